@@ -1,0 +1,191 @@
+// Each caller packs from raw pointers and run-time extents on every call.
+
+#include "callers.hpp"
+
+#include <ranges>
+#include <tuple>
+
+namespace bench {
+namespace {
+
+constexpr DLDataType float32{kDLFloat, 32, 1};
+constexpr DLDataType float16{kDLFloat, 16, 1};
+constexpr DLDataType int64{kDLInt, 64, 1};
+
+template <int Rank>
+[[gnu::always_inline]] inline DLTensor describe(const void* data, DLDataType dtype, i64 (&shape)[Rank]) {
+  return {const_cast<void*>(data), {kDLCPU, 0}, Rank, dtype, shape, nullptr, 0};
+}
+[[gnu::always_inline]] inline TabiValue cell(DLTensor& tensor) { return {TABI_TENSOR, TABI_READ_ONLY, {.tensor = &tensor}}; }
+[[gnu::always_inline]] inline TabiValue cell(TabiList& list, u32 flags = 0) { return {TABI_LIST, flags, {.list = &list}}; }
+[[gnu::always_inline]] inline void make_null(TabiValue& result) {
+  result.kind = TABI_NULL;
+  result.flags = 0;
+}
+
+[[gnu::cold]] i64 refused(TabiError* error) {
+  tabi_release(&error->object);
+  return -1;
+}
+
+// scalars
+
+i64 direct_scalars(const Engine& engine, i64 n) {
+  i64 result;
+  return engine.by_hand.direct_scalars(static_cast<i32>(n), 2.5F, n, &result) == 0 ? result : -1;
+}
+
+i64 by_hand_scalars(const Engine& engine, i64 n) {
+  const TabiValue args[] = {{TABI_INT, 0, {.integer = static_cast<i32>(n)}}, {TABI_FLOAT, 0, {.real = 2.5}}, {TABI_INT, 0, {.integer = n}}};
+  TabiValue result;
+  make_null(result);
+  if (TabiError* error = engine.by_hand.scalars(nullptr, nullptr, args, 3, &result, 1)) return refused(error);
+  return result.as.integer;
+}
+
+i64 tabi_scalars(const Engine& engine, i64 n) {
+  auto result = engine.scalars(static_cast<i32>(n), 2.5F, n);
+  return result ? *result : -1;
+}
+
+// tensors
+
+i64 direct_tensors(const Engine& engine, i64 n) {
+  i64 shapes[3][2] = {{n, 4}, {n, 4}, {n, 4}};
+  const DLTensor a = describe(engine.rows[0], float32, shapes[0]);
+  const DLTensor b = describe(engine.rows[1], float32, shapes[1]);
+  const DLTensor c = describe(engine.rows[2], float32, shapes[2]);
+  return -engine.by_hand.direct_tensors(&a, &b, &c);
+}
+
+i64 by_hand_tensors(const Engine& engine, i64 n) {
+  i64 shapes[3][2] = {{n, 4}, {n, 4}, {n, 4}};
+  DLTensor a = describe(engine.rows[0], float32, shapes[0]);
+  DLTensor b = describe(engine.rows[1], float32, shapes[1]);
+  DLTensor c = describe(engine.rows[2], float32, shapes[2]);
+  const TabiValue args[] = {cell(a), cell(b), cell(c)};
+  TabiError* error = engine.by_hand.tensors(nullptr, nullptr, args, 3, nullptr, 0);
+  return error == nullptr ? 0 : refused(error);
+}
+
+i64 tabi_tensors(const Engine& engine, i64 n) {
+  return engine.tensors(Rows(engine.rows[0], n), Rows(engine.rows[1], n), Rows(engine.rows[2], n)) ? 0 : -1;
+}
+
+// nested
+
+[[gnu::always_inline]] inline i64 finish_nested(TabiObject* owner, const DLTensor* a, i64 b) {
+  const i64 result = a->shape[0] + b;
+  tabi_release(owner);
+  return result;
+}
+
+i64 direct_nested(const Engine& engine, i64 n) {
+  i64 shapes[2][2] = {{n, n + 1}, {n, n + 1}};
+  const DLTensor ids = describe(engine.ids, int64, shapes[0]);
+  const DLTensor mask = describe(engine.mask, int64, shapes[1]);
+  TabiTensorObject* a;
+  i64 b;
+  if (engine.by_hand.direct_nested(&ids, &mask, 2.5F, 7, &a, &b) != 0) return -1;
+  return finish_nested(&a->object, &a->tensor, b);
+}
+
+i64 by_hand_nested(const Engine& engine, i64 n) {
+  i64 shapes[2][2] = {{n, n + 1}, {n, n + 1}};
+  DLTensor ids = describe(engine.ids, int64, shapes[0]);
+  DLTensor mask = describe(engine.mask, int64, shapes[1]);
+  TabiValue opts[] = {{TABI_FLOAT, 0, {.real = 2.5}}, {TABI_INT, 0, {.integer = 7}}};
+  TabiList opts_list{opts, 2};
+  TabiValue request[] = {cell(ids), cell(mask), cell(opts_list)};
+  TabiList request_list{request, 3};
+  const TabiValue arg = cell(request_list);
+
+  TabiValue reply[2];
+  make_null(reply[0]);
+  make_null(reply[1]);
+  TabiList reply_list{reply, 2};
+  TabiValue result = cell(reply_list, TABI_DESTINATION);
+  if (TabiError* error = engine.by_hand.nested(nullptr, nullptr, &arg, 1, &result, 1)) return refused(error);
+  return finish_nested(tabi_object_of(reply), reply[0].as.tensor, reply[1].as.integer);
+}
+
+i64 tabi_nested(const Engine& engine, i64 n) {
+  auto reply = engine.nested(Request(Ids(engine.ids, n, n + 1), Ids(engine.mask, n, n + 1), {2.5F, 7}));
+  return reply ? get<"a">(*reply).extent(0) + get<"b">(*reply) : -1;
+}
+
+// kv-cache
+
+struct Described {
+  void set(const f16* data, i64 n) {
+    shape[0] = n;
+    shape[1] = 8;
+    shape[2] = n + 1;
+    shape[3] = 128;
+    tensor = describe(data, float16, shape);
+  }
+
+  DLTensor tensor;
+  i64 shape[4];
+};
+
+i64 direct_kv_cache(const Engine& engine, i64 n) {
+  if (engine.cache.size() > layers) return -1;
+  DLTensor tensors[2 * layers];
+  i64 shapes[2 * layers][4];
+  DLTensor* tensor = tensors;
+  auto* shape = shapes;
+  for (const Layer& layer : engine.cache) {
+    for (const f16* data : {layer.key, layer.value}) {
+      (*shape)[0] = n;
+      (*shape)[1] = 8;
+      (*shape)[2] = n + 1;
+      (*shape)[3] = 128;
+      *tensor++ = describe(data, float16, *shape++);
+    }
+  }
+  return -engine.by_hand.direct_kv_cache(tensors, engine.cache.size());
+}
+
+i64 by_hand_kv_cache(const Engine& engine, i64 n) {
+  if (engine.cache.size() > layers) return -1;
+  struct {
+    Described key, value;
+    TabiValue pair[2];
+    TabiList list;
+  } frames[layers];
+  TabiValue items[layers];
+  auto* frame = frames;
+  TabiValue* item = items;
+  for (const Layer& layer : engine.cache) {
+    frame->key.set(layer.key, n);
+    frame->value.set(layer.value, n);
+    frame->pair[0] = cell(frame->key.tensor);
+    frame->pair[1] = cell(frame->value.tensor);
+    frame->list = {frame->pair, 2};
+    *item++ = cell(frame++->list);
+  }
+  TabiList list{items, engine.cache.size()};
+  const TabiValue arg = cell(list);
+  TabiError* error = engine.by_hand.kv_cache(nullptr, nullptr, &arg, 1, nullptr, 0);
+  return error == nullptr ? 0 : refused(error);
+}
+
+i64 tabi_kv_cache(const Engine& engine, i64 n) {
+  const auto views = [n](const Layer& layer) { return std::pair(Heads(layer.key, n, n + 1), Heads(layer.value, n, n + 1)); };
+  return engine.kv_cache(engine.cache | std::views::transform(views)) ? 0 : -1;
+}
+
+}  // namespace
+
+std::span<const Variant> variants() {
+  static constexpr Variant all[] = {
+      {"scalars", "direct", direct_scalars},   {"scalars", "by hand", by_hand_scalars},   {"scalars", "tabi", tabi_scalars},
+      {"tensors", "direct", direct_tensors},   {"tensors", "by hand", by_hand_tensors},   {"tensors", "tabi", tabi_tensors},
+      {"nested", "direct", direct_nested},     {"nested", "by hand", by_hand_nested},     {"nested", "tabi", tabi_nested},
+      {"kv-cache", "direct", direct_kv_cache}, {"kv-cache", "by hand", by_hand_kv_cache}, {"kv-cache", "tabi", tabi_kv_cache},
+  };
+  return all;
+}
+
+}  // namespace bench

@@ -1,0 +1,16 @@
+tabi_own_plugin(attention attention/plugin.cpp)
+add_executable(attention_engine attention/engine.cpp)
+target_link_libraries(attention_engine PRIVATE tabi_develop)
+
+add_custom_target(run_demo COMMAND attention_engine $<TARGET_FILE:attention> USES_TERMINAL)
+
+tabi_own_plugin(kernels score/kernels.cpp)
+add_executable(score_engine score/engine.cpp)
+target_link_libraries(score_engine PRIVATE tabi_develop)
+
+if(TABI_BUILD_TESTS)
+  add_test(NAME example.attention COMMAND attention_engine $<TARGET_FILE:attention>)
+  add_test(NAME example.score COMMAND score_engine WORKING_DIRECTORY $<TARGET_FILE_DIR:kernels>)
+  set_tests_properties(example.score PROPERTIES PASS_REGULAR_EXPRESSION
+                       "^5 13\nscore: args.1.: axis 0 must be 4, found 8; expected f32.4., got f32.8.\n$")
+endif()

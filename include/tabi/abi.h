@@ -1,0 +1,284 @@
+/* The binary interface between callers and callees. Plain C99; docs/abi.md is the guide. */
+#ifndef TABI_ABI_H
+#define TABI_ABI_H
+
+#include <dlpack/dlpack.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#if !defined(DLPACK_MAJOR_VERSION) || DLPACK_MAJOR_VERSION != 1
+#error "tabi: dlpack.h must be version 1.x"
+#endif
+
+#if defined(_MSC_VER) && !defined(__clang__)
+#include <intrin.h>
+#endif
+
+/* A minor version only appends: fields to sized records, kinds, flags and error codes. */
+#define TABI_ABI_MAJOR 1
+#define TABI_ABI_MINOR 0
+
+#ifdef _WIN32
+#define TABI_PLUGIN_API __declspec(dllexport)
+#else
+#define TABI_PLUGIN_API __attribute__((visibility("default")))
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* NOLINTBEGIN(modernize-*, performance-enum-size): this is C. */
+
+/* Values */
+
+enum {
+  TABI_NULL = 0,
+  TABI_BOOL = 1,   /* as.integer, 0 or 1 */
+  TABI_INT = 2,    /* as.integer */
+  TABI_UINT = 3,   /* as.uinteger; needed only above INT64_MAX */
+  TABI_FLOAT = 4,  /* as.real */
+  TABI_STRING = 5, /* as.string */
+  TABI_TENSOR = 6, /* as.tensor; its strides may be null, which means row-major */
+  TABI_LIST = 7,   /* as.list */
+  TABI_DICT = 8,   /* as.list of key, value, key, value...; keys are strings in ascending order */
+  TABI_HANDLE = 9  /* as.handle; always counted */
+};
+
+enum {
+  /* A TabiObject lies directly before the record that the value points to. Without this flag
+     the record is valid for the call only. */
+  TABI_COUNTED = 1 << 0,
+  TABI_READ_ONLY = 1 << 1,
+  /* Sub-byte elements take a byte each. */
+  TABI_PADDED = 1 << 2,
+  /* The count keeps the DLTensor alive, but not its data. */
+  TABI_UNOWNED = 1 << 3,
+  /* The caller's own storage for a result; see TabiCall. */
+  TABI_DESTINATION = 1 << 4
+};
+
+typedef struct TabiValue TabiValue;
+
+typedef struct TabiString {
+  const char* data; /* any bytes, with no terminator */
+  size_t size;
+} TabiString;
+
+typedef struct TabiList {
+  TabiValue* items;
+  size_t size; /* in cells, so twice the entries of a dict */
+} TabiList;
+
+typedef struct TabiHandle {
+  const char* type; /* equal names promise equal types */
+  void* pointer;
+} TabiHandle;
+
+struct TabiValue {
+  uint32_t kind;
+  uint32_t flags;
+  union {
+    int64_t integer;
+    uint64_t uinteger;
+    double real;
+    TabiString* string;
+    DLTensor* tensor;
+    TabiList* list;
+    TabiHandle* handle;
+    void* record;
+  } as;
+};
+
+/* Objects */
+
+typedef struct TabiObject {
+  size_t count;                             /* atomic; starts at 1 */
+  void (*destroy)(struct TabiObject* self); /* runs once, on any thread */
+} TabiObject;
+
+typedef struct TabiStringObject {
+  TabiObject object;
+  TabiString string;
+} TabiStringObject;
+
+typedef struct TabiTensorObject {
+  TabiObject object;
+  DLTensor tensor;
+} TabiTensorObject;
+
+/* Holds a reference to each item, so its items are numbers, null or counted. */
+typedef struct TabiListObject {
+  TabiObject object;
+  TabiList list;
+  /* Null if the list never changes. Otherwise any holder may change it, and this makes room for
+     `cells` items, returning 0 if it cannot. */
+  int (*reserve)(struct TabiListObject* self, size_t cells);
+} TabiListObject;
+
+typedef struct TabiHandleObject {
+  TabiObject object;
+  TabiHandle handle;
+} TabiHandleObject;
+
+static inline void tabi_retain(TabiObject* object) {
+#if defined(_MSC_VER) && !defined(__clang__)
+  _InterlockedIncrement64((volatile __int64*)&object->count);
+#else
+  __atomic_fetch_add(&object->count, 1, __ATOMIC_RELAXED);
+#endif
+}
+
+static inline void tabi_release(TabiObject* object) {
+#if defined(_MSC_VER) && !defined(__clang__)
+  if (_InterlockedDecrement64((volatile __int64*)&object->count) == 0) object->destroy(object);
+#else
+  if (__atomic_sub_fetch(&object->count, 1, __ATOMIC_ACQ_REL) == 0) object->destroy(object);
+#endif
+}
+
+/* `value` must have TABI_COUNTED. */
+static inline TabiObject* tabi_object_of(const TabiValue* value) {
+  return (TabiObject*)value->as.record - 1;
+}
+
+/* Errors */
+
+enum {
+  TABI_ERROR_FAILED = 1,       /* the callee's own failure */
+  TABI_ERROR_TYPE = 2,         /* kind of value, element type or handle type */
+  TABI_ERROR_ARITY = 3,        /* number of arguments or items, keys, keywords */
+  TABI_ERROR_SHAPE = 4,        /* rank or extents */
+  TABI_ERROR_LAYOUT = 5,       /* strides, alignment or packing */
+  TABI_ERROR_DEVICE = 6,       /* where the data lies */
+  TABI_ERROR_ACCESS = 7,       /* read-only, or without an owner */
+  TABI_ERROR_RANGE = 8,        /* a number that does not fit */
+  TABI_ERROR_MALFORMED = 9,    /* breaks the rules of this file or of DLPack */
+  TABI_ERROR_PARSE = 10,       /* reflection text */
+  TABI_ERROR_SIGNATURE = 11,   /* two signatures that do not match */
+  TABI_ERROR_NOT_FOUND = 12,   /* file or function */
+  TABI_ERROR_NOT_PLUGIN = 13,  /* a file that cannot be loaded, or has no tabi_module */
+  TABI_ERROR_VERSION = 14,     /* of this ABI, of DLPack or of reflection */
+  TABI_ERROR_REPLACED = 15,    /* a plugin's file changed after it was loaded */
+  TABI_ERROR_LIMIT = 16,       /* beyond a documented limit */
+  TABI_ERROR_UNSUPPORTED = 17, /* valid, but not possible here */
+  TABI_ERROR_NO_MEMORY = 18
+};
+
+typedef struct TabiError {
+  TabiObject object;
+  int32_t code;
+  const char* path;    /* such as "args[1].ids"; may be null */
+  const char* message; /* includes the path; the caller adds the function's name */
+} TabiError;
+
+/* Calls */
+
+typedef struct TabiContext TabiContext;
+
+typedef struct TabiAllocator {
+  size_t struct_size;
+  /* Makes a counted, writable, row-major tensor with the device, type and shape of `like`. */
+  TabiError* (*allocate)(const struct TabiAllocator* self, const TabiContext* context,
+                         const DLTensor* like, size_t alignment, TabiValue* tensor);
+  /* Copies between tensors of one type and shape that the host cannot both reach. May be null. */
+  TabiError* (*copy)(const struct TabiAllocator* self, const TabiContext* context,
+                     const DLTensor* from, const DLTensor* to);
+} TabiAllocator;
+
+struct TabiContext {
+  size_t struct_size;
+  DLDevice device; /* device_type 0: the first tensor off the host decides */
+  void* stream;
+  const TabiAllocator* allocator; /* may be null */
+};
+
+/* Returns null, or an error that the caller releases. Never throws. `context` may be null.
+
+   Arguments are borrowed: the callee retains what it keeps. Results are the caller's to release,
+   and there are none to release after an error. On entry each result cell is one of:
+   - TABI_NULL: the callee stores a number or a counted value.
+   - TABI_LIST with TABI_DESTINATION: the callee fills its items by these same rules, or
+     overwrites the cell.
+   - TABI_NULL with TABI_DESTINATION: as.tensor is a row-major buffer on offer. If the result has
+     its type, shape and device, the callee may write it there and set `kind` to TABI_TENSOR. */
+typedef TabiError* (*TabiCall)(void* state, const TabiContext* context, const TabiValue* args,
+                               size_t arg_count, TabiValue* results, size_t result_count);
+
+enum {
+  /* The function holds its arguments and results to its signature, fills the lists of fixed length
+     that the caller laid out, and returns lists that can change only in "unknown" slots. Callers
+     check on behalf of a function without this flag. */
+  TABI_FUNCTION_CHECKED = 1 << 0,
+  /* The signature's "i8" suits both i8 and u8, and so on for each width. */
+  TABI_FUNCTION_SIGNLESS = 1 << 1,
+  /* The signature's dim names are for show and are not enforced. */
+  TABI_FUNCTION_LOOSE_DIMS = 1 << 2
+};
+
+typedef struct TabiFunction {
+  size_t struct_size;
+  const char* name;
+  const char* signature; /* JSON reflection; may be null */
+  TabiCall call;
+  void* state;
+  size_t result_count; /* cells that `call` fills */
+  uint64_t flags;      /* the first field that a record may leave out */
+} TabiFunction;
+
+/* Plugins */
+
+typedef struct TabiModule {
+  size_t struct_size;
+  uint32_t abi_major;
+  uint32_t abi_minor;
+  const TabiFunction* const* functions;
+  size_t function_count;
+} TabiModule;
+
+/* A plugin defines `TABI_PLUGIN_API const TabiModule* tabi_module(void)`. What it returns lives as
+   long as the process. */
+#define TABI_MODULE_SYMBOL "tabi_module"
+typedef const TabiModule* (*TabiModuleEntry)(void);
+
+/* Layout. C99 has no static_assert, so a false condition makes an array of size -1. */
+
+#define TABI_PIN(name, condition) typedef char tabi_pin_##name[(condition) ? 1 : -1]
+TABI_PIN(value, sizeof(TabiValue) == 16 && offsetof(TabiValue, flags) == 4 &&
+                    offsetof(TabiValue, as) == 8);
+TABI_PIN(records, offsetof(TabiStringObject, string) == sizeof(TabiObject) &&
+                      offsetof(TabiTensorObject, tensor) == sizeof(TabiObject) &&
+                      offsetof(TabiListObject, list) == sizeof(TabiObject) &&
+                      offsetof(TabiHandleObject, handle) == sizeof(TabiObject));
+#if UINTPTR_MAX == UINT64_MAX
+TABI_PIN(object, sizeof(TabiObject) == 16 && offsetof(TabiObject, destroy) == 8);
+TABI_PIN(string, sizeof(TabiString) == 16 && offsetof(TabiString, size) == 8);
+TABI_PIN(list, sizeof(TabiListObject) == 40 && offsetof(TabiList, size) == 8 &&
+                   offsetof(TabiListObject, reserve) == 32);
+TABI_PIN(handle, sizeof(TabiHandle) == 16 && offsetof(TabiHandle, pointer) == 8);
+TABI_PIN(error, sizeof(TabiError) == 40 && offsetof(TabiError, code) == 16 &&
+                    offsetof(TabiError, path) == 24 && offsetof(TabiError, message) == 32);
+TABI_PIN(allocator, sizeof(TabiAllocator) == 24 && offsetof(TabiAllocator, allocate) == 8 &&
+                        offsetof(TabiAllocator, copy) == 16);
+TABI_PIN(context, sizeof(TabiContext) == 32 && offsetof(TabiContext, device) == 8 &&
+                      offsetof(TabiContext, stream) == 16 &&
+                      offsetof(TabiContext, allocator) == 24);
+TABI_PIN(function, sizeof(TabiFunction) == 56 && offsetof(TabiFunction, name) == 8 &&
+                       offsetof(TabiFunction, signature) == 16 &&
+                       offsetof(TabiFunction, call) == 24 && offsetof(TabiFunction, state) == 32 &&
+                       offsetof(TabiFunction, result_count) == 40 &&
+                       offsetof(TabiFunction, flags) == 48);
+TABI_PIN(module, sizeof(TabiModule) == 32 && offsetof(TabiModule, abi_major) == 8 &&
+                     offsetof(TabiModule, abi_minor) == 12 &&
+                     offsetof(TabiModule, functions) == 16 &&
+                     offsetof(TabiModule, function_count) == 24);
+#endif
+#undef TABI_PIN
+
+/* NOLINTEND(modernize-*, performance-enum-size) */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <string_view>
+
+#include "tabi/abi.h"
+#include "tabi/core/object.hpp"
+#include "tabi/core/result.hpp"
+
+namespace tabi::inline v1 {
+namespace detail {
+
+// The name and the signature lie behind it.
+struct HeapCallee {
+  TabiObject object;
+  TabiFunction function;
+  void (*release_state)(void*);
+};
+
+inline void destroy_callee(TabiObject* object) {
+  auto* callee = reinterpret_cast<HeapCallee*>(object);
+  if (callee->release_state != nullptr) callee->release_state(callee->function.state);
+  free_object(object);
+}
+
+inline TabiError* call_nothing(void* /*state*/, const TabiContext* /*context*/,
+                               const TabiValue* /*args*/, size_t /*arg_count*/,
+                               TabiValue* /*results*/, size_t /*result_count*/) {
+  return new_error(ErrorCode::not_found, "called a function that was never bound", {});
+}
+
+TABI_HIDDEN inline constexpr TabiFunction no_function{
+    sizeof(TabiFunction), "", nullptr, call_nothing, nullptr, 0, 0};
+
+}  // namespace detail
+
+// A shared, immutable reference to a function behind the C ABI, with no types attached.
+// Calling a default-constructed one is an error.
+class Callee {
+ public:
+  Callee() = default;
+  // With no move, none is ever left dangling.
+  Callee(const Callee&) = default;
+  Callee& operator=(const Callee&) = default;
+  ~Callee() = default;
+
+  // Copies the record and its strings. `release_state(function.state)` runs once, when the last
+  // copy is gone or at once on failure; without it the state must outlive every copy.
+  TABI_COLD static Result<Callee> adopt(const TabiFunction& function,
+                                        void (*release_state)(void*) = nullptr) {
+    using namespace detail;
+    if (function.struct_size < offsetof(TabiFunction, flags)) {
+      return Failure{fail(ErrorCode::malformed,
+                          Text() << "a TabiFunction's struct_size must be at least "
+                                 << offsetof(TabiFunction, flags) << ", found " << function.struct_size)};
+    }
+    TabiFunction known{};
+    std::memcpy(&known, &function, function.struct_size < sizeof known ? function.struct_size : sizeof known);
+    known.struct_size = sizeof known;
+
+    const std::string_view name = known.name != nullptr ? known.name : "";
+    const std::string_view signature = known.signature != nullptr ? known.signature : "";
+    auto* made = new_object<HeapCallee>(name.size() + signature.size() + 2, destroy_callee);
+    if (made == nullptr) {
+      if (release_state != nullptr) release_state(known.state);
+      return Failure{no_memory()};
+    }
+    char* text = bytes_behind<char>(made);
+    known.name = copy_string(name, text);
+    if (known.signature != nullptr) known.signature = copy_string(signature, text);
+    made->function = known;
+    made->release_state = release_state;
+
+    Callee callee;
+    callee.owner_ = Ref<HeapCallee>(made);
+    callee.function_ = &made->function;
+    if (known.call != nullptr) return callee;
+    return Failure{fail_in(name, new_error(ErrorCode::malformed, "a TabiFunction's call must not be null", {}))};
+  }
+
+  std::string_view name() const noexcept { return function_->name; }
+  // JSON for parse_signature; empty if the function has none.
+  std::string_view reflection() const noexcept {
+    return function_->signature != nullptr ? function_->signature : "";
+  }
+  // Valid while any copy of this lives.
+  const TabiFunction& abi() const noexcept { return *function_; }
+
+ private:
+  static const char* copy_string(std::string_view text, char*& room) {
+    room[text.copy(room, text.size())] = '\0';
+    return std::exchange(room, room + text.size() + 1);
+  }
+
+  const TabiFunction* function_ = &detail::no_function;
+  detail::Ref<detail::HeapCallee> owner_;
+};
+
+namespace detail {
+
+// Consumes `error`, and puts the function's name before it.
+TABI_COLD Failure blame(const Callee& callee, TabiError* error) noexcept {
+  return {fail_in(callee.name(), error)};
+}
+
+}  // namespace detail
+}  // namespace tabi::inline v1

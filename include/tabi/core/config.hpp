@@ -1,0 +1,74 @@
+// Compiler attributes and the integer names used throughout. The macros here are private.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#if defined(__GNUC__) || defined(__clang__)
+#ifdef __OPTIMIZE__
+#define TABI_INLINE_LAMBDA __attribute__((always_inline))
+#else
+#define TABI_INLINE_LAMBDA
+#endif
+#define TABI_INLINE TABI_INLINE_LAMBDA inline
+#define TABI_OUTLINE __attribute__((noinline)) inline
+#define TABI_COLD __attribute__((cold, noinline)) inline
+#else
+#define TABI_INLINE_LAMBDA
+#define TABI_INLINE __forceinline
+#define TABI_OUTLINE __declspec(noinline) inline
+#define TABI_COLD __declspec(noinline) inline
+#endif
+
+// GCC merges inline variables across shared libraries even under RTLD_LOCAL. Every variable, and
+// every function that must stay a library's own, carries this.
+#ifdef _WIN32
+#define TABI_HIDDEN
+#else
+#define TABI_HIDDEN __attribute__((visibility("hidden")))
+#endif
+
+#ifdef __CUDACC__
+#define TABI_HOST_DEVICE __host__ __device__
+#else
+#define TABI_HOST_DEVICE
+#endif
+
+#if defined(_MSC_VER) && !defined(__clang__)
+#define TABI_NO_UNIQUE_ADDRESS [[msvc::no_unique_address]]
+#else
+#define TABI_NO_UNIQUE_ADDRESS [[no_unique_address]]
+#endif
+
+namespace tabi::inline v1 {
+
+using i8 = std::int8_t;
+using i16 = std::int16_t;
+using i32 = std::int32_t;
+using i64 = std::int64_t;
+using u8 = std::uint8_t;
+using u16 = std::uint16_t;
+using u32 = std::uint32_t;
+using u64 = std::uint64_t;
+using f32 = float;
+using f64 = double;
+
+namespace detail {
+
+using std::size_t;
+
+// The limits in docs/errors.md.
+enum : int { max_rank = 64, max_depth = 64 };
+
+// Lets tabi's own code past the private parts of its public classes.
+struct Access;
+
+// Selects a constructor that trusts its arguments.
+struct Unchecked {};
+
+// For a static_assert that fails only once instantiated.
+template <class...>
+concept never = false;
+
+}  // namespace detail
+}  // namespace tabi::inline v1

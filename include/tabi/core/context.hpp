@@ -1,0 +1,150 @@
+#pragma once
+
+#include <cstddef>
+
+#include "tabi/core/cell.hpp"
+#include "tabi/core/result.hpp"
+#include "tabi/core/tensor.hpp"
+
+namespace tabi::inline v1 {
+
+// Where a call runs and where its results are allocated.
+struct Context {
+  // If left unset, a callee sees the device of the first tensor off the host, or else the CPU.
+  DLDevice device{};
+  // Such as a cudaStream_t. Results are ordered on it, not waited for.
+  void* stream = nullptr;
+  // Usually an Allocator. It must outlive the call; null means host memory only.
+  const TabiAllocator* allocator = nullptr;
+};
+
+namespace detail {
+
+TABI_INLINE TabiContext to_abi(const Context& context) {
+  return {sizeof(TabiContext), context.device, context.stream, context.allocator};
+}
+
+TABI_INLINE Context from_abi(const TabiContext* context) {
+  if (context == nullptr) return {};
+  return {context->device, context->stream, context->allocator};
+}
+
+constexpr bool is_set(DLDevice device) { return device.device_type != 0; }
+
+// The device that holds all of a call's tensors off the host; unset if the context leaves it open.
+TABI_INLINE DLDevice required_device(const TabiContext* context) {
+  return context != nullptr && !host_can_read(context->device) ? context->device : DLDevice{};
+}
+
+// Calls `visit` on each tensor, however deep, until it returns true. Steps over malformed cells.
+template <class Visit>
+bool any_tensor(const TabiValue* cells, size_t count, const Visit& visit, int depth = 0) {
+  for (size_t i = 0; i < count && depth <= max_depth; ++i) {
+    const TabiValue& cell = cells[i];
+    if (!is_well_formed(cell)) continue;
+    if (cell.kind == TABI_TENSOR && visit(cell)) return true;
+    if (is_container(cell) && any_tensor(cell.as.list->items, cell.as.list->size, visit, depth + 1)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+TABI_OUTLINE DLDevice first_device(const TabiValue* cells, size_t count) {
+  DLDevice device = cpu();
+  any_tensor(cells, count, [&device](const TabiValue& cell) {
+    if (host_can_read(cell.as.tensor->device)) return false;
+    device = cell.as.tensor->device;
+    return true;
+  });
+  return device;
+}
+
+}  // namespace detail
+
+// Derive from this to give calls their memory. Both functions may run on many threads at once.
+class Allocator : public TabiAllocator {
+ public:
+  Allocator() : TabiAllocator{sizeof(TabiAllocator), allocate_for_abi, copy_for_abi} {}
+  Allocator(const Allocator&) = default;
+  Allocator& operator=(const Allocator&) = default;
+  virtual ~Allocator() = default;
+
+  // An owned, writable, row-major tensor with the device, type and shape of `like`.
+  virtual Result<Tensor> allocate(const Context& context, const DLTensor& like,
+                                  std::size_t alignment) const = 0;
+
+  // Between tensors of one type and shape, when the host cannot reach one of them.
+  virtual Result<void> copy(const Context& /*context*/, const DLTensor& from,
+                            const DLTensor& to) const {
+    using namespace detail;
+    return Failure{fail(ErrorCode::unsupported, Text() << "the allocator cannot copy from "
+                                                       << DeviceName{from.device} << " to "
+                                                       << DeviceName{to.device})};
+  }
+
+ private:
+  static TabiError* allocate_for_abi(const TabiAllocator* self, const TabiContext* context,
+                                     const DLTensor* like, std::size_t alignment, TabiValue* out) {
+    return detail::guarded([&] {
+      Result<Tensor> made =
+          static_cast<const Allocator*>(self)->allocate(detail::from_abi(context), *like, alignment);
+      if (made) *out = detail::Access::cell(*made).leak();
+      return detail::failure_of(made).error;
+    });
+  }
+
+  static TabiError* copy_for_abi(const TabiAllocator* self, const TabiContext* context,
+                                 const DLTensor* from, const DLTensor* to) {
+    return detail::guarded([&] {
+      const auto* allocator = static_cast<const Allocator*>(self);
+      return detail::failure_of(allocator->copy(detail::from_abi(context), *from, *to)).error;
+    });
+  }
+};
+
+namespace detail {
+
+inline bool is_as_asked(const TabiValue& made, const DLTensor& like, size_t alignment) {
+  if (made.kind != TABI_TENSOR || !is_well_formed(made)) return false;
+  const DLTensor& t = *made.as.tensor;
+  // Pinned memory will do for the host, and managed memory for either side.
+  const bool placed = like.device.device_type == kDLCPU
+                          ? host_can_read(t.device)
+                          : same_device(t.device, like.device) ||
+                                (cuda_can_read(like.device) && t.device.device_type == kDLCUDAManaged);
+  return owns_data(made) && (made.flags & (TABI_READ_ONLY | TABI_PADDED)) == 0 && placed &&
+         defect_of(t) == Defect::none && DType(t.dtype) == like.dtype && same_shape(t, like) &&
+         is_row_major(t) && misalignment(t, alignment) == 0;
+}
+
+// Makes `out` a tensor with the device, type and shape of `like`, through the context's allocator.
+TABI_OUTLINE TabiError* allocate(Cell& out, const Context& context, const DLTensor& like,
+                                 size_t alignment) {
+  if (const Defect defect = shape_defect(like); defect != Defect::none) {
+    return refuse_tensor(defect, like);
+  }
+  TabiValue made{};
+  TabiError* error = nullptr;
+  if (context.allocator != nullptr) {
+    const TabiContext abi = to_abi(context);
+    error = context.allocator->allocate(context.allocator, &abi, &like, alignment, &made);
+    if (error == nullptr && !is_as_asked(made, like, alignment)) {
+      error = fail(ErrorCode::malformed,
+                   Text() << "the allocator must give an owned, writable, row-major "
+                          << TensorType{like} << " aligned to " << Count{alignment, "byte"}
+                          << ", got " << Summary{made});
+      release_results(&made, 1);
+    }
+  } else if (like.device.device_type == kDLCPU) {
+    error = new_host_tensor(made, like, alignment);
+  } else {
+    error = fail(ErrorCode::unsupported,
+                 Text() << "allocating " << TensorType{like} << " needs an allocator in the Context");
+  }
+  if (error == nullptr) out = Cell(made);
+  return error;
+}
+
+}  // namespace detail
+}  // namespace tabi::inline v1

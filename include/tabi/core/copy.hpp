@@ -1,0 +1,73 @@
+// Copying the elements of one tensor into another of the same type and shape.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#include "tabi/core/context.hpp"
+#include "tabi/core/dlpack.hpp"
+#include "tabi/core/element.hpp"
+
+namespace tabi::inline v1::detail {
+
+// The bytes from a tensor's lowest element to its highest.
+struct Footprint {
+  u64 begin;
+  u64 end;
+};
+
+inline Footprint footprint_of(const DLTensor& t) {
+  if (element_count(t) == 0) return {0, 0};
+  i64 low = 0;
+  i64 high = 0;
+  for (int axis = 0; axis < t.ndim; ++axis) {
+    const i64 reach = stride_of(t, axis) * (t.shape[axis] - 1);
+    (reach < 0 ? low : high) += reach;
+  }
+  const u64 start = reinterpret_cast<std::uintptr_t>(address_of(t));
+  const i64 bits = t.dtype.bits;
+  return {start + static_cast<u64>((low * bits) >> 3),
+          start + ((static_cast<u64>(high * bits) + static_cast<u64>(bits) + 7) / 8)};
+}
+
+// `from_at` and `to_at` count elements from each tensor's first.
+inline void copy_axis(const DLTensor& from, i64 from_at, const DLTensor& to, i64 to_at, int axis) {
+  if (axis < from.ndim) {
+    const i64 from_stride = stride_of(from, axis);
+    const i64 to_stride = stride_of(to, axis);
+    for (i64 i = 0; i < from.shape[axis]; ++i) {
+      copy_axis(from, from_at + (i * from_stride), to, to_at + (i * to_stride), axis + 1);
+    }
+    return;
+  }
+  const auto* source = static_cast<const u8*>(address_of(from));
+  auto* target = static_cast<u8*>(address_of(to));
+  const int bits = from.dtype.bits;
+  if (is_packed(from.dtype)) {
+    store_bits(target, to_at * bits, bits, load_bits(source, from_at * bits, bits));
+  } else {
+    std::memcpy(target + (to_at * bits / 8), source + (from_at * bits / 8), from.dtype.bits / 8U);
+  }
+}
+
+// The tensors do not overlap, and neither is padded.
+TABI_OUTLINE TabiError* copy_tensor(const Context& context, const DLTensor& from, const DLTensor& to) {
+  if (element_count(from) == 0) return nullptr;
+  if (!host_can_read(from.device) || !host_can_read(to.device)) {
+    if (context.allocator == nullptr || context.allocator->copy == nullptr) {
+      return fail(ErrorCode::unsupported,
+                  Text() << "copying from " << DeviceName{from.device} << " to "
+                         << DeviceName{to.device} << " needs an allocator in the Context");
+    }
+    const TabiContext abi = to_abi(context);
+    return context.allocator->copy(context.allocator, &abi, &from, &to);
+  }
+  if (is_row_major(from) && is_row_major(to) && !is_packed(from.dtype)) {
+    std::memcpy(address_of(to), address_of(from), static_cast<size_t>(byte_count(from, 0)));
+  } else {
+    copy_axis(from, 0, to, 0, 0);
+  }
+  return nullptr;
+}
+
+}  // namespace tabi::inline v1::detail

@@ -1,0 +1,141 @@
+#pragma once
+
+#include <new>
+#include <type_traits>
+#include <utility>
+
+#include "tabi/core/error.hpp"
+
+namespace tabi::inline v1 {
+
+template <class T>
+class Result;
+
+namespace detail {
+
+template <class T>
+struct IsResult : std::false_type {};
+template <class T>
+struct IsResult<Result<T>> : std::true_type {};
+
+// How tabi's own code returns an error as a Result.
+struct Failure {
+  TabiError* error;
+};
+
+class ResultBase {
+ public:
+  explicit operator bool() const noexcept { return !error_; }
+
+  Error error() const {
+    return error_ ? Error(Ref<TabiError>(error_).leak()) : Error("the Result holds no error");
+  }
+
+ protected:
+  ResultBase() = default;
+  explicit ResultBase(TabiError* error) noexcept : error_(error) {}
+  // With no move, a failed Result stays failed.
+  ResultBase(const ResultBase&) noexcept = default;
+  ResultBase& operator=(const ResultBase&) noexcept = default;
+  TABI_INLINE ~ResultBase() = default;
+
+  TABI_INLINE void require_value() const {
+    if (error_) [[unlikely]] raise(Ref<TabiError>(error_).leak());
+  }
+
+ private:
+  friend Failure failure_of(const ResultBase& result) noexcept;
+
+  Ref<TabiError> error_;
+};
+
+// A new reference to the result's error; null on success.
+inline Failure failure_of(const ResultBase& result) noexcept {
+  return {Ref<TabiError>(result.error_).leak()};
+}
+
+}  // namespace detail
+
+// A T, or the Error that prevented it. True on success. Reading the value of a failure throws the
+// Error, or prints it and aborts where exceptions are off.
+template <class T>
+class [[nodiscard]] Result : public detail::ResultBase {
+ public:
+  using value_type = T;
+
+  template <class U = T>
+    requires(!detail::IsResult<std::remove_cvref_t<U>>::value &&
+             !std::is_same_v<std::remove_cvref_t<U>, Error> &&
+             !std::is_same_v<std::remove_cvref_t<U>, detail::Failure> && std::is_convertible_v<U, T>)
+  Result(U&& value) : value_(std::forward<U>(value)) {}  // NOLINT(*-forwarding-reference-overload)
+  Result(const Error& error) noexcept : ResultBase(error.to_abi()) {}
+  Result(detail::Failure failure) noexcept : ResultBase(failure.error) {}
+  // Builds the value in place.
+  template <class Make>
+  TABI_INLINE Result(detail::Unchecked /*tag*/, Make make) : value_(make()) {}
+
+  template <class U>
+    requires(!std::is_same_v<U, T> && std::is_convertible_v<U, T>)
+  Result(Result<U>&& other) : ResultBase(other) {
+    if (other) emplace(std::move(other).value());
+  }
+
+  Result(const Result& other)
+    requires std::is_copy_constructible_v<T>
+      : ResultBase(other) {
+    if (other) emplace(other.value_);
+  }
+  Result(Result&& other) noexcept(std::is_nothrow_move_constructible_v<T>) : ResultBase(other) {
+    if (other) emplace(std::move(other.value_));
+  }
+  Result& operator=(Result other) {
+    if (*this && other) {
+      value_ = std::move(other.value_);
+    } else if (other) {
+      emplace(std::move(other.value_));
+    } else if (*this) {
+      value_.~T();
+    }
+    ResultBase::operator=(other);
+    return *this;
+  }
+  TABI_INLINE ~Result() {
+    if (*this) value_.~T();
+  }
+
+  TABI_INLINE T& value() & { return require_value(), value_; }
+  TABI_INLINE const T& value() const& { return require_value(), value_; }
+  // By value, so that no reference outlives a temporary Result.
+  TABI_INLINE T value() && { return require_value(), std::move(value_); }
+
+  T& operator*() & { return value(); }
+  const T& operator*() const& { return value(); }
+  T operator*() && { return std::move(*this).value(); }
+  T* operator->() { return &value(); }
+  const T* operator->() const { return &value(); }
+
+ private:
+  template <class U>
+  void emplace(U&& value) {
+    ::new (static_cast<void*>(&value_)) T(std::forward<U>(value));
+  }
+
+  union {
+    T value_;
+  };
+};
+
+template <>
+class [[nodiscard]] Result<void> : public detail::ResultBase {
+ public:
+  using value_type = void;
+
+  Result() = default;
+  Result(const Error& error) noexcept : ResultBase(error.to_abi()) {}
+  // A null error is success.
+  Result(detail::Failure failure) noexcept : ResultBase(failure.error) {}
+
+  void value() const { require_value(); }
+};
+
+}  // namespace tabi::inline v1

@@ -1,0 +1,224 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <new>
+#include <span>
+#include <utility>
+
+#include "tabi/core/cell.hpp"
+#include "tabi/core/dlpack.hpp"
+#include "tabi/core/result.hpp"
+
+namespace tabi::inline v1 {
+namespace detail {
+
+// DLPack's flags; 1.0's header lacks the second.
+enum : u8 { dlpack_read_only = 1, dlpack_padded = 4 };
+enum : u8 { host_alignment = 64 };
+
+// Shape and strides lie behind it, and then the data if it has its own.
+struct HeapTensor {
+  TabiTensorObject head;
+  void* owner;
+  void (*release_owner)(void*);
+};
+
+inline void destroy_tensor(TabiObject* object) {
+  auto* tensor = reinterpret_cast<HeapTensor*>(object);
+  if (tensor->release_owner != nullptr) tensor->release_owner(tensor->owner);
+  free_object(object);
+}
+
+inline size_t dims_bytes(const DLTensor& t) { return 2 * sizeof(i64) * static_cast<size_t>(t.ndim); }
+
+// The canonical form of `t`: it has strides, and no offset from an address. `dims` is its room.
+inline DLTensor canonical(const DLTensor& t, i64* dims) {
+  DLTensor out = t;
+  out.shape = dims;
+  out.strides = dims + t.ndim;
+  for (int axis = 0; axis < t.ndim; ++axis) {
+    out.shape[axis] = t.shape[axis];
+    out.strides[axis] = stride_of(t, axis);
+  }
+  if (data_is_address(t.device)) {
+    out.data = t.data != nullptr ? address_of(t) : nullptr;
+    out.byte_offset = 0;
+  }
+  return out;
+}
+
+// Makes `out` a counted copy of the description `t`. `release_owner` runs once, now on failure.
+TABI_OUTLINE TabiError* new_tensor(TabiValue& out, const DLTensor& t, u32 flags, void* owner,
+                                   void (*release_owner)(void*)) {
+  const Defect defect = defect_of(t);
+  auto* made = defect == Defect::none ? new_object<HeapTensor>(dims_bytes(t), destroy_tensor) : nullptr;
+  if (made == nullptr) {
+    TabiError* error = defect == Defect::none ? no_memory() : refuse_tensor(defect, t);
+    if (release_owner != nullptr) release_owner(owner);
+    return error;
+  }
+  made->head.tensor = canonical(t, bytes_behind<i64>(made));
+  made->owner = owner;
+  made->release_owner = release_owner;
+  set_pointer(out, TABI_TENSOR, TABI_COUNTED | flags, &made->head.tensor);
+  return nullptr;
+}
+
+// A row-major tensor that has no data yet.
+inline DLTensor blank_tensor(DLDevice device, DType dtype, std::span<const i64> shape) {
+  const int rank = shape.size() > INT32_MAX ? INT32_MAX : static_cast<int>(shape.size());
+  return {nullptr, device, rank, dtype.dl(), const_cast<i64*>(shape.data()), nullptr, 0};
+}
+
+// Makes `out` an uninitialised row-major tensor in host memory, with one allocation.
+TABI_OUTLINE TabiError* new_host_tensor(TabiValue& out, const DLTensor& like, size_t alignment = host_alignment) {
+  if (const Defect defect = shape_defect(like); defect != Defect::none) {
+    return refuse_tensor(defect, like);
+  }
+  if (alignment < host_alignment) alignment = host_alignment;
+  const auto bytes = static_cast<u64>(byte_count(like, 0));
+  const u64 extra = dims_bytes(like) + alignment + bytes;
+  auto* made = extra <= PTRDIFF_MAX ? new_object<HeapTensor>(extra, free_object) : nullptr;
+  if (made == nullptr) {
+    return fail(ErrorCode::no_memory,
+                Text() << "out of memory: " << TensorType{like} << " needs " << bytes << " bytes");
+  }
+  u8* data = bytes_behind<u8>(made) + dims_bytes(like);
+  data += (0 - reinterpret_cast<std::uintptr_t>(data)) & (alignment - 1);
+  // Packed elements are written bit by bit, and may leave spare bits in the last byte.
+  if (is_packed(like.dtype) && bytes != 0) data[bytes - 1] = 0;
+  made->head.tensor = canonical(like, bytes_behind<i64>(made));
+  made->head.tensor.data = data;
+  set_pointer(out, TABI_TENSOR, TABI_COUNTED, &made->head.tensor);
+  return nullptr;
+}
+
+inline void release_object(void* object) { tabi_release(static_cast<TabiObject*>(object)); }
+
+template <class Managed>
+void call_deleter(void* managed) {
+  auto* tensor = static_cast<Managed*>(managed);
+  if (tensor->deleter != nullptr) tensor->deleter(tensor);
+}
+
+TABI_HIDDEN inline constexpr DLTensor no_tensor{nullptr, cpu(), 0, {0, 0, 1}, nullptr, nullptr, 0};
+
+}  // namespace detail
+
+// A shared reference to a DLPack tensor of any type, on any device. It is null when
+// default-constructed or moved from.
+class Tensor {
+ public:
+  Tensor() = default;
+
+  // These take ownership: the deleter runs exactly once, and at once if they fail.
+  static Result<Tensor> adopt(DLManagedTensorVersioned* managed) {
+    using namespace detail;
+    if (managed == nullptr) return refuse_null();
+    if (const DLPackVersion version = managed->version; version.major != DLPACK_MAJOR_VERSION) {
+      call_deleter<DLManagedTensorVersioned>(managed);
+      return Failure{fail(ErrorCode::version, Text() << "tensor: DLPack version must be 1.x, found "
+                                                     << version.major << '.' << version.minor)};
+    }
+    u32 flags = 0;
+    if ((managed->flags & dlpack_read_only) != 0) flags |= TABI_READ_ONLY;
+    if ((managed->flags & dlpack_padded) != 0) flags |= TABI_PADDED;
+    return wrap(managed->dl_tensor, flags, managed, call_deleter<DLManagedTensorVersioned>);
+  }
+  static Result<Tensor> adopt(DLManagedTensor* managed) {
+    if (managed == nullptr) return refuse_null();
+    return wrap(managed->dl_tensor, 0, managed, detail::call_deleter<DLManagedTensor>);
+  }
+  // For memory of one's own. `deleter(owner)` frees it; null if it lives for ever.
+  static Result<Tensor> adopt(const DLTensor& tensor, void* owner, void (*deleter)(void*)) {
+    return wrap(tensor, 0, owner, deleter);
+  }
+
+  // Copies the description only. The data must outlive the Tensor, and no callee may keep it.
+  static Result<Tensor> borrow(const DLTensor& tensor) {
+    return wrap(tensor, TABI_UNOWNED, nullptr, nullptr);
+  }
+
+  // Uninitialised, row-major, 64-byte-aligned host memory.
+  static Result<Tensor> empty(DType dtype, std::span<const i64> shape) {
+    TabiValue cell;
+    if (TabiError* error = detail::new_host_tensor(cell, detail::blank_tensor(detail::cpu(), dtype, shape))) return detail::Failure{error};
+    return Tensor({}, detail::Cell(cell));
+  }
+  static Result<Tensor> empty(DType dtype, std::initializer_list<i64> shape) {
+    return empty(dtype, std::span(shape.begin(), shape.size()));
+  }
+
+  explicit operator bool() const noexcept { return cell_.raw().kind == TABI_TENSOR; }
+
+  const DLTensor& dl() const noexcept { return *this ? *cell_.raw().as.tensor : detail::no_tensor; }
+  DType dtype() const noexcept { return dl().dtype; }
+  DLDevice device() const noexcept { return dl().device; }
+  int rank() const noexcept { return dl().ndim; }
+  std::span<const i64> shape() const noexcept { return {dl().shape, static_cast<std::size_t>(rank())}; }
+  i64 extent(int axis) const noexcept { return dl().shape[axis]; }
+  // In elements.
+  i64 stride(int axis) const noexcept { return detail::stride_of(dl(), axis); }
+  i64 size() const noexcept { return *this ? detail::element_count(dl()) : 0; }
+  // Of the elements alone, rounded up to whole bytes.
+  i64 byte_size() const noexcept { return detail::byte_count(dl(), cell_.raw().flags); }
+  // The first element; or the handle, on a device whose memory has no addresses.
+  void* data() const noexcept {
+    return detail::data_is_address(device()) ? detail::address_of(dl()) : dl().data;
+  }
+
+  bool is_contiguous() const noexcept { return detail::is_row_major(dl()); }
+  bool is_read_only() const noexcept { return (cell_.raw().flags & TABI_READ_ONLY) != 0; }
+  // Whether sub-byte elements take a byte each.
+  bool is_padded() const noexcept { return (cell_.raw().flags & TABI_PADDED) != 0; }
+  bool has_owner() const noexcept { return detail::owns_data(cell_.raw()); }
+
+  // The same data, through a reference that no Writable slot takes.
+  Tensor read_only() const noexcept {
+    TabiValue cell = cell_.raw();
+    if (*this) cell.flags |= TABI_READ_ONLY;
+    return {{}, detail::Cell::share(cell)};
+  }
+
+  // Shares the data until the receiver calls the deleter. Null if this is, or if memory runs out.
+  [[nodiscard]] DLManagedTensorVersioned* to_dlpack() const noexcept {
+    using namespace detail;
+    if (!*this) return nullptr;
+    void* memory = ::operator new(sizeof(DLManagedTensorVersioned) + dims_bytes(dl()), std::nothrow);
+    if (memory == nullptr) return nullptr;
+    auto* out = ::new (memory) DLManagedTensorVersioned{};
+    // Minor version 1 defines the small floats and the padded flag.
+    out->version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION > 1 ? DLPACK_MINOR_VERSION : 1};
+    out->flags = (is_read_only() ? u64{dlpack_read_only} : 0) | (is_padded() ? u64{dlpack_padded} : 0);
+    out->dl_tensor = canonical(dl(), bytes_behind<i64>(out));
+    retain(cell_.raw());
+    out->manager_ctx = tabi_object_of(&cell_.raw());
+    out->deleter = [](DLManagedTensorVersioned* self) {
+      release_object(self->manager_ctx);
+      ::operator delete(self);
+    };
+    return out;
+  }
+
+ private:
+  friend detail::Access;
+  Tensor(detail::Unchecked /*tag*/, detail::Cell cell) noexcept : cell_(std::move(cell)) {}
+
+  static Result<Tensor> wrap(const DLTensor& tensor, u32 flags, void* owner, void (*deleter)(void*)) {
+    TabiValue cell;
+    if (TabiError* error = detail::new_tensor(cell, tensor, flags, owner, deleter)) {
+      return detail::Failure{error};
+    }
+    return Tensor({}, detail::Cell(cell));
+  }
+
+  static detail::Failure refuse_null() {
+    return {detail::new_error(ErrorCode::malformed,
+                              "tensor: expected a managed tensor, got a null pointer", {})};
+  }
+
+  detail::Cell cell_;
+};
+
+}  // namespace tabi::inline v1

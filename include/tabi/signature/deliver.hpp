@@ -1,0 +1,163 @@
+// Calls that put their results in the caller's own buffers.
+#pragma once
+
+#include <utility>
+
+#include "tabi/core/arena.hpp"
+#include "tabi/core/copy.hpp"
+#include "tabi/signature/check.hpp"
+
+namespace tabi::inline v1::detail {
+
+// In a tree of outputs, the place for a result that holds no array. It never crosses the ABI.
+struct Assignment {
+  enum : u16 { kind = 0x100 };
+
+  void* target;
+  void (*assign)(void* target, const TabiValue& result);
+};
+
+class Delivery {
+ public:
+  Delivery(const Table& table, const TabiContext* context, const Cells& args, const Cells& outputs)
+      : table_(table), context_(context), args_(args), outputs_(outputs) {}
+
+  // `function` is checked, and has the signature `table`.
+  TABI_OUTLINE TabiError* call(const TabiFunction& function) {
+    if (TabiError* error = check_results(table_, context_, args_.data(), outputs_.cell(), Role::output)) return error;
+    TabiValue results;
+    if (!note_memory(args_, args_memory_) || !note_memory(outputs_, outputs_memory_) || !offer(outputs_.cell(), results)) {
+      return no_memory();
+    }
+    if (TabiError* error = function.call(function.state, context_, args_.data(), args_.size(),
+                                         results.as.list->items, results.as.list->size)) {
+      return error;
+    }
+    const ResultGuard guard(&results, 1);
+    // Nothing is copied until all is known to fit.
+    if (TabiError* error = plan(results_of(table_), results, outputs_.cell())) return error;
+    return guarded([this] { return copy(); });
+  }
+
+ private:
+  struct Memory {
+    Footprint footprint;
+    const Memory* next;
+  };
+  struct Move {
+    TabiValue from;
+    const TabiValue* to;
+    Move* next;
+  };
+
+  bool note_memory(const Cells& cells, const Memory*& list) {
+    return !any_tensor(cells.data(), cells.size(), [&](const TabiValue& cell) {
+      if (defect_of(*cell.as.tensor) != Defect::none) return false;  // inside an Any
+      auto* memory = arena_.take<Memory>();
+      if (memory != nullptr) *memory = {footprint_of(*cell.as.tensor), std::exchange(list, memory)};
+      return memory == nullptr;
+    });
+  }
+
+  static size_t overlaps(const DLTensor& tensor, const Memory* list) {
+    const Footprint own = footprint_of(tensor);
+    size_t count = 0;
+    for (; list != nullptr; list = list->next) {
+      if (own.begin < list->footprint.end && list->footprint.begin < own.end) ++count;
+    }
+    return count;
+  }
+
+  // A buffer that shares memory with anything else in the call is not offered.
+  bool offer(const TabiValue& output, TabiValue& result) {
+    set_null(result);
+    if (output.kind == TABI_TENSOR) {
+      DLTensor& t = *output.as.tensor;
+      if (is_row_major(t) && overlaps(t, args_memory_) == 0 && overlaps(t, outputs_memory_) <= 1) {
+        set_pointer(result, TABI_NULL, TABI_DESTINATION, &t);
+      }
+    }
+    if (output.kind != TABI_LIST) return true;
+    TabiValue* items = arena_.container(result, TABI_LIST, TABI_DESTINATION, output.as.list->size);
+    for (size_t i = 0; items != nullptr && i < output.as.list->size; ++i) {
+      if (!offer(output.as.list->items[i], items[i])) return false;
+    }
+    return items != nullptr;
+  }
+
+  static bool is_alike(const TabiValue& result, const TabiValue& output) {
+    if (output.kind == Assignment::kind) return true;
+    if (result.kind != output.kind) return false;
+    if (result.kind == TABI_TENSOR) {
+      return DType(result.as.tensor->dtype) == output.as.tensor->dtype && same_shape(*result.as.tensor, *output.as.tensor);
+    }
+    if (result.as.list->size != output.as.list->size) return false;
+    for (size_t i = 0; result.kind == TABI_DICT && i < result.as.list->size; i += 2) {
+      if (string_in(result.as.list->items[i]) != string_in(output.as.list->items[i])) return false;
+    }
+    return true;
+  }
+
+  TabiError* plan(Slot slot, const TabiValue& result, const TabiValue& output) {
+    if (output.kind == TABI_NULL) return nullptr;
+    if (!is_alike(result, output)) return refuse(slot, result, output);
+    if (is_container(output)) {
+      const size_t step = output.kind == TABI_DICT ? 2 : 1;
+      for (size_t i = step - 1; i < output.as.list->size; i += step) {
+        if (TabiError* error = plan(slot.item(i), result.as.list->items[i], output.as.list->items[i])) return error;
+      }
+      return nullptr;
+    }
+    const bool in_place = output.kind == TABI_TENSOR && (result.flags & TABI_DESTINATION) != 0 &&
+                          address_of(*result.as.tensor) == address_of(*output.as.tensor);
+    if (in_place) return nullptr;
+    auto* move = arena_.take<Move>();
+    if (move == nullptr) return no_memory();
+    *move = {result, &output, std::exchange(moves_, move)};
+    return output.kind == TABI_TENSOR ? stage(move->from) : nullptr;
+  }
+
+  // A result may be an argument that is also an output, and must not be overwritten before it is read.
+  TabiError* stage(TabiValue& result) {
+    const DLTensor& t = *result.as.tensor;
+    if (overlaps(t, outputs_memory_) == 0) return nullptr;
+    const Context context = from_abi(context_);
+    const DLTensor like = blank_tensor(host_can_read(t.device) ? cpu() : t.device, t.dtype, {t.shape, static_cast<size_t>(t.ndim)});
+    Cell staged;
+    if (TabiError* error = allocate(staged, context, like, host_alignment)) return error;
+    if (TabiError* error = copy_tensor(context, t, *staged.raw().as.tensor)) return error;
+    return arena_.hold(std::move(staged), result) ? nullptr : no_memory();
+  }
+
+  TabiError* copy() const {
+    for (const Move* move = moves_; move != nullptr; move = move->next) {
+      if (move->to->kind == Assignment::kind) {
+        const auto* assignment = static_cast<const Assignment*>(move->to->as.record);
+        assignment->assign(assignment->target, move->from);
+      } else if (TabiError* error = copy_tensor(from_abi(context_), *move->from.as.tensor, *move->to->as.tensor)) {
+        return error;
+      }
+    }
+    return nullptr;
+  }
+
+  TABI_COLD TabiError* refuse(Slot slot, const TabiValue& result, const TabiValue& output) const {
+    const Side side{"into", Role::output, results_of(table_), &outputs_.cell()};
+    Text path;
+    print_path(path, side, side.slot, *side.cell, {&output, slot.node, 0});
+    Text cause;
+    cause << "must be like the result, " << Summary{result} << (result.kind == TABI_DICT ? ", with the same keys" : "");
+    return refuse_value(ErrorCode::shape, path, cause, slot, output);
+  }
+
+  const Table& table_;
+  const TabiContext* context_;
+  const Cells& args_;
+  const Cells& outputs_;
+  const Memory* args_memory_ = nullptr;
+  const Memory* outputs_memory_ = nullptr;
+  Move* moves_ = nullptr;
+  Arena arena_;
+};
+
+}  // namespace tabi::inline v1::detail

@@ -1,0 +1,154 @@
+// Writes reflection, while compiling too. docs/reflection.md has the grammar.
+#pragma once
+
+#include <string_view>
+
+#include "tabi/core/text.hpp"
+#include "tabi/signature/table.hpp"
+
+namespace tabi::inline v1::detail {
+
+// The tag of a container in reflection; empty for the other kinds.
+constexpr std::string_view json_tag(Kind kind) {
+  switch (kind) {
+    case Kind::list: return "slist";
+    case Kind::tuple: return "stuple";
+    case Kind::dict: return "sdict";
+    case Kind::kwargs: return "sdict_kwargs";
+    case Kind::list_of: return "py_homogeneous_list";
+    case Kind::dict_of: return "dict_of";
+    default: return "";
+  }
+}
+
+constexpr std::string_view option_name(Layout layout) {
+  if (layout == Layout::row_major) return "row_major";
+  return layout == Layout::strided ? "strided" : "inner_contiguous";
+}
+
+constexpr std::string_view option_name(Place place) {
+  if (place == Place::host) return "host";
+  return place == Place::cuda ? "cuda" : "any";
+}
+
+class JsonWriter {
+ public:
+  constexpr explicit JsonWriter(Text& out) : out_(out) {}
+
+  constexpr void signature(const Table& table) {
+    out_ << R"({"a":[)";
+    items(args_of(table), "");
+    out_ << R"(],"r":[)";
+    items(results_of(table), "");
+    out_ << R"(],"v":1})";
+  }
+
+ private:
+  constexpr void string(std::string_view text) {
+    out_ << '"';
+    for (const char c : text) {
+      const auto byte = static_cast<u8>(c);
+      if (byte < 0x20 || byte == 0x7f) {
+        out_ << "\\u00" << hex_digit(byte >> 4U) << hex_digit(byte);
+      } else {
+        out_ << (c == '"' || c == '\\' ? "\\" : "") << c;
+      }
+    }
+    out_ << '"';
+  }
+
+  constexpr void dtype(DType type) {
+    if (is_integer(type)) {
+      out_ << (type.code == kDLInt ? "\"i" : "\"ui") << type.bits << '"';
+    } else {
+      string(type.bits != 0 ? find_name(type)->reflection : "unknown");
+    }
+  }
+
+  constexpr void items(Slot parent, const char* separator) {
+    for (u32 i = 0; i < parent.size(); ++i, separator = ",") {
+      const Slot slot = parent[i];
+      out_ << separator;
+      if (slot->named) {
+        out_ << (is_keyed(parent->kind) ? "[" : R"(["named",)");
+        string(slot.name());
+        out_ << ',';
+      }
+      out_ << (slot->optional ? R"(["optional",)" : "") << (slot->owned ? R"(["owned",)" : "");
+      type(slot);
+      out_ << (slot->owned ? "]" : "") << (slot->optional ? "]" : "") << (slot->named ? "]" : "");
+    }
+  }
+
+  constexpr void type(Slot slot) {
+    switch (slot->kind) {
+      case Kind::null: out_ << "null"; return;
+      case Kind::any: string("unknown"); return;
+      case Kind::scalar: dtype(slot->dtype); return;
+      case Kind::string: string("str"); return;
+      case Kind::handle:
+        out_ << R"(["handle",)";
+        string(slot.label());
+        break;
+      case Kind::array: array(slot); break;
+      default:
+        out_ << '[';
+        string(json_tag(slot->kind));
+        items(slot, ",");
+    }
+    out_ << ']';
+  }
+
+  constexpr void array(Slot slot) {
+    out_ << R"(["ndarray",)";
+    if (slot.has_variable()) {
+      out_ << R"(["typevar",)";
+      string(slot.table->symbol_name(slot.variable()));
+      for (u32 i = 0; i < slot.choice_count(); ++i) {
+        out_ << ',';
+        dtype(slot.choice(i));
+      }
+      out_ << ']';
+    } else {
+      dtype(slot->dtype);
+    }
+    if (slot->any_rank) {
+      out_ << ",null";
+    } else {
+      out_ << ',' << slot.size();
+    }
+    for (u32 i = 0; i < slot.size(); ++i) axis(*slot.table, slot.axis(i));
+    options(slot->options);
+  }
+
+  constexpr void axis(const Table& table, const Axis& dim) {
+    out_ << (dim.is_sum() ? R"(,["sum")" : "");
+    for (u32 i = 0; i < dim.terms.count; ++i) {
+      out_ << ',';
+      string(table.symbol_name(table.term(dim, i)));
+    }
+    if (dim.constant == dynamic) {
+      out_ << ",null";
+    } else if (dim.constant != 0 || dim.is_static()) {
+      out_ << ',' << dim.constant;
+    }
+    out_ << (dim.is_sum() ? "]" : "");
+  }
+
+  constexpr void options(const Options& set) {
+    if (set == Options{}) return;
+    const char* separator = ",{";
+    const auto key = [&](const char* name) -> Text& {
+      return out_ << std::exchange(separator, ",") << '"' << name << "\":";
+    };
+    if (set.writable) key("writable") << "true";
+    if (set.layout != Layout::row_major) key("layout") << '"' << option_name(set.layout) << '"';
+    if (set.alignment != 0) key("align") << set.alignment;
+    if (set.place != Place::host) key("device") << '"' << option_name(set.place) << '"';
+    out_ << '}';
+  }
+
+  Text& out_;
+};
+
+}  // namespace tabi::inline v1::detail

@@ -1,0 +1,316 @@
+// Matches the signature that a caller declares to a callee's. docs/binding.md has the rules.
+// Throughout, "mine" is the declared slot and "theirs" is the callee's.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "tabi/signature/compare.hpp"
+#include "tabi/signature/route.hpp"
+#include "tabi/signature/signature.hpp"
+
+namespace tabi::inline v1::detail {
+
+// One unnamed record as the only result, which an engine may spread over several.
+inline bool is_lone_record(Slot results) {
+  return results.size() == 1 && is_record(results[0]->kind) && !results[0]->named && !results[0]->optional;
+}
+
+class Matcher {
+ public:
+  // `sorted` is `declared` with its keys sorted.
+  Matcher(const Table& declared, const Table& sorted, bool signless)
+      : declared_(declared), sorted_(sorted), signless_(signless), symbols_(declared.symbol_count, no_symbol) {}
+
+  bool match(const Table& callee, Route& args, Route& results) {
+    path_ = "args";
+    if (!items(args_of(declared_), args_of(callee), args)) return false;
+    path_ = "results";
+    in_results_ = true;
+    const Slot mine = results_of(declared_);
+    const Slot theirs = results_of(callee);
+    if (is_lone_record(mine) && !is_one_container(theirs)) {
+      results.op = Route::Op::gather;
+      return items(mine[0], theirs, results.items.emplace_back());
+    }
+    if (is_lone_record(theirs) && !is_one_container(mine)) {
+      results.hops = {{0, 1}};
+      return items(mine, theirs[0], results);
+    }
+    return items(mine, theirs, results);
+  }
+
+  // Whether a call that fits the callee's signature is sure to fit the declared one.
+  bool implied() const { return implied_; }
+
+  // Of the first difference.
+  std::string_view path() const { return path_; }
+  std::string_view cause() const { return cause_.view(); }
+
+ private:
+  // The items of two records, being paired.
+  struct Pairing {
+    Slot mine;
+    Slot theirs;
+    Route& route;
+    std::map<std::string_view, u32> names;  // theirs
+    std::vector<bool> taken;                // theirs
+
+    bool has_prefix(const std::string& name) const {
+      const std::string prefix = name + '.';
+      const auto next = names.lower_bound(prefix);
+      return next != names.end() && next->first.starts_with(prefix);
+    }
+  };
+
+  static bool is_one_container(Slot results) {
+    return results.size() == 1 && (has_items(results[0]->kind) || results[0]->kind == Kind::any);
+  }
+
+  template <class Mine, class Theirs>
+  bool differ(std::string_view what, const Mine& mine, const Theirs& theirs) {
+    cause_ << what << " is declared as " << mine << ", but the callee's is " << theirs;
+    return false;
+  }
+
+  // Runs `match` with the path one step longer, and leaves it so on failure.
+  template <class Match>
+  bool inside(Slot parent, size_t index, Match match) {
+    const size_t length = path_.size();
+    path_ += take_string(Text() << PathStep{parent, index});
+    if (!match()) return false;
+    path_.resize(length);
+    return true;
+  }
+
+  bool slot(Slot mine, Slot theirs, Route& route) {
+    if (mine->owned && !theirs->owned) implied_ = false;
+    if (mine->kind == Kind::any) return true;
+    if (theirs->kind == Kind::any) {
+      implied_ = false;
+      return !has_items(mine->kind) || slot(mine, {&sorted_, mine.node}, route);
+    }
+    const Slot from = in_results_ ? theirs : mine;
+    const Slot to = in_results_ ? mine : theirs;
+    if (theirs->optional && !mine->optional) implied_ = false;
+    if (from->optional && !to->optional) return differ("the type", mine, theirs);
+    if (from->kind == Kind::null && to->optional) return true;
+    if (has_items(mine->kind) && has_items(theirs->kind)) return container(mine, theirs, route);
+    if (mine->kind != theirs->kind || mine.label() != theirs.label()) return differ("the type", mine, theirs);
+
+    const bool resign = signless_ && mine->dtype.code == kDLUInt && theirs->dtype == DType(kDLInt, mine->dtype.bits);
+    if (resign) {
+      route.op = Route::Op::resign;
+      route.dtype = to->dtype;
+      implied_ = false;
+    }
+    if (mine->kind == Kind::array) return array(mine, theirs, resign);
+    return resign || mine->dtype == theirs->dtype || differ("the type", mine, theirs);
+  }
+
+  // Arrays
+
+  bool array(Slot mine, Slot theirs, bool resign) {
+    const Conflict conflict = resign ? shape_conflict(mine, theirs) : conflict_of(mine, theirs);
+    const u32 axis = conflict.axis;
+    switch (conflict.in) {
+      case Conflict::In::nothing: break;
+      case Conflict::In::element: return differ("the element type", Choices{mine}, Choices{theirs});
+      case Conflict::In::rank: return differ("the rank", mine.size(), theirs.size());
+      case Conflict::In::extent:
+        return differ("axis " + std::to_string(axis), mine.axis(axis).constant, theirs.axis(axis).constant);
+      case Conflict::In::place:
+        return differ("the device", option_name(mine->options.place), option_name(theirs->options.place));
+    }
+    if (!in_results_ && theirs->options.writable && !mine->options.writable) {
+      return differ("the array", "read-only", "Writable");
+    }
+    implied_ = implied_ && array_proves(theirs, mine) && shares_names(mine, theirs);
+    return true;
+  }
+
+  // Whether each of my names stands, everywhere so far, where one of theirs does.
+  bool shares_names(Slot mine, Slot theirs) {
+    if (mine.has_variable() && !(theirs.has_variable() && stands_for(mine.variable(), theirs.variable()))) return false;
+    for (u32 i = 0; i < mine.size(); ++i) {
+      const Axis& own = mine.axis(i);
+      const Axis& other = theirs.axis(i);
+      if (own.terms.count == 0) continue;
+      if (own.terms.count != other.terms.count || own.constant != other.constant) return false;
+      for (u32 term = 0; term < own.terms.count; ++term) {
+        if (!stands_for(mine.table->term(own, term), theirs.table->term(other, term))) return false;
+      }
+    }
+    return true;
+  }
+
+  bool stands_for(u32 mine, u32 theirs) {
+    if (symbols_[mine] == no_symbol) symbols_[mine] = theirs;
+    return symbols_[mine] == theirs;
+  }
+
+  // Containers
+
+  bool container(Slot mine, Slot theirs, Route& route) {
+    if (is_keyed(mine->kind) != is_keyed(theirs->kind) ||
+        (mine->kind == Kind::dict_of) != (theirs->kind == Kind::dict_of)) {
+      return differ("the type", mine, theirs);
+    }
+    if (is_record(mine->kind) && is_record(theirs->kind)) return items(mine, theirs, route);
+
+    const bool open = is_open(mine->kind) && is_open(theirs->kind);
+    if (is_record(mine->kind)) implied_ = false;
+    const u32 count = is_record(mine->kind) ? mine.size() : theirs.size();
+    route.items.resize(count);
+    for (u32 i = 0; i < count; ++i) {
+      if (!inside(mine, i, [&] { return slot(mine.item(i), theirs.item(i), route.items[i]); })) return false;
+    }
+    if (std::all_of(route.items.begin(), route.items.end(), [](const Route& item) { return item.is_direct(); })) {
+      route.items.clear();
+      return true;
+    }
+    route.op = open ? Route::Op::each : Route::Op::gather;
+    for (u32 i = 0; !open && i < count; ++i) prepend({{i, count}}, route.items[i]);
+    return true;
+  }
+
+  static void prepend(const std::vector<Hop>& hops, Route& route) {
+    route.hops.insert(route.hops.begin(), hops.begin(), hops.end());
+  }
+
+  bool items(Slot mine, Slot theirs, Route& route) {
+    Pairing pairing{mine, theirs, route, {}, std::vector<bool>(theirs.size())};
+    for (u32 j = 0; j < theirs.size(); ++j) {
+      if (theirs[j]->named) pairing.names.emplace(theirs[j].name(), j);
+    }
+    route.op = Route::Op::gather;
+    route.items.resize(in_results_ ? mine.size() : theirs.size());
+
+    std::vector<u32> rest;
+    for (u32 i = 0; i < mine.size(); ++i) {
+      const std::string name(mine[i].name());
+      const bool flat = theirs->kind == Kind::args || theirs->kind == Kind::results;
+      if (!mine[i]->named || !(pairing.names.contains(name) || (flat && pairing.has_prefix(name)))) {
+        rest.push_back(i);
+      } else if (!inside(mine, i, [&] { return by_name(pairing, mine[i], name, {{i, mine.size()}}, result_route(pairing, i)); })) {
+        return false;
+      }
+    }
+    if (is_keyed(mine->kind)) {
+      std::sort(rest.begin(), rest.end(), [mine](u32 a, u32 b) { return mine[a].name() < mine[b].name(); });
+    }
+    if (!by_position(pairing, rest) || !left_over(pairing)) return false;
+
+    const u32 size = in_results_ ? theirs.size() : mine.size();
+    bool same_order = size == route.items.size();
+    for (u32 i = 0; same_order && i < size; ++i) {
+      const Route& item = route.items[i];
+      same_order = item.op == Route::Op::pass && item.hops.size() == 1 && item.hops[0].index == i;
+    }
+    if (same_order) {
+      route.op = Route::Op::pass;
+      route.items.clear();
+    }
+    return true;
+  }
+
+  // Routes belong to the side that receives: mine for results, and theirs for arguments.
+  Route* result_route(Pairing& pairing, u32 index) const { return in_results_ ? &pairing.route.items[index] : nullptr; }
+
+  // `hops` lead to `mine`.
+  bool pair(Pairing& pairing, Slot mine, const std::vector<Hop>& hops, Route* own, u32 j) {
+    if (pairing.taken[j]) {
+      cause_ << "the callee's " << Quoted{pairing.theirs[j].name()} << " is declared twice";
+      return false;
+    }
+    pairing.taken[j] = true;
+    Route& route = in_results_ ? *own : pairing.route.items[j];
+    if (!slot(mine, pairing.theirs[j], route)) return false;
+    prepend(in_results_ ? std::vector<Hop>{{j, pairing.theirs.size()}} : hops, route);
+    return true;
+  }
+
+  // Pairs `mine` with their `name`, or its items with their "name.0.key".
+  bool by_name(Pairing& pairing, Slot mine, const std::string& name, std::vector<Hop> hops, Route* own) {
+    if (const auto found = pairing.names.find(name); found != pairing.names.end()) {
+      return pair(pairing, mine, hops, own, found->second);
+    }
+    if (!pairing.has_prefix(name) || !(is_record(mine->kind) || mine->kind == Kind::list_of)) {
+      return unpaired(mine, own, Text() << Quoted{name});
+    }
+    const auto name_of = [&](u32 i) {
+      return name + '.' + (mine.item(i)->named ? std::string(mine.item(i).name()) : std::to_string(i));
+    };
+    u32 count = is_record(mine->kind) ? mine.size() : 1;
+    while (is_open(mine->kind) && (pairing.names.contains(name_of(count)) || pairing.has_prefix(name_of(count)))) ++count;
+    if (in_results_) {
+      own->op = Route::Op::gather;
+      own->items.resize(count);
+    }
+    hops.push_back({0, count});
+    for (u32 i = 0; i < count; ++i) {
+      hops.back().index = i;
+      Route* item = in_results_ ? &own->items[i] : nullptr;
+      if (!inside(mine, i, [&] { return by_name(pairing, mine.item(i), name_of(i), hops, item); })) return false;
+    }
+    return true;
+  }
+
+  bool by_position(Pairing& pairing, const std::vector<u32>& rest) {
+    u32 j = 0;
+    for (const u32 i : rest) {
+      const Slot mine = pairing.mine[i];
+      while (j < pairing.theirs.size() && pairing.taken[j]) ++j;
+      const bool paired = inside(pairing.mine, i, [&] {
+        Route* own = result_route(pairing, i);
+        if (j < pairing.theirs.size() && !(mine->named && pairing.theirs[j]->named)) {
+          return pair(pairing, mine, {{i, pairing.mine.size()}}, own, j);
+        }
+        if (mine->named) return unpaired(mine, own, Text() << Quoted{mine.name()});
+        return unpaired(mine, own, Text() << "place for it among its " << pairing.theirs.size());
+      });
+      if (!paired) return false;
+    }
+    return true;
+  }
+
+  // What is never sent is null, if its receiver allows that.
+  bool unpaired(Slot mine, Route* own, const Text& what) {
+    if (in_results_ && mine->optional) {
+      own->op = Route::Op::null;
+      return true;
+    }
+    cause_ << "the callee has no " << what.view();
+    return false;
+  }
+
+  bool left_over(Pairing& pairing) {
+    for (u32 j = 0; j < pairing.theirs.size(); ++j) {
+      if (pairing.taken[j]) continue;
+      if (in_results_ || !pairing.theirs[j]->optional) {
+        return inside(pairing.theirs, j, [&] {
+          cause_ << "the callee's " << pairing.theirs[j] << " is not declared";
+          return false;
+        });
+      }
+      pairing.route.items[j].op = Route::Op::null;
+    }
+    return true;
+  }
+
+  const Table& declared_;
+  const Table& sorted_;
+  bool signless_;
+  bool in_results_ = false;
+  bool implied_ = true;
+  std::vector<i64> symbols_;  // theirs, for each of mine
+  std::string path_;
+  Text cause_;
+};
+
+}  // namespace tabi::inline v1::detail

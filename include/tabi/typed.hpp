@@ -1,0 +1,8 @@
+// The typed path: all that it takes to write and export a function, or to call one in this process.
+// It leaves out the parsers and the loader, which tabi.hpp adds.
+#pragma once
+
+#include "tabi/typed/as.hpp"        // IWYU pragma: export
+#include "tabi/typed/empty.hpp"     // IWYU pragma: export
+#include "tabi/typed/export.hpp"    // IWYU pragma: export
+#include "tabi/typed/function.hpp"  // IWYU pragma: export

@@ -1,0 +1,194 @@
+// ListOf and DictOf. Their items are read from cells on demand, so indexing gives a value.
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <optional>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "tabi/core/heap.hpp"
+#include "tabi/typed/recognise.hpp"
+#include "tabi/typed/store.hpp"
+
+namespace tabi::inline v1 {
+namespace detail {
+
+template <class Item, bool Keyed>
+class ItemIterator {
+ public:
+  using value_type = std::conditional_t<Keyed, std::pair<std::string_view, Item>, Item>;
+  using difference_type = std::ptrdiff_t;
+  using reference = value_type;
+  using pointer = void;
+  using iterator_category = std::input_iterator_tag;
+  using iterator_concept = std::forward_iterator_tag;
+
+  ItemIterator() = default;
+  explicit ItemIterator(const TabiValue* cell) : cell_(cell) {}
+
+  TABI_INLINE value_type operator*() const {
+    if constexpr (Keyed) {
+      return {string_in(cell_[0]), read_shared<Item>(cell_[1])};
+    } else {
+      return read_shared<Item>(*cell_);
+    }
+  }
+  ItemIterator& operator++() {
+    cell_ += Keyed ? 2 : 1;
+    return *this;
+  }
+  ItemIterator operator++(int) { return std::exchange(*this, ++ItemIterator(*this)); }
+  bool operator==(const ItemIterator&) const = default;
+
+ private:
+  const TabiValue* cell_ = nullptr;
+};
+
+// `Holder` is a TabiValue for a view and a Cell for an owner. It is null while there are no items.
+template <class Item, bool Keyed, class Holder>
+class OpenContainer {
+ public:
+  size_t size() const { return cells().size / (Keyed ? 2 : 1); }
+  bool empty() const { return size() == 0; }
+  // A dict's are pairs of key and value, in the order of the keys.
+  ItemIterator<Item, Keyed> begin() const { return ItemIterator<Item, Keyed>(cells().items); }
+  ItemIterator<Item, Keyed> end() const { return ItemIterator<Item, Keyed>(cells().items + cells().size); }
+
+  // The index is not checked.
+  TABI_INLINE Item operator[](size_t index) const
+    requires(!Keyed)
+  {
+    return read_shared<Item>(raw(cell_).as.list->items[index]);
+  }
+
+  bool contains(std::string_view key) const
+    requires Keyed
+  {
+    return find_value(cells(), key) != nullptr;
+  }
+
+  Result<Item> at(std::string_view key) const
+    requires Keyed
+  {
+    if (const TabiValue* value = find_value(cells(), key)) return read_shared<Item>(*value);
+    return Failure{fail(ErrorCode::not_found, Text() << "missing key " << Quoted{key} << " in a dict of " << Count{size(), "key"})};
+  }
+
+ protected:
+  friend Access;
+
+  OpenContainer() = default;
+  explicit OpenContainer(Holder cell) : cell_(std::move(cell)) {}
+
+  TABI_INLINE TabiList cells() const { return raw(cell_).kind != TABI_NULL ? *raw(cell_).as.list : TabiList{}; }
+
+  Holder cell_{};  // NOLINT(*-non-private-member-variables-in-classes)
+};
+
+template <class From, class To>
+concept ContainerConverts = Native<From, form_of<To>> && !std::is_same_v<From, To> && Proves<From, To>;
+
+template <class Self, class D, bool Keyed>
+class OpenView : public OpenContainer<D, Keyed, TabiValue> {
+  using Base = OpenContainer<D, Keyed, TabiValue>;
+
+ public:
+  OpenView() = default;
+  // From one whose items are sure to fit, unless it is a temporary Owned.
+  template <class V>
+    requires(ContainerConverts<std::remove_cvref_t<V>, Self> && (std::is_lvalue_reference_v<V> || !IsOwned<std::remove_cv_t<V>>::value))
+  OpenView(V&& other) : Base(raw(Access::cell(other))) {}  // NOLINT(*-forwarding-reference-overload, *-missing-std-forward)
+  template <Hold H>
+  TABI_INLINE explicit OpenView(From<H> from) : Base(from.cell) {}
+};
+
+// Copies share their items until one of them changes. Changes fail as `Result::value` does, if memory
+// runs out or an item is null.
+template <class View, class D, bool Keyed>
+class OpenOwner : public OpenContainer<owned_t<D>, Keyed, Cell> {
+  using Base = OpenContainer<owned_t<D>, Keyed, Cell>;
+
+ public:
+  OpenOwner() = default;
+  template <class Other>
+    requires ContainerConverts<Owned<Other>, Owned<View>>
+  OpenOwner(Owned<Other> other) : Base(std::move(Access::cell(other))) {}
+  template <Hold H>
+  TABI_INLINE explicit OpenOwner(From<H> from) : Base(hold<View>(from)) {}
+
+  View view() const& { return View(From<Hold::share>{this->cell_.raw()}); }
+  View view() const&& = delete;
+
+  void reserve(size_t count) {
+    if (too_many_cells(count) || !unshare(this->cell_, Keyed ? TABI_DICT : TABI_LIST, count * (Keyed ? 2 : 1))) raise(no_memory());
+  }
+
+ protected:
+  static Cell to_cell(owned_t<D>&& item) {
+    TabiValue cell{};
+    ResultGuard guard(&cell, 1);
+    if (!store_anew<stored_t<D>>(cell, std::move(item))) raise(no_memory());
+    raise_if(verify<stored_t<D>>(cell, "item", Role::item));
+    guard.dismiss();
+    return Cell(cell);
+  }
+
+  TabiList& with_room_for_one() {
+    reserve(this->size() + 1);
+    return *this->cell_.raw().as.list;
+  }
+};
+
+}  // namespace detail
+
+// A view of any number of D.
+template <class D>
+class ListOf : public detail::OpenView<ListOf<D>, D, false> {
+ public:
+  using detail::OpenView<ListOf, D, false>::OpenView;
+};
+
+// A view of a D for each of any set of string keys.
+template <class D>
+class DictOf : public detail::OpenView<DictOf<D>, D, true> {
+ public:
+  using detail::OpenView<DictOf, D, true>::OpenView;
+};
+
+template <class D>
+class Owned<ListOf<D>> : public detail::OpenOwner<ListOf<D>, D, false> {
+ public:
+  using detail::OpenOwner<ListOf<D>, D, false>::OpenOwner;
+  Owned() = default;
+  Owned(std::initializer_list<detail::owned_t<D>> items) {
+    this->reserve(items.size());
+    for (const auto& item : items) push_back(item);
+  }
+
+  void push_back(detail::owned_t<D> item) {
+    detail::Cell cell = this->to_cell(std::move(item));
+    TabiList& list = this->with_room_for_one();
+    list.items[list.size++] = cell.leak();
+  }
+};
+
+template <class D>
+class Owned<DictOf<D>> : public detail::OpenOwner<DictOf<D>, D, true> {
+ public:
+  using detail::OpenOwner<DictOf<D>, D, true>::OpenOwner;
+  Owned() = default;
+  Owned(std::initializer_list<std::pair<std::string_view, detail::owned_t<D>>> entries) {
+    this->reserve(entries.size());
+    for (const auto& [key, value] : entries) set(key, value);
+  }
+
+  // Adds the key, or replaces its value.
+  void set(std::string_view key, detail::owned_t<D> value) {
+    detail::Cell cell = this->to_cell(std::move(value));
+    if (!detail::set_value(this->with_room_for_one(), key, std::move(cell))) detail::raise(detail::no_memory());
+  }
+};
+
+}  // namespace tabi::inline v1

@@ -1,0 +1,156 @@
+// What can follow the element type in Ndarray<T, ...>: dims, then options.
+#pragma once
+
+#include <concepts>
+#include <type_traits>
+
+#include "tabi/signature/table.hpp"
+#include "tabi/typed/meta.hpp"
+
+namespace tabi::inline v1 {
+namespace detail {
+
+struct DynTag {};
+struct AnyRankTag {};
+
+// The value of `Dim<"past"> + Dim<"seq"> + 1`.
+template <class... Names>
+struct DimSum {
+  i64 constant;
+};
+
+template <class... A, class... B>
+constexpr DimSum<A..., B...> operator+(DimSum<A...> a, DimSum<B...> b) {
+  return {a.constant + b.constant};
+}
+template <class... A, std::integral N>
+constexpr DimSum<A...> operator+(DimSum<A...> a, N number) {
+  return {a.constant + static_cast<i64>(number)};
+}
+template <class... A, std::integral N>
+constexpr DimSum<A...> operator+(N number, DimSum<A...> a) {
+  return a + number;
+}
+
+// Options, as the bits of one template argument. An array takes one from each field.
+enum class Option : u64 {};
+enum : u64 {
+  writable_field = 1,
+  layout_shift = 1,
+  layout_field = 3U << layout_shift,
+  place_shift = 3,
+  place_field = 3U << place_shift,
+  alignment_shift = 8,
+  alignment_field = ~u64{0} << alignment_shift,
+};
+
+constexpr Option option(Layout layout) { return Option{static_cast<u64>(layout) << layout_shift}; }
+constexpr Option option(Place place) { return Option{static_cast<u64>(place) << place_shift}; }
+
+template <u64 Bytes>
+constexpr Option alignment_option() {
+  static_assert(is_valid_alignment(Bytes), "tabi: Aligned takes a power of two, in bytes, up to 2^30");
+  return Option{Bytes << alignment_shift};
+}
+
+constexpr Options decode_options(u64 bits) {
+  return {(bits & writable_field) != 0, static_cast<Layout>((bits & layout_field) >> layout_shift),
+          static_cast<Place>((bits & place_field) >> place_shift), static_cast<u32>(bits >> alignment_shift)};
+}
+
+// Dims are lowered to types, so that 4 and 4u make the same array.
+template <i64 Constant, class... Names>
+struct Extent {
+  static constexpr bool is_static = sizeof...(Names) == 0 && Constant != dynamic;
+  static constexpr i64 constant = Constant;
+};
+
+template <class... Extents>
+struct Shape {};
+using AnyShape = Shape<AnyRankTag>;
+
+template <class... A, class... B>
+Shape<A..., B...> operator+(Shape<A...>, Shape<B...>);
+
+// What one template argument of Ndarray adds.
+template <auto Value, class Type = std::remove_cv_t<decltype(Value)>>
+struct Spec {
+  static_assert(never<Type>, "tabi: a dim is an integer, Dyn, Dim<\"name\">, a sum of those, or AnyRank");
+  using shape = Shape<>;
+};
+template <auto Value, std::integral Type>
+struct Spec<Value, Type> {
+  static_assert(static_cast<i64>(Value) >= 0, "tabi: a dim cannot be negative; write Dyn for one that varies");
+  using shape = Shape<Extent<static_cast<i64>(Value)>>;
+};
+template <auto Value, class... Names>
+struct Spec<Value, DimSum<Names...>> {
+  static_assert(Value.constant >= 0, "tabi: a sum cannot subtract; name the smaller dim, and add to it in the other");
+  using shape = Shape<Extent<Value.constant, Names...>>;
+};
+template <auto Value>
+struct Spec<Value, DynTag> {
+  using shape = Shape<Extent<dynamic>>;
+};
+template <auto Value>
+struct Spec<Value, AnyRankTag> {
+  using shape = AnyShape;
+};
+template <auto Value>
+struct Spec<Value, Option> {
+  using shape = Shape<>;
+};
+
+template <class T>
+constexpr u64 option_bits(T value) {
+  if constexpr (std::is_same_v<T, Option>) {
+    return static_cast<u64>(value);
+  } else {
+    return 0;
+  }
+}
+
+template <auto... S>
+struct ArraySpec {
+  template <class T>
+  static constexpr int count = (0 + ... + (std::is_same_v<std::remove_cv_t<decltype(S)>, T> ? 1 : 0));
+  template <u64 Field>
+  static constexpr bool once = (0 + ... + ((option_bits(S) & Field) != 0 ? 1 : 0)) <= 1;
+  static constexpr int dims = static_cast<int>(sizeof...(S)) - count<Option>;
+
+  static_assert(count<AnyRankTag> == 0 || dims == 1, "tabi: AnyRank stands alone; remove the other dims");
+  static_assert(dims <= max_rank, "tabi: an Ndarray has at most 64 dims");
+  static_assert(once<writable_field> && once<layout_field> && once<place_field> && once<alignment_field>,
+                "tabi: repeated or conflicting options; give at most one Writable, one Aligned, one "
+                "of Strided and InnerContiguous, and one of Cuda and AnyDevice");
+
+  using shape = std::conditional_t<count<AnyRankTag> != 0, AnyShape,
+                                   decltype((Shape<>{} + ... + typename Spec<S>::shape{}))>;
+  static constexpr u64 options = (u64{0} | ... | option_bits(S));
+};
+
+template <Name N>
+constexpr auto named_dim() {
+  static_assert(!N.view().empty(), "tabi: a Dim needs a name; write Dyn for one without");
+  return DimSum<chars_t<N>>{0};
+}
+
+}  // namespace detail
+
+// Any extent.
+TABI_HIDDEN inline constexpr detail::DynTag Dyn{};
+// Any extent, but the same one wherever the name stands in a call. Dims and integers can be added.
+template <detail::Name N>
+TABI_HIDDEN inline constexpr auto Dim = detail::named_dim<N>();
+TABI_HIDDEN inline constexpr detail::AnyRankTag AnyRank{};
+
+TABI_HIDDEN inline constexpr detail::Option Writable{detail::writable_field};
+TABI_HIDDEN inline constexpr auto Strided = detail::option(detail::Layout::strided);
+// The last axis has stride 1, and the others any.
+TABI_HIDDEN inline constexpr auto InnerContiguous = detail::option(detail::Layout::inner_contiguous);
+template <u64 Bytes>
+TABI_HIDDEN inline constexpr auto Aligned = detail::alignment_option<Bytes>();
+TABI_HIDDEN inline constexpr auto Cuda = detail::option(detail::Place::cuda);
+TABI_HIDDEN inline constexpr auto AnyDevice = detail::option(detail::Place::any);
+
+}  // namespace tabi::inline v1

@@ -1,0 +1,345 @@
+// A frame packs one C++ value into a cell, and is the storage that the cell points to. It is built in
+// place on the caller's stack, writes only what is read, and borrows from the value. pack.hpp picks
+// the frame for each slot.
+#pragma once
+
+#include <new>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "tabi/core/heap.hpp"
+#include "tabi/signature/deliver.hpp"
+#include "tabi/typed/array_base.hpp"
+#include "tabi/typed/keywords.hpp"
+#include "tabi/typed/protocols.hpp"
+#include "tabi/typed/read.hpp"
+
+namespace tabi::inline v1::detail {
+
+// The frame for an lvalue of type T in the slot D. Its constructor takes the cell, the value, and a
+// flag that it clears if memory runs out.
+template <class D, class T>
+struct FrameFor;
+template <class D, class T>
+using Frame = typename FrameFor<D, T>::type;
+
+// A frame that points neither into its value nor to anything that the value owns.
+template <class F>
+concept Standalone = F::standalone;
+
+// Holds a temporary for as long as its frame.
+template <class F, class Kept>
+class Keeping {
+ public:
+  TABI_INLINE Keeping(TabiValue& cell, std::remove_const_t<Kept>&& value, bool& ok) : value_(std::move(value)), frame_(cell, value_, ok) {}
+
+ private:
+  Kept value_;
+  F frame_;
+};
+
+template <class F, class Kept>
+struct Passing : F {
+  TABI_INLINE Passing(TabiValue& cell, Kept&& value, bool& ok) : F(cell, value, ok) {}  // NOLINT(*-not-moved)
+};
+
+// The frame for what an expression of type R gives.
+template <class D, class R>
+struct FeedFor {
+  // A write to a temporary output would be lost, so it must not compile.
+  using Kept = std::conditional_t<Descriptor<D>::output, const std::remove_reference_t<R>, std::remove_reference_t<R>>;
+  using F = Frame<D, Kept>;
+  using type = std::conditional_t<Standalone<F>, Passing<F, Kept>, Keeping<F, Kept>>;
+};
+template <class D, class R>
+struct FeedFor<D, R&> : FrameFor<D, R> {};
+template <class D, class R>
+using Feed = typename FeedFor<D, R>::type;
+
+// Leaves
+
+struct NullFrame {
+  static constexpr bool standalone = true;
+
+  template <class T>
+  TABI_INLINE NullFrame(TabiValue& cell, T& /*value*/, bool& /*ok*/) {
+    set_null(cell);
+  }
+};
+
+template <bool AsFloat>
+struct ScalarFrame {
+  static constexpr bool standalone = true;
+
+  template <class T>
+  TABI_INLINE ScalarFrame(TabiValue& cell, const T& value, bool& /*ok*/) {
+    if constexpr (AsFloat) {
+      set_scalar(cell, static_cast<f64>(value));
+    } else {
+      set_scalar(cell, value);
+    }
+  }
+};
+
+struct StringFrame {
+  StringFrame() = default;
+  template <class T>
+  TABI_INLINE StringFrame(TabiValue& cell, const T& value, bool& /*ok*/) {
+    if constexpr (std::is_pointer_v<T>) {
+      if (value == nullptr) {
+        set_null(cell);
+        return;
+      }
+    }
+    const std::string_view text = value;
+    string = {text.data(), text.size()};
+    set_pointer(cell, TABI_STRING, 0, &string);
+  }
+
+  TabiString string;
+};
+
+// For values that are a cell already.
+struct CellFrame {
+  template <class T>
+  TABI_INLINE CellFrame(TabiValue& cell, const T& value, bool& /*ok*/) {
+    if constexpr (Native<T, Form::handle>) {
+      cell = handle_cell(value);
+    } else {
+      cell = raw(Access::cell(value));
+    }
+  }
+};
+
+// For a ListOf or DictOf, whose cell is null while it is empty.
+template <u32 CellKind>
+struct OpenCellFrame {
+  template <class T>
+  TABI_INLINE OpenCellFrame(TabiValue& cell, const T& value, bool& /*ok*/) {
+    cell = raw(Access::cell(value));
+    if (cell.kind != TABI_NULL) return;
+    none = {};
+    set_pointer(cell, CellKind, 0, &none);
+  }
+
+  TabiList none;
+};
+
+// The user's own DLTensor goes through untouched.
+struct DLTensorFrame {
+  TABI_INLINE DLTensorFrame(TabiValue& cell, const DLTensor& tensor, bool& /*ok*/) {
+    set_pointer(cell, TABI_TENSOR, 0, const_cast<DLTensor*>(&tensor));
+  }
+  TABI_INLINE DLTensorFrame(TabiValue& cell, const DLTensor* tensor, bool& /*ok*/) {
+    set_pointer(cell, tensor != nullptr ? TABI_TENSOR : TABI_NULL, 0, const_cast<DLTensor*>(tensor));
+  }
+};
+
+template <class View>
+struct ViewFrame {
+  static constexpr bool standalone = !std::is_same_v<typename Descriptor<View>::Extents, AnyShape>;
+
+  TABI_INLINE ViewFrame(TabiValue& cell, const View& view, bool& /*ok*/) : described(view) {
+    constexpr bool writable = decode_options(Descriptor<View>::option_bits).writable;
+    set_pointer(cell, TABI_TENSOR, writable ? 0 : TABI_READ_ONLY, &described.tensor);
+  }
+
+  Described<View> described;
+};
+
+template <class T>
+struct NumberRangeFrame : ViewFrame<typename RangeView<T>::type> {
+  static constexpr bool standalone = false;
+
+  TABI_INLINE NumberRangeFrame(TabiValue& cell, T& range, bool& ok)
+      : ViewFrame<typename RangeView<T>::type>(cell, RangeView<T>::of(range), ok) {}
+};
+
+// An output that is assigned.
+template <class T>
+struct AssignFrame {
+  AssignFrame(TabiValue& cell, T& target, bool& /*ok*/) : assignment{&target, assign} {
+    set_pointer(cell, Assignment::kind, 0, &assignment);
+  }
+  static void assign(void* target, const TabiValue& result) { *static_cast<T*>(target) = read_shared<T>(result); }
+
+  Assignment assignment;
+};
+
+// Frames of frames
+
+template <class D, class T>
+struct MarshalFrame {
+  using Packed = decltype(Marshal<std::remove_cv_t<T>>::pack(std::declval<T&>()));
+
+  TABI_INLINE MarshalFrame(TabiValue& cell, T& value, bool& ok) : feed(cell, Marshal<std::remove_cv_t<T>>::pack(value), ok) {}
+
+  Feed<D, Packed> feed;
+};
+
+template <class D, class T>
+class OptionalFrame {
+  using Inner = Feed<D, decltype(*std::declval<T&>())>;
+
+ public:
+  TABI_INLINE OptionalFrame(TabiValue& cell, T& value, bool& ok) : present_(value.has_value()) {
+    if (present_) {
+      ::new (static_cast<void*>(&inner_)) Inner(cell, *value, ok);
+    } else {
+      set_null(cell);
+    }
+  }
+  OptionalFrame(const OptionalFrame&) = delete;
+  OptionalFrame& operator=(const OptionalFrame&) = delete;
+  TABI_INLINE ~OptionalFrame() {
+    if (present_) inner_.~Inner();
+  }
+
+ private:
+  union {
+    Inner inner_;
+  };
+  bool present_;
+};
+
+// The cells of the record D, from the given values in a T.
+template <class D, class T, class Indices = std::make_index_sequence<Descriptor<D>::size>>
+struct Items;
+template <class D, class T, size_t... I>
+struct Items<D, T, std::index_sequence<I...>> {
+  template <size_t J>
+  using Item = Feed<unnamed_t<item_at<D, J>>, decltype(value_for<D, J>(std::declval<T&>()))>;
+  static constexpr bool standalone = std::conjunction_v<std::bool_constant<Standalone<Item<I>>>...>;
+
+  TABI_INLINE Items([[maybe_unused]] T& values, [[maybe_unused]] bool& ok)
+      : frames{{Item<I>(cells[I], value_for<D, I>(values), ok)}...} {}
+
+  TabiValue cells[sizeof...(I) != 0 ? sizeof...(I) : 1];
+  Parts<Item<I>...> frames;
+};
+
+template <class D, class T>
+struct RecordFrame {
+  static constexpr bool standalone = Items<D, T>::standalone && std::is_trivially_destructible_v<T>;
+
+  TABI_INLINE RecordFrame(TabiValue& cell, T& values, bool& ok) : items(values, ok), list{items.cells, Descriptor<D>::size} {
+    set_pointer(cell, TABI_LIST, 0, &list);
+  }
+
+  Items<D, T> items;
+  TabiList list;
+};
+
+// Given values as an open container of `Item`: a dict if they have keys, else a list.
+template <class Item, class T, bool Keyed, class Indices = std::make_index_sequence<Given<std::remove_cv_t<T>>::size>>
+struct TupleFrame;
+template <class Item, class T, bool Keyed, size_t... I>
+struct TupleFrame<Item, T, Keyed, std::index_sequence<I...>> {
+  template <size_t J>
+  using One = Feed<Item, decltype(given_at<J>(std::declval<T&>()))>;
+  static constexpr size_t step = Keyed ? 2 : 1;
+
+  TupleFrame(TabiValue& cell, [[maybe_unused]] T& values, [[maybe_unused]] bool& ok)
+      : frames{{One<I>(cells[(step * I) + step - 1], given_at<I>(values), ok)}...}, list{cells, step * sizeof...(I)} {
+    if constexpr (Keyed) {
+      using Keys = typename Given<std::remove_cv_t<T>>::Keys;
+      (::new (keys + I) StringFrame(cells[2 * I], type_at<I, Keys>::view(), ok), ...);
+      sort_by_key(list);
+    }
+    set_pointer(cell, Keyed ? TABI_DICT : TABI_LIST, 0, &list);
+  }
+
+  TabiValue cells[(step * sizeof...(I)) + 1];
+  StringFrame keys[Keyed ? sizeof...(I) + 1 : 1];
+  Parts<One<I>...> frames;
+  TabiList list;
+};
+
+// One key and value of a map. It fills two cells.
+template <class Item, class Entry>
+struct EntryFrame {
+  TABI_INLINE EntryFrame(TabiValue& cell, Entry entry_given, bool& ok)
+      : entry(std::forward<Entry>(entry_given)), key(cell, entry.first, ok), value((&cell)[1], entry.second, ok) {}
+
+  Entry entry;
+  StringFrame key;
+  Feed<Item, decltype((std::declval<Entry&>().second))> value;
+};
+
+// The inline room of a ListOf or DictOf.
+enum : size_t { inline_items = 64, inline_bytes = 16 << 10 };
+
+// A range, each item in a frame of type `One` that fills `Step` cells.
+template <class One, class T, size_t Step>
+class RangeFrame {
+  static constexpr size_t item_bytes = sizeof(One) + (Step * sizeof(TabiValue));
+  static constexpr size_t room = inline_bytes / item_bytes < inline_items ? inline_bytes / item_bytes : size_t{inline_items};
+  static constexpr size_t alignment = alignof(One) > alignof(TabiValue) ? alignof(One) : alignof(TabiValue);
+
+  // Its own class, so that it cleans up if a Marshal throws halfway.
+  struct Storage {
+    Storage() {}  // NOLINT(*-use-equals-default): leaves the room as it is
+    Storage(const Storage&) = delete;
+    Storage& operator=(const Storage&) = delete;
+    TABI_INLINE ~Storage() {
+      if constexpr (!std::is_trivially_destructible_v<One>) {
+        while (built != 0) frames[--built].~One();
+      }
+      if (frames != reinterpret_cast<One*>(bytes)) [[unlikely]] ::operator delete(frames, std::align_val_t{alignment});
+    }
+
+    One* frames = reinterpret_cast<One*>(bytes);
+    size_t built = 0;
+    alignas(alignment) std::byte bytes[(room * item_bytes) + alignment];
+  };
+
+ public:
+  TABI_INLINE RangeFrame(TabiValue& cell, T& range, bool& ok) {
+    const auto size = static_cast<size_t>(std::size(range));
+    set_pointer(cell, Step == 2 ? TABI_DICT : TABI_LIST, 0, &list_);
+    if (size > room && !spill(size)) [[unlikely]] {
+      list_ = {};
+      ok = false;
+      return;
+    }
+    // The cells follow the frames.
+    One* frame = storage_.frames;
+    auto* item = reinterpret_cast<TabiValue*>(reinterpret_cast<std::byte*>(frame) + frame_bytes(size));
+    list_ = {item, Step * size};
+    auto source = std::begin(range);
+    for (const TabiValue* end = item + (Step * size); item != end; item += Step, ++source, ++frame) {
+      ::new (static_cast<void*>(frame)) One(*item, *source, ok);
+      if constexpr (!std::is_trivially_destructible_v<One>) ++storage_.built;
+    }
+    if constexpr (Step == 2) order_keys();
+  }
+
+ private:
+  static constexpr size_t frame_bytes(size_t count) { return ((count * sizeof(One)) + alignment - 1) & ~(alignment - 1); }
+
+  TABI_OUTLINE bool spill(size_t size) {
+    if (size > PTRDIFF_MAX / 2 / item_bytes) return false;
+    void* memory = ::operator new((size * item_bytes) + alignment, std::align_val_t{alignment}, std::nothrow);
+    if (memory != nullptr) storage_.frames = static_cast<One*>(memory);
+    return memory != nullptr;
+  }
+
+  // A null key is left for the check to refuse.
+  void order_keys() {
+    for (size_t i = 0; i < list_.size; i += 2) {
+      if (list_.items[i].kind != TABI_STRING) return;
+    }
+    sort_by_key(list_);
+  }
+
+  TabiList list_;
+  Storage storage_;
+};
+
+template <class Item, class T>
+using ListFrame = RangeFrame<Feed<Item, range_item_t<T>>, T, 1>;
+template <class Item, class T>
+using MapFrame = RangeFrame<EntryFrame<Item, range_item_t<T>>, T, 2>;
+
+}  // namespace tabi::inline v1::detail

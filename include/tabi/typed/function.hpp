@@ -1,0 +1,220 @@
+// The caller's side.
+#pragma once
+
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "tabi/core/callee.hpp"
+#include "tabi/core/context.hpp"
+#include "tabi/signature/deliver.hpp"
+#include "tabi/typed/entry.hpp"
+#include "tabi/typed/marshal.hpp"
+
+namespace tabi::inline v1 {
+
+template <class Sig>
+class Function;
+
+namespace detail {
+
+// The cells that receive a result of type D, with its records laid out.
+template <class D, Form = form_of<D>>
+struct Room {
+  TABI_INLINE explicit Room(TabiValue& cell) { set_null(cell); }
+};
+
+template <class D, class Indices = std::make_index_sequence<Descriptor<D>::size>>
+struct ItemRooms;
+template <class D, size_t... I>
+struct ItemRooms<D, std::index_sequence<I...>> {
+  TABI_INLINE ItemRooms() : rooms{{Room<unnamed_t<item_at<D, I>>>(cells[I])}...} {}
+
+  TabiValue cells[sizeof...(I) != 0 ? sizeof...(I) : 1];
+  Parts<Room<unnamed_t<item_at<D, I>>>...> rooms;
+};
+
+template <class D>
+struct Room<D, Form::record> {
+  TABI_INLINE explicit Room(TabiValue& cell) : list{items.cells, Descriptor<D>::size} {
+    set_pointer(cell, TABI_LIST, TABI_DESTINATION, &list);
+  }
+
+  ItemRooms<D> items;
+  TabiList list;
+};
+
+template <class D>
+struct Room<D, Form::optional> : Room<item_t<D>> {
+  using Room<item_t<D>>::Room;
+};
+
+// Calls a checked callee that has the signature Sig. It checks nothing itself.
+template <class Sig>
+struct Caller {
+  using Call = CallOf<Sig>;
+  using Args = typename Call::Args;
+  using Returns = typename Call::Returns;
+  using Value = std::conditional_t<std::is_void_v<typename Call::Return>, void, owned_t<unnamed_t<typename Call::Return>>>;
+  static constexpr size_t arg_count = Descriptor<Args>::size;
+  static constexpr size_t result_count = Descriptor<Returns>::size;
+
+  template <class Values>
+  TABI_INLINE static Result<Value> call(const Callee& callee, const TabiContext* context, Values values) {
+    if constexpr (require_placed<Args, Values>()) {
+      bool ok = true;
+      Items<Args, Values> args(values, ok);
+      if (!ok) [[unlikely]] return blame(callee, no_memory());
+      ItemRooms<Returns> results;
+      const TabiFunction& function = callee.abi();
+      TabiError* error = function.call(function.state, context, args.cells, arg_count, result_count != 0 ? results.cells : nullptr, result_count);
+      if (error != nullptr) [[unlikely]] return blame(callee, error);
+      return take(callee, results.cells);
+    } else {
+      return Failure{};
+    }
+  }
+
+  template <class Outputs, class Values>
+  static Result<void> call_into(const Callee& callee, const TabiContext* context, Outputs& outputs, Values values) {
+    if constexpr (require_placed<Output<Returns>, std::remove_cv_t<Outputs>>() && require_placed<Args, Values>()) {
+      bool ok = true;
+      Items<Args, Values> args(values, ok);
+      Items<Output<Returns>, Outputs> buffers(outputs, ok);
+      const Cells given(args.cells, arg_count);
+      const Cells wanted(buffers.cells, result_count);
+      if (TabiError* error = ok ? Delivery(Call::Data::table, context, given, wanted).call(callee.abi()) : no_memory()) {
+        return blame(callee, error);
+      }
+    }
+    return {};
+  }
+
+ private:
+  template <Hold H>
+  TABI_INLINE static Value unpack(TabiValue* cells) {
+    if constexpr (Call::spread) {
+      TabiList list{cells, result_count};
+      return read<Value>(From<H>{pointer_cell(TABI_LIST, 0, &list)});
+    } else {
+      return read<Value>(From<H>{*cells});
+    }
+  }
+
+  TABI_INLINE static Result<Value> take([[maybe_unused]] const Callee& callee, [[maybe_unused]] TabiValue* cells) {
+    if constexpr (std::is_void_v<Value>) {
+      return {};
+    } else if constexpr (runs_user_code<Value>()) {
+      const ResultGuard guard(cells, result_count);
+      return guarded([cells]() -> Result<Value> { return unpack<Hold::share>(cells); },
+                     [&callee](TabiError* error) { return blame(callee, error); });
+    } else {
+      return {Unchecked{}, [cells]() TABI_INLINE_LAMBDA { return unpack<Hold::steal>(cells); }};
+    }
+  }
+};
+
+// What `with` and `into` give. It refers to its Function, and to the outputs that were lvalues.
+template <class Sig, class Outputs>
+class PreparedCall {
+ public:
+  PreparedCall(const Callee& callee, const Context& context, Outputs outputs)
+      : callee_(callee), context_(to_abi(context)), outputs_(std::move(outputs)) {}
+
+  PreparedCall with(const Context& context) const { return {callee_, context, outputs_}; }
+
+  template <class... A>
+  Result<void> operator()(A&&... args) const {  // NOLINT(*-missing-std-forward): they are borrowed
+    return Caller<Sig>::call_into(callee_, &context_, outputs_, refer_to(args...));
+  }
+
+ private:
+  const Callee& callee_;
+  TabiContext context_;
+  Outputs outputs_;
+};
+
+template <class Sig>
+class PreparedCall<Sig, void> {
+ public:
+  TABI_INLINE PreparedCall(const Callee& callee, const Context& context) : callee_(callee), context_(to_abi(context)) {}
+
+  template <class... O>
+  auto into(O&&... outputs) const {
+    return PreparedCall<Sig, Parts<O...>>(callee_, from_abi(&context_), {{std::forward<O>(outputs)}...});
+  }
+
+  template <class... A>
+  TABI_INLINE auto operator()(A&&... args) const {  // NOLINT(*-missing-std-forward): they are borrowed
+    return Caller<Sig>::call(callee_, &context_, refer_to(args...));
+  }
+
+ private:
+  const Callee& callee_;
+  TabiContext context_;
+};
+
+template <class A, class B>
+concept SameSignature = std::string_view(Reflection<typename CallOf<A>::Data>::json.data) ==
+                        std::string_view(Reflection<typename CallOf<B>::Data>::json.data);
+
+template <class F>
+struct Stored {
+  static F& get(void* state) { return *static_cast<F*>(state); }
+  TABI_HIDDEN static void destroy(void* state) { delete static_cast<F*>(state); }
+};
+
+}  // namespace detail
+
+// A function bound to the signature Sig, such as `f32(Ndarray<f32, Dyn>)`. It is immutable, cheap to
+// copy, and may be called from many threads at once. Calling a default-constructed one is an error.
+template <class Sig>
+class Function {
+ public:
+  // What a call gives inside its Result: Sig's return type, Owned.
+  using result_type = typename detail::Caller<Sig>::Value;
+
+  Function() = default;
+  // Between two ways to spell one signature. `bind_function` matches those that differ.
+  template <class Other>
+    requires(!std::is_same_v<Other, Sig> && detail::SameSignature<Other, Sig>)
+  Function(const Function<Other>& other) : callee_(other.callee()) {}
+  Function(detail::Unchecked /*tag*/, const Callee& checked) : callee_(checked) {}
+
+  // Arguments are borrowed for the call.
+  template <class... A>
+  TABI_INLINE Result<result_type> operator()(A&&... args) const {  // NOLINT(*-missing-std-forward)
+    return detail::Caller<Sig>::call(callee_, nullptr, detail::refer_to(args...));
+  }
+
+  // `f.with(context)(args...)`. The Function must outlive what this gives.
+  TABI_INLINE detail::PreparedCall<Sig, void> with(const Context& context) const { return {callee_, context}; }
+
+  // `f.into(outputs...)(args...)` puts each result in the caller's own buffer or variable, and gives a
+  // Result<void>. The Function must outlive what this gives.
+  template <class... O>
+  auto into(O&&... outputs) const {
+    return with({}).into(std::forward<O>(outputs)...);
+  }
+
+  const Callee& callee() const { return callee_; }
+
+ private:
+  Callee callee_;
+};
+
+// The Function for a function or a lambda in this process, with the signature that its type has.
+// `name` starts its errors. The callable runs on whichever threads call it.
+template <class F>
+auto make_function(F callable, const char* name = "") {
+  using namespace detail;
+  using Sig = typename SigOf<F>::type;
+  if constexpr (SigOf<F>::found) {
+    const TabiFunction record = Entry<Stored<F>, Sig>::describe(name, new F(std::move(callable)));
+    return Function<Sig>(Unchecked{}, Callee::adopt(record, Stored<F>::destroy).value());
+  } else {
+    return Function<Sig>();
+  }
+}
+
+}  // namespace tabi::inline v1

@@ -1,0 +1,175 @@
+// Str, Any and Handle.
+#pragma once
+
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "tabi/core/heap.hpp"
+#include "tabi/typed/read.hpp"
+
+namespace tabi::inline v1 {
+
+// A view of bytes, which need not be text and have no terminator.
+class Str : public std::string_view {
+ public:
+  Str() = default;
+  template <class T>
+    requires(std::is_convertible_v<T, std::string_view> && !std::is_base_of_v<Str, std::remove_cvref_t<T>>)
+  Str(T&& text) : std::string_view(std::forward<T>(text)) {}  // NOLINT(*-forwarding-reference-overload)
+  template <detail::Hold H>
+  explicit Str(detail::From<H> from) : std::string_view(detail::string_in(from.cell)) {}
+};
+
+template <>
+class Owned<Str> {
+ public:
+  Owned() = default;
+  // Copies the bytes.
+  template <class T>
+    requires(std::is_convertible_v<const T&, std::string_view> && !std::is_base_of_v<Owned, T>)
+  Owned(const T& text) {
+    TabiValue cell;
+    if (!detail::new_string(cell, text)) detail::raise(detail::no_memory());
+    cell_ = detail::Cell(cell);
+  }
+  template <detail::Hold H>
+  explicit Owned(detail::From<H> from) : cell_(detail::hold<Str>(from)) {}
+
+  Str view() const& { return cell_.raw().kind == TABI_STRING ? detail::string_in(cell_.raw()) : ""; }
+  Str view() const&& = delete;
+  operator std::string_view() const& { return view(); }
+  operator std::string_view() const&& = delete;
+
+  const char* data() const { return view().data(); }
+  std::size_t size() const { return view().size(); }
+  friend bool operator==(const Owned& a, std::string_view b) { return a.view() == b; }
+
+ private:
+  friend detail::Access;
+
+  detail::Cell cell_;
+};
+
+// What a value is, before any type is asked of it.
+enum class ValueKind : u8 { null, boolean, integer, floating, string, tensor, list, dict, handle };
+
+namespace detail {
+
+constexpr ValueKind value_kind(const TabiValue& cell) {
+  return static_cast<ValueKind>(cell.kind >= TABI_UINT ? cell.kind - 1 : cell.kind);
+}
+
+}  // namespace detail
+
+// A view of a value that has not been checked. `as<D>` checks and reads it.
+// As an array's element type, any at all.
+class Any {
+ public:
+  Any() = default;
+  template <detail::Hold H>
+  explicit Any(detail::From<H> from) : cell_(from.cell) {}
+
+  ValueKind kind() const { return detail::value_kind(cell_); }
+
+ private:
+  friend detail::Access;
+
+  TabiValue cell_{};
+};
+
+template <>
+class Owned<Any> {
+ public:
+  Owned() = default;
+  template <detail::Hold H>
+  explicit Owned(detail::From<H> from) : cell_(detail::hold<Any>(from)) {}
+
+  ValueKind kind() const { return detail::value_kind(cell_.raw()); }
+
+  Any view() const& { return Any(detail::From<detail::Hold::share>{cell_.raw()}); }
+  Any view() const&& = delete;
+  operator Any() const& { return view(); }
+  operator Any() const&& = delete;
+
+ private:
+  friend detail::Access;
+
+  detail::Cell cell_;
+};
+
+// A counted reference to a T, which only slots with the same `Type` name accept. A caller that just
+// passes it along may leave T incomplete, or void. It is null when default-constructed or moved from.
+template <class T, detail::Name Type>
+class Handle {
+ public:
+  Handle() = default;
+
+  template <class... A>
+  static Handle make(A&&... args) {
+    auto* box = new detail::Box<std::remove_const_t<T>, TabiHandleObject>(std::forward<A>(args)...);
+    box->handle = {detail::chars_t<Type>::text, &box->value};
+    Handle handle;
+    handle.handle_ = &box->handle;
+    handle.counted_ = true;
+    return handle;
+  }
+
+  Handle(const Handle& other) noexcept { share(other.handle_); }
+  Handle(Handle&& other) noexcept { take(other); }
+  Handle& operator=(Handle other) noexcept {
+    if (!other.counted_) other.share(other.handle_);
+    std::swap(handle_, other.handle_);
+    std::swap(counted_, other.counted_);
+    return *this;
+  }
+  TABI_INLINE ~Handle() {
+    if (counted_) tabi_release(object());
+  }
+
+  // To the same object as const, or as void.
+  template <class U>
+    requires(!std::is_same_v<U, T> && (std::is_same_v<const U, T> || std::is_void_v<T>))
+  Handle(const Handle<U, Type>& other) noexcept {
+    share(other.handle_);
+  }
+
+  template <detail::Hold H>
+  explicit Handle(detail::From<H> from) : handle_(from.cell.as.handle), counted_(H == detail::Hold::steal) {
+    if constexpr (H == detail::Hold::share) share(handle_);
+  }
+
+  explicit operator bool() const noexcept { return handle_ != nullptr; }
+  T* get() const noexcept { return handle_ != nullptr ? static_cast<T*>(handle_->pointer) : nullptr; }
+  T* operator->() const noexcept { return get(); }
+  std::add_lvalue_reference_t<T> operator*() const noexcept { return *get(); }
+
+  // A borrowed cell for it.
+  friend TabiValue handle_cell(const Handle& handle) noexcept {
+    return handle ? detail::pointer_cell(TABI_HANDLE, TABI_COUNTED, handle.handle_) : TabiValue{};
+  }
+
+ private:
+  template <class, detail::Name>
+  friend class Handle;
+
+  TabiObject* object() const noexcept { return reinterpret_cast<TabiObject*>(handle_) - 1; }
+
+  void share(TabiHandle* handle) noexcept {
+    handle_ = handle;
+    counted_ = handle != nullptr;
+    if (counted_) tabi_retain(object());
+  }
+
+  void take(Handle& other) noexcept {
+    handle_ = std::exchange(other.handle_, nullptr);
+    counted_ = std::exchange(other.counted_, false);
+    if (!counted_) share(handle_);
+  }
+
+  TabiHandle* handle_ = nullptr;
+  // A callee's parameter leans on the caller's reference. Whatever is made from it has its own.
+  bool counted_ = false;
+};
+
+}  // namespace tabi::inline v1

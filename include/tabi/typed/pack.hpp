@@ -1,0 +1,254 @@
+// Which frame packs a C++ type into a slot; or, if its type shows that it cannot fit, why not.
+#pragma once
+
+#include <type_traits>
+
+#include "tabi/core/tensor.hpp"
+#include "tabi/typed/frames.hpp"
+#include "tabi/typed/leaves.hpp"
+#include "tabi/typed/ndarray.hpp"
+#include "tabi/typed/wrappers.hpp"
+
+namespace tabi::inline v1::detail {
+
+template <class F>
+using Use = std::type_identity<F>;
+
+// Stands in after a static_assert, so that no other message follows.
+using Refused = Use<NullFrame>;
+
+template <class T>
+concept DLTensorLike = std::is_same_v<T, DLTensor> || std::is_same_v<T, DLTensor*> || std::is_same_v<T, const DLTensor*>;
+
+template <class T>
+concept ArrayLike = Native<T, Form::array> || DLTensorLike<T> || std::is_same_v<T, Tensor>;
+
+template <class... K>
+constexpr bool all_keyed(List<K...> /*keys*/) {
+  return (!std::is_same_v<K, NoKey> && ...);
+}
+template <class... K>
+constexpr bool none_keyed(List<K...> /*keys*/) {
+  return (std::is_same_v<K, NoKey> && ...);
+}
+
+template <class T>
+concept KeyedValues = IsGiven<T> && all_keyed(typename Given<T>::Keys{});
+template <class T>
+concept PlainValues = IsGiven<T> && none_keyed(typename Given<T>::Keys{});
+
+template <class Wanted, class Found>
+constexpr auto scalar_frame() {
+  constexpr DType wanted = dtype_of<Wanted>;
+  if constexpr (Scalar<Found>) {
+    constexpr DType found = dtype_of<Found>;
+    static_assert(wanted.code != kDLBool || found.code == kDLBool, "tabi: this slot is a bool; compare or cast the number");
+    static_assert(wanted.code == kDLBool || found.code != kDLBool, "tabi: a bool is no number; cast it");
+    static_assert(!is_integer(wanted) || !is_float(found), "tabi: this slot is an integer; round the float and cast it");
+    return Use<ScalarFrame<is_float(wanted)>>{};
+  } else {
+    static_assert(never<Found>, "tabi: this slot is a number; pass one, or check the order of the arguments");
+    return Refused{};
+  }
+}
+
+// The two array types are template arguments, so that the compiler shows them.
+template <class Wanted, class Found, bool Written>
+constexpr void require_array() {
+  using In = Conflict::In;
+  constexpr In conflict = std::is_same_v<Wanted, Found> ? In::nothing : conflict_of(slot_of<Wanted>(), slot_of<Found>()).in;
+  static_assert(conflict != In::element, "tabi: wrong element type; pass an array of the type that the signature has");
+  static_assert(conflict != In::rank, "tabi: wrong rank; pass an array with as many dims as the signature has");
+  static_assert(conflict != In::extent, "tabi: wrong static dim; pass an array with the extents that the signature has");
+  static_assert(conflict != In::place, "tabi: wrong device; host and Cuda arrays do not mix, so copy the data first");
+  static_assert(conflict != In::nothing || !Written || decode_options(Descriptor<Found>::option_bits).writable,
+                "tabi: const data for a Writable array; pass data that may be written");
+}
+
+template <class D, class T>
+constexpr auto array_frame() {
+  using U = std::remove_cv_t<T>;
+  using Wanted = typename Descriptor<D>::View;
+  constexpr bool written = Descriptor<D>::output || decode_options(Descriptor<D>::option_bits).writable;
+  constexpr bool owning = std::is_same_v<U, Tensor> || IsOwned<U>::value;
+  if constexpr (!ArrayLike<U> && !NumberRange<T>) {
+    static_assert(never<T>, "tabi: this slot is an array; pass an Ndarray, a Tensor, a DLTensor or a contiguous range, or specialise tabi::Marshal");
+    return Refused{};
+  } else if constexpr (Descriptor<D>::owned && !owning) {
+    static_assert(never<T>, "tabi: this array outlives the call, so it needs an owner; pass an Owned array or a Tensor");
+    return Refused{};
+  } else if constexpr (Native<U, Form::array>) {
+    require_array<Wanted, typename Descriptor<U>::View, written>();
+    return Use<std::conditional_t<owning, CellFrame, ViewFrame<U>>>{};
+  } else if constexpr (ArrayLike<U>) {
+    return Use<std::conditional_t<owning, CellFrame, DLTensorFrame>>{};
+  } else {
+    require_array<Wanted, typename RangeView<T>::type, written>();
+    return Use<NumberRangeFrame<T>>{};
+  }
+}
+
+template <class D, class T>
+concept PassesWhole = Native<T, form_of<D>> && !Descriptor<D>::output && Proves<T, D>;
+
+template <class D, class T>
+constexpr auto list_frame() {
+  using U = std::remove_cv_t<T>;
+  if constexpr (PassesWhole<D, U>) {
+    return Use<OpenCellFrame<TABI_LIST>>{};
+  } else if constexpr (SizedRange<T> && !StringLike<U>) {
+    return Use<ListFrame<item_t<D>, T>>{};
+  } else if constexpr (PlainValues<U>) {
+    return Use<TupleFrame<item_t<D>, T, false>>{};
+  } else {
+    static_assert(never<T>, "tabi: this slot is a ListOf; pass a range with a size, such as a vector, or a tuple");
+    return Refused{};
+  }
+}
+
+template <class D, class T>
+constexpr auto dict_frame() {
+  using U = std::remove_cv_t<T>;
+  if constexpr (PassesWhole<D, U>) {
+    return Use<OpenCellFrame<TABI_DICT>>{};
+  } else if constexpr (MapLike<T>) {
+    return Use<MapFrame<item_t<D>, T>>{};
+  } else if constexpr (KeyedValues<U>) {
+    return Use<TupleFrame<item_t<D>, T, true>>{};
+  } else {
+    static_assert(never<T>, "tabi: this slot is a DictOf; pass a map from strings, a struct, or a tuple of \"key\"_a = value");
+    return Refused{};
+  }
+}
+
+template <class D, class T>
+constexpr auto record_frame() {
+  if constexpr (!IsGiven<T>) {
+    static_assert(!is_keyed(Descriptor<D>::kind),
+                  "tabi: this slot is an SDict; pass a plain struct of at most 32 members, an SDict, or a tuple of \"key\"_a = value");
+    static_assert(is_keyed(Descriptor<D>::kind), "tabi: this slot has a fixed number of items; pass a tuple, a pair, a std::array or an SList");
+    return Refused{};
+  } else if constexpr (require_placed<D, std::remove_cv_t<T>>()) {
+    return Use<RecordFrame<D, T>>{};
+  } else {
+    return Refused{};
+  }
+}
+
+// Each value travels as what it is. Dicts keep their keys, since no signature has them.
+template <class D, class T>
+constexpr auto any_frame() {
+  using U = std::remove_cv_t<T>;
+  if constexpr (NullLike<U>) {
+    return Use<NullFrame>{};
+  } else if constexpr (Scalar<U>) {
+    return Use<ScalarFrame<false>>{};
+  } else if constexpr (Native<U, Form::any> || Native<U, Form::handle>) {
+    return Use<CellFrame>{};
+  } else if constexpr (Native<U, Form::list_of> || Native<U, Form::dict_of>) {
+    return Use<OpenCellFrame<form_of<U> == Form::list_of ? TABI_LIST : TABI_DICT>>{};
+  } else if constexpr (StringLike<U>) {
+    return Use<StringFrame>{};
+  } else if constexpr (ArrayLike<U>) {
+    return array_frame<std::conditional_t<Descriptor<D>::owned, Owned<AnyArray>, AnyArray>, T>();
+  } else if constexpr (OptionalLike<U>) {
+    return Use<OptionalFrame<D, T>>{};
+  } else if constexpr (MapLike<T> && (!IsGiven<U>) && requires { typename U::mapped_type; }) {
+    return Use<MapFrame<D, T>>{};
+  } else if constexpr (SizedRange<T>) {
+    return Use<ListFrame<D, T>>{};
+  } else if constexpr (PlainValues<U> || KeyedValues<U>) {
+    return Use<TupleFrame<D, T, !PlainValues<U>>>{};
+  } else {
+    static_assert(never<T>, "tabi: no kind of value can carry this type; specialise tabi::Marshal");
+    return Refused{};
+  }
+}
+
+template <class D>
+struct ResultOf;
+template <class D>
+struct ResultOf<Output<D>> {
+  using type = D;
+};
+
+template <class D>
+constexpr bool holds_arrays() {
+  return any_slot(slot_of<D>(), [](Slot slot) { return slot->kind == Kind::array; });
+}
+
+// An output for a result with no array in it is assigned, unless it is made of other outputs.
+template <class D, class T>
+constexpr bool is_assigned() {
+  if constexpr (!Descriptor<D>::output) {
+    return false;
+  } else if constexpr (holds_arrays<typename ResultOf<D>::type>()) {
+    return false;
+  } else {
+    return form_of<D> != Form::record || (Descriptor<std::remove_cv_t<T>>::marshalled && !IsGiven<T> && !std::is_aggregate_v<T>);
+  }
+}
+
+template <class D, class T>
+constexpr auto assign_frame() {
+  constexpr bool fits = requires {
+    requires !std::is_const_v<T> && form_of<T> != Form::none && !borrows<T>();
+    requires Proves<owned_t<typename ResultOf<D>::type>, T>;
+  };
+  static_assert(fits, "tabi: this result holds no array; give into() a variable of the result's own type");
+  return Use<std::conditional_t<fits, AssignFrame<T>, NullFrame>>{};
+}
+
+template <class D, class T>
+constexpr auto choose_frame() {
+  using U = std::remove_cv_t<T>;
+  constexpr Form form = form_of<D>;
+  if constexpr (is_assigned<D, T>()) {
+    return assign_frame<D, T>();
+  } else if constexpr (HasPack<T>) {
+    return Use<MarshalFrame<D, T>>{};
+  } else if constexpr (form == Form::any) {
+    return any_frame<D, T>();
+  } else if constexpr (form == Form::optional || form == Form::null) {
+    if constexpr (NullLike<U>) {
+      return Use<NullFrame>{};
+    } else if constexpr (form == Form::null) {
+      static_assert(never<T>, "tabi: this slot is Null; pass nullptr");
+      return Refused{};
+    } else if constexpr (OptionalLike<U>) {
+      return Use<OptionalFrame<item_t<D>, T>>{};
+    } else {
+      return Use<Frame<item_t<D>, T>>{};
+    }
+  } else if constexpr (NullLike<U> || OptionalLike<U>) {
+    static_assert(never<T>, "tabi: this slot is not Optional; pass a value");
+    return Refused{};
+  } else if constexpr (Native<U, Form::any>) {
+    static_assert(never<T>, "tabi: an Any fits only an Any slot; read it with tabi::as<D> first");
+    return Refused{};
+  } else if constexpr (form == Form::scalar) {
+    return scalar_frame<typename Descriptor<D>::Type, U>();
+  } else if constexpr (form == Form::string) {
+    static_assert(StringLike<U>, "tabi: this slot is a Str; pass a string, a string_view or a literal");
+    return Use<std::conditional_t<StringLike<U>, StringFrame, NullFrame>>{};
+  } else if constexpr (form == Form::handle) {
+    static_assert(PassesWhole<D, U>, "tabi: this slot is a Handle; pass one with the same type name");
+    return Use<std::conditional_t<PassesWhole<D, U>, CellFrame, NullFrame>>{};
+  } else if constexpr (form == Form::array) {
+    return array_frame<D, T>();
+  } else if constexpr (form == Form::list_of) {
+    return list_frame<D, T>();
+  } else if constexpr (form == Form::dict_of) {
+    return dict_frame<D, T>();
+  } else if constexpr (form == Form::record) {
+    return record_frame<D, T>();
+  } else {
+    static_cast<void>(slot_of<D>());  // says what is wrong with D
+    return Refused{};
+  }
+}
+
+template <class D, class T>
+struct FrameFor : decltype(choose_frame<D, T>()) {};
+
+}  // namespace tabi::inline v1::detail
