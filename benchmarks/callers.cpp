@@ -13,11 +13,16 @@ constexpr DLDataType float16{kDLFloat, 16, 1};
 constexpr DLDataType int64{kDLInt, 64, 1};
 
 template <int Rank>
-[[gnu::always_inline]] inline DLTensor describe(const void* data, DLDataType dtype, i64 (&shape)[Rank]) {
+[[gnu::always_inline]] inline DLTensor describe(const void* data, DLDataType dtype,
+                                                i64 (&shape)[Rank]) {
   return {const_cast<void*>(data), {kDLCPU, 0}, Rank, dtype, shape, nullptr, 0};
 }
-[[gnu::always_inline]] inline TabiValue cell(DLTensor& tensor) { return {TABI_TENSOR, TABI_READ_ONLY, {.tensor = &tensor}}; }
-[[gnu::always_inline]] inline TabiValue cell(TabiList& list, u32 flags = 0) { return {TABI_LIST, flags, {.list = &list}}; }
+[[gnu::always_inline]] inline TabiValue cell(DLTensor& tensor) {
+  return {TABI_TENSOR, TABI_READ_ONLY, {.tensor = &tensor}};
+}
+[[gnu::always_inline]] inline TabiValue cell(TabiList& list, u32 flags = 0) {
+  return {TABI_LIST, flags, {.list = &list}};
+}
 [[gnu::always_inline]] inline void make_null(TabiValue& result) {
   result.kind = TABI_NULL;
   result.flags = 0;
@@ -36,10 +41,13 @@ i64 direct_scalars(const Engine& engine, i64 n) {
 }
 
 i64 by_hand_scalars(const Engine& engine, i64 n) {
-  const TabiValue args[] = {{TABI_INT, 0, {.integer = static_cast<i32>(n)}}, {TABI_FLOAT, 0, {.real = 2.5}}, {TABI_INT, 0, {.integer = n}}};
+  const TabiValue args[] = {{TABI_INT, 0, {.integer = static_cast<i32>(n)}},
+                            {TABI_FLOAT, 0, {.real = 2.5}},
+                            {TABI_INT, 0, {.integer = n}}};
   TabiValue result;
   make_null(result);
-  if (TabiError* error = engine.by_hand.scalars(nullptr, nullptr, args, 3, &result, 1)) return refused(error);
+  if (TabiError* error = engine.by_hand.scalars(nullptr, nullptr, args, 3, &result, 1))
+    return refused(error);
   return result.as.integer;
 }
 
@@ -69,7 +77,9 @@ i64 by_hand_tensors(const Engine& engine, i64 n) {
 }
 
 i64 tabi_tensors(const Engine& engine, i64 n) {
-  return engine.tensors(Rows(engine.rows[0], n), Rows(engine.rows[1], n), Rows(engine.rows[2], n)) ? 0 : -1;
+  return engine.tensors(Rows(engine.rows[0], n), Rows(engine.rows[1], n), Rows(engine.rows[2], n))
+             ? 0
+             : -1;
 }
 
 // nested
@@ -105,12 +115,14 @@ i64 by_hand_nested(const Engine& engine, i64 n) {
   make_null(reply[1]);
   TabiList reply_list{reply, 2};
   TabiValue result = cell(reply_list, TABI_DESTINATION);
-  if (TabiError* error = engine.by_hand.nested(nullptr, nullptr, &arg, 1, &result, 1)) return refused(error);
+  if (TabiError* error = engine.by_hand.nested(nullptr, nullptr, &arg, 1, &result, 1))
+    return refused(error);
   return finish_nested(tabi_object_of(reply), reply[0].as.tensor, reply[1].as.integer);
 }
 
 i64 tabi_nested(const Engine& engine, i64 n) {
-  auto reply = engine.nested(Request(Ids(engine.ids, n, n + 1), Ids(engine.mask, n, n + 1), {2.5F, 7}));
+  auto reply =
+      engine.nested(Request(Ids(engine.ids, n, n + 1), Ids(engine.mask, n, n + 1), {2.5F, 7}));
   return reply ? get<"a">(*reply).extent(0) + get<"b">(*reply) : -1;
 }
 
@@ -172,7 +184,9 @@ i64 by_hand_kv_cache(const Engine& engine, i64 n) {
 }
 
 i64 tabi_kv_cache(const Engine& engine, i64 n) {
-  const auto views = [n](const Layer& layer) { return std::pair(Heads(layer.key, n, n + 1), Heads(layer.value, n, n + 1)); };
+  const auto views = [n](const Layer& layer) {
+    return std::pair(Heads(layer.key, n, n + 1), Heads(layer.value, n, n + 1));
+  };
   return engine.kv_cache(engine.cache | std::views::transform(views)) ? 0 : -1;
 }
 
@@ -180,10 +194,12 @@ i64 tabi_kv_cache(const Engine& engine, i64 n) {
 
 std::span<const Variant> variants() {
   static constexpr Variant all[] = {
-      {"scalars", "direct", direct_scalars},   {"scalars", "by hand", by_hand_scalars},   {"scalars", "tabi", tabi_scalars},
-      {"tensors", "direct", direct_tensors},   {"tensors", "by hand", by_hand_tensors},   {"tensors", "tabi", tabi_tensors},
-      {"nested", "direct", direct_nested},     {"nested", "by hand", by_hand_nested},     {"nested", "tabi", tabi_nested},
-      {"kv-cache", "direct", direct_kv_cache}, {"kv-cache", "by hand", by_hand_kv_cache}, {"kv-cache", "tabi", tabi_kv_cache},
+      {"scalars", "direct", direct_scalars},     {"scalars", "by hand", by_hand_scalars},
+      {"scalars", "tabi", tabi_scalars},         {"tensors", "direct", direct_tensors},
+      {"tensors", "by hand", by_hand_tensors},   {"tensors", "tabi", tabi_tensors},
+      {"nested", "direct", direct_nested},       {"nested", "by hand", by_hand_nested},
+      {"nested", "tabi", tabi_nested},           {"kv-cache", "direct", direct_kv_cache},
+      {"kv-cache", "by hand", by_hand_kv_cache}, {"kv-cache", "tabi", tabi_kv_cache},
   };
   return all;
 }

@@ -10,14 +10,16 @@
 namespace bench {
 
 // Rank and element type lie side by side, so one comparison does for both. Little-endian.
-[[gnu::always_inline]] inline bool is_host(const DLTensor* t, std::uint64_t rank, std::uint64_t code, std::uint64_t bits) {
+[[gnu::always_inline]] inline bool is_host(const DLTensor* t, std::uint64_t rank,
+                                           std::uint64_t code, std::uint64_t bits) {
   if (t == nullptr) return false;
   std::uint64_t both = 0;
   std::memcpy(&both, reinterpret_cast<const char*>(t) + offsetof(DLTensor, ndim), sizeof both);
   const auto address = reinterpret_cast<std::uintptr_t>(t->data);
   const std::uint64_t misaligned = (bits / 8) - 1;
-  return both == (rank | code << 32U | bits << 40U | std::uint64_t{1} << 48U) && t->device.device_type == kDLCPU &&
-         t->shape != nullptr && address != 0 && (address & misaligned) == 0 &&
+  return both == (rank | code << 32U | bits << 40U | std::uint64_t{1} << 48U) &&
+         t->device.device_type == kDLCPU && t->shape != nullptr && address != 0 &&
+         (address & misaligned) == 0 &&
          (t->byte_offset & (misaligned | ~std::uint64_t{0} << 31U)) == 0;
 }
 
@@ -43,9 +45,11 @@ namespace bench {
 
 // f16[?,8,?,128]
 [[gnu::always_inline]] inline bool is_heads(const DLTensor* t) {
-  return is_host(t, 4, kDLFloat, 16) && is_below(t->shape[0] | t->shape[2], 22) && t->shape[1] == 8 && t->shape[3] == 128 &&
-         (t->strides == nullptr || (t->strides[3] == 1 && has_stride(t, 2, 128) && t->strides[1] == 128 * t->shape[2] &&
-                                    has_stride(t, 0, 1024 * t->shape[2])));
+  return is_host(t, 4, kDLFloat, 16) && is_below(t->shape[0] | t->shape[2], 22) &&
+         t->shape[1] == 8 && t->shape[3] == 128 &&
+         (t->strides == nullptr ||
+          (t->strides[3] == 1 && has_stride(t, 2, 128) && t->strides[1] == 128 * t->shape[2] &&
+           has_stride(t, 0, 1024 * t->shape[2])));
 }
 
 }  // namespace bench

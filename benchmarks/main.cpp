@@ -23,11 +23,13 @@ struct Setup {
     engine.tensors = plugin.get<Tensors>("tensors").value();
     engine.nested = plugin.get<Nested>("nested").value();
     engine.kv_cache = plugin.get<KvCache>("kv_cache").value();
-    engine.by_hand = *plugin.get<Handle<const ByHand, "bench.ByHand">()>("by_hand").value()().value();
+    engine.by_hand =
+        *plugin.get<Handle<const ByHand, "bench.ByHand">()>("by_hand").value()().value();
     engine.rows = {floats.data(), floats.data() + 32, floats.data() + 64};
     engine.ids = integers.data();
     engine.mask = integers.data() + 8;
-    for (std::size_t i = 0; i < layers; ++i) cache.push_back({&halves[2 * i], &halves[(2 * i) + 1]});
+    for (std::size_t i = 0; i < layers; ++i)
+      cache.push_back({&halves[2 * i], &halves[(2 * i) + 1]});
     engine.cache = cache;
   }
 
@@ -66,13 +68,15 @@ std::string shell_quoted(std::string_view word) {
 
 // Of a whole run under callgrind; -1 without valgrind.
 double instructions_in(const std::string& program, std::size_t variant, int count) {
-  const std::string command = "valgrind --tool=callgrind --callgrind-out-file=/dev/null " + program +
-                              std::to_string(variant) + ' ' + std::to_string(count) + " 2>&1";
+  const std::string command = "valgrind --tool=callgrind --callgrind-out-file=/dev/null " +
+                              program + std::to_string(variant) + ' ' + std::to_string(count) +
+                              " 2>&1";
   std::FILE* output = ::popen(command.c_str(), "r");  // NOLINT(cert-env33-c)
   if (output == nullptr) return -1;
   double total = -1;
   for (char line[512]; std::fgets(line, sizeof line, output) != nullptr;) {
-    if (const char* found = std::strstr(line, "Collected :")) total = std::strtod(found + 11, nullptr);
+    if (const char* found = std::strstr(line, "Collected :"))
+      total = std::strtod(found + 11, nullptr);
   }
   return ::pclose(output) == 0 ? total : -1;
 }
@@ -84,7 +88,8 @@ double instructions(const std::string& program, std::size_t variant) {
 }
 
 int report(const Setup& setup, const std::string& program) {
-  std::printf("%-10s %-18s %12s %10s %10s %12s\n", "workload", "variant", "instructions", "/ by hand", "ns", "allocations");
+  std::printf("%-10s %-18s %12s %10s %10s %12s\n", "workload", "variant", "instructions",
+              "/ by hand", "ns", "allocations");
   std::string_view workload;
   u64 expected = 0;
   double baseline = -1;
@@ -101,8 +106,10 @@ int report(const Setup& setup, const std::string& program) {
       expected = sum;
       baseline = -1;
     }
-    if (sum != expected || sum == static_cast<u64>(-100) || (workload != "scalars" && variant.trip(setup.engine, -2) != -1)) {
-      std::printf("%s, %s: gives another checksum, or takes a wrong shape\n", variant.workload, variant.name);
+    if (sum != expected || sum == static_cast<u64>(-100) ||
+        (workload != "scalars" && variant.trip(setup.engine, -2) != -1)) {
+      std::printf("%s, %s: gives another checksum, or takes a wrong shape\n", variant.workload,
+                  variant.name);
       return 1;
     }
     const double count = instructions(program, i);
@@ -122,7 +129,9 @@ int report(const Setup& setup, const std::string& program) {
 
 int main(int argc, char** argv) {
   using namespace bench;
-  const Result<Module> plugin = argc == 2 || argc == 4 ? Module::load(argv[1]) : Error("usage: bench_calls PLUGIN [VARIANT COUNT]");
+  const Result<Module> plugin = argc == 2 || argc == 4
+                                    ? Module::load(argv[1])
+                                    : Error("usage: bench_calls PLUGIN [VARIANT COUNT]");
   if (!plugin) {
     std::printf("%s\n", plugin.error().what());
     return 2;

@@ -26,7 +26,8 @@ constexpr std::size_t layers = 32;
 // The direct C calls. They return 0, or 1 for a refusal.
 using DirectScalars = int (*)(i32, f32, i64, i64* result);
 using DirectTensors = int (*)(const DLTensor*, const DLTensor*, const DLTensor*);
-using DirectNested = int (*)(const DLTensor* ids, const DLTensor* mask, f32, i32, TabiTensorObject** a, i64* b);
+using DirectNested = int (*)(const DLTensor* ids, const DLTensor* mask, f32, i32,
+                             TabiTensorObject** a, i64* b);
 using DirectKvCache = int (*)(const DLTensor* keys_and_values, std::size_t layer_count);
 
 struct ByHand {
@@ -45,6 +46,8 @@ struct ByHand {
 
 // Each callee reads every pointer and every extent that varies.
 inline i64 combine(i32 a, f32 b, i64 c) { return a + static_cast<i64>(b) + c; }
-inline u64 digest(const void* data, i64 extents) { return reinterpret_cast<std::uintptr_t>(data) + static_cast<u64>(extents); }
+inline u64 digest(const void* data, i64 extents) {
+  return reinterpret_cast<std::uintptr_t>(data) + static_cast<u64>(extents);
+}
 
 }  // namespace bench

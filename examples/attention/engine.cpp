@@ -93,7 +93,8 @@ Result<void> run(const char* path) {
   Rows expected = tokens;
   Owned<Cache<Past>> cache;
   for (int i = 0; i < layers; ++i) {
-    weights.push_back({random_rows(width, 0.3F, random), random_rows(width, 0.3F, random), random_rows(width, 0.3F, random)});
+    weights.push_back({random_rows(width, 0.3F, random), random_rows(width, 0.3F, random),
+                       random_rows(width, 0.3F, random)});
     expected = direct_layer(expected, weights.back());
     cache.push_back({empty<Heads<Past>>(0), empty<Heads<Past>>(0)});
   }
@@ -111,14 +112,16 @@ Result<void> run(const char* path) {
       if (!(difference < 1e-4F)) return Error("the plugin disagrees with the direct computation");
       worst = std::max(worst, difference);
     }
-    std::cout << "past " << done << " + seq " << count << " -> cache of " << get<"key">(cache[0]).extent(1)
-              << ", largest difference " << worst << '\n';
+    std::cout << "past " << done << " + seq " << count << " -> cache of "
+              << get<"key">(cache[0]).extent(1) << ", largest difference " << worst << '\n';
   }
 
   // The last layer's values have lost a position.
   Owned<Cache<Past>> damaged;
   for (const auto& [key, value] : cache) {
-    damaged.push_back({key, damaged.size() + 1 < layers ? value : Owned<Heads<Past>>(empty<Heads<Past>>(length - 1))});
+    damaged.push_back({key, damaged.size() + 1 < layers
+                                ? value
+                                : Owned<Heads<Past>>(empty<Heads<Past>>(length - 1))});
   }
   const auto refused = decode(std::span(tokens).first(1), weights, damaged);
   if (refused) return Error("a wrong shape was accepted");

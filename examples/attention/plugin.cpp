@@ -43,7 +43,8 @@ Owned<After> append(Before past, Tokens x, Matrix weights) {
   for (i64 h = 0; h < heads; ++h) {
     for (i64 t = 0; t < all.extent(1); ++t) {
       for (i64 d = 0; d < head_size; ++d) {
-        all(h, t, d) = t < known ? past(h, t, d) : project(x, t - known, weights, (h * head_size) + d);
+        all(h, t, d) =
+            t < known ? past(h, t, d) : project(x, t - known, weights, (h * head_size) + d);
       }
     }
   }
@@ -75,17 +76,20 @@ Owned<Tokens> layer(Tokens x, Matrix query_weights, After keys, After values) {
   for (i64 s = 0; s < x.extent(0); ++s) {
     f32 query[width];
     for (i64 i = 0; i < width; ++i) query[i] = project(x, s, query_weights, i);
-    for (i64 h = 0; h < heads; ++h) attend(&query[h * head_size], keys, values, h, known + s, &y(s, h * head_size));
+    for (i64 h = 0; h < heads; ++h)
+      attend(&query[h * head_size], keys, values, h, known + s, &y(s, h * head_size));
   }
   return y;
 }
 
 using Step = Results<Named<"y", Tokens>, Named<"cache", ListOf<Grown>>>;
 
-Result<Owned<Step>> decode(Named<"x", Tokens> x, Named<"weights", ListOf<Weights>> weights, Named<"cache", ListOf<Cached>> cache) {
+Result<Owned<Step>> decode(Named<"x", Tokens> x, Named<"weights", ListOf<Weights>> weights,
+                           Named<"cache", ListOf<Cached>> cache) {
   if (weights->empty() || cache->size() != weights->size()) {
-    return Error(ErrorCode::arity, "needs a cache for each of at least one layer, found " + std::to_string(cache->size()) +
-                                       " for " + std::to_string(weights->size()));
+    return Error(ErrorCode::arity, "needs a cache for each of at least one layer, found " +
+                                       std::to_string(cache->size()) + " for " +
+                                       std::to_string(weights->size()));
   }
   Owned<Tokens> y;
   Owned<ListOf<Grown>> grown;

@@ -51,12 +51,14 @@ class Callee {
                                         void (*release_state)(void*) = nullptr) {
     using namespace detail;
     if (function.struct_size < offsetof(TabiFunction, flags)) {
-      return Failure{fail(ErrorCode::malformed,
-                          Text() << "a TabiFunction's struct_size must be at least "
-                                 << offsetof(TabiFunction, flags) << ", found " << function.struct_size)};
+      return Failure{
+          fail(ErrorCode::malformed, Text() << "a TabiFunction's struct_size must be at least "
+                                            << offsetof(TabiFunction, flags) << ", found "
+                                            << function.struct_size)};
     }
     TabiFunction known{};
-    std::memcpy(&known, &function, function.struct_size < sizeof known ? function.struct_size : sizeof known);
+    std::memcpy(&known, &function,
+                function.struct_size < sizeof known ? function.struct_size : sizeof known);
     known.struct_size = sizeof known;
 
     const std::string_view name = known.name != nullptr ? known.name : "";
@@ -76,7 +78,8 @@ class Callee {
     callee.owner_ = Ref<HeapCallee>(made);
     callee.function_ = &made->function;
     if (known.call != nullptr) return callee;
-    return Failure{fail_in(name, new_error(ErrorCode::malformed, "a TabiFunction's call must not be null", {}))};
+    return Failure{fail_in(
+        name, new_error(ErrorCode::malformed, "a TabiFunction's call must not be null", {}))};
   }
 
   std::string_view name() const noexcept { return function_->name; }

@@ -43,7 +43,8 @@ bool any_tensor(const TabiValue* cells, size_t count, const Visit& visit, int de
     const TabiValue& cell = cells[i];
     if (!is_well_formed(cell)) continue;
     if (cell.kind == TABI_TENSOR && visit(cell)) return true;
-    if (is_container(cell) && any_tensor(cell.as.list->items, cell.as.list->size, visit, depth + 1)) {
+    if (is_container(cell) &&
+        any_tensor(cell.as.list->items, cell.as.list->size, visit, depth + 1)) {
       return true;
     }
   }
@@ -87,8 +88,8 @@ class Allocator : public TabiAllocator {
   static TabiError* allocate_for_abi(const TabiAllocator* self, const TabiContext* context,
                                      const DLTensor* like, std::size_t alignment, TabiValue* out) {
     return detail::guarded([&] {
-      Result<Tensor> made =
-          static_cast<const Allocator*>(self)->allocate(detail::from_abi(context), *like, alignment);
+      Result<Tensor> made = static_cast<const Allocator*>(self)->allocate(detail::from_abi(context),
+                                                                          *like, alignment);
       if (made) *out = detail::Access::cell(*made).leak();
       return detail::failure_of(made).error;
     });
@@ -109,10 +110,11 @@ inline bool is_as_asked(const TabiValue& made, const DLTensor& like, size_t alig
   if (made.kind != TABI_TENSOR || !is_well_formed(made)) return false;
   const DLTensor& t = *made.as.tensor;
   // Pinned memory will do for the host, and managed memory for either side.
-  const bool placed = like.device.device_type == kDLCPU
-                          ? host_can_read(t.device)
-                          : same_device(t.device, like.device) ||
-                                (cuda_can_read(like.device) && t.device.device_type == kDLCUDAManaged);
+  const bool placed =
+      like.device.device_type == kDLCPU
+          ? host_can_read(t.device)
+          : same_device(t.device, like.device) ||
+                (cuda_can_read(like.device) && t.device.device_type == kDLCUDAManaged);
   return owns_data(made) && (made.flags & (TABI_READ_ONLY | TABI_PADDED)) == 0 && placed &&
          defect_of(t) == Defect::none && DType(t.dtype) == like.dtype && same_shape(t, like) &&
          is_row_major(t) && misalignment(t, alignment) == 0;
@@ -139,8 +141,8 @@ TABI_OUTLINE TabiError* allocate(Cell& out, const Context& context, const DLTens
   } else if (like.device.device_type == kDLCPU) {
     error = new_host_tensor(made, like, alignment);
   } else {
-    error = fail(ErrorCode::unsupported,
-                 Text() << "allocating " << TensorType{like} << " needs an allocator in the Context");
+    error = fail(ErrorCode::unsupported, Text() << "allocating " << TensorType{like}
+                                                << " needs an allocator in the Context");
   }
   if (error == nullptr) out = Cell(made);
   return error;

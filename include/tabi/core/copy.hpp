@@ -51,13 +51,14 @@ inline void copy_axis(const DLTensor& from, i64 from_at, const DLTensor& to, i64
 }
 
 // The tensors do not overlap, and neither is padded.
-TABI_OUTLINE TabiError* copy_tensor(const Context& context, const DLTensor& from, const DLTensor& to) {
+TABI_OUTLINE TabiError* copy_tensor(const Context& context, const DLTensor& from,
+                                    const DLTensor& to) {
   if (element_count(from) == 0) return nullptr;
   if (!host_can_read(from.device) || !host_can_read(to.device)) {
     if (context.allocator == nullptr || context.allocator->copy == nullptr) {
-      return fail(ErrorCode::unsupported,
-                  Text() << "copying from " << DeviceName{from.device} << " to "
-                         << DeviceName{to.device} << " needs an allocator in the Context");
+      return fail(ErrorCode::unsupported, Text() << "copying from " << DeviceName{from.device}
+                                                 << " to " << DeviceName{to.device}
+                                                 << " needs an allocator in the Context");
     }
     const TabiContext abi = to_abi(context);
     return context.allocator->copy(context.allocator, &abi, &from, &to);

@@ -134,7 +134,8 @@ inline Defect defect_of(const DLTensor& t) {
 }
 
 // The innermost of the last `axes` axes that is not as in a row-major array, or -1. `wanted`
-// becomes the stride that it should have. Strides mean nothing on an axis of 1, or with no elements.
+// becomes the stride that it should have. Strides mean nothing on an axis of 1, or with no
+// elements.
 inline int misplaced_axis(const DLTensor& t, int axes, i64& wanted) {
   if (t.strides == nullptr) return -1;
   wanted = 1;
@@ -152,8 +153,8 @@ inline bool is_row_major(const DLTensor& t) {
 
 // Bytes past a multiple of `alignment`, a power of two. Of a handle only the offset is known.
 inline u64 misalignment(const DLTensor& t, u64 alignment) {
-  const u64 start = data_is_address(t.device) ? reinterpret_cast<std::uintptr_t>(address_of(t))
-                                              : t.byte_offset;
+  const u64 start =
+      data_is_address(t.device) ? reinterpret_cast<std::uintptr_t>(address_of(t)) : t.byte_offset;
   const u64 excess = start & (alignment - 1);
   return excess != 0 && element_count(t) != 0 ? excess : 0;
 }

@@ -100,7 +100,9 @@ constexpr u32 alignment_of(DType dtype) {
 }
 
 // The low `width` bits, read as a signed number.
-TABI_HOST_DEVICE constexpr i64 sign_extend(u64 bits, int width) { return static_cast<i64>(bits << (64 - width)) >> (64 - width); }
+TABI_HOST_DEVICE constexpr i64 sign_extend(u64 bits, int width) {
+  return static_cast<i64>(bits << (64 - width)) >> (64 - width);
+}
 
 constexpr i64 lowest_of(DType integer) {
   return integer.code == kDLUInt ? 0 : static_cast<i64>(~u64{0} << (integer.bits - 1));

@@ -44,9 +44,9 @@ struct Complex {
 };
 
 template <class T>
-concept Character = std::is_same_v<T, char> || std::is_same_v<T, wchar_t> ||
-                    std::is_same_v<T, char8_t> || std::is_same_v<T, char16_t> ||
-                    std::is_same_v<T, char32_t>;
+concept Character =
+    std::is_same_v<T, char> || std::is_same_v<T, wchar_t> || std::is_same_v<T, char8_t> ||
+    std::is_same_v<T, char16_t> || std::is_same_v<T, char32_t>;
 
 template <class T>
 concept StdComplex = std::is_floating_point_v<typename T::value_type> &&
@@ -85,7 +85,8 @@ constexpr DType find_dtype() {
 template <class T>
 concept Element = is_known(find_dtype<T>());
 template <class T>
-concept Scalar = (std::is_arithmetic_v<T> || OwnElement<T>::value) && Element<T> && is_scalar(find_dtype<T>());
+concept Scalar =
+    (std::is_arithmetic_v<T> || OwnElement<T>::value) && Element<T> && is_scalar(find_dtype<T>());
 // Takes less room in an array than as a C++ object, so no T* can point into one.
 template <class T>
 concept PackedElement = Element<T> && find_dtype<T>().bits != 8 * sizeof(T);

@@ -40,7 +40,8 @@ class ResultBase {
   TABI_INLINE ~ResultBase() = default;
 
   TABI_INLINE void require_value() const {
-    if (error_) [[unlikely]] raise(Ref<TabiError>(error_).leak());
+    if (error_) [[unlikely]]
+      raise(Ref<TabiError>(error_).leak());
   }
 
  private:
@@ -66,7 +67,8 @@ class [[nodiscard]] Result : public detail::ResultBase {
   template <class U = T>
     requires(!detail::IsResult<std::remove_cvref_t<U>>::value &&
              !std::is_same_v<std::remove_cvref_t<U>, Error> &&
-             !std::is_same_v<std::remove_cvref_t<U>, detail::Failure> && std::is_convertible_v<U, T>)
+             !std::is_same_v<std::remove_cvref_t<U>, detail::Failure> &&
+             std::is_convertible_v<U, T>)
   Result(U&& value) : value_(std::forward<U>(value)) {}  // NOLINT(*-forwarding-reference-overload)
   Result(const Error& error) noexcept : ResultBase(error.to_abi()) {}
   Result(detail::Failure failure) noexcept : ResultBase(failure.error) {}

@@ -30,7 +30,9 @@ inline void destroy_tensor(TabiObject* object) {
   free_object(object);
 }
 
-inline size_t dims_bytes(const DLTensor& t) { return 2 * sizeof(i64) * static_cast<size_t>(t.ndim); }
+inline size_t dims_bytes(const DLTensor& t) {
+  return 2 * sizeof(i64) * static_cast<size_t>(t.ndim);
+}
 
 // The canonical form of `t`: it has strides, and no offset from an address. `dims` is its room.
 inline DLTensor canonical(const DLTensor& t, i64* dims) {
@@ -52,7 +54,8 @@ inline DLTensor canonical(const DLTensor& t, i64* dims) {
 TABI_OUTLINE TabiError* new_tensor(TabiValue& out, const DLTensor& t, u32 flags, void* owner,
                                    void (*release_owner)(void*)) {
   const Defect defect = defect_of(t);
-  auto* made = defect == Defect::none ? new_object<HeapTensor>(dims_bytes(t), destroy_tensor) : nullptr;
+  auto* made =
+      defect == Defect::none ? new_object<HeapTensor>(dims_bytes(t), destroy_tensor) : nullptr;
   if (made == nullptr) {
     TabiError* error = defect == Defect::none ? no_memory() : refuse_tensor(defect, t);
     if (release_owner != nullptr) release_owner(owner);
@@ -72,7 +75,8 @@ inline DLTensor blank_tensor(DLDevice device, DType dtype, std::span<const i64> 
 }
 
 // Makes `out` an uninitialised row-major tensor in host memory, with one allocation.
-TABI_OUTLINE TabiError* new_host_tensor(TabiValue& out, const DLTensor& like, size_t alignment = host_alignment) {
+TABI_OUTLINE TabiError* new_host_tensor(TabiValue& out, const DLTensor& like,
+                                        size_t alignment = host_alignment) {
   if (const Defect defect = shape_defect(like); defect != Defect::none) {
     return refuse_tensor(defect, like);
   }
@@ -143,7 +147,9 @@ class Tensor {
   // Uninitialised, row-major, 64-byte-aligned host memory.
   static Result<Tensor> empty(DType dtype, std::span<const i64> shape) {
     TabiValue cell;
-    if (TabiError* error = detail::new_host_tensor(cell, detail::blank_tensor(detail::cpu(), dtype, shape))) return detail::Failure{error};
+    if (TabiError* error =
+            detail::new_host_tensor(cell, detail::blank_tensor(detail::cpu(), dtype, shape)))
+      return detail::Failure{error};
     return Tensor({}, detail::Cell(cell));
   }
   static Result<Tensor> empty(DType dtype, std::initializer_list<i64> shape) {
@@ -156,7 +162,9 @@ class Tensor {
   DType dtype() const noexcept { return dl().dtype; }
   DLDevice device() const noexcept { return dl().device; }
   int rank() const noexcept { return dl().ndim; }
-  std::span<const i64> shape() const noexcept { return {dl().shape, static_cast<std::size_t>(rank())}; }
+  std::span<const i64> shape() const noexcept {
+    return {dl().shape, static_cast<std::size_t>(rank())};
+  }
   i64 extent(int axis) const noexcept { return dl().shape[axis]; }
   // In elements.
   i64 stride(int axis) const noexcept { return detail::stride_of(dl(), axis); }
@@ -185,12 +193,14 @@ class Tensor {
   [[nodiscard]] DLManagedTensorVersioned* to_dlpack() const noexcept {
     using namespace detail;
     if (!*this) return nullptr;
-    void* memory = ::operator new(sizeof(DLManagedTensorVersioned) + dims_bytes(dl()), std::nothrow);
+    void* memory =
+        ::operator new(sizeof(DLManagedTensorVersioned) + dims_bytes(dl()), std::nothrow);
     if (memory == nullptr) return nullptr;
     auto* out = ::new (memory) DLManagedTensorVersioned{};
     // Minor version 1 defines the small floats and the padded flag.
     out->version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION > 1 ? DLPACK_MINOR_VERSION : 1};
-    out->flags = (is_read_only() ? u64{dlpack_read_only} : 0) | (is_padded() ? u64{dlpack_padded} : 0);
+    out->flags =
+        (is_read_only() ? u64{dlpack_read_only} : 0) | (is_padded() ? u64{dlpack_padded} : 0);
     out->dl_tensor = canonical(dl(), bytes_behind<i64>(out));
     retain(cell_.raw());
     out->manager_ctx = tabi_object_of(&cell_.raw());
@@ -205,7 +215,8 @@ class Tensor {
   friend detail::Access;
   Tensor(detail::Unchecked /*tag*/, detail::Cell cell) noexcept : cell_(std::move(cell)) {}
 
-  static Result<Tensor> wrap(const DLTensor& tensor, u32 flags, void* owner, void (*deleter)(void*)) {
+  static Result<Tensor> wrap(const DLTensor& tensor, u32 flags, void* owner,
+                             void (*deleter)(void*)) {
     TabiValue cell;
     if (TabiError* error = detail::new_tensor(cell, tensor, flags, owner, deleter)) {
       return detail::Failure{error};

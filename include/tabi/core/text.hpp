@@ -66,7 +66,8 @@ class Text {
 
   constexpr bool grow(size_t needed) {
     const size_t capacity = (2 * needed) + 128;
-    char* data = std::is_constant_evaluated() ? new char[capacity] : new (std::nothrow) char[capacity];
+    char* data =
+        std::is_constant_evaluated() ? new char[capacity] : new (std::nothrow) char[capacity];
     if (data == nullptr) return complete_ = false;
     for (size_t i = 0; i < size_; ++i) data[i] = data_[i];
     delete[] data_;

@@ -37,7 +37,8 @@ inline FileStamp stamp_of(const struct stat& status) {
 #else
   const timespec modified = status.st_mtim;
 #endif
-  return {static_cast<u64>(status.st_dev), status.st_ino, status.st_size, modified.tv_sec, modified.tv_nsec};
+  return {static_cast<u64>(status.st_dev), status.st_ino, status.st_size, modified.tv_sec,
+          modified.tv_nsec};
 }
 
 // How long the file must be for the loader to map it; 0 if unknown. glibc takes a shorter one on
@@ -49,8 +50,9 @@ inline u64 mapped_size([[maybe_unused]] const char* path) {
   if (file == nullptr) return 0;
   ElfW(Ehdr) header;
   ElfW(Phdr) segment;
-  if (std::fread(&header, sizeof header, 1, file) == 1 && std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
-      header.e_phentsize == sizeof segment && std::fseek(file, static_cast<long>(header.e_phoff), SEEK_SET) == 0) {
+  if (std::fread(&header, sizeof header, 1, file) == 1 &&
+      std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_phentsize == sizeof segment &&
+      std::fseek(file, static_cast<long>(header.e_phoff), SEEK_SET) == 0) {
     for (int i = 0; i < header.e_phnum && std::fread(&segment, sizeof segment, 1, file) == 1; ++i) {
       const u64 end = segment.p_offset + segment.p_filesz;
       if (segment.p_type == PT_LOAD && end > needed) needed = end;
@@ -66,15 +68,18 @@ class Library {
  public:
   // `path` names a file; no search path is used. Errors do not repeat it.
   TABI_HIDDEN TABI_COLD static Result<Library> open(const std::string& path) {
-    char* resolved = path.find('\0') == std::string::npos ? ::realpath(path.c_str(), nullptr) : (errno = ENOENT, nullptr);
+    char* resolved = path.find('\0') == std::string::npos ? ::realpath(path.c_str(), nullptr)
+                                                          : (errno = ENOENT, nullptr);
     if (resolved == nullptr) return unreadable();
     const struct Free {
       char* text;
       ~Free() { std::free(text); }
     } file{resolved};
-    struct stat status {};
+    struct stat status{};
     if (::stat(file.text, &status) != 0) return unreadable();
-    if (!S_ISREG(status.st_mode)) return refuse(ErrorCode::not_plugin, Text() << "expected a shared library, found no regular file");
+    if (!S_ISREG(status.st_mode))
+      return refuse(ErrorCode::not_plugin,
+                    Text() << "expected a shared library, found no regular file");
     const FileStamp stamp = stamp_of(status);
 
     // Recursive, because a plugin may load another as it starts.
@@ -83,21 +88,25 @@ class Library {
     const std::lock_guard lock(mutex);
     for (const Opened& earlier : opened) {
       // The loader knows a library by its path and by its inode, and would give the old code.
-      const bool known = earlier.path == file.text || (earlier.stamp.device == stamp.device && earlier.stamp.inode == stamp.inode);
+      const bool known = earlier.path == file.text || (earlier.stamp.device == stamp.device &&
+                                                       earlier.stamp.inode == stamp.inode);
       if (known && earlier.stamp == stamp) return Library(earlier.handle);
       if (known) {
-        return refuse(ErrorCode::replaced, Text() << "the file has changed since it was loaded, and a plugin is never "
-                                                     "unloaded; load the new version from a new file");
+        return refuse(ErrorCode::replaced,
+                      Text() << "the file has changed since it was loaded, and a plugin is never "
+                                "unloaded; load the new version from a new file");
       }
     }
     if (const u64 needed = mapped_size(file.text); needed > static_cast<u64>(stamp.size)) {
-      return refuse(ErrorCode::not_plugin, Text() << "the library is truncated: expected at least " << needed << " bytes, found " << stamp.size);
+      return refuse(ErrorCode::not_plugin, Text() << "the library is truncated: expected at least "
+                                                  << needed << " bytes, found " << stamp.size);
     }
     Opened entry{file.text, stamp, nullptr};
     entry.handle = ::dlopen(file.text, RTLD_NOW | RTLD_LOCAL);
     if (entry.handle == nullptr) {
       // NOLINTNEXTLINE(concurrency-mt-unsafe): it is per thread wherever tabi runs
-      return refuse(ErrorCode::not_plugin, Text() << "cannot be loaded as a shared library: " << Escaped{::dlerror()});
+      return refuse(ErrorCode::not_plugin,
+                    Text() << "cannot be loaded as a shared library: " << Escaped{::dlerror()});
     }
     return Library(opened.emplace_back(std::move(entry)).handle);
   }

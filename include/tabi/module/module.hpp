@@ -21,7 +21,8 @@ class Module {
   TABI_COLD static Result<Module> load(const std::string& path) {
     Module module;
     module.path_ = path;
-    if (TabiError* error = module.open()) return detail::Failure{detail::fail_in(path.empty() ? "\"\"" : path, error)};
+    if (TabiError* error = module.open())
+      return detail::Failure{detail::fail_in(path.empty() ? "\"\"" : path, error)};
     return module;
   }
 
@@ -48,46 +49,59 @@ class Module {
     if (!library) return failure_of(library).error;
     void* entry = library->own_symbol(TABI_MODULE_SYMBOL);
     if (entry == nullptr) {
-      return fail(ErrorCode::not_plugin, Text() << "is no tabi plugin: it has no symbol " TABI_MODULE_SYMBOL
-                                                   ", which TABI_EXPORT defines");
+      return fail(ErrorCode::not_plugin,
+                  Text() << "is no tabi plugin: it has no symbol " TABI_MODULE_SYMBOL
+                            ", which TABI_EXPORT defines");
     }
     return list(reinterpret_cast<TabiModuleEntry>(entry)());
   }
 
   TABI_COLD TabiError* list(const TabiModule* record) {
     using namespace detail;
-    if (record == nullptr) return fail(ErrorCode::not_plugin, Text() << TABI_MODULE_SYMBOL " returned null");
+    if (record == nullptr)
+      return fail(ErrorCode::not_plugin, Text() << TABI_MODULE_SYMBOL " returned null");
     // Every version starts with its size and its numbers.
     const bool numbered = record->struct_size >= offsetof(TabiModule, functions);
     if (numbered && (record->abi_major != TABI_ABI_MAJOR || record->abi_minor > TABI_ABI_MINOR)) {
-      return fail(ErrorCode::version, Text() << "needs ABI version " << record->abi_major << '.' << record->abi_minor
-                                             << ", but this program has " << TABI_ABI_MAJOR << '.' << TABI_ABI_MINOR
-                                             << "; build the program with a newer tabi, or the plugin with this one");
+      return fail(ErrorCode::version,
+                  Text() << "needs ABI version " << record->abi_major << '.' << record->abi_minor
+                         << ", but this program has " << TABI_ABI_MAJOR << '.' << TABI_ABI_MINOR
+                         << "; build the program with a newer tabi, or the plugin with this one");
     }
     if (record->struct_size < sizeof(TabiModule)) {
-      return fail(ErrorCode::malformed, Text() << "a TabiModule's struct_size must be at least " << sizeof(TabiModule) << ", found " << record->struct_size);
+      return fail(ErrorCode::malformed, Text() << "a TabiModule's struct_size must be at least "
+                                               << sizeof(TabiModule) << ", found "
+                                               << record->struct_size);
     }
     for (size_t i = 0; i < record->function_count; ++i) {
       if (record->functions == nullptr || record->functions[i] == nullptr) {
-        return fail(ErrorCode::malformed, Text() << "function " << i << " of " << record->function_count << " is null");
+        return fail(ErrorCode::malformed,
+                    Text() << "function " << i << " of " << record->function_count << " is null");
       }
       const Result<Callee> callee = Callee::adopt(*record->functions[i]);
       if (!callee) return failure_of(callee).error;
       functions_.push_back(*callee);
     }
     std::sort(functions_.begin(), functions_.end(), by_name);
-    const auto repeat = std::adjacent_find(functions_.begin(), functions_.end(), [](const Callee& a, const Callee& b) { return !by_name(a, b); });
+    const auto repeat =
+        std::adjacent_find(functions_.begin(), functions_.end(),
+                           [](const Callee& a, const Callee& b) { return !by_name(a, b); });
     if (repeat == functions_.end()) return nullptr;
-    return fail(ErrorCode::malformed, Text() << "exports two functions named " << Quoted{repeat->name()});
+    return fail(ErrorCode::malformed,
+                Text() << "exports two functions named " << Quoted{repeat->name()});
   }
 
   TABI_COLD Result<Callee> find(std::string_view name) const {
     using namespace detail;
-    const auto found = std::partition_point(functions_.begin(), functions_.end(), [name](const Callee& callee) { return callee.name() < name; });
+    const auto found =
+        std::partition_point(functions_.begin(), functions_.end(),
+                             [name](const Callee& callee) { return callee.name() < name; });
     if (found != functions_.end() && found->name() == name) return *found;
     Text text;
-    text << Escaped{path_} << ": no function is named " << Quoted{name} << "; it has " << (functions_.empty() ? "none" : "");
-    for (const Callee& callee : functions_) text << (&callee == functions_.data() ? "" : ", ") << Escaped{callee.name()};
+    text << Escaped{path_} << ": no function is named " << Quoted{name} << "; it has "
+         << (functions_.empty() ? "none" : "");
+    for (const Callee& callee : functions_)
+      text << (&callee == functions_.data() ? "" : ", ") << Escaped{callee.name()};
     return Failure{fail(ErrorCode::not_found, text)};
   }
 

@@ -31,7 +31,9 @@ struct Adapter {
   static TabiError* entry(void* state, const TabiContext* context, const TabiValue* args,
                           size_t arg_count, TabiValue* results, size_t result_count) {
     const auto& self = *static_cast<const Adapter*>(state);
-    if (TabiError* error = check_frame(context, results, result_count, self.declared.result_count())) return error;
+    if (TabiError* error =
+            check_frame(context, results, result_count, self.declared.result_count()))
+      return error;
     return self.call(context, Cells(args, arg_count), Cells(results, result_count));
   }
 
@@ -47,7 +49,8 @@ struct Adapter {
 
     TabiValue received;
     Router router(arena, Role::result);
-    if (!lay_out(results_of(theirs), received, arena) || !router.offer(results, wanted.cell(), received)) {
+    if (!lay_out(results_of(theirs), received, arena) ||
+        !router.offer(results, wanted.cell(), received)) {
       return no_memory();
     }
     if (TabiError* error = invoke(context, *sent.as.list, received)) return error;
@@ -67,29 +70,35 @@ struct Adapter {
     return no_memory();
   }
 
-  TabiError* send(const TabiContext* context, const Cells& given, TabiValue& sent, Arena& arena) const {
+  TabiError* send(const TabiContext* context, const Cells& given, TabiValue& sent,
+                  Arena& arena) const {
     const Table& mine = table_of(declared);
     if (check_declared || given.size() != declared.arg_count()) {
       if (TabiError* error = check_args(mine, context, given.data(), given.size())) return error;
     }
     if (Router router(arena, Role::argument); !router.run(args, given.cell(), sent)) {
       TabiError* error = check_args(mine, context, given.data(), given.size());
-      return error != nullptr ? error : router.error({"args", Role::argument, args_of(mine), &given.cell()});
+      return error != nullptr
+                 ? error
+                 : router.error({"args", Role::argument, args_of(mine), &given.cell()});
     }
     if (!check_offered) return nullptr;
     return check_args(table_of(offered), context, sent.as.list->items, sent.as.list->size);
   }
 
-  TabiError* invoke(const TabiContext* context, const TabiList& sent, const TabiValue& received) const {
+  TabiError* invoke(const TabiContext* context, const TabiList& sent,
+                    const TabiValue& received) const {
     const TabiList* cells = received.as.list;
     if (spread == Spread::yes) cells = cells->items[0].as.list;
     const TabiFunction& function = callee.abi();
     return guarded([&] {
-      return function.call(function.state, context, sent.items, sent.size, cells->items, cells->size);
+      return function.call(function.state, context, sent.items, sent.size, cells->items,
+                           cells->size);
     });
   }
 
-  TabiError* receive(const TabiContext* context, const TabiValue* sent, TabiValue& received, Arena& arena) const {
+  TabiError* receive(const TabiContext* context, const TabiValue* sent, TabiValue& received,
+                     Arena& arena) const {
     if (!check_offered) return nullptr;
     Ref<TabiError> error(check_results(table_of(offered), context, sent, received));
     if (!error || spread != Spread::either) return error.leak();
@@ -106,13 +115,13 @@ struct Adapter {
   }
 };
 
-TABI_COLD TabiError* refuse_match(const Matcher& matcher, const Signature& declared, const Signature& offered) {
-  return fail(ErrorCode::signature,
-              Text() << matcher.path() << ": " << matcher.cause()
-                     << "\n  declared: " << table_of(declared)
-                     << "\n  callee:   " << table_of(offered)
-                     << "\n  in C++:   " << to_cpp(offered),
-              matcher.path());
+TABI_COLD TabiError* refuse_match(const Matcher& matcher, const Signature& declared,
+                                  const Signature& offered) {
+  return fail(
+      ErrorCode::signature,
+      Text() << matcher.path() << ": " << matcher.cause() << "\n  declared: " << table_of(declared)
+             << "\n  callee:   " << table_of(offered) << "\n  in C++:   " << to_cpp(offered),
+      matcher.path());
 }
 
 TABI_COLD TabiError* find_spread(Adapter& adapter) {
@@ -123,17 +132,20 @@ TABI_COLD TabiError* find_spread(Adapter& adapter) {
     return nullptr;
   }
   if (results.size() == function.result_count) return nullptr;
-  return fail(ErrorCode::signature,
-              Text() << "results: " << (function.signature != nullptr ? "its own signature has " : "the declaration has ")
-                     << results << ", but the callee returns " << Count{function.result_count, "result"},
-              "results");
+  return fail(
+      ErrorCode::signature,
+      Text() << "results: "
+             << (function.signature != nullptr ? "its own signature has " : "the declaration has ")
+             << results << ", but the callee returns " << Count{function.result_count, "result"},
+      "results");
 }
 
 // A checked callee with the declared signature: `callee` itself if it is that already.
 // Its errors do not start with the function's name.
 TABI_COLD Result<Callee> adapt(const Signature& declared, const Callee& callee) {
   const TabiFunction& function = callee.abi();
-  if (&function == &no_function) return Failure{call_nothing(nullptr, nullptr, nullptr, 0, nullptr, 0)};
+  if (&function == &no_function)
+    return Failure{call_nothing(nullptr, nullptr, nullptr, 0, nullptr, 0)};
   const Signature sorted = with_sorted_keys(table_of(declared));
   const bool has_signature = function.signature != nullptr;
   const Result<Signature> offered = has_signature ? parse_signature(function.signature) : sorted;
@@ -143,7 +155,8 @@ TABI_COLD Result<Callee> adapt(const Signature& declared, const Callee& callee) 
   if (has_signature && (function.flags & TABI_FUNCTION_LOOSE_DIMS) != 0) {
     adapter.offered = without_dim_names(table_of(*offered));
   }
-  Matcher matcher(table_of(declared), table_of(sorted), has_signature && (function.flags & TABI_FUNCTION_SIGNLESS) != 0);
+  Matcher matcher(table_of(declared), table_of(sorted),
+                  has_signature && (function.flags & TABI_FUNCTION_SIGNLESS) != 0);
   if (!matcher.match(table_of(adapter.offered), adapter.args, adapter.results)) {
     return Failure{refuse_match(matcher, declared, *offered)};
   }
@@ -152,13 +165,15 @@ TABI_COLD Result<Callee> adapt(const Signature& declared, const Callee& callee) 
   adapter.check_declared = !matcher.implied();
   adapter.check_offered = !has_signature || (function.flags & TABI_FUNCTION_CHECKED) == 0 ||
                           adapter.spread == Adapter::Spread::yes;
-  if (!adapter.check_declared && !adapter.check_offered && adapter.args.is_direct() && adapter.results.is_direct()) {
+  if (!adapter.check_declared && !adapter.check_offered && adapter.args.is_direct() &&
+      adapter.results.is_direct()) {
     return callee;
   }
   const std::string json = to_json(declared);
-  return Callee::adopt({sizeof(TabiFunction), function.name, json.c_str(), Adapter::entry,
-                        new Adapter(std::move(adapter)), declared.result_count(), TABI_FUNCTION_CHECKED},
-                       Adapter::destroy);
+  return Callee::adopt(
+      {sizeof(TabiFunction), function.name, json.c_str(), Adapter::entry,
+       new Adapter(std::move(adapter)), declared.result_count(), TABI_FUNCTION_CHECKED},
+      Adapter::destroy);
 }
 
 }  // namespace tabi::inline v1::detail

@@ -14,7 +14,9 @@
 
 namespace tabi::inline v1::detail {
 
-inline bool is_infinite(const TabiValue& cell) { return cell.kind == TABI_FLOAT && __builtin_isinf(cell.as.real) != 0; }
+inline bool is_infinite(const TabiValue& cell) {
+  return cell.kind == TABI_FLOAT && __builtin_isinf(cell.as.real) != 0;
+}
 
 // The cell is a number of kind `kind`, which `dtype` can travel as. Infinity is left to the caller.
 TABI_INLINE bool is_in_range(const TabiValue& cell, u32 kind, DType dtype) {
@@ -22,12 +24,14 @@ TABI_INLINE bool is_in_range(const TabiValue& cell, u32 kind, DType dtype) {
     return dtype.bits == 64 || !(__builtin_fabs(cell.as.real) >= overflow_of(dtype));
   }
   if (kind == TABI_BOOL) return cell.as.uinteger <= 1;
-  if (kind == TABI_INT && dtype.code == kDLInt) return sign_extend(cell.as.uinteger, dtype.bits) == cell.as.integer;
+  if (kind == TABI_INT && dtype.code == kDLInt)
+    return sign_extend(cell.as.uinteger, dtype.bits) == cell.as.integer;
   return cell.as.uinteger <= highest_of(dtype) && (kind == TABI_UINT || cell.as.integer >= 0);
 }
 
 constexpr bool is_placed(DLDevice device, Place place) {
-  return place == Place::any || (place == Place::host ? host_can_read(device) : cuda_can_read(device));
+  return place == Place::any ||
+         (place == Place::host ? host_can_read(device) : cuda_can_read(device));
 }
 
 constexpr u32 alignment_of(const Options& options, DType dtype) {
@@ -43,7 +47,8 @@ constexpr int dense_axes(Layout layout, int rank) {
 // The keys before cell `at` are known to be in order.
 inline bool is_next_key(const TabiList& dict, size_t at) {
   const TabiValue& key = dict.items[at];
-  return key.kind == TABI_STRING && is_well_formed(key) && (at == 0 || string_in(dict.items[at - 2]) < string_in(key));
+  return key.kind == TABI_STRING && is_well_formed(key) &&
+         (at == 0 || string_in(dict.items[at - 2]) < string_in(key));
 }
 
 class Checker {
@@ -73,7 +78,8 @@ class Checker {
     error_ = Explainer(sides_, bindings_, device_, fault).error();
     return false;
   }
-  TABI_COLD bool refuse(Problem problem, Slot slot, const TabiValue& cell, const TabiValue* inner = nullptr) {
+  TABI_COLD bool refuse(Problem problem, Slot slot, const TabiValue& cell,
+                        const TabiValue* inner = nullptr) {
     return refuse({problem, {&cell, slot.node, 0}, 0, {}, inner != nullptr ? inner : &cell});
   }
 
@@ -90,8 +96,11 @@ class Checker {
     switch (kind) {
       case Kind::null:
       case Kind::string: return true;
-      case Kind::scalar: return is_in_range(cell, cell.kind, slot->dtype) || is_infinite(cell) || refuse(Problem::range, slot, cell);
-      case Kind::handle: return slot.label() == cell.as.handle->type || refuse(Problem::handle_type, slot, cell);
+      case Kind::scalar:
+        return is_in_range(cell, cell.kind, slot->dtype) || is_infinite(cell) ||
+               refuse(Problem::range, slot, cell);
+      case Kind::handle:
+        return slot.label() == cell.as.handle->type || refuse(Problem::handle_type, slot, cell);
       case Kind::array: return element(slot, cell) && shape(slot, cell) && memory(slot, cell);
       default: return items(slot, cell);
     }
@@ -99,7 +108,8 @@ class Checker {
 
   bool items(Slot slot, const TabiValue& cell) {
     const TabiList& list = *cell.as.list;
-    if (is_record(slot->kind) && list.size != slot.size()) return refuse(Problem::count, slot, cell);
+    if (is_record(slot->kind) && list.size != slot.size())
+      return refuse(Problem::count, slot, cell);
     if (cell.kind == TABI_DICT && !keys(slot, cell, list)) return false;
     const size_t step = cell.kind == TABI_DICT ? 2 : 1;
     for (size_t i = step - 1; i < list.size; i += step) {
@@ -123,8 +133,10 @@ class Checker {
 
   // An argument's strings and lists can be copied by a callee that keeps them; tensors never are.
   bool record_lasts(Slot slot, const TabiValue& top, const TabiValue& cell) {
-    if (!has_record(cell) || (role_ == Role::result && (cell.flags & TABI_DESTINATION) != 0)) return true;
-    if (cell.kind == TABI_TENSOR) return owns_data(cell) || refuse(Problem::unowned, slot, top, &cell);
+    if (!has_record(cell) || (role_ == Role::result && (cell.flags & TABI_DESTINATION) != 0))
+      return true;
+    if (cell.kind == TABI_TENSOR)
+      return owns_data(cell) || refuse(Problem::unowned, slot, top, &cell);
     return role_ != Role::result || is_counted(cell) || refuse(Problem::dangling, slot, top, &cell);
   }
 
@@ -171,7 +183,8 @@ class Checker {
       } else if (axis.is_name()) {
         Binding& binding = bindings_[table_.term(axis, 0)];
         if (binding.value < 0) binding = {t.shape[i], here};
-        if (binding.value != t.shape[i]) return refuse({Problem::shared_extent, here, binding.value, binding.origin});
+        if (binding.value != t.shape[i])
+          return refuse({Problem::shared_extent, here, binding.value, binding.origin});
       } else if (axis.is_sum() && !defer(here)) {
         return false;
       }
@@ -189,7 +202,8 @@ class Checker {
         device_ = t.device;
         device_origin_ = here;
       }
-      if (!same_device(device_, t.device)) return refuse({Problem::shared_device, here, 0, device_origin_});
+      if (!same_device(device_, t.device))
+        return refuse({Problem::shared_device, here, 0, device_origin_});
     }
     i64 stride = 0;
     if (const int axis = misplaced_axis(t, dense_axes(options.layout, t.ndim), stride); axis >= 0) {
@@ -198,7 +212,8 @@ class Checker {
     if (const u32 alignment = alignment_of(options, t.dtype); misalignment(t, alignment) != 0) {
       return refuse({Problem::alignment, here, alignment});
     }
-    if ((cell.flags & TABI_PADDED) != 0 && is_packed(t.dtype)) return refuse(Problem::padded, slot, cell);
+    if ((cell.flags & TABI_PADDED) != 0 && is_packed(t.dtype))
+      return refuse(Problem::padded, slot, cell);
     const bool written = options.writable || role_ == Role::output;
     return !written || (cell.flags & TABI_READ_ONLY) == 0 || refuse(Problem::read_only, slot, cell);
   }
@@ -290,8 +305,10 @@ class Checker {
     for (const Sum* sum = sums_; sum != nullptr; sum = sum->next) {
       const Sum* first = sums_;
       while (!same_unknowns(axis_at(first->at), axis_at(sum->at))) first = first->next;
-      const i64 wanted = extent_at(first->at) - known_part(axis_at(first->at)) + known_part(axis_at(sum->at));
-      if (extent_at(sum->at) != wanted) return refuse({Problem::shared_extent, sum->at, wanted, first->at});
+      const i64 wanted =
+          extent_at(first->at) - known_part(axis_at(first->at)) + known_part(axis_at(sum->at));
+      if (extent_at(sum->at) != wanted)
+        return refuse({Problem::shared_extent, sum->at, wanted, first->at});
     }
     return true;
   }
@@ -312,7 +329,8 @@ class Checker {
 class Cells {
  public:
   Cells(const TabiValue* cells, size_t count)
-      : list_{const_cast<TabiValue*>(cells), count}, cell_(pointer_cell(TABI_LIST, TABI_DESTINATION, &list_)) {}
+      : list_{const_cast<TabiValue*>(cells), count},
+        cell_(pointer_cell(TABI_LIST, TABI_DESTINATION, &list_)) {}
   Cells(const Cells&) = delete;
   Cells& operator=(const Cells&) = delete;
   ~Cells() = default;
@@ -336,24 +354,29 @@ TABI_OUTLINE TabiError* check_args(const Table& table, const TabiContext* contex
 }
 
 // The arguments are read again, because they share their dims and device with the results.
-TABI_OUTLINE TabiError* check_results(const Table& table, const TabiContext* context, const TabiValue* args,
-                                      const TabiValue& results, Role role = Role::result) {
+TABI_OUTLINE TabiError* check_results(const Table& table, const TabiContext* context,
+                                      const TabiValue* args, const TabiValue& results,
+                                      Role role = Role::result) {
   const Cells list(args, args_of(table).size());
-  const Side sides[] = {{"args", Role::argument, args_of(table), &list.cell()},
-                        {role == Role::result ? "results" : "into", role, results_of(table), &results}};
+  const Side sides[] = {
+      {"args", Role::argument, args_of(table), &list.cell()},
+      {role == Role::result ? "results" : "into", role, results_of(table), &results}};
   return Checker(sides, context).run();
 }
 
 // What any callee checks before it looks at its arguments.
-TABI_COLD TabiError* check_frame(const TabiContext* context, const TabiValue* results, size_t count, size_t wanted) {
+TABI_COLD TabiError* check_frame(const TabiContext* context, const TabiValue* results, size_t count,
+                                 size_t wanted) {
   if (context != nullptr && context->struct_size < sizeof(TabiContext)) {
     return fail(ErrorCode::malformed, Text() << "a TabiContext's struct_size must be at least "
-                                             << sizeof(TabiContext) << ", found " << context->struct_size);
+                                             << sizeof(TabiContext) << ", found "
+                                             << context->struct_size);
   }
   if (count == wanted && (results != nullptr || count == 0)) return nullptr;
   Text text;
   text << "results: must have room for " << Count{wanted, "result"} << ", found ";
-  return fail(ErrorCode::arity, count == wanted ? text << "a null pointer" : text << count, "results");
+  return fail(ErrorCode::arity, count == wanted ? text << "a null pointer" : text << count,
+              "results");
 }
 
 }  // namespace tabi::inline v1::detail

@@ -26,7 +26,8 @@ constexpr Conflict shape_conflict(Slot a, Slot b) {
   if (!a->any_rank && !b->any_rank) {
     if (a.size() != b.size()) return {Conflict::In::rank};
     for (u32 i = 0; i < a.size(); ++i) {
-      if (a.axis(i).is_static() && b.axis(i).is_static() && a.axis(i).constant != b.axis(i).constant) {
+      if (a.axis(i).is_static() && b.axis(i).is_static() &&
+          a.axis(i).constant != b.axis(i).constant) {
         return {Conflict::In::extent, i};
       }
     }
@@ -50,7 +51,8 @@ constexpr bool array_proves(Slot known, Slot wanted) {
   if (!wanted->any_rank && (known->any_rank || known.size() != wanted.size())) return false;
   for (u32 i = 0; i < wanted.size(); ++i) {
     const Axis& axis = wanted.axis(i);
-    if (axis.is_static() && !(known.axis(i).is_static() && known.axis(i).constant == axis.constant)) return false;
+    if (axis.is_static() && !(known.axis(i).is_static() && known.axis(i).constant == axis.constant))
+      return false;
   }
   const Options& has = known->options;
   const Options& needs = wanted->options;
@@ -65,7 +67,9 @@ constexpr bool proves(Slot known, Slot wanted) {
   const auto sequence = [](Kind kind) { return kind == Kind::tuple ? Kind::list : kind; };
   if (sequence(known->kind) != sequence(wanted->kind)) return false;
   if (known->kind == Kind::array) return array_proves(known, wanted);
-  if (known->dtype != wanted->dtype || known.label() != wanted.label() || known.size() != wanted.size()) return false;
+  if (known->dtype != wanted->dtype || known.label() != wanted.label() ||
+      known.size() != wanted.size())
+    return false;
   for (u32 i = 0; i < known.size(); ++i) {
     if (known[i]->named && wanted[i]->named && known[i].name() != wanted[i].name()) return false;
     if (!proves(known[i], wanted[i])) return false;

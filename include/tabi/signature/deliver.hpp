@@ -24,9 +24,12 @@ class Delivery {
 
   // `function` is checked, and has the signature `table`.
   TABI_OUTLINE TabiError* call(const TabiFunction& function) {
-    if (TabiError* error = check_results(table_, context_, args_.data(), outputs_.cell(), Role::output)) return error;
+    if (TabiError* error =
+            check_results(table_, context_, args_.data(), outputs_.cell(), Role::output))
+      return error;
     TabiValue results;
-    if (!note_memory(args_, args_memory_) || !note_memory(outputs_, outputs_memory_) || !offer(outputs_.cell(), results)) {
+    if (!note_memory(args_, args_memory_) || !note_memory(outputs_, outputs_memory_) ||
+        !offer(outputs_.cell(), results)) {
       return no_memory();
     }
     if (TabiError* error = function.call(function.state, context_, args_.data(), args_.size(),
@@ -89,7 +92,8 @@ class Delivery {
     if (output.kind == Assignment::kind) return true;
     if (result.kind != output.kind) return false;
     if (result.kind == TABI_TENSOR) {
-      return DType(result.as.tensor->dtype) == output.as.tensor->dtype && same_shape(*result.as.tensor, *output.as.tensor);
+      return DType(result.as.tensor->dtype) == output.as.tensor->dtype &&
+             same_shape(*result.as.tensor, *output.as.tensor);
     }
     if (result.as.list->size != output.as.list->size) return false;
     for (size_t i = 0; result.kind == TABI_DICT && i < result.as.list->size; i += 2) {
@@ -104,7 +108,9 @@ class Delivery {
     if (is_container(output)) {
       const size_t step = output.kind == TABI_DICT ? 2 : 1;
       for (size_t i = step - 1; i < output.as.list->size; i += step) {
-        if (TabiError* error = plan(slot.item(i), result.as.list->items[i], output.as.list->items[i])) return error;
+        if (TabiError* error =
+                plan(slot.item(i), result.as.list->items[i], output.as.list->items[i]))
+          return error;
       }
       return nullptr;
     }
@@ -117,12 +123,14 @@ class Delivery {
     return output.kind == TABI_TENSOR ? stage(move->from) : nullptr;
   }
 
-  // A result may be an argument that is also an output, and must not be overwritten before it is read.
+  // A result may be an argument that is also an output, and must not be overwritten before it is
+  // read.
   TabiError* stage(TabiValue& result) {
     const DLTensor& t = *result.as.tensor;
     if (overlaps(t, outputs_memory_) == 0) return nullptr;
     const Context context = from_abi(context_);
-    const DLTensor like = blank_tensor(host_can_read(t.device) ? cpu() : t.device, t.dtype, {t.shape, static_cast<size_t>(t.ndim)});
+    const DLTensor like = blank_tensor(host_can_read(t.device) ? cpu() : t.device, t.dtype,
+                                       {t.shape, static_cast<size_t>(t.ndim)});
     Cell staged;
     if (TabiError* error = allocate(staged, context, like, host_alignment)) return error;
     if (TabiError* error = copy_tensor(context, t, *staged.raw().as.tensor)) return error;
@@ -134,7 +142,8 @@ class Delivery {
       if (move->to->kind == Assignment::kind) {
         const auto* assignment = static_cast<const Assignment*>(move->to->as.record);
         assignment->assign(assignment->target, move->from);
-      } else if (TabiError* error = copy_tensor(from_abi(context_), *move->from.as.tensor, *move->to->as.tensor)) {
+      } else if (TabiError* error =
+                     copy_tensor(from_abi(context_), *move->from.as.tensor, *move->to->as.tensor)) {
         return error;
       }
     }
@@ -146,7 +155,8 @@ class Delivery {
     Text path;
     print_path(path, side, side.slot, *side.cell, {&output, slot.node, 0});
     Text cause;
-    cause << "must be like the result, " << Summary{result} << (result.kind == TABI_DICT ? ", with the same keys" : "");
+    cause << "must be like the result, " << Summary{result}
+          << (result.kind == TABI_DICT ? ", with the same keys" : "");
     return refuse_value(ErrorCode::shape, path, cause, slot, output);
   }
 

@@ -26,8 +26,9 @@ inline const char* beyond_iree(Slot slot) {
 
 inline TabiError* weaken_for_iree(Builder& copy, Slot slot, const std::string& path) {
   if (const char* what = beyond_iree(slot)) {
-    return fail(ErrorCode::unsupported,
-                Text() << path << ": IREE's reflection cannot describe " << what << "; got " << slot, path);
+    return fail(
+        ErrorCode::unsupported,
+        Text() << path << ": IREE's reflection cannot describe " << what << "; got " << slot, path);
   }
   Node& node = copy.nodes[static_cast<u32>(slot.node - slot.table->nodes)];
   if (slot->kind == Kind::array) node.dtype = slot.choice(0);
@@ -37,7 +38,8 @@ inline TabiError* weaken_for_iree(Builder& copy, Slot slot, const std::string& p
   node.owned = false;
   for (u32 i = 0; has_items(slot->kind) && i < slot.size(); ++i) {
     // IREE names arguments and dict values only.
-    if (slot->kind != Kind::args && !is_keyed(slot->kind)) copy.nodes[slot->items.first + i].named = false;
+    if (slot->kind != Kind::args && !is_keyed(slot->kind))
+      copy.nodes[slot->items.first + i].named = false;
     const std::string inner = take_string(Text() << path << PathStep{slot, i});
     if (TabiError* error = weaken_for_iree(copy, slot[i], inner)) return error;
   }

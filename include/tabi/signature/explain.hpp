@@ -150,7 +150,8 @@ TABI_COLD void describe_range(Text& out, DType dtype) {
 
 class Explainer {
  public:
-  Explainer(std::span<const Side> sides, const Binding* bindings, DLDevice device, const Fault& fault)
+  Explainer(std::span<const Side> sides, const Binding* bindings, DLDevice device,
+            const Fault& fault)
       : sides_(sides),
         bindings_(bindings),
         device_(device),
@@ -180,9 +181,12 @@ class Explainer {
         out_ << "must be a well-formed value, found " << Summary{*fault_.inner};
         return ErrorCode::malformed;
       case Problem::kind:
-        out_ << "must be " << kind_name(cell_kind_of(*slot_.node)) << ", found " << kind_name(cell_.kind);
+        out_ << "must be " << kind_name(cell_kind_of(*slot_.node)) << ", found "
+             << kind_name(cell_.kind);
         return ErrorCode::type;
-      case Problem::count: describe_count(out_, slot_, cell_.as.list->size); return ErrorCode::arity;
+      case Problem::count:
+        describe_count(out_, slot_, cell_.as.list->size);
+        return ErrorCode::arity;
       case Problem::keys:
         out_ << "keys must be strings in ascending order, each once, found ";
         if (fault_.inner->kind == TABI_STRING && is_well_formed(*fault_.inner)) {
@@ -196,19 +200,23 @@ class Explainer {
         out_ << ", found " << Summary{cell_};
         return ErrorCode::range;
       case Problem::handle_type:
-        out_ << "handle type must be " << Quoted{slot_.label()} << ", found " << Quoted{cell_.as.handle->type};
+        out_ << "handle type must be " << Quoted{slot_.label()} << ", found "
+             << Quoted{cell_.as.handle->type};
         return ErrorCode::type;
       case Problem::defect:
         detail::describe(out_, defect_of(*fault_.inner->as.tensor), *fault_.inner->as.tensor);
         return ErrorCode::malformed;
       case Problem::unowned:
-        out_ << "must have an owner, because it outlives the call, found a borrowed " << Summary{*fault_.inner};
+        out_ << "must have an owner, because it outlives the call, found a borrowed "
+             << Summary{*fault_.inner};
         return ErrorCode::access;
       case Problem::dangling:
-        out_ << "must be counted, because it outlives the call, found " << kind_name(fault_.inner->kind) << " that is borrowed";
+        out_ << "must be counted, because it outlives the call, found "
+             << kind_name(fault_.inner->kind) << " that is borrowed";
         return ErrorCode::access;
       case Problem::too_deep:
-        out_ << "must nest at most " << +max_depth << " levels deep, found more, or a list that contains itself";
+        out_ << "must nest at most " << +max_depth
+             << " levels deep, found more, or a list that contains itself";
         return ErrorCode::limit;
       default: return describe_array();
     }
@@ -221,8 +229,8 @@ class Explainer {
         out_ << "element type must be " << Choices{slot_} << ", found " << DTypeText{t.dtype};
         return ErrorCode::type;
       case Problem::shared_dtype:
-        out_ << "element type (" << Escaped{slot_.table->symbol_name(slot_.variable())} << ") must be "
-             << DTypeText{fault_.other.cell->as.tensor->dtype} << " as in ";
+        out_ << "element type (" << Escaped{slot_.table->symbol_name(slot_.variable())}
+             << ") must be " << DTypeText{fault_.other.cell->as.tensor->dtype} << " as in ";
         locate(out_, fault_.other);
         out_ << ", found " << DTypeText{t.dtype};
         return ErrorCode::type;
@@ -230,7 +238,8 @@ class Explainer {
         out_ << "rank must be " << slot_.size() << ", found " << t.ndim;
         return ErrorCode::shape;
       case Problem::place:
-        out_ << "must be " << (slot_->options.place == Place::host ? "in host memory" : "on a CUDA device")
+        out_ << "must be "
+             << (slot_->options.place == Place::host ? "in host memory" : "on a CUDA device")
              << ", found " << DeviceName{t.device};
         return ErrorCode::device;
       case Problem::shared_device:
@@ -250,7 +259,9 @@ class Explainer {
       case Problem::padded:
         out_ << "elements must be packed, found them padded to whole bytes";
         return ErrorCode::layout;
-      case Problem::read_only: out_ << "must be writable, found read-only"; return ErrorCode::access;
+      case Problem::read_only:
+        out_ << "must be writable, found read-only";
+        return ErrorCode::access;
       default: describe_axis(); return ErrorCode::shape;
     }
   }
@@ -267,7 +278,8 @@ class Explainer {
     if (fault_.problem == Problem::sum_not_whole) {
       out_ << " must leave a whole number for its dim";
     } else {
-      out_ << (fault_.problem == Problem::sum_too_small ? " must be at least " : " must be ") << fault_.wanted;
+      out_ << (fault_.problem == Problem::sum_too_small ? " must be at least " : " must be ")
+           << fault_.wanted;
     }
     if (fault_.problem == Problem::shared_extent) {
       out_ << " as in ";
@@ -277,8 +289,8 @@ class Explainer {
       for (u32 i = 0; i < axis.terms.count; ++i) {
         const u32 symbol = slot_.table->term(axis, i);
         if (bindings_[symbol].value < 0) continue;
-        out_ << std::exchange(separator, " and ") << Escaped{slot_.table->symbol_name(symbol)} << " = "
-             << bindings_[symbol].value << " from ";
+        out_ << std::exchange(separator, " and ") << Escaped{slot_.table->symbol_name(symbol)}
+             << " = " << bindings_[symbol].value << " from ";
         describe_origin(bindings_[symbol].origin);
       }
     }

@@ -141,11 +141,13 @@ class JsonReader {
     if (code >= 0xd800 && code < 0xe000) {
       u32 low = 0;
       if (code >= 0xdc00 || !eat("\\u") || !code_unit(low) || low < 0xdc00 || low >= 0xe000) {
-        return source_.refuse(start, Text() << "expected a whole surrogate pair, found half of one");
+        return source_.refuse(start, Text()
+                                         << "expected a whole surrogate pair, found half of one");
       }
       code = 0x10000 + ((code - 0xd800) << 10U) + (low - 0xdc00);
     }
-    const u32 trailing = (code >= 0x80 ? 1U : 0U) + (code >= 0x800 ? 1U : 0U) + (code >= 0x10000 ? 1U : 0U);
+    const u32 trailing =
+        (code >= 0x80 ? 1U : 0U) + (code >= 0x800 ? 1U : 0U) + (code >= 0x10000 ? 1U : 0U);
     const u32 lead = trailing != 0 ? 0xff80U >> trailing : 0;
     out += static_cast<char>(lead | (code >> (6 * trailing)));
     for (u32 i = trailing; i-- > 0;) out += static_cast<char>(0x80U | ((code >> (6 * i)) & 0x3fU));

@@ -25,7 +25,8 @@ TABI_OUTLINE bool can_share(Slot slot, const TabiValue& cell) {
 // and copies other strings and lists, never tensors. False when memory runs out; `to` is then still
 // the caller's to release.
 TABI_OUTLINE bool keep(Slot slot, const TabiValue& from, TabiValue& to) noexcept {
-  const bool in_place = from.kind == TABI_LIST && is_record(slot->kind) && is_laid_out(to, slot.size());
+  const bool in_place =
+      from.kind == TABI_LIST && is_record(slot->kind) && is_laid_out(to, slot.size());
   if (!in_place) {
     if (can_share(slot, from)) {
       to = Cell::share(from).leak();

@@ -18,14 +18,18 @@ namespace tabi::inline v1::detail {
 
 // One unnamed record as the only result, which an engine may spread over several.
 inline bool is_lone_record(Slot results) {
-  return results.size() == 1 && is_record(results[0]->kind) && !results[0]->named && !results[0]->optional;
+  return results.size() == 1 && is_record(results[0]->kind) && !results[0]->named &&
+         !results[0]->optional;
 }
 
 class Matcher {
  public:
   // `sorted` is `declared` with its keys sorted.
   Matcher(const Table& declared, const Table& sorted, bool signless)
-      : declared_(declared), sorted_(sorted), signless_(signless), symbols_(declared.symbol_count, no_symbol) {}
+      : declared_(declared),
+        sorted_(sorted),
+        signless_(signless),
+        symbols_(declared.symbol_count, no_symbol) {}
 
   bool match(const Table& callee, Route& args, Route& results) {
     path_ = "args";
@@ -101,9 +105,11 @@ class Matcher {
     if (from->optional && !to->optional) return differ("the type", mine, theirs);
     if (from->kind == Kind::null && to->optional) return true;
     if (has_items(mine->kind) && has_items(theirs->kind)) return container(mine, theirs, route);
-    if (mine->kind != theirs->kind || mine.label() != theirs.label()) return differ("the type", mine, theirs);
+    if (mine->kind != theirs->kind || mine.label() != theirs.label())
+      return differ("the type", mine, theirs);
 
-    const bool resign = signless_ && mine->dtype.code == kDLUInt && theirs->dtype == DType(kDLInt, mine->dtype.bits);
+    const bool resign = signless_ && mine->dtype.code == kDLUInt &&
+                        theirs->dtype == DType(kDLInt, mine->dtype.bits);
     if (resign) {
       route.op = Route::Op::resign;
       route.dtype = to->dtype;
@@ -123,9 +129,11 @@ class Matcher {
       case Conflict::In::element: return differ("the element type", Choices{mine}, Choices{theirs});
       case Conflict::In::rank: return differ("the rank", mine.size(), theirs.size());
       case Conflict::In::extent:
-        return differ("axis " + std::to_string(axis), mine.axis(axis).constant, theirs.axis(axis).constant);
+        return differ("axis " + std::to_string(axis), mine.axis(axis).constant,
+                      theirs.axis(axis).constant);
       case Conflict::In::place:
-        return differ("the device", option_name(mine->options.place), option_name(theirs->options.place));
+        return differ("the device", option_name(mine->options.place),
+                      option_name(theirs->options.place));
     }
     if (!in_results_ && theirs->options.writable && !mine->options.writable) {
       return differ("the array", "read-only", "Writable");
@@ -136,7 +144,9 @@ class Matcher {
 
   // Whether each of my names stands, everywhere so far, where one of theirs does.
   bool shares_names(Slot mine, Slot theirs) {
-    if (mine.has_variable() && !(theirs.has_variable() && stands_for(mine.variable(), theirs.variable()))) return false;
+    if (mine.has_variable() &&
+        !(theirs.has_variable() && stands_for(mine.variable(), theirs.variable())))
+      return false;
     for (u32 i = 0; i < mine.size(); ++i) {
       const Axis& own = mine.axis(i);
       const Axis& other = theirs.axis(i);
@@ -168,9 +178,11 @@ class Matcher {
     const u32 count = is_record(mine->kind) ? mine.size() : theirs.size();
     route.items.resize(count);
     for (u32 i = 0; i < count; ++i) {
-      if (!inside(mine, i, [&] { return slot(mine.item(i), theirs.item(i), route.items[i]); })) return false;
+      if (!inside(mine, i, [&] { return slot(mine.item(i), theirs.item(i), route.items[i]); }))
+        return false;
     }
-    if (std::all_of(route.items.begin(), route.items.end(), [](const Route& item) { return item.is_direct(); })) {
+    if (std::all_of(route.items.begin(), route.items.end(),
+                    [](const Route& item) { return item.is_direct(); })) {
       route.items.clear();
       return true;
     }
@@ -195,14 +207,19 @@ class Matcher {
     for (u32 i = 0; i < mine.size(); ++i) {
       const std::string name(mine[i].name());
       const bool flat = theirs->kind == Kind::args || theirs->kind == Kind::results;
-      if (!mine[i]->named || !(pairing.names.contains(name) || (flat && pairing.has_prefix(name)))) {
+      if (!mine[i]->named ||
+          !(pairing.names.contains(name) || (flat && pairing.has_prefix(name)))) {
         rest.push_back(i);
-      } else if (!inside(mine, i, [&] { return by_name(pairing, mine[i], name, {{i, mine.size()}}, result_route(pairing, i)); })) {
+      } else if (!inside(mine, i, [&] {
+                   return by_name(pairing, mine[i], name, {{i, mine.size()}},
+                                  result_route(pairing, i));
+                 })) {
         return false;
       }
     }
     if (is_keyed(mine->kind)) {
-      std::sort(rest.begin(), rest.end(), [mine](u32 a, u32 b) { return mine[a].name() < mine[b].name(); });
+      std::sort(rest.begin(), rest.end(),
+                [mine](u32 a, u32 b) { return mine[a].name() < mine[b].name(); });
     }
     if (!by_position(pairing, rest) || !left_over(pairing)) return false;
 
@@ -220,7 +237,9 @@ class Matcher {
   }
 
   // Routes belong to the side that receives: mine for results, and theirs for arguments.
-  Route* result_route(Pairing& pairing, u32 index) const { return in_results_ ? &pairing.route.items[index] : nullptr; }
+  Route* result_route(Pairing& pairing, u32 index) const {
+    return in_results_ ? &pairing.route.items[index] : nullptr;
+  }
 
   // `hops` lead to `mine`.
   bool pair(Pairing& pairing, Slot mine, const std::vector<Hop>& hops, Route* own, u32 j) {
@@ -236,7 +255,8 @@ class Matcher {
   }
 
   // Pairs `mine` with their `name`, or its items with their "name.0.key".
-  bool by_name(Pairing& pairing, Slot mine, const std::string& name, std::vector<Hop> hops, Route* own) {
+  bool by_name(Pairing& pairing, Slot mine, const std::string& name, std::vector<Hop> hops,
+               Route* own) {
     if (const auto found = pairing.names.find(name); found != pairing.names.end()) {
       return pair(pairing, mine, hops, own, found->second);
     }
@@ -244,10 +264,13 @@ class Matcher {
       return unpaired(mine, own, Text() << Quoted{name});
     }
     const auto name_of = [&](u32 i) {
-      return name + '.' + (mine.item(i)->named ? std::string(mine.item(i).name()) : std::to_string(i));
+      return name + '.' +
+             (mine.item(i)->named ? std::string(mine.item(i).name()) : std::to_string(i));
     };
     u32 count = is_record(mine->kind) ? mine.size() : 1;
-    while (is_open(mine->kind) && (pairing.names.contains(name_of(count)) || pairing.has_prefix(name_of(count)))) ++count;
+    while (is_open(mine->kind) &&
+           (pairing.names.contains(name_of(count)) || pairing.has_prefix(name_of(count))))
+      ++count;
     if (in_results_) {
       own->op = Route::Op::gather;
       own->items.resize(count);
@@ -256,7 +279,8 @@ class Matcher {
     for (u32 i = 0; i < count; ++i) {
       hops.back().index = i;
       Route* item = in_results_ ? &own->items[i] : nullptr;
-      if (!inside(mine, i, [&] { return by_name(pairing, mine.item(i), name_of(i), hops, item); })) return false;
+      if (!inside(mine, i, [&] { return by_name(pairing, mine.item(i), name_of(i), hops, item); }))
+        return false;
     }
     return true;
   }

@@ -15,7 +15,8 @@ inline Result<Signature> parse_signature(std::string_view text) {
   using namespace detail;
   if (text.size() > max_reflection_bytes) {
     return Failure{fail(ErrorCode::limit, Text() << "reflection: size must be at most "
-                                                 << +max_reflection_bytes << " bytes, found " << text.size())};
+                                                 << +max_reflection_bytes << " bytes, found "
+                                                 << text.size())};
   }
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   Source source(text);

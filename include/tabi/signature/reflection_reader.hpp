@@ -21,7 +21,8 @@ inline DType dtype_named(std::string_view name) {
   }
   const bool is_unsigned = name.starts_with("ui");
   if (is_unsigned || name.starts_with("si")) name.remove_prefix(1);
-  const i64 bits = name.starts_with('i') && !name.starts_with("i0") ? whole_number(name.substr(1)) : -1;
+  const i64 bits =
+      name.starts_with('i') && !name.starts_with("i0") ? whole_number(name.substr(1)) : -1;
   if (bits < 2 || bits > 64) return {};
   return {is_unsigned ? kDLUInt : kDLInt, static_cast<int>(bits)};
 }
@@ -34,7 +35,8 @@ class ReflectionReader {
     if (!root.is(Type::object)) return expected(root, R"(an object with "a" and "r")");
     if (!has_unique_keys(root)) return false;
     if (const Json* version = member(root, "v"); version != nullptr && number(*version) != 1) {
-      return source_.refuse(version->offset, Text() << "version must be 1, found " << *version, ErrorCode::version);
+      return source_.refuse(version->offset, Text() << "version must be 1, found " << *version,
+                            ErrorCode::version);
     }
     for (const u32 node : {Builder::args_node, Builder::results_node}) {
       const char* key = node == Builder::args_node ? "a" : "r";
@@ -62,7 +64,9 @@ class ReflectionReader {
     return refuse(at, Text() << "expected " << what << ", found " << at);
   }
 
-  static i64 number(const Json& json) { return json.is(Type::number) ? whole_number(json.text) : -1; }
+  static i64 number(const Json& json) {
+    return json.is(Type::number) ? whole_number(json.text) : -1;
+  }
   static bool is_name(const Json& json) { return json.is(Type::string) && !json.text.empty(); }
   static bool is_tagged(const Json& json, std::string_view tag) {
     return json.is(Type::array) && !json.items.empty() && json.items[0].is_string(tag);
@@ -110,7 +114,8 @@ class ReflectionReader {
         if (!is_new(names, key)) return false;
         out_.set_name(first + i, key.text);
         item = &item->items.back();
-      } else if (kind == Kind::args && i + 1 == list.size() && is_tagged(*item, json_tag(Kind::kwargs))) {
+      } else if (kind == Kind::args && i + 1 == list.size() &&
+                 is_tagged(*item, json_tag(Kind::kwargs))) {
         return kwargs(first + i, *item, names);
       }
       if (!slot(first + i, *item, around)) return false;
@@ -137,9 +142,11 @@ class ReflectionReader {
     if (!tag.is(Type::string)) return expected(tag, R"(a tag such as "ndarray")");
 
     if (tag.text == "ndarray") return array(node, json, around);
-    if (tag.text == "owned") return has_operands(json, 1) && slot(node, json.items[1], {around.depth, true});
+    if (tag.text == "owned")
+      return has_operands(json, 1) && slot(node, json.items[1], {around.depth, true});
     if (tag.text == "optional") {
-      if (out_.nodes[node].optional) return refuse(tag, Text() << "a slot can be optional only once");
+      if (out_.nodes[node].optional)
+        return refuse(tag, Text() << "a slot can be optional only once");
       out_.nodes[node].optional = true;
       return has_operands(json, 1) && slot(node, json.items[1], around);
     }
@@ -150,8 +157,10 @@ class ReflectionReader {
       return (is_record(kind) || has_operands(json, 1)) &&
              items(node, operands(json), {around.depth + 1, around.owned});
     }
-    if (tag.text == "named") return refuse(tag, Text() << tag << " must be an argument, a result or an item of a list");
-    if (tag.text == json_tag(Kind::kwargs)) return refuse(tag, Text() << tag << " must be the last argument");
+    if (tag.text == "named")
+      return refuse(tag, Text() << tag << " must be an argument, a result or an item of a list");
+    if (tag.text == json_tag(Kind::kwargs))
+      return refuse(tag, Text() << tag << " must be the last argument");
     return refuse(tag, Text() << "unknown tag " << tag);
   }
 
@@ -165,7 +174,8 @@ class ReflectionReader {
     } else {
       node.kind = Kind::scalar;
       if (!dtype(node.dtype, name)) return false;
-      if (!is_scalar(node.dtype)) return refuse(name, Text() << name << " can only be an array's element type");
+      if (!is_scalar(node.dtype))
+        return refuse(name, Text() << name << " can only be an array's element type");
     }
     return true;
   }
@@ -177,7 +187,8 @@ class ReflectionReader {
   }
 
   bool handle(u32 node, const Json& name) {
-    if (!is_name(name) || name.text.find('\0') != std::string::npos) return expected(name, "a handle's type name");
+    if (!is_name(name) || name.text.find('\0') != std::string::npos)
+      return expected(name, "a handle's type name");
     out_.nodes[node].kind = Kind::handle;
     out_.nodes[node].label = out_.add_text(name.text);
     return true;
@@ -185,7 +196,8 @@ class ReflectionReader {
 
   bool array(u32 index, const Json& json, Around around) {
     Jsons rest = operands(json);
-    if (rest.size() < 2) return refuse(json, Text() << R"("ndarray" needs an element type and a rank)");
+    if (rest.size() < 2)
+      return refuse(json, Text() << R"("ndarray" needs an element type and a rank)");
     Node& node = out_.nodes[index];
     node.kind = Kind::array;
     node.owned = around.owned && !in_results_;
@@ -205,11 +217,14 @@ class ReflectionReader {
     const i64 count = node.any_rank ? 0 : number(rank);
     if (count < 0) return expected(rank, "a rank: a whole number or null");
     if (count > max_rank) {
-      return source_.refuse(rank.offset, Text() << "rank must be at most " << +max_rank << ", found " << rank, ErrorCode::limit);
+      return source_.refuse(rank.offset,
+                            Text() << "rank must be at most " << +max_rank << ", found " << rank,
+                            ErrorCode::limit);
     }
     if (static_cast<size_t>(count) != rest.size()) {
-      return refuse(rank, Text() << "rank " << rank << " needs " << Count{static_cast<size_t>(count), "dim"}
-                                 << ", found " << rest.size());
+      return refuse(rank, Text() << "rank " << rank << " needs "
+                                 << Count{static_cast<size_t>(count), "dim"} << ", found "
+                                 << rest.size());
     }
     node.items = out_.axes.extend(rest.size());
     for (u32 i = 0; i < rest.size(); ++i) {
@@ -219,7 +234,8 @@ class ReflectionReader {
   }
 
   bool variable(Node& node, const Json& json) {
-    if (json.items.size() < 2 || !is_name(json.items[1])) return expected(json, R"(["typevar", "name", types...])");
+    if (json.items.size() < 2 || !is_name(json.items[1]))
+      return expected(json, R"(["typevar", "name", types...])");
     const Json& name = json.items[1];
     std::vector<DType> types;
     for (const Json& choice : operands(json).subspan(1)) {
@@ -234,7 +250,8 @@ class ReflectionReader {
     if (added) entry->second = out_.add_variable(name.text, types.data(), types.size());
     node.variable = static_cast<i32>(entry->second);
     return out_.has_choices(entry->second, types.data(), types.size()) ||
-           refuse(name, Text() << "type variable " << name << " must list the same types everywhere");
+           refuse(name,
+                  Text() << "type variable " << name << " must list the same types everywhere");
   }
 
   bool axis(Axis& out, const Json& json) {
@@ -268,8 +285,11 @@ class ReflectionReader {
   }
 
   bool option(Options& out, const Json& key, const Json& value) {
-    if (key.text == "layout") return one_of(out.layout, value, {Layout::row_major, Layout::inner_contiguous, Layout::strided});
-    if (key.text == "device") return one_of(out.place, value, {Place::host, Place::cuda, Place::any});
+    if (key.text == "layout")
+      return one_of(out.layout, value,
+                    {Layout::row_major, Layout::inner_contiguous, Layout::strided});
+    if (key.text == "device")
+      return one_of(out.place, value, {Place::host, Place::cuda, Place::any});
     if (key.text == "writable") {
       out.writable = value.text == "true";
       return value.is(Type::boolean) || expected(value, "true or false");
@@ -277,7 +297,8 @@ class ReflectionReader {
     // An option that is not understood is a check that would not be made.
     if (key.text != "align") return refuse(key, Text() << "unknown option " << key);
     out.alignment = static_cast<u32>(number(value));
-    return is_valid_alignment(static_cast<u64>(number(value))) || expected(value, "a power of two up to 2^30");
+    return is_valid_alignment(static_cast<u64>(number(value))) ||
+           expected(value, "a power of two up to 2^30");
   }
 
   bool options(Options& out, const Json& object) {

@@ -38,7 +38,8 @@ struct Route {
 // Makes borrowed values in an arena. What it cannot make sense of, it leaves to the target's check.
 class Router {
  public:
-  Router(Arena& arena, Role role) : arena_(arena), list_flags_(role == Role::result ? TABI_DESTINATION : 0) {}
+  Router(Arena& arena, Role role)
+      : arena_(arena), list_flags_(role == Role::result ? TABI_DESTINATION : 0) {}
 
   bool run(const Route& route, const TabiValue& source, TabiValue& target) {
     const TabiValue* from = &source;
@@ -56,7 +57,8 @@ class Router {
     } else if (route.op == Route::Op::pass || from->kind == TABI_NULL || !is_well_formed(*from)) {
       target = *from;
     } else {
-      return route.op == Route::Op::resign ? resign(route.dtype, *from, target) : items(route, *from, target);
+      return route.op == Route::Op::resign ? resign(route.dtype, *from, target)
+                                           : items(route, *from, target);
     }
     return true;
   }
@@ -68,7 +70,8 @@ class Router {
     Text path;
     Text cause;
     print_path(path, side, side.slot, *side.cell, at);
-    cause << "must have " << Count{wanted_, "item"} << " to suit both signatures, found " << Summary{*misfit_};
+    cause << "must have " << Count{wanted_, "item"} << " to suit both signatures, found "
+          << Summary{*misfit_};
     return refuse_value(ErrorCode::arity, path, cause, {side.slot.table, at.node}, *at.cell);
   }
 
@@ -121,7 +124,8 @@ class Router {
     if (is_counted(from)) {
       TabiValue made;
       retain(from);
-      const Ref<TabiError> error(new_tensor(made, relabelled, from.flags, tabi_object_of(&from), release_object));
+      const Ref<TabiError> error(
+          new_tensor(made, relabelled, from.flags, tabi_object_of(&from), release_object));
       return !error && arena_.hold(Cell(made), target);
     }
     auto* copy = arena_.take<DLTensor>();

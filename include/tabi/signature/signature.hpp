@@ -58,7 +58,9 @@ class Signature {
   detail::Ref<> owner_;
 };
 
-inline const detail::Table& detail::table_of(const Signature& signature) { return *signature.table_; }
+inline const detail::Table& detail::table_of(const Signature& signature) {
+  return *signature.table_;
+}
 
 // Reflection in tabi's dialect, which loses nothing.
 inline std::string to_json(const Signature& signature) {

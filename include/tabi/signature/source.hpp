@@ -32,10 +32,10 @@ class Source {
         ++column;
       }
     }
-    error_ = Ref<TabiError>(
-        cause.complete()
-            ? fail(code, Text() << "reflection: line " << line << ", column " << column << ": " << cause.view())
-            : no_memory());
+    error_ = Ref<TabiError>(cause.complete()
+                                ? fail(code, Text() << "reflection: line " << line << ", column "
+                                                    << column << ": " << cause.view())
+                                : no_memory());
     return false;
   }
 
@@ -45,11 +45,13 @@ class Source {
     if (offset >= text_.size()) return refuse(offset, cause << "the end of the text");
     const std::string_view rest = text_.substr(offset);
     const size_t length = utf8_length(rest);
-    return refuse(offset, cause << '\'' << Escaped{rest.substr(0, length != 0 ? length : 1)} << '\'');
+    return refuse(offset,
+                  cause << '\'' << Escaped{rest.substr(0, length != 0 ? length : 1)} << '\'');
   }
 
   TABI_COLD bool too_deep(size_t offset) {
-    return refuse(offset, Text() << "nesting must be at most " << +max_depth << " levels deep", ErrorCode::limit);
+    return refuse(offset, Text() << "nesting must be at most " << +max_depth << " levels deep",
+                  ErrorCode::limit);
   }
 
  private:

@@ -112,7 +112,9 @@ struct Slot {
   constexpr std::string_view label() const { return table->string(node->label); }
   // Items, or axes.
   constexpr u32 size() const { return node->items.count; }
-  constexpr Slot operator[](size_t i) const { return {table, table->nodes + node->items.first + i}; }
+  constexpr Slot operator[](size_t i) const {
+    return {table, table->nodes + node->items.first + i};
+  }
   // The slot of cell `i` in a container: a record's item, or an open container's only one.
   constexpr Slot item(size_t i) const { return (*this)[is_open(node->kind) ? 0 : i]; }
   constexpr const Axis& axis(size_t i) const { return table->axes[node->items.first + i]; }
@@ -125,7 +127,8 @@ struct Slot {
     return node->dtype.bits != 0 ? 1 : 0;
   }
   constexpr DType choice(u32 i) const {
-    return has_variable() ? table->choices[table->symbols[variable()].choices.first + i] : node->dtype;
+    return has_variable() ? table->choices[table->symbols[variable()].choices.first + i]
+                          : node->dtype;
   }
   constexpr bool admits(DType dtype) const {
     for (u32 i = 0; i < choice_count(); ++i) {
@@ -215,7 +218,9 @@ struct Builder {
     return items.first;
   }
 
-  constexpr Range add_text(std::string_view string) { return text.append(string.data(), string.size()); }
+  constexpr Range add_text(std::string_view string) {
+    return text.append(string.data(), string.size());
+  }
 
   constexpr void set_name(u32 node, std::string_view name) {
     nodes[node].named = true;

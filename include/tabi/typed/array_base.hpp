@@ -43,15 +43,18 @@ class Geometry<Shape<E...>, L> {
 
   Geometry() = default;
   // The strides are row-major.
-  TABI_HOST_DEVICE TABI_INLINE constexpr explicit Geometry(const Dynamic& extents) : extents_(extents) {
+  TABI_HOST_DEVICE TABI_INLINE constexpr explicit Geometry(const Dynamic& extents)
+      : extents_(extents) {
     for (int axis = 0; axis < stored_strides; ++axis) strides_.set(axis, row_major_stride(axis));
   }
   // `strides` may be null.
-  TABI_HOST_DEVICE TABI_INLINE constexpr Geometry(int /*rank*/, [[maybe_unused]] const i64* shape, const i64* strides) {
+  TABI_HOST_DEVICE TABI_INLINE constexpr Geometry(int /*rank*/, [[maybe_unused]] const i64* shape,
+                                                  const i64* strides) {
     [[maybe_unused]] int axis = 0;
     [[maybe_unused]] int next = 0;
     ((E::is_static ? void() : extents_.set(next++, shape[axis]), ++axis), ...);
-    for (int i = 0; i < stored_strides; ++i) strides_.set(i, strides != nullptr ? strides[i] : row_major_stride(i));
+    for (int i = 0; i < stored_strides; ++i)
+      strides_.set(i, strides != nullptr ? strides[i] : row_major_stride(i));
   }
 
   TABI_HOST_DEVICE static constexpr int rank() { return static_rank; }
@@ -60,7 +63,9 @@ class Geometry<Shape<E...>, L> {
     i64 found = 0;
     [[maybe_unused]] int at = 0;
     [[maybe_unused]] int next = 0;
-    ((found = at++ != axis ? found : (E::is_static ? E::constant : extents_.get(next)), next += E::is_static ? 0 : 1), ...);
+    ((found = at++ != axis ? found : (E::is_static ? E::constant : extents_.get(next)),
+      next += E::is_static ? 0 : 1),
+     ...);
     return found;
   }
 
@@ -90,7 +95,8 @@ class Geometry<Shape<E...>, L> {
     [[maybe_unused]] int axis = 0;
     [[maybe_unused]] int next = 0;
     ((room[axis++] = E::is_static ? E::constant : extents_.get(next++)), ...);
-    for (int i = 0; L != Layout::row_major && i < static_rank; ++i) room[static_rank + i] = stride(i);
+    for (int i = 0; L != Layout::row_major && i < static_rank; ++i)
+      room[static_rank + i] = stride(i);
   }
 
  private:
@@ -100,7 +106,8 @@ class Geometry<Shape<E...>, L> {
   // Wraps for extents that no call would accept.
   TABI_HOST_DEVICE TABI_INLINE constexpr i64 row_major_stride(int axis) const {
     u64 stride = 1;
-    for (int inner = axis + 1; inner < static_rank; ++inner) stride *= static_cast<u64>(extent(inner));
+    for (int inner = axis + 1; inner < static_rank; ++inner)
+      stride *= static_cast<u64>(extent(inner));
     return static_cast<i64>(stride);
   }
 
@@ -116,7 +123,8 @@ class Geometry<AnyShape, L> {
   static constexpr int dynamic_count = -1;
 
   Geometry() = default;
-  Geometry(int rank, const i64* shape, const i64* strides) : shape_(shape), strides_(strides), rank_(rank) {}
+  Geometry(int rank, const i64* shape, const i64* strides)
+      : shape_(shape), strides_(strides), rank_(rank) {}
 
   int rank() const { return rank_; }
   i64 extent(int axis) const { return shape_[axis]; }
@@ -125,7 +133,8 @@ class Geometry<AnyShape, L> {
     DLTensor t{};
     t.ndim = rank_;
     describe(t, nullptr);
-    if (L == Layout::row_major || (L == Layout::inner_contiguous && axis == rank_ - 1)) t.strides = nullptr;
+    if (L == Layout::row_major || (L == Layout::inner_contiguous && axis == rank_ - 1))
+      t.strides = nullptr;
     return stride_of(t, axis);
   }
 
@@ -133,7 +142,8 @@ class Geometry<AnyShape, L> {
   template <class... I>
   i64 offset_of(I... index) const {
     if (sizeof...(I) != shape().size()) {
-      raise(fail(ErrorCode::shape, Text() << "an array of rank " << rank_ << " needs as many indices, found " << sizeof...(I)));
+      raise(fail(ErrorCode::shape, Text() << "an array of rank " << rank_
+                                          << " needs as many indices, found " << sizeof...(I)));
     }
     i64 offset = 0;
     [[maybe_unused]] int axis = 0;
@@ -222,7 +232,8 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
   // Indices are not checked.
   template <std::integral... I>
   TABI_HOST_DEVICE TABI_INLINE constexpr decltype(auto) operator()(I... index) const {
-    static_assert(!erased, "tabi: the element type is known only at run time; read it inside tabi::visit");
+    static_assert(!erased,
+                  "tabi: the element type is known only at run time; read it inside tabi::visit");
     const i64 offset = this->offset_of(static_cast<i64>(index)...);
     if constexpr (PackedElement<T>) {
       constexpr int width = T::dtype().bits;
@@ -240,7 +251,8 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
     return std::span(data_, static_cast<size_t>(size()));
   }
 
-  // Makes `t` describe the array. `room` takes the shape, and then the strides unless it is row-major.
+  // Makes `t` describe the array. `room` takes the shape, and then the strides unless it is
+  // row-major.
   TABI_INLINE friend void describe_array(const ArrayBase& array, DLTensor& t, i64* room) {
     t.data = const_cast<Unit*>(array.data_);
     t.device = array.device();
@@ -252,8 +264,9 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
  protected:
   ArrayBase() = default;
 
-  TABI_HOST_DEVICE TABI_INLINE constexpr ArrayBase(const Sizes& sizes, pointer data, [[maybe_unused]] DType dtype,
-                                                   [[maybe_unused]] DLDevice device)
+  TABI_HOST_DEVICE
+  TABI_INLINE constexpr ArrayBase(const Sizes& sizes, pointer data, [[maybe_unused]] DType dtype,
+                                  [[maybe_unused]] DLDevice device)
       : Sizes(sizes), data_(data) {
     if constexpr (erased) dtype_ = dtype;
     if constexpr (place != Place::host) device_ = device;
@@ -261,7 +274,8 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
 
   // `t` has been checked.
   TABI_INLINE explicit ArrayBase(const DLTensor& t)
-      : ArrayBase(Sizes(t.ndim, t.shape, t.strides), static_cast<pointer>(address_of(t)), t.dtype, t.device) {
+      : ArrayBase(Sizes(t.ndim, t.shape, t.strides), static_cast<pointer>(address_of(t)), t.dtype,
+                  t.device) {
     if constexpr (place == Place::any) {
       if (data_is_address(t.device)) return;
       data_ = static_cast<pointer>(t.data);
@@ -280,7 +294,8 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
 template <class D>
 constexpr size_t described_dims() {
   constexpr Layout layout = decode_options(Descriptor<D>::option_bits).layout;
-  constexpr auto rank = static_cast<size_t>(Geometry<typename Descriptor<D>::Extents, layout>::static_rank);
+  constexpr auto rank =
+      static_cast<size_t>(Geometry<typename Descriptor<D>::Extents, layout>::static_rank);
   return rank == 0 ? 1 : rank * (layout == Layout::row_major ? 1 : 2);
 }
 

@@ -14,7 +14,8 @@ constexpr bool points_into_frame() {
   if constexpr (Native<U, Form::any> || !borrows<D>()) {
     return false;
   } else if constexpr (form_of<D> == Form::array) {
-    return std::is_same_v<typename Descriptor<D>::Extents, AnyShape> && !std::is_same_v<U, Tensor> && !IsOwned<U>::value && !DLTensorLike<U>;
+    return std::is_same_v<typename Descriptor<D>::Extents, AnyShape> &&
+           !std::is_same_v<U, Tensor> && !IsOwned<U>::value && !DLTensorLike<U>;
   } else {
     return !PassesWhole<D, U>;
   }
@@ -22,16 +23,20 @@ constexpr bool points_into_frame() {
 
 }  // namespace detail
 
-// Checks `value` as an argument for a slot of type D would be, and reads it as a D. It never converts
-// an array. A view that it gives borrows from `value`.
+// Checks `value` as an argument for a slot of type D would be, and reads it as a D. It never
+// converts an array. A view that it gives borrows from `value`.
 template <class D, class T>
 Result<D> as(T&& value) {  // NOLINT(*-missing-std-forward): only its kind of reference matters
   using namespace detail;
   using V = std::remove_reference_t<T>;
   using U = std::remove_cv_t<V>;
-  constexpr bool temporary_owner = !std::is_lvalue_reference_v<T> && !borrows<U>() && !DLTensorLike<U>;
-  static_assert(!borrows<D>() || !temporary_owner, "tabi: a view of a temporary would dangle; keep it in a variable, or ask for Owned<D>");
-  static_assert(temporary_owner || !points_into_frame<D, V>(), "tabi: as<D> has nothing lasting for this view to refer to; ask for Owned<D>");
+  constexpr bool temporary_owner =
+      !std::is_lvalue_reference_v<T> && !borrows<U>() && !DLTensorLike<U>;
+  static_assert(
+      !borrows<D>() || !temporary_owner,
+      "tabi: a view of a temporary would dangle; keep it in a variable, or ask for Owned<D>");
+  static_assert(temporary_owner || !points_into_frame<D, V>(),
+                "tabi: as<D> has nothing lasting for this view to refer to; ask for Owned<D>");
 
   TabiValue cell;
   bool ok = true;

@@ -54,7 +54,9 @@ class OpenContainer {
   bool empty() const { return size() == 0; }
   // A dict's are pairs of key and value, in the order of the keys.
   ItemIterator<Item, Keyed> begin() const { return ItemIterator<Item, Keyed>(cells().items); }
-  ItemIterator<Item, Keyed> end() const { return ItemIterator<Item, Keyed>(cells().items + cells().size); }
+  ItemIterator<Item, Keyed> end() const {
+    return ItemIterator<Item, Keyed>(cells().items + cells().size);
+  }
 
   // The index is not checked.
   TABI_INLINE Item operator[](size_t index) const
@@ -73,7 +75,8 @@ class OpenContainer {
     requires Keyed
   {
     if (const TabiValue* value = find_value(cells(), key)) return read_shared<Item>(*value);
-    return Failure{fail(ErrorCode::not_found, Text() << "missing key " << Quoted{key} << " in a dict of " << Count{size(), "key"})};
+    return Failure{fail(ErrorCode::not_found, Text() << "missing key " << Quoted{key}
+                                                     << " in a dict of " << Count{size(), "key"})};
   }
 
  protected:
@@ -82,13 +85,16 @@ class OpenContainer {
   OpenContainer() = default;
   explicit OpenContainer(Holder cell) : cell_(std::move(cell)) {}
 
-  TABI_INLINE TabiList cells() const { return raw(cell_).kind != TABI_NULL ? *raw(cell_).as.list : TabiList{}; }
+  TABI_INLINE TabiList cells() const {
+    return raw(cell_).kind != TABI_NULL ? *raw(cell_).as.list : TabiList{};
+  }
 
   Holder cell_{};  // NOLINT(*-non-private-member-variables-in-classes)
 };
 
 template <class From, class To>
-concept ContainerConverts = Native<From, form_of<To>> && !std::is_same_v<From, To> && Proves<From, To>;
+concept ContainerConverts =
+    Native<From, form_of<To>> && !std::is_same_v<From, To> && Proves<From, To>;
 
 template <class Self, class D, bool Keyed>
 class OpenView : public OpenContainer<D, Keyed, TabiValue> {
@@ -98,14 +104,17 @@ class OpenView : public OpenContainer<D, Keyed, TabiValue> {
   OpenView() = default;
   // From one whose items are sure to fit, unless it is a temporary Owned.
   template <class V>
-    requires(ContainerConverts<std::remove_cvref_t<V>, Self> && (std::is_lvalue_reference_v<V> || !IsOwned<std::remove_cv_t<V>>::value))
-  OpenView(V&& other) : Base(raw(Access::cell(other))) {}  // NOLINT(*-forwarding-reference-overload, *-missing-std-forward)
+    requires(ContainerConverts<std::remove_cvref_t<V>, Self> &&
+             (std::is_lvalue_reference_v<V> || !IsOwned<std::remove_cv_t<V>>::value))
+  OpenView(V&& other)
+      : Base(raw(Access::cell(other))) {
+  }  // NOLINT(*-forwarding-reference-overload, *-missing-std-forward)
   template <Hold H>
   TABI_INLINE explicit OpenView(From<H> from) : Base(from.cell) {}
 };
 
-// Copies share their items until one of them changes. Changes fail as `Result::value` does, if memory
-// runs out or an item is null.
+// Copies share their items until one of them changes. Changes fail as `Result::value` does, if
+// memory runs out or an item is null.
 template <class View, class D, bool Keyed>
 class OpenOwner : public OpenContainer<owned_t<D>, Keyed, Cell> {
   using Base = OpenContainer<owned_t<D>, Keyed, Cell>;
@@ -122,7 +131,9 @@ class OpenOwner : public OpenContainer<owned_t<D>, Keyed, Cell> {
   View view() const&& = delete;
 
   void reserve(size_t count) {
-    if (too_many_cells(count) || !unshare(this->cell_, Keyed ? TABI_DICT : TABI_LIST, count * (Keyed ? 2 : 1))) raise(no_memory());
+    if (too_many_cells(count) ||
+        !unshare(this->cell_, Keyed ? TABI_DICT : TABI_LIST, count * (Keyed ? 2 : 1)))
+      raise(no_memory());
   }
 
  protected:
@@ -187,7 +198,8 @@ class Owned<DictOf<D>> : public detail::OpenOwner<DictOf<D>, D, true> {
   // Adds the key, or replaces its value.
   void set(std::string_view key, detail::owned_t<D> value) {
     detail::Cell cell = this->to_cell(std::move(value));
-    if (!detail::set_value(this->with_room_for_one(), key, std::move(cell))) detail::raise(detail::no_memory());
+    if (!detail::set_value(this->with_room_for_one(), key, std::move(cell)))
+      detail::raise(detail::no_memory());
   }
 };
 

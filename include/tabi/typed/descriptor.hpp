@@ -64,8 +64,8 @@ struct Builtin {};
 // Specialise this to use a type of your own in calls. Each member is needed only for its own job:
 //
 //   using descriptor = SList<f32, f32>;        to write T in a signature
-//   static auto pack(const T& value);          to pass or return T: gives anything that fits the slot
-//   static T unpack(descriptor value);         to receive T
+//   static auto pack(const T& value);          to pass or return T: gives anything that fits the
+//   slot static T unpack(descriptor value);         to receive T
 //
 // What `pack` gives may refer to `value`, and lives until the call ends.
 template <class T>
@@ -73,7 +73,20 @@ struct Marshal : detail::Builtin<T> {};
 
 namespace detail {
 
-enum class Form : u8 { none, null, any, scalar, string, handle, array, list_of, dict_of, record, optional, named };
+enum class Form : u8 {
+  none,
+  null,
+  any,
+  scalar,
+  string,
+  handle,
+  array,
+  list_of,
+  dict_of,
+  record,
+  optional,
+  named
+};
 
 // The parameters of a function, as one record.
 template <class... D>
@@ -239,7 +252,8 @@ constexpr bool needs_wrapper() {
   if constexpr (Descriptor<D>::marshalled) {
     return borrows<D>();
   } else {
-    return !Descriptor<D>::owned && form != Form::none && form != Form::null && form != Form::scalar && form != Form::handle;
+    return !Descriptor<D>::owned && form != Form::none && form != Form::null &&
+           form != Form::scalar && form != Form::handle;
   }
 }
 

@@ -49,13 +49,15 @@ constexpr Option option(Place place) { return Option{static_cast<u64>(place) << 
 
 template <u64 Bytes>
 constexpr Option alignment_option() {
-  static_assert(is_valid_alignment(Bytes), "tabi: Aligned takes a power of two, in bytes, up to 2^30");
+  static_assert(is_valid_alignment(Bytes),
+                "tabi: Aligned takes a power of two, in bytes, up to 2^30");
   return Option{Bytes << alignment_shift};
 }
 
 constexpr Options decode_options(u64 bits) {
   return {(bits & writable_field) != 0, static_cast<Layout>((bits & layout_field) >> layout_shift),
-          static_cast<Place>((bits & place_field) >> place_shift), static_cast<u32>(bits >> alignment_shift)};
+          static_cast<Place>((bits & place_field) >> place_shift),
+          static_cast<u32>(bits >> alignment_shift)};
 }
 
 // Dims are lowered to types, so that 4 and 4u make the same array.
@@ -75,17 +77,20 @@ Shape<A..., B...> operator+(Shape<A...>, Shape<B...>);
 // What one template argument of Ndarray adds.
 template <auto Value, class Type = std::remove_cv_t<decltype(Value)>>
 struct Spec {
-  static_assert(never<Type>, "tabi: a dim is an integer, Dyn, Dim<\"name\">, a sum of those, or AnyRank");
+  static_assert(never<Type>,
+                "tabi: a dim is an integer, Dyn, Dim<\"name\">, a sum of those, or AnyRank");
   using shape = Shape<>;
 };
 template <auto Value, std::integral Type>
 struct Spec<Value, Type> {
-  static_assert(static_cast<i64>(Value) >= 0, "tabi: a dim cannot be negative; write Dyn for one that varies");
+  static_assert(static_cast<i64>(Value) >= 0,
+                "tabi: a dim cannot be negative; write Dyn for one that varies");
   using shape = Shape<Extent<static_cast<i64>(Value)>>;
 };
 template <auto Value, class... Names>
 struct Spec<Value, DimSum<Names...>> {
-  static_assert(Value.constant >= 0, "tabi: a sum cannot subtract; name the smaller dim, and add to it in the other");
+  static_assert(Value.constant >= 0,
+                "tabi: a sum cannot subtract; name the smaller dim, and add to it in the other");
   using shape = Shape<Extent<Value.constant, Names...>>;
 };
 template <auto Value>
@@ -113,16 +118,19 @@ constexpr u64 option_bits(T value) {
 template <auto... S>
 struct ArraySpec {
   template <class T>
-  static constexpr int count = (0 + ... + (std::is_same_v<std::remove_cv_t<decltype(S)>, T> ? 1 : 0));
+  static constexpr int count =
+      (0 + ... + (std::is_same_v<std::remove_cv_t<decltype(S)>, T> ? 1 : 0));
   template <u64 Field>
   static constexpr bool once = (0 + ... + ((option_bits(S) & Field) != 0 ? 1 : 0)) <= 1;
   static constexpr int dims = static_cast<int>(sizeof...(S)) - count<Option>;
 
-  static_assert(count<AnyRankTag> == 0 || dims == 1, "tabi: AnyRank stands alone; remove the other dims");
+  static_assert(count<AnyRankTag> == 0 || dims == 1,
+                "tabi: AnyRank stands alone; remove the other dims");
   static_assert(dims <= max_rank, "tabi: an Ndarray has at most 64 dims");
-  static_assert(once<writable_field> && once<layout_field> && once<place_field> && once<alignment_field>,
-                "tabi: repeated or conflicting options; give at most one Writable, one Aligned, one "
-                "of Strided and InnerContiguous, and one of Cuda and AnyDevice");
+  static_assert(
+      once<writable_field> && once<layout_field> && once<place_field> && once<alignment_field>,
+      "tabi: repeated or conflicting options; give at most one Writable, one Aligned, one "
+      "of Strided and InnerContiguous, and one of Cuda and AnyDevice");
 
   using shape = std::conditional_t<count<AnyRankTag> != 0, AnyShape,
                                    decltype((Shape<>{} + ... + typename Spec<S>::shape{}))>;
@@ -147,7 +155,8 @@ TABI_HIDDEN inline constexpr detail::AnyRankTag AnyRank{};
 TABI_HIDDEN inline constexpr detail::Option Writable{detail::writable_field};
 TABI_HIDDEN inline constexpr auto Strided = detail::option(detail::Layout::strided);
 // The last axis has stride 1, and the others any.
-TABI_HIDDEN inline constexpr auto InnerContiguous = detail::option(detail::Layout::inner_contiguous);
+TABI_HIDDEN inline constexpr auto InnerContiguous =
+    detail::option(detail::Layout::inner_contiguous);
 template <u64 Bytes>
 TABI_HIDDEN inline constexpr auto Aligned = detail::alignment_option<Bytes>();
 TABI_HIDDEN inline constexpr auto Cuda = detail::option(detail::Place::cuda);

@@ -16,23 +16,31 @@ template <class D>
 using writable_t = BasicNdarray<typename Descriptor<D>::Element, typename Descriptor<D>::Extents,
                                 Descriptor<D>::option_bits | writable_field>;
 
-TABI_OUTLINE TabiError* allocate_for(Cell& out, Slot slot, const Context& context, DType dtype, std::span<const i64> shape) {
+TABI_OUTLINE TabiError* allocate_for(Cell& out, Slot slot, const Context& context, DType dtype,
+                                     std::span<const i64> shape) {
   const Place place = slot->options.place;
   const DLDevice device = place != Place::host && is_set(context.device) ? context.device : cpu();
   if (!is_placed(device, place)) {
-    return fail(ErrorCode::device, Text() << "empty: " << slot << " needs a CUDA device in the Context, found " << DeviceName{device});
+    return fail(ErrorCode::device, Text() << "empty: " << slot
+                                          << " needs a CUDA device in the Context, found "
+                                          << DeviceName{device});
   }
   if (!slot.admits(dtype)) {
-    return fail(ErrorCode::type, Text() << "empty: element type must be " << Choices{slot} << ", found " << DTypeText{dtype});
+    return fail(ErrorCode::type, Text() << "empty: element type must be " << Choices{slot}
+                                        << ", found " << DTypeText{dtype});
   }
-  const u32 alignment = slot->options.alignment > host_alignment ? slot->options.alignment : u32{host_alignment};
+  const u32 alignment =
+      slot->options.alignment > host_alignment ? slot->options.alignment : u32{host_alignment};
   return allocate(out, context, blank_tensor(device, dtype, shape), alignment);
 }
 
 template <class D>
-Result<Owned<writable_t<D>>> empty_of(const Context& context, DType dtype, std::span<const i64> shape) {
+Result<Owned<writable_t<D>>> empty_of(const Context& context, DType dtype,
+                                      std::span<const i64> shape) {
   Cell cell;
-  if (TabiError* error = allocate_for(cell, slot_of<typename Descriptor<D>::View>(), context, dtype, shape)) return Failure{error};
+  if (TabiError* error =
+          allocate_for(cell, slot_of<typename Descriptor<D>::View>(), context, dtype, shape))
+    return Failure{error};
   return Owned<writable_t<D>>(Unchecked{}, std::move(cell));
 }
 
@@ -40,7 +48,8 @@ template <class D, class... E>
 Result<Owned<writable_t<D>>> empty_sized(const Context& context, DType dtype, const E&... extents) {
   using S = typename Descriptor<D>::Extents;
   if constexpr (std::is_same_v<S, AnyShape>) {
-    constexpr bool fits = sizeof...(E) == 1 && (std::is_convertible_v<const E&, std::span<const i64>> && ...);
+    constexpr bool fits =
+        sizeof...(E) == 1 && (std::is_convertible_v<const E&, std::span<const i64>> && ...);
     static_assert(fits, "tabi: an AnyRank array takes its shape as a span of i64");
     if constexpr (fits) return empty_of<D>(context, dtype, extents...);
   } else {
@@ -68,7 +77,8 @@ Result<Owned<detail::writable_t<D>>> empty(const Context& context, const E&... t
   } else if constexpr (detail::StartsWithDType<E...>::value) {
     return detail::empty_sized<D>(context, type_and_extents...);
   } else {
-    static_assert(detail::never<D>, "tabi: the element type is open; pass it before the extents, such as x.dtype()");
+    static_assert(detail::never<D>,
+                  "tabi: the element type is open; pass it before the extents, such as x.dtype()");
   }
 }
 
@@ -76,8 +86,9 @@ Result<Owned<detail::writable_t<D>>> empty(const Context& context, const E&... t
 template <detail::Native<detail::Form::array> D, class... E>
   requires(!(std::is_same_v<E, Context> || ...))
 Owned<detail::writable_t<D>> empty(const E&... type_and_extents) {
-  static_assert(detail::decode_options(detail::Descriptor<D>::option_bits).place != detail::Place::cuda,
-                "tabi: a Cuda array needs an allocator; write empty<D>(context, extents...)");
+  static_assert(
+      detail::decode_options(detail::Descriptor<D>::option_bits).place != detail::Place::cuda,
+      "tabi: a Cuda array needs an allocator; write empty<D>(context, extents...)");
   return empty<D>(Context{}, type_and_extents...).value();
 }
 

@@ -11,7 +11,9 @@ namespace tabi::inline v1::detail {
 // The function type of a function pointer, or of a class with one operator().
 template <class F>
 struct SigOf {
-  static_assert(never<F>, "tabi: cannot deduce a signature; give a function, or a lambda with no auto parameters");
+  static_assert(
+      never<F>,
+      "tabi: cannot deduce a signature; give a function, or a lambda with no auto parameters");
   using type = void();
   static constexpr bool found = false;
 };
@@ -31,15 +33,17 @@ struct SigOf<F> : SigOf<decltype(&F::operator())> {};
 template <class Sig>
 struct TakesValues;
 template <class R, class... A>
-struct TakesValues<R(A...)>
-    : std::bool_constant<((!std::is_lvalue_reference_v<A> || std::is_const_v<std::remove_reference_t<A>> ||
-                           std::is_same_v<A, Context&>) && ...)> {};
+struct TakesValues<R(A...)> : std::bool_constant<((!std::is_lvalue_reference_v<A> ||
+                                                   std::is_const_v<std::remove_reference_t<A>> ||
+                                                   std::is_same_v<A, Context&>) &&
+                                                  ...)> {};
 
 // All but the usual case, out of line and shared by every signature
 
 // For a call with a null pointer or a wrong count.
-TABI_COLD TabiError* refuse_frame(const Table& table, const TabiContext* context, const TabiValue* args, size_t arg_count,
-                                  const TabiValue* results, size_t result_count) noexcept {
+TABI_COLD TabiError* refuse_frame(const Table& table, const TabiContext* context,
+                                  const TabiValue* args, size_t arg_count, const TabiValue* results,
+                                  size_t result_count) noexcept {
   TabiError* error = check_frame(context, results, result_count, results_of(table).size());
   return error != nullptr ? error : check_args(table, context, args, arg_count);
 }
@@ -50,7 +54,8 @@ TABI_COLD TabiError* abandon(const Table& table, TabiValue* results, TabiError* 
   return error;
 }
 
-TABI_COLD TabiError* prepare_call(const Table& table, const TabiContext* context, const TabiValue* args, TabiValue* results) noexcept {
+TABI_COLD TabiError* prepare_call(const Table& table, const TabiContext* context,
+                                  const TabiValue* args, TabiValue* results) noexcept {
   if (TabiError* error = check_args(table, context, args, args_of(table).size())) return error;
   for (u32 i = 0; i < results_of(table).size(); ++i) {
     if (!make_room(results_of(table)[i], results[i])) return abandon(table, results, no_memory());
@@ -58,8 +63,10 @@ TABI_COLD TabiError* prepare_call(const Table& table, const TabiContext* context
   return nullptr;
 }
 
-TABI_COLD TabiError* conclude_call(const Table& table, const TabiContext* context, const TabiValue* args, TabiValue* results) noexcept {
-  TabiError* error = check_results(table, context, args, Cells(results, results_of(table).size()).cell());
+TABI_COLD TabiError* conclude_call(const Table& table, const TabiContext* context,
+                                   const TabiValue* args, TabiValue* results) noexcept {
+  TabiError* error =
+      check_results(table, context, args, Cells(results, results_of(table).size()).cell());
   return error != nullptr ? abandon(table, results, error) : nullptr;
 }
 
@@ -75,36 +82,48 @@ class TABI_HIDDEN Entry {
   static constexpr bool reads_context = Call::wants_context || Recogniser<Data>::uses_device;
   static constexpr bool returns_view = borrows<Returns>();
 
-  static_assert(!returns_view, "tabi: a view returned as a result would dangle; return Owned<D>, from empty<D>() or from an Owned parameter");
-  static_assert(TakesValues<Sig>::value, "tabi: take parameters by value or by const reference; to write to an array, make it Writable");
+  static_assert(!returns_view,
+                "tabi: a view returned as a result would dangle; return Owned<D>, from empty<D>() "
+                "or from an Owned parameter");
+  static_assert(TakesValues<Sig>::value,
+                "tabi: take parameters by value or by const reference; to write to an array, make "
+                "it Writable");
 
  public:
   static constexpr TabiFunction describe(const char* name, void* state) {
-    return {sizeof(TabiFunction), name, Reflection<Data>::json.data, call, state, result_count, TABI_FUNCTION_CHECKED};
+    return {sizeof(TabiFunction), name, Reflection<Data>::json.data, call, state, result_count,
+            TABI_FUNCTION_CHECKED};
   }
 
  private:
-  static TabiError* call(void* state, const TabiContext* context, const TabiValue* args, size_t args_given,
-                         TabiValue* results, size_t results_given) noexcept {
-    const bool framed = args_given == arg_count && results_given == result_count && (arg_count == 0 || args != nullptr) &&
-                        (result_count == 0 || results != nullptr) &&
-                        (!reads_context || context == nullptr || context->struct_size >= sizeof(TabiContext));
-    if (!framed) [[unlikely]] return refuse_frame(Data::table, context, args, args_given, results, results_given);
+  static TabiError* call(void* state, const TabiContext* context, const TabiValue* args,
+                         size_t args_given, TabiValue* results, size_t results_given) noexcept {
+    const bool framed =
+        args_given == arg_count && results_given == result_count &&
+        (arg_count == 0 || args != nullptr) && (result_count == 0 || results != nullptr) &&
+        (!reads_context || context == nullptr || context->struct_size >= sizeof(TabiContext));
+    if (!framed) [[unlikely]]
+      return refuse_frame(Data::table, context, args, args_given, results, results_given);
     if (!reads_context) context = nullptr;
 
     Recogniser<Data> recogniser;
-    const bool usual = recogniser.args(context, args) && items_have_room<Returns>(results, std::make_index_sequence<result_count>{});
+    const bool usual = recogniser.args(context, args) &&
+                       items_have_room<Returns>(results, std::make_index_sequence<result_count>{});
     if (!usual) [[unlikely]] {
       if (TabiError* error = prepare_call(Data::table, context, args, results)) return error;
     }
-    if (TabiError* error = run(state, context, args, results)) [[unlikely]] return abandon(Data::table, results, error);
+    if (TabiError* error = run(state, context, args, results)) [[unlikely]]
+      return abandon(Data::table, results, error);
     constexpr bool shares = Data::table.symbol_count != 0 || Recogniser<Data>::uses_device;
     constexpr bool typed = !runs_user_code<Returns>();
-    if (result_count == 0 || ((usual || !shares) && recogniser.template results<typed>(results))) [[likely]] return nullptr;
+    if (result_count == 0 || ((usual || !shares) && recogniser.template results<typed>(results)))
+        [[likely]]
+      return nullptr;
     return conclude_call(Data::table, context, args, results);
   }
 
-  TABI_INLINE static TabiError* run(void* state, const TabiContext* context, const TabiValue* args, TabiValue* results) {
+  TABI_INLINE static TabiError* run(void* state, const TabiContext* context, const TabiValue* args,
+                                    TabiValue* results) {
     if constexpr (returns_view || !TakesValues<Sig>::value) {
       return nullptr;
     } else {
@@ -112,7 +131,8 @@ class TABI_HIDDEN Entry {
     }
   }
 
-  TABI_INLINE static TabiError* finish(void* state, const TabiContext* context, const TabiValue* args, [[maybe_unused]] TabiValue* results) {
+  TABI_INLINE static TabiError* finish(void* state, const TabiContext* context,
+                                       const TabiValue* args, [[maybe_unused]] TabiValue* results) {
     constexpr std::make_index_sequence<arg_count> each;
     using R = decltype(invoke(state, context, args, each));
     if constexpr (std::is_void_v<R>) {
@@ -132,10 +152,12 @@ class TABI_HIDDEN Entry {
   // A reference is copied, because it may be to a parameter.
   template <size_t... I>
   TABI_INLINE static auto invoke(void* state, [[maybe_unused]] const TabiContext* abi,
-                                 [[maybe_unused]] const TabiValue* args, std::index_sequence<I...> /*each*/) {
+                                 [[maybe_unused]] const TabiValue* args,
+                                 std::index_sequence<I...> /*each*/) {
     if constexpr (Call::wants_context) {
       Context context = from_abi(abi);
-      if (!is_set(context.device)) context.device = may_hold_device ? first_device(args, arg_count) : cpu();
+      if (!is_set(context.device))
+        context.device = may_hold_device ? first_device(args, arg_count) : cpu();
       return Target::get(state)(context, read<item_at<Args, I>>(From<Hold::lend>{args[I]})...);
     } else {
       return Target::get(state)(read<item_at<Args, I>>(From<Hold::lend>{args[I]})...);
@@ -143,7 +165,8 @@ class TABI_HIDDEN Entry {
   }
 
   static constexpr bool may_hold_device =
-      may_leave_host(args_of(Data::table)) || any_slot(args_of(Data::table), [](Slot slot) { return slot->kind == Kind::any; });
+      may_leave_host(args_of(Data::table)) ||
+      any_slot(args_of(Data::table), [](Slot slot) { return slot->kind == Kind::any; });
 
   template <class T>
   TABI_INLINE static TabiError* deliver(TabiValue* results, T&& value) {

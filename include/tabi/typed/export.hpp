@@ -28,7 +28,8 @@ TABI_HIDDEN inline const TabiModule* list_exports() {
     for (const Export* each = Export::last; each != nullptr; each = each->next) ++count;
     auto* functions = new (std::nothrow) const TabiFunction*[count];
     size_t at = 0;
-    for (const Export* each = Export::last; functions != nullptr && each != nullptr; each = each->next) {
+    for (const Export* each = Export::last; functions != nullptr && each != nullptr;
+         each = each->next) {
       functions[at++] = &each->function;
     }
     return TabiModule{sizeof(TabiModule), TABI_ABI_MAJOR, TABI_ABI_MINOR, functions, count};
@@ -36,7 +37,8 @@ TABI_HIDDEN inline const TabiModule* list_exports() {
   return module.functions != nullptr ? &module : nullptr;
 }
 
-// `Make` is a lambda that returns the callable. Its type belongs to one file, and so does the entry.
+// `Make` is a lambda that returns the callable. Its type belongs to one file, and so does the
+// entry.
 template <class Make>
 struct Constant {
   TABI_INLINE static auto get(void* /*state*/) { return Make{}(); }
@@ -54,16 +56,19 @@ constexpr TabiFunction describe_export(const char* name, Make /*make*/) {
 
 }  // namespace tabi::inline v1::detail
 
-extern "C" TABI_PLUGIN_API inline const TabiModule* tabi_module() { return tabi::detail::list_exports(); }
+extern "C" TABI_PLUGIN_API inline const TabiModule* tabi_module() {
+  return tabi::detail::list_exports();
+}
 
-// At namespace scope, in any source file of a shared library: exports a function under its own name.
+// At namespace scope, in any source file of a shared library: exports a function under its own
+// name.
 #define TABI_EXPORT(function) TABI_EXPORT_AS(#function, function)
 
-// The same under another name, for a function in a namespace, an instance of a template, or a lambda
-// without captures.
+// The same under another name, for a function in a namespace, an instance of a template, or a
+// lambda without captures.
 #define TABI_EXPORT_AS(name, ...) TABI_EXPORT_NUMBERED(__COUNTER__, name, __VA_ARGS__)
 
 #define TABI_EXPORT_NUMBERED(number, ...) TABI_EXPORT_PASTED(number, __VA_ARGS__)
-#define TABI_EXPORT_PASTED(number, name, ...)                \
+#define TABI_EXPORT_PASTED(number, name, ...)               \
   static const ::tabi::detail::Export tabi_export_##number( \
       ::tabi::detail::describe_export(name, [] { return __VA_ARGS__; }), &::tabi_module)

@@ -1,6 +1,6 @@
-// A frame packs one C++ value into a cell, and is the storage that the cell points to. It is built in
-// place on the caller's stack, writes only what is read, and borrows from the value. pack.hpp picks
-// the frame for each slot.
+// A frame packs one C++ value into a cell, and is the storage that the cell points to. It is built
+// in place on the caller's stack, writes only what is read, and borrows from the value. pack.hpp
+// picks the frame for each slot.
 #pragma once
 
 #include <new>
@@ -32,7 +32,8 @@ concept Standalone = F::standalone;
 template <class F, class Kept>
 class Keeping {
  public:
-  TABI_INLINE Keeping(TabiValue& cell, std::remove_const_t<Kept>&& value, bool& ok) : value_(std::move(value)), frame_(cell, value_, ok) {}
+  TABI_INLINE Keeping(TabiValue& cell, std::remove_const_t<Kept>&& value, bool& ok)
+      : value_(std::move(value)), frame_(cell, value_, ok) {}
 
  private:
   Kept value_;
@@ -41,14 +42,16 @@ class Keeping {
 
 template <class F, class Kept>
 struct Passing : F {
-  TABI_INLINE Passing(TabiValue& cell, Kept&& value, bool& ok) : F(cell, value, ok) {}  // NOLINT(*-not-moved)
+  TABI_INLINE Passing(TabiValue& cell, Kept&& value, bool& ok)
+      : F(cell, value, ok) {}  // NOLINT(*-not-moved)
 };
 
 // The frame for what an expression of type R gives.
 template <class D, class R>
 struct FeedFor {
   // A write to a temporary output would be lost, so it must not compile.
-  using Kept = std::conditional_t<Descriptor<D>::output, const std::remove_reference_t<R>, std::remove_reference_t<R>>;
+  using Kept = std::conditional_t<Descriptor<D>::output, const std::remove_reference_t<R>,
+                                  std::remove_reference_t<R>>;
   using F = Frame<D, Kept>;
   using type = std::conditional_t<Standalone<F>, Passing<F, Kept>, Keeping<F, Kept>>;
 };
@@ -132,7 +135,8 @@ struct DLTensorFrame {
     set_pointer(cell, TABI_TENSOR, 0, const_cast<DLTensor*>(&tensor));
   }
   TABI_INLINE DLTensorFrame(TabiValue& cell, const DLTensor* tensor, bool& /*ok*/) {
-    set_pointer(cell, tensor != nullptr ? TABI_TENSOR : TABI_NULL, 0, const_cast<DLTensor*>(tensor));
+    set_pointer(cell, tensor != nullptr ? TABI_TENSOR : TABI_NULL, 0,
+                const_cast<DLTensor*>(tensor));
   }
 };
 
@@ -162,7 +166,9 @@ struct AssignFrame {
   AssignFrame(TabiValue& cell, T& target, bool& /*ok*/) : assignment{&target, assign} {
     set_pointer(cell, Assignment::kind, 0, &assignment);
   }
-  static void assign(void* target, const TabiValue& result) { *static_cast<T*>(target) = read_shared<T>(result); }
+  static void assign(void* target, const TabiValue& result) {
+    *static_cast<T*>(target) = read_shared<T>(result);
+  }
 
   Assignment assignment;
 };
@@ -173,7 +179,8 @@ template <class D, class T>
 struct MarshalFrame {
   using Packed = decltype(Marshal<std::remove_cv_t<T>>::pack(std::declval<T&>()));
 
-  TABI_INLINE MarshalFrame(TabiValue& cell, T& value, bool& ok) : feed(cell, Marshal<std::remove_cv_t<T>>::pack(value), ok) {}
+  TABI_INLINE MarshalFrame(TabiValue& cell, T& value, bool& ok)
+      : feed(cell, Marshal<std::remove_cv_t<T>>::pack(value), ok) {}
 
   Feed<D, Packed> feed;
 };
@@ -223,7 +230,8 @@ template <class D, class T>
 struct RecordFrame {
   static constexpr bool standalone = Items<D, T>::standalone && std::is_trivially_destructible_v<T>;
 
-  TABI_INLINE RecordFrame(TabiValue& cell, T& values, bool& ok) : items(values, ok), list{items.cells, Descriptor<D>::size} {
+  TABI_INLINE RecordFrame(TabiValue& cell, T& values, bool& ok)
+      : items(values, ok), list{items.cells, Descriptor<D>::size} {
     set_pointer(cell, TABI_LIST, 0, &list);
   }
 
@@ -232,7 +240,8 @@ struct RecordFrame {
 };
 
 // Given values as an open container of `Item`: a dict if they have keys, else a list.
-template <class Item, class T, bool Keyed, class Indices = std::make_index_sequence<Given<std::remove_cv_t<T>>::size>>
+template <class Item, class T, bool Keyed,
+          class Indices = std::make_index_sequence<Given<std::remove_cv_t<T>>::size>>
 struct TupleFrame;
 template <class Item, class T, bool Keyed, size_t... I>
 struct TupleFrame<Item, T, Keyed, std::index_sequence<I...>> {
@@ -241,7 +250,8 @@ struct TupleFrame<Item, T, Keyed, std::index_sequence<I...>> {
   static constexpr size_t step = Keyed ? 2 : 1;
 
   TupleFrame(TabiValue& cell, [[maybe_unused]] T& values, [[maybe_unused]] bool& ok)
-      : frames{{One<I>(cells[(step * I) + step - 1], given_at<I>(values), ok)}...}, list{cells, step * sizeof...(I)} {
+      : frames{{One<I>(cells[(step * I) + step - 1], given_at<I>(values), ok)}...},
+        list{cells, step * sizeof...(I)} {
     if constexpr (Keyed) {
       using Keys = typename Given<std::remove_cv_t<T>>::Keys;
       (::new (keys + I) StringFrame(cells[2 * I], type_at<I, Keys>::view(), ok), ...);
@@ -260,7 +270,9 @@ struct TupleFrame<Item, T, Keyed, std::index_sequence<I...>> {
 template <class Item, class Entry>
 struct EntryFrame {
   TABI_INLINE EntryFrame(TabiValue& cell, Entry entry_given, bool& ok)
-      : entry(std::forward<Entry>(entry_given)), key(cell, entry.first, ok), value((&cell)[1], entry.second, ok) {}
+      : entry(std::forward<Entry>(entry_given)),
+        key(cell, entry.first, ok),
+        value((&cell)[1], entry.second, ok) {}
 
   Entry entry;
   StringFrame key;
@@ -274,8 +286,10 @@ enum : size_t { inline_items = 64, inline_bytes = 16 << 10 };
 template <class One, class T, size_t Step>
 class RangeFrame {
   static constexpr size_t item_bytes = sizeof(One) + (Step * sizeof(TabiValue));
-  static constexpr size_t room = inline_bytes / item_bytes < inline_items ? inline_bytes / item_bytes : size_t{inline_items};
-  static constexpr size_t alignment = alignof(One) > alignof(TabiValue) ? alignof(One) : alignof(TabiValue);
+  static constexpr size_t room =
+      inline_bytes / item_bytes < inline_items ? inline_bytes / item_bytes : size_t{inline_items};
+  static constexpr size_t alignment = alignof(One) > alignof(TabiValue) ? alignof(One)
+                                                                        : alignof(TabiValue);
 
   // Its own class, so that it cleans up if a Marshal throws halfway.
   struct Storage {
@@ -286,7 +300,8 @@ class RangeFrame {
       if constexpr (!std::is_trivially_destructible_v<One>) {
         while (built != 0) frames[--built].~One();
       }
-      if (frames != reinterpret_cast<One*>(bytes)) [[unlikely]] ::operator delete(frames, std::align_val_t{alignment});
+      if (frames != reinterpret_cast<One*>(bytes)) [[unlikely]]
+        ::operator delete(frames, std::align_val_t{alignment});
     }
 
     One* frames = reinterpret_cast<One*>(bytes);
@@ -305,10 +320,12 @@ class RangeFrame {
     }
     // The cells follow the frames.
     One* frame = storage_.frames;
-    auto* item = reinterpret_cast<TabiValue*>(reinterpret_cast<std::byte*>(frame) + frame_bytes(size));
+    auto* item =
+        reinterpret_cast<TabiValue*>(reinterpret_cast<std::byte*>(frame) + frame_bytes(size));
     list_ = {item, Step * size};
     auto source = std::begin(range);
-    for (const TabiValue* end = item + (Step * size); item != end; item += Step, ++source, ++frame) {
+    for (const TabiValue* end = item + (Step * size); item != end;
+         item += Step, ++source, ++frame) {
       ::new (static_cast<void*>(frame)) One(*item, *source, ok);
       if constexpr (!std::is_trivially_destructible_v<One>) ++storage_.built;
     }
@@ -316,11 +333,14 @@ class RangeFrame {
   }
 
  private:
-  static constexpr size_t frame_bytes(size_t count) { return ((count * sizeof(One)) + alignment - 1) & ~(alignment - 1); }
+  static constexpr size_t frame_bytes(size_t count) {
+    return ((count * sizeof(One)) + alignment - 1) & ~(alignment - 1);
+  }
 
   TABI_OUTLINE bool spill(size_t size) {
     if (size > PTRDIFF_MAX / 2 / item_bytes) return false;
-    void* memory = ::operator new((size * item_bytes) + alignment, std::align_val_t{alignment}, std::nothrow);
+    void* memory =
+        ::operator new((size * item_bytes) + alignment, std::align_val_t{alignment}, std::nothrow);
     if (memory != nullptr) storage_.frames = static_cast<One*>(memory);
     return memory != nullptr;
   }

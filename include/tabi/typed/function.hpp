@@ -55,20 +55,25 @@ struct Caller {
   using Call = CallOf<Sig>;
   using Args = typename Call::Args;
   using Returns = typename Call::Returns;
-  using Value = std::conditional_t<std::is_void_v<typename Call::Return>, void, owned_t<unnamed_t<typename Call::Return>>>;
+  using Value = std::conditional_t<std::is_void_v<typename Call::Return>, void,
+                                   owned_t<unnamed_t<typename Call::Return>>>;
   static constexpr size_t arg_count = Descriptor<Args>::size;
   static constexpr size_t result_count = Descriptor<Returns>::size;
 
   template <class Values>
-  TABI_INLINE static Result<Value> call(const Callee& callee, const TabiContext* context, Values values) {
+  TABI_INLINE static Result<Value> call(const Callee& callee, const TabiContext* context,
+                                        Values values) {
     if constexpr (require_placed<Args, Values>()) {
       bool ok = true;
       Items<Args, Values> args(values, ok);
-      if (!ok) [[unlikely]] return blame(callee, no_memory());
+      if (!ok) [[unlikely]]
+        return blame(callee, no_memory());
       ItemRooms<Returns> results;
       const TabiFunction& function = callee.abi();
-      TabiError* error = function.call(function.state, context, args.cells, arg_count, result_count != 0 ? results.cells : nullptr, result_count);
-      if (error != nullptr) [[unlikely]] return blame(callee, error);
+      TabiError* error = function.call(function.state, context, args.cells, arg_count,
+                                       result_count != 0 ? results.cells : nullptr, result_count);
+      if (error != nullptr) [[unlikely]]
+        return blame(callee, error);
       return take(callee, results.cells);
     } else {
       return Failure{};
@@ -76,14 +81,18 @@ struct Caller {
   }
 
   template <class Outputs, class Values>
-  static Result<void> call_into(const Callee& callee, const TabiContext* context, Outputs& outputs, Values values) {
-    if constexpr (require_placed<Output<Returns>, std::remove_cv_t<Outputs>>() && require_placed<Args, Values>()) {
+  static Result<void> call_into(const Callee& callee, const TabiContext* context, Outputs& outputs,
+                                Values values) {
+    if constexpr (require_placed<Output<Returns>, std::remove_cv_t<Outputs>>() &&
+                  require_placed<Args, Values>()) {
       bool ok = true;
       Items<Args, Values> args(values, ok);
       Items<Output<Returns>, Outputs> buffers(outputs, ok);
       const Cells given(args.cells, arg_count);
       const Cells wanted(buffers.cells, result_count);
-      if (TabiError* error = ok ? Delivery(Call::Data::table, context, given, wanted).call(callee.abi()) : no_memory()) {
+      if (TabiError* error =
+              ok ? Delivery(Call::Data::table, context, given, wanted).call(callee.abi())
+                 : no_memory()) {
         return blame(callee, error);
       }
     }
@@ -101,7 +110,8 @@ struct Caller {
     }
   }
 
-  TABI_INLINE static Result<Value> take([[maybe_unused]] const Callee& callee, [[maybe_unused]] TabiValue* cells) {
+  TABI_INLINE static Result<Value> take([[maybe_unused]] const Callee& callee,
+                                        [[maybe_unused]] TabiValue* cells) {
     if constexpr (std::is_void_v<Value>) {
       return {};
     } else if constexpr (runs_user_code<Value>()) {
@@ -137,15 +147,18 @@ class PreparedCall {
 template <class Sig>
 class PreparedCall<Sig, void> {
  public:
-  TABI_INLINE PreparedCall(const Callee& callee, const Context& context) : callee_(callee), context_(to_abi(context)) {}
+  TABI_INLINE PreparedCall(const Callee& callee, const Context& context)
+      : callee_(callee), context_(to_abi(context)) {}
 
   template <class... O>
   auto into(O&&... outputs) const {
-    return PreparedCall<Sig, Parts<O...>>(callee_, from_abi(&context_), {{std::forward<O>(outputs)}...});
+    return PreparedCall<Sig, Parts<O...>>(callee_, from_abi(&context_),
+                                          {{std::forward<O>(outputs)}...});
   }
 
   template <class... A>
-  TABI_INLINE auto operator()(A&&... args) const {  // NOLINT(*-missing-std-forward): they are borrowed
+  TABI_INLINE auto operator()(
+      A&&... args) const {  // NOLINT(*-missing-std-forward): they are borrowed
     return Caller<Sig>::call(callee_, &context_, refer_to(args...));
   }
 
@@ -166,8 +179,9 @@ struct Stored {
 
 }  // namespace detail
 
-// A function bound to the signature Sig, such as `f32(Ndarray<f32, Dyn>)`. It is immutable, cheap to
-// copy, and may be called from many threads at once. Calling a default-constructed one is an error.
+// A function bound to the signature Sig, such as `f32(Ndarray<f32, Dyn>)`. It is immutable, cheap
+// to copy, and may be called from many threads at once. Calling a default-constructed one is an
+// error.
 template <class Sig>
 class Function {
  public:
@@ -188,10 +202,12 @@ class Function {
   }
 
   // `f.with(context)(args...)`. The Function must outlive what this gives.
-  TABI_INLINE detail::PreparedCall<Sig, void> with(const Context& context) const { return {callee_, context}; }
+  TABI_INLINE detail::PreparedCall<Sig, void> with(const Context& context) const {
+    return {callee_, context};
+  }
 
-  // `f.into(outputs...)(args...)` puts each result in the caller's own buffer or variable, and gives a
-  // Result<void>. The Function must outlive what this gives.
+  // `f.into(outputs...)(args...)` puts each result in the caller's own buffer or variable, and
+  // gives a Result<void>. The Function must outlive what this gives.
   template <class... O>
   auto into(O&&... outputs) const {
     return with({}).into(std::forward<O>(outputs)...);

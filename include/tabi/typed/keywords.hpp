@@ -69,7 +69,8 @@ template <class T>
 struct Given<T> {
   using Items = typename Descriptor<T>::Items;
   static constexpr size_t size = Descriptor<T>::size;
-  using Keys = std::conditional_t<is_keyed(Descriptor<T>::kind), decltype(keys_of_slots(Items{})), decltype(no_keys(Items{}))>;
+  using Keys = std::conditional_t<is_keyed(Descriptor<T>::kind), decltype(keys_of_slots(Items{})),
+                                  decltype(no_keys(Items{}))>;
 
   template <size_t J, class V>
   TABI_INLINE static decltype(auto) at(V&& record) {
@@ -107,7 +108,8 @@ TABI_INLINE decltype(auto) given_at(V&& values) {
   if constexpr (IsKeyword<decltype(G::template at<J>(std::forward<V>(values)))>) {
     auto&& keyword = G::template at<J>(std::forward<V>(values));
     using Held = decltype(keyword.value);
-    if constexpr (std::is_rvalue_reference_v<decltype(keyword)> && !std::is_lvalue_reference_v<Held>) {
+    if constexpr (std::is_rvalue_reference_v<decltype(keyword)> &&
+                  !std::is_lvalue_reference_v<Held>) {
       return static_cast<Held&&>(keyword.value);
     } else {
       return (keyword.value);
@@ -162,13 +164,22 @@ constexpr KeyTable<sizeof...(K)> key_table(List<K...> /*keys*/) {
 template <class D>
 using slot_keys = decltype(keys_of_slots(typename Descriptor<D>::Items{}));
 
-enum class Mistake : u8 { none, too_many, too_few, missing, unknown, repeated, unkeyed, late_positional };
+enum class Mistake : u8 {
+  none,
+  too_many,
+  too_few,
+  missing,
+  unknown,
+  repeated,
+  unkeyed,
+  late_positional
+};
 
 enum : int { left_out = -1, other_keywords = -2 };
 
 template <size_t Slots, size_t Values>
 struct Placement {
-  int source[Slots + 1];       // for each slot
+  int source[Slots + 1];        // for each slot
   size_t others[Values + 1]{};  // the keywords that go to a trailing Kwargs
   size_t other_count = 0;
   Mistake mistake = Mistake::none;
@@ -226,26 +237,39 @@ constexpr auto place(List<D...> slots, List<G...> keys) {
 // For the values in a T and the slots of the record D.
 template <class D, class T>
 struct TABI_HIDDEN Placed {
-  static constexpr auto plan =
-      place<Descriptor<D>::kind>(typename Descriptor<D>::Items{}, typename Given<std::remove_cvref_t<T>>::Keys{});
+  static constexpr auto plan = place<Descriptor<D>::kind>(
+      typename Descriptor<D>::Items{}, typename Given<std::remove_cvref_t<T>>::Keys{});
   static constexpr bool ok = plan.mistake == Mistake::none;
 };
 
 // The key at fault is a template argument, so that the compiler shows it.
 template <Mistake M, bool InCall, class TheKey>
 constexpr void report() {
-  static_assert(M != Mistake::too_many || !InCall, "tabi: too many arguments; pass one for each parameter of the signature");
-  static_assert(M != Mistake::too_few || !InCall, "tabi: too few arguments; pass one for each parameter that is not Optional");
-  static_assert(M != Mistake::missing || !InCall, "tabi: missing keyword; pass it by position, or as \"name\"_a = value");
-  static_assert(M != Mistake::unknown || !InCall, "tabi: unknown keyword; use the name of one of the signature's Named parameters");
-  static_assert(M != Mistake::repeated || !InCall, "tabi: repeated keyword; pass each argument once, by position or by name");
-  static_assert(M != Mistake::too_many || InCall, "tabi: too many items; give one for each slot of the SList, STuple or Results");
-  static_assert(M != Mistake::too_few || InCall, "tabi: too few items; give one for each slot that is not Optional");
-  static_assert(M != Mistake::missing || InCall, "tabi: missing key; give a member or a \"key\"_a = value for each Field that is not Optional");
-  static_assert(M != Mistake::unknown || InCall, "tabi: unknown key; each member or keyword must have the name of a Field");
+  static_assert(M != Mistake::too_many || !InCall,
+                "tabi: too many arguments; pass one for each parameter of the signature");
+  static_assert(M != Mistake::too_few || !InCall,
+                "tabi: too few arguments; pass one for each parameter that is not Optional");
+  static_assert(M != Mistake::missing || !InCall,
+                "tabi: missing keyword; pass it by position, or as \"name\"_a = value");
+  static_assert(M != Mistake::unknown || !InCall,
+                "tabi: unknown keyword; use the name of one of the signature's Named parameters");
+  static_assert(M != Mistake::repeated || !InCall,
+                "tabi: repeated keyword; pass each argument once, by position or by name");
+  static_assert(M != Mistake::too_many || InCall,
+                "tabi: too many items; give one for each slot of the SList, STuple or Results");
+  static_assert(M != Mistake::too_few || InCall,
+                "tabi: too few items; give one for each slot that is not Optional");
+  static_assert(M != Mistake::missing || InCall,
+                "tabi: missing key; give a member or a \"key\"_a = value for each Field that is "
+                "not Optional");
+  static_assert(M != Mistake::unknown || InCall,
+                "tabi: unknown key; each member or keyword must have the name of a Field");
   static_assert(M != Mistake::repeated || InCall, "tabi: repeated key; give each key once");
-  static_assert(M != Mistake::unkeyed, "tabi: an SDict is filled by key; give a struct, an SDict, or a tuple of \"key\"_a = value");
-  static_assert(M != Mistake::late_positional, "tabi: a positional value follows a keyword; put the keywords last");
+  static_assert(
+      M != Mistake::unkeyed,
+      "tabi: an SDict is filled by key; give a struct, an SDict, or a tuple of \"key\"_a = value");
+  static_assert(M != Mistake::late_positional,
+                "tabi: a positional value follows a keyword; put the keywords last");
 }
 
 // Fails to compile, with one message, unless each slot of D finds its value in a T.
@@ -254,7 +278,8 @@ constexpr bool require_placed() {
   constexpr Mistake mistake = Placed<D, T>::plan.mistake;
   if constexpr (mistake != Mistake::none) {
     constexpr bool in_slots = mistake == Mistake::missing || mistake == Mistake::too_few;
-    using Keys = std::conditional_t<in_slots, slot_keys<D>, typename Given<std::remove_cvref_t<T>>::Keys>;
+    using Keys =
+        std::conditional_t<in_slots, slot_keys<D>, typename Given<std::remove_cvref_t<T>>::Keys>;
     report<mistake, Descriptor<D>::kind == Kind::args, type_at<Placed<D, T>::plan.at, Keys>>();
   }
   return mistake == Mistake::none;
@@ -263,7 +288,8 @@ constexpr bool require_placed() {
 template <class P, class V, size_t... I>
 TABI_INLINE auto gather_keywords(V& values, std::index_sequence<I...> /*others*/) {
   using G = Given<std::remove_cv_t<V>>;
-  return Parts<decltype(G::template at<P::plan.others[I]>(values))...>{{G::template at<P::plan.others[I]>(values)}...};
+  return Parts<decltype(G::template at<P::plan.others[I]>(values))...>{
+      {G::template at<P::plan.others[I]>(values)}...};
 }
 
 // The value for slot I of the record D.

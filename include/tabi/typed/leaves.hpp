@@ -15,8 +15,10 @@ class Str : public std::string_view {
  public:
   Str() = default;
   template <class T>
-    requires(std::is_convertible_v<T, std::string_view> && !std::is_base_of_v<Str, std::remove_cvref_t<T>>)
-  Str(T&& text) : std::string_view(std::forward<T>(text)) {}  // NOLINT(*-forwarding-reference-overload)
+    requires(std::is_convertible_v<T, std::string_view> &&
+             !std::is_base_of_v<Str, std::remove_cvref_t<T>>)
+  Str(T&& text)
+      : std::string_view(std::forward<T>(text)) {}  // NOLINT(*-forwarding-reference-overload)
   template <detail::Hold H>
   explicit Str(detail::From<H> from) : std::string_view(detail::string_in(from.cell)) {}
 };
@@ -36,7 +38,9 @@ class Owned<Str> {
   template <detail::Hold H>
   explicit Owned(detail::From<H> from) : cell_(detail::hold<Str>(from)) {}
 
-  Str view() const& { return cell_.raw().kind == TABI_STRING ? detail::string_in(cell_.raw()) : ""; }
+  Str view() const& {
+    return cell_.raw().kind == TABI_STRING ? detail::string_in(cell_.raw()) : "";
+  }
   Str view() const&& = delete;
   operator std::string_view() const& { return view(); }
   operator std::string_view() const&& = delete;
@@ -99,7 +103,8 @@ class Owned<Any> {
 };
 
 // A counted reference to a T, which only slots with the same `Type` name accept. A caller that just
-// passes it along may leave T incomplete, or void. It is null when default-constructed or moved from.
+// passes it along may leave T incomplete, or void. It is null when default-constructed or moved
+// from.
 template <class T, detail::Name Type>
 class Handle {
  public:
@@ -135,12 +140,15 @@ class Handle {
   }
 
   template <detail::Hold H>
-  explicit Handle(detail::From<H> from) : handle_(from.cell.as.handle), counted_(H == detail::Hold::steal) {
+  explicit Handle(detail::From<H> from)
+      : handle_(from.cell.as.handle), counted_(H == detail::Hold::steal) {
     if constexpr (H == detail::Hold::share) share(handle_);
   }
 
   explicit operator bool() const noexcept { return handle_ != nullptr; }
-  T* get() const noexcept { return handle_ != nullptr ? static_cast<T*>(handle_->pointer) : nullptr; }
+  T* get() const noexcept {
+    return handle_ != nullptr ? static_cast<T*>(handle_->pointer) : nullptr;
+  }
   T* operator->() const noexcept { return get(); }
   std::add_lvalue_reference_t<T> operator*() const noexcept { return *get(); }
 

@@ -17,7 +17,8 @@ namespace detail {
 struct Lowering : Builder {
   constexpr u32 find(std::string_view name, bool is_type) const {
     u32 i = 0;
-    while (i < symbols.size() && !(symbols[i].is_type == is_type && table().symbol_name(i) == name)) ++i;
+    while (i < symbols.size() && !(symbols[i].is_type == is_type && table().symbol_name(i) == name))
+      ++i;
     return i;
   }
 
@@ -45,12 +46,14 @@ template <class T>
 constexpr void lower_element(Lowering& out, u32 node, std::type_identity<T> /*element*/) {
   static_assert(Element<T> || std::is_same_v<T, Any> || std::is_const_v<T>,
                 "tabi: an Ndarray's element is a number type such as f32, a TypeVar, or Any");
-  static_assert(!std::is_const_v<T>, "tabi: leave out const; an Ndarray is read-only unless it is Writable");
+  static_assert(!std::is_const_v<T>,
+                "tabi: leave out const; an Ndarray is read-only unless it is Writable");
   out.nodes[node].dtype = find_dtype<T>();
 }
 
 template <class N, class... T>
-constexpr void lower_element(Lowering& out, u32 node, std::type_identity<Variable<N, T...>> /*element*/) {
+constexpr void lower_element(Lowering& out, u32 node,
+                             std::type_identity<Variable<N, T...>> /*element*/) {
   static_assert((Element<T> && ...), "tabi: a TypeVar's choices are number types such as f16");
   const DType types[] = {find_dtype<T>()..., {}};
   out.set_variable(node, N::view(), types, sizeof...(T));
@@ -63,7 +66,9 @@ constexpr void lower_axis(Lowering& out, Extent<Constant, Names...> /*extent*/) 
   (out.add_term(Names::view()), ...);
 }
 
-constexpr void lower_shape(Lowering& out, u32 node, AnyShape /*shape*/) { out.nodes[node].any_rank = true; }
+constexpr void lower_shape(Lowering& out, u32 node, AnyShape /*shape*/) {
+  out.nodes[node].any_rank = true;
+}
 
 template <class... E>
 constexpr void lower_shape(Lowering& out, u32 node, Shape<E...> /*shape*/) {
@@ -77,15 +82,19 @@ constexpr void lower(Lowering& out, u32 node);
 template <Kind Parent, class D, bool Last>
 constexpr void lower_item(Lowering& out, u32 node) {
   if constexpr (form_of<D> == Form::named) {
-    static_assert(Descriptor<D>::is_field || !is_keyed(Parent), "tabi: an SDict holds Fields; write Field<\"key\", D>");
-    static_assert(!Descriptor<D>::is_field || is_keyed(Parent), "tabi: a Field belongs in an SDict; write Named<\"key\", D> here");
+    static_assert(Descriptor<D>::is_field || !is_keyed(Parent),
+                  "tabi: an SDict holds Fields; write Field<\"key\", D>");
+    static_assert(!Descriptor<D>::is_field || is_keyed(Parent),
+                  "tabi: a Field belongs in an SDict; write Named<\"key\", D> here");
     out.set_name(node, Descriptor<D>::key::view());
   } else {
     static_assert(!is_keyed(Parent), "tabi: an SDict holds Fields; write Field<\"key\", D>");
   }
-  static_assert(!is_record_of<unnamed_t<D>>(Kind::kwargs) || (Parent == Kind::args && Last && form_of<D> != Form::named),
+  static_assert(!is_record_of<unnamed_t<D>>(Kind::kwargs) ||
+                    (Parent == Kind::args && Last && form_of<D> != Form::named),
                 "tabi: Kwargs must be the last parameter; write SDict elsewhere");
-  static_assert(!is_record_of<unnamed_t<D>>(Kind::results), "tabi: Results must be the return type; write STuple elsewhere");
+  static_assert(!is_record_of<unnamed_t<D>>(Kind::results),
+                "tabi: Results must be the return type; write STuple elsewhere");
   lower<unnamed_t<D>>(out, node);
 }
 
@@ -105,7 +114,8 @@ constexpr auto all_keys() {
 
 template <class TheKey>
 constexpr void report_repeated() {
-  static_assert(never<TheKey>, "tabi: repeated key in a signature; give each Field or Named its own name");
+  static_assert(never<TheKey>,
+                "tabi: repeated key in a signature; give each Field or Named its own name");
 }
 
 template <class D, size_t... I>
@@ -118,7 +128,9 @@ constexpr void lower_items(Lowering& out, u32 node, std::index_sequence<I...> /*
   [[maybe_unused]] const u32 first = out.add_items(node, sizeof...(I));
   // A braced list, because Clang limits a fold to 256 operands.
   [[maybe_unused]] const bool each[] = {
-      (lower_item<Descriptor<D>::kind, item_at<D, I>, I + 1 == sizeof...(I)>(out, first + static_cast<u32>(I)), true)..., true};
+      (lower_item < Descriptor<D>::kind, item_at<D, I>,
+       I + 1 == sizeof...(I) > (out, first + static_cast<u32>(I)), true)...,
+      true};
 }
 
 template <class D>
@@ -142,7 +154,8 @@ constexpr void lower(Lowering& out, u32 node) {
   } else if constexpr (Is::form == Form::string) {
     out.nodes[node].kind = Kind::string;
   } else if constexpr (Is::form == Form::handle) {
-    static_assert(!Is::Label::view().empty(), "tabi: a Handle needs a type name, such as \"mylib.Cache\"");
+    static_assert(!Is::Label::view().empty(),
+                  "tabi: a Handle needs a type name, such as \"mylib.Cache\"");
     out.nodes[node].kind = Kind::handle;
     out.nodes[node].label = out.add_text(Is::Label::view());
   } else if constexpr (Is::form == Form::array) {
@@ -161,9 +174,11 @@ constexpr void lower(Lowering& out, u32 node) {
     lower_items<D>(out, node, std::make_index_sequence<Is::size>{});
   } else {
     static_assert(Is::form != Form::named,
-                  "tabi: a name goes outermost, on a parameter, a result or an item; write Named<\"key\", Optional<D>>");
+                  "tabi: a name goes outermost, on a parameter, a result or an item; write "
+                  "Named<\"key\", Optional<D>>");
     static_assert(Is::form != Form::none,
-                  "tabi: this type has no descriptor; write one such as f32, Str or Ndarray, or specialise tabi::Marshal");
+                  "tabi: this type has no descriptor; write one such as f32, Str or Ndarray, or "
+                  "specialise tabi::Marshal");
   }
 }
 
@@ -199,7 +214,8 @@ struct Frozen {
 template <class Args, class Returns>
 struct TABI_HIDDEN Lowered {
   static constexpr TableSizes sizes = sizes_of(lower_call<Args, Returns>());
-  static_assert(sizes.variables_agree, "tabi: a TypeVar needs a name, and the same distinct types wherever it stands");
+  static_assert(sizes.variables_agree,
+                "tabi: a TypeVar needs a name, and the same distinct types wherever it stands");
 
   struct Storage {
     Frozen<Node, sizes.nodes> nodes;
@@ -215,8 +231,9 @@ struct TABI_HIDDEN Lowered {
     const Table from = built.table();
     return Storage{from.nodes, from.axes, from.terms, from.symbols, from.choices, from.text};
   }();
-  static constexpr Table table{storage.nodes.data,   storage.axes.data, storage.terms.data, storage.symbols.data,
-                               storage.choices.data, storage.text.data, sizes.symbols};
+  static constexpr Table table{storage.nodes.data,   storage.axes.data,    storage.terms.data,
+                               storage.symbols.data, storage.choices.data, storage.text.data,
+                               sizes.symbols};
 };
 
 // Its reflection, with a terminator.
@@ -263,7 +280,8 @@ struct CallParts {
   using Return = std::remove_cvref_t<typename Returned<std::remove_cvref_t<R>>::type>;
   // Whether Return is the list of results, and not one of them.
   static constexpr bool spread = is_record_of<Return>(Kind::results);
-  using Returns = std::conditional_t<std::is_void_v<Return>, Results<>, std::conditional_t<spread, Return, Results<Return>>>;
+  using Returns = std::conditional_t<std::is_void_v<Return>, Results<>,
+                                     std::conditional_t<spread, Return, Results<Return>>>;
   using Data = Lowered<Args, Returns>;
   static constexpr bool wants_context = false;
 };

@@ -1,5 +1,6 @@
 // Marshal for the standard library's types, DLPack's, and plain structs. Those without a `pack` go
-// in as they are, because what they mean depends on the slot: a vector<f32> is an array or a ListOf.
+// in as they are, because what they mean depends on the slot: a vector<f32> is an array or a
+// ListOf.
 #pragma once
 
 #include <optional>
@@ -25,7 +26,9 @@ struct Builtin<DLTensor> {
 template <>
 struct Builtin<Tensor> {
   using descriptor = Owned<AnyArray>;
-  static Tensor unpack(descriptor array) { return Access::make<Tensor>(std::move(Access::cell(array))); }
+  static Tensor unpack(descriptor array) {
+    return Access::make<Tensor>(std::move(Access::cell(array)));
+  }
 };
 
 template <>
@@ -46,14 +49,17 @@ template <class T, size_t N>
 struct Builtin<std::span<T, N>> {
   using descriptor = typename RangeView<std::span<T, N>>::type;
   static std::span<T, N> unpack(descriptor array) {
-    return std::span<T, N>(reinterpret_cast<T*>(array.data()), static_cast<size_t>(array.extent(0)));
+    return std::span<T, N>(reinterpret_cast<T*>(array.data()),
+                           static_cast<size_t>(array.extent(0)));
   }
 };
 
 template <class T>
 struct Builtin<std::optional<T>> {
   using descriptor = Optional<T>;
-  static std::optional<T> unpack(Optional<T> value) { return std::move(static_cast<std::optional<T>&>(value)); }
+  static std::optional<T> unpack(Optional<T> value) {
+    return std::move(static_cast<std::optional<T>&>(value));
+  }
 };
 
 template <class T>
@@ -96,7 +102,8 @@ struct Builtin<T> {
 };
 
 template <class T>
-  requires requires { typename T::mapped_type; } && std::is_constructible_v<typename T::key_type, std::string_view>
+  requires requires { typename T::mapped_type; } &&
+           std::is_constructible_v<typename T::key_type, std::string_view>
 struct Builtin<T> {
   using descriptor = DictOf<typename T::mapped_type>;
   using tabi_copies = List<typename T::key_type, typename T::mapped_type>;
@@ -112,7 +119,9 @@ struct TupleMarshal;
 template <class T, size_t... I>
 struct TupleMarshal<T, std::index_sequence<I...>> {
   using descriptor = STuple<std::remove_cvref_t<std::tuple_element_t<I, T>>...>;
-  TABI_INLINE static T unpack([[maybe_unused]] descriptor items) { return T{std::move(get<I>(items))...}; }
+  TABI_INLINE static T unpack([[maybe_unused]] descriptor items) {
+    return T{std::move(get<I>(items))...};
+  }
 };
 
 template <class T>
@@ -128,7 +137,8 @@ struct StructMarshal<T, std::index_sequence<I...>> {
   template <class V>
   TABI_INLINE static auto pack(V&& object) {  // NOLINT(*-missing-std-forward): its members are
     const auto members = members_of(object);
-    return Parts<Keyword<member_name<T, I>(), Like<V, I>>...>{{{static_cast<Like<V, I>>(part<I>(members))}}...};
+    return Parts<Keyword<member_name<T, I>(), Like<V, I>>...>{
+        {{static_cast<Like<V, I>>(part<I>(members))}}...};
   }
 
   // A template, so that a struct which is only ever passed may have members without descriptors.
@@ -138,7 +148,8 @@ struct StructMarshal<T, std::index_sequence<I...>> {
   }
 
  private:
-  template <class V, size_t J, class M = std::remove_reference_t<decltype(part<J>(members_of(std::declval<V&>())))>>
+  template <class V, size_t J,
+            class M = std::remove_reference_t<decltype(part<J>(members_of(std::declval<V&>())))>>
   using Like = std::conditional_t<std::is_lvalue_reference_v<V>, M&, M&&>;
 };
 

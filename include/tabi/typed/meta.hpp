@@ -72,6 +72,11 @@ TABI_INLINE constexpr T&& part(Part<I, T>&& holder) {  // NOLINT(*-rvalue-refere
 }
 
 template <size_t I, class T>
+TABI_INLINE constexpr const T&& part(const Part<I, T>&& holder) {
+  return static_cast<const T&&>(holder.value);
+}
+
+template <size_t I, class T>
 T type_in(const Part<I, T>*);
 template <class L>
 struct Indexed;

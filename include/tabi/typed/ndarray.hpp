@@ -18,10 +18,11 @@ concept ArrayConverts = Native<From, Form::array> && Proves<typename Descriptor<
 
 // A view of a fixed rank has no shape for one of AnyRank to refer to.
 template <class From, class To>
-concept ViewConverts = Native<From, Form::array> && !std::is_same_v<From, To> && !IsOwned<From>::value &&
-                       std::is_same_v<typename Descriptor<From>::Extents, AnyShape> ==
-                           std::is_same_v<typename Descriptor<To>::Extents, AnyShape> &&
-                       ArrayConverts<From, To>;
+concept ViewConverts =
+    Native<From, Form::array> && !std::is_same_v<From, To> && !IsOwned<From>::value &&
+    std::is_same_v<typename Descriptor<From>::Extents, AnyShape> ==
+        std::is_same_v<typename Descriptor<To>::Extents, AnyShape> &&
+    ArrayConverts<From, To>;
 
 // Whether a U* can be the data of an array of T, constness aside.
 template <class U, class T>
@@ -37,8 +38,8 @@ constexpr bool points_to() {
 
 }  // namespace detail
 
-// Spelled `Ndarray<T, dims..., options...>`. A trivially copyable view that stores only what its type
-// leaves open. Constructors trust what they are given; a call checks it.
+// Spelled `Ndarray<T, dims..., options...>`. A trivially copyable view that stores only what its
+// type leaves open. Constructors trust what they are given; a call checks it.
 template <class T, class S, u64 OptionBits>
 class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
   using Base = detail::ArrayBase<T, S, OptionBits>;
@@ -61,14 +62,16 @@ class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
   // The same, with a stride in elements for each axis.
   template <class U, std::size_t Rank>
     requires(Base::layout != detail::Layout::row_major && !any_rank)
-  BasicNdarray(U* data, const i64 (&shape)[Rank], const i64 (&strides)[Rank], DLDevice device = host_device())
+  BasicNdarray(U* data, const i64 (&shape)[Rank], const i64 (&strides)[Rank],
+               DLDevice device = host_device())
       : BasicNdarray(detail::Unchecked{}, checked_sizes(shape, strides, device), data, device) {}
 
   // For AnyRank. The shape must outlive the view.
   template <class U>
     requires any_rank
   BasicNdarray(U* data, std::span<const i64> shape, DLDevice device = host_device())
-      : BasicNdarray(detail::Unchecked{}, Sizes(static_cast<int>(shape.size()), shape.data(), nullptr), data, device) {
+      : BasicNdarray(detail::Unchecked{},
+                     Sizes(static_cast<int>(shape.size()), shape.data(), nullptr), data, device) {
     require_place(device);
   }
 
@@ -88,12 +91,16 @@ class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
 
  private:
   template <class U>
-  TABI_HOST_DEVICE TABI_INLINE BasicNdarray(detail::Unchecked /*tag*/, const Sizes& sizes, U* data, DLDevice device)
-      : Base(sizes, static_cast<typename Base::pointer>(const_cast<void*>(static_cast<const void*>(data))),
+  TABI_HOST_DEVICE TABI_INLINE BasicNdarray(detail::Unchecked /*tag*/, const Sizes& sizes, U* data,
+                                            DLDevice device)
+      : Base(sizes,
+             static_cast<typename Base::pointer>(const_cast<void*>(static_cast<const void*>(data))),
              dtype_at<std::remove_cv_t<U>>(), device) {
-    static_assert(detail::points_to<std::remove_cv_t<U>, T>(),
-                  "tabi: wrong element type; the pointer must be to the Ndarray's own element type");
-    static_assert(!Base::writable || !std::is_const_v<U>, "tabi: const data for a Writable array; pass data that may be written");
+    static_assert(
+        detail::points_to<std::remove_cv_t<U>, T>(),
+        "tabi: wrong element type; the pointer must be to the Ndarray's own element type");
+    static_assert(!Base::writable || !std::is_const_v<U>,
+                  "tabi: const data for a Writable array; pass data that may be written");
   }
 
   template <class U>
@@ -104,14 +111,16 @@ class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
 
   template <bool Dependent = true>
   TABI_HOST_DEVICE static constexpr DLDevice host_device() {
-    static_assert(Base::place != detail::Place::cuda || !Dependent, "tabi: a Cuda array needs its device; pass DLDevice{kDLCUDA, id}");
+    static_assert(Base::place != detail::Place::cuda || !Dependent,
+                  "tabi: a Cuda array needs its device; pass DLDevice{kDLCUDA, id}");
     return {kDLCPU, 0};
   }
 
   template <class... E>
   TABI_HOST_DEVICE TABI_INLINE static Sizes sizes_from(E... extents) {
     constexpr bool fits = static_cast<int>(sizeof...(E)) == Sizes::dynamic_count;
-    static_assert(fits || any_rank, "tabi: wrong number of extents; give one for each dim that is not a number");
+    static_assert(fits || any_rank,
+                  "tabi: wrong number of extents; give one for each dim that is not a number");
     static_assert(!any_rank, "tabi: an AnyRank array takes its shape as a span of i64");
     if constexpr (fits) {
       return Sizes(typename Sizes::Dynamic{static_cast<i64>(extents)...});
@@ -124,19 +133,26 @@ class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
   static void require_place(DLDevice device) {
     using namespace detail;
     if (on_host && !host_can_read(device)) {
-      raise(fail(ErrorCode::device, Text() << "an Ndarray without Cuda or AnyDevice must be in host memory, found " << DeviceName{device}));
+      raise(fail(ErrorCode::device,
+                 Text() << "an Ndarray without Cuda or AnyDevice must be in host memory, found "
+                        << DeviceName{device}));
     }
   }
 
   template <std::size_t Rank>
-  static Sizes checked_sizes(const i64 (&shape)[Rank], const i64 (&strides)[Rank], DLDevice device) {
+  static Sizes checked_sizes(const i64 (&shape)[Rank], const i64 (&strides)[Rank],
+                             DLDevice device) {
     using namespace detail;
-    static_assert(Rank == Sizes::static_rank, "tabi: wrong rank; give an extent and a stride for each axis");
+    static_assert(Rank == Sizes::static_rank,
+                  "tabi: wrong rank; give an extent and a stride for each axis");
     require_place(device);
     const Sizes sizes(Rank, shape, strides);
     for (int axis = 0; axis < Sizes::static_rank; ++axis) {
-      if (sizes.extent(axis) == shape[axis] && (sizes.stride(axis) == strides[axis] || shape[axis] <= 1)) continue;
-      raise(fail(ErrorCode::shape, Text() << "expected " << slot_of<BasicNdarray>() << ", got shape " << Numbers{shape, Rank}
+      if (sizes.extent(axis) == shape[axis] &&
+          (sizes.stride(axis) == strides[axis] || shape[axis] <= 1))
+        continue;
+      raise(fail(ErrorCode::shape, Text() << "expected " << slot_of<BasicNdarray>()
+                                          << ", got shape " << Numbers{shape, Rank}
                                           << " and strides " << Numbers{strides, Rank}));
     }
     return sizes;
@@ -155,13 +171,15 @@ class Owned<BasicNdarray<T, S, OptionBits>> : public detail::ArrayBase<T, S, Opt
 
   template <detail::ArrayConverts<View> From>
     requires(!std::is_same_v<From, View>)
-  TABI_INLINE Owned(Owned<From> other) : Owned(detail::Unchecked{}, std::move(detail::Access::cell(other))) {}
+  TABI_INLINE Owned(Owned<From> other)
+      : Owned(detail::Unchecked{}, std::move(detail::Access::cell(other))) {}
 
   TABI_INLINE Owned(detail::Unchecked /*tag*/, detail::Cell cell) : cell_(std::move(cell)) {
     if (*this) static_cast<Base&>(*this) = View(detail::Unchecked{}, dl());
   }
   template <detail::Hold H>
-  TABI_INLINE explicit Owned(detail::From<H> from) : Base(*from.cell.as.tensor), cell_(detail::hold<View>(from)) {}
+  TABI_INLINE explicit Owned(detail::From<H> from)
+      : Base(*from.cell.as.tensor), cell_(detail::hold<View>(from)) {}
 
   explicit operator bool() const { return cell_.raw().kind == TABI_TENSOR; }
 
@@ -186,18 +204,23 @@ TABI_INLINE auto retype(const A& array) {
   using Is = Descriptor<A>;
   if constexpr (std::is_same_v<typename Is::Element, V>) {
     if (array.dtype() != dtype_of<Choice>) {
-      raise(fail(ErrorCode::type, Text() << "visit: element type must be " << DTypeText{dtype_of<Choice>} << ", found " << DTypeText{array.dtype()}));
+      raise(fail(ErrorCode::type, Text() << "visit: element type must be "
+                                         << DTypeText{dtype_of<Choice>} << ", found "
+                                         << DTypeText{array.dtype()}));
     }
-    return BasicNdarray<Choice, typename Is::Extents, Is::option_bits>(Unchecked{}, Described<A>(array).tensor);
+    return BasicNdarray<Choice, typename Is::Extents, Is::option_bits>(Unchecked{},
+                                                                       Described<A>(array).tensor);
   } else {
     return typename Is::View(array);
   }
 }
 
 template <class V, class Choice, class... Others, class F, class... A>
-decltype(auto) visit_choices(List<Choice, Others...> /*choices*/, DType dtype, F& body, const A&... arrays) {
+decltype(auto) visit_choices(List<Choice, Others...> /*choices*/, DType dtype, F& body,
+                             const A&... arrays) {
   if constexpr (sizeof...(Others) != 0) {
-    if (dtype != dtype_of<Choice>) return visit_choices<V>(List<Others...>{}, dtype, body, arrays...);
+    if (dtype != dtype_of<Choice>)
+      return visit_choices<V>(List<Others...>{}, dtype, body, arrays...);
   }
   return body(retype<V, Choice>(arrays)...);
 }
@@ -213,14 +236,17 @@ struct ChoicesOf<Variable<N, T...>> {
 
 }  // namespace detail
 
-// Calls `body` with views of the arrays in which the first one's TypeVar is the type that it has now.
-template <class F, detail::Native<detail::Form::array> First, detail::Native<detail::Form::array>... Rest>
+// Calls `body` with views of the arrays in which the first one's TypeVar is the type that it has
+// now.
+template <class F, detail::Native<detail::Form::array> First,
+          detail::Native<detail::Form::array>... Rest>
 decltype(auto) visit(F&& body, const First& first, const Rest&... rest) {
   using V = typename First::element_type;
   using Choices = typename detail::ChoicesOf<V>::type;
   constexpr bool has_choices = !std::is_same_v<Choices, detail::List<>>;
   static_assert(has_choices, "tabi: visit's first array needs a TypeVar that lists its types");
-  if constexpr (has_choices) return detail::visit_choices<V>(Choices{}, first.dtype(), body, first, rest...);
+  if constexpr (has_choices)
+    return detail::visit_choices<V>(Choices{}, first.dtype(), body, first, rest...);
 }
 
 }  // namespace tabi::inline v1

@@ -18,7 +18,8 @@ using Use = std::type_identity<F>;
 using Refused = Use<NullFrame>;
 
 template <class T>
-concept DLTensorLike = std::is_same_v<T, DLTensor> || std::is_same_v<T, DLTensor*> || std::is_same_v<T, const DLTensor*>;
+concept DLTensorLike = std::is_same_v<T, DLTensor> || std::is_same_v<T, DLTensor*> ||
+                       std::is_same_v<T, const DLTensor*>;
 
 template <class T>
 concept ArrayLike = Native<T, Form::array> || DLTensorLike<T> || std::is_same_v<T, Tensor>;
@@ -42,12 +43,16 @@ constexpr auto scalar_frame() {
   constexpr DType wanted = dtype_of<Wanted>;
   if constexpr (Scalar<Found>) {
     constexpr DType found = dtype_of<Found>;
-    static_assert(wanted.code != kDLBool || found.code == kDLBool, "tabi: this slot is a bool; compare or cast the number");
-    static_assert(wanted.code == kDLBool || found.code != kDLBool, "tabi: a bool is no number; cast it");
-    static_assert(!is_integer(wanted) || !is_float(found), "tabi: this slot is an integer; round the float and cast it");
+    static_assert(wanted.code != kDLBool || found.code == kDLBool,
+                  "tabi: this slot is a bool; compare or cast the number");
+    static_assert(wanted.code == kDLBool || found.code != kDLBool,
+                  "tabi: a bool is no number; cast it");
+    static_assert(!is_integer(wanted) || !is_float(found),
+                  "tabi: this slot is an integer; round the float and cast it");
     return Use<ScalarFrame<is_float(wanted)>>{};
   } else {
-    static_assert(never<Found>, "tabi: this slot is a number; pass one, or check the order of the arguments");
+    static_assert(never<Found>,
+                  "tabi: this slot is a number; pass one, or check the order of the arguments");
     return Refused{};
   }
 }
@@ -56,12 +61,19 @@ constexpr auto scalar_frame() {
 template <class Wanted, class Found, bool Written>
 constexpr void require_array() {
   using In = Conflict::In;
-  constexpr In conflict = std::is_same_v<Wanted, Found> ? In::nothing : conflict_of(slot_of<Wanted>(), slot_of<Found>()).in;
-  static_assert(conflict != In::element, "tabi: wrong element type; pass an array of the type that the signature has");
-  static_assert(conflict != In::rank, "tabi: wrong rank; pass an array with as many dims as the signature has");
-  static_assert(conflict != In::extent, "tabi: wrong static dim; pass an array with the extents that the signature has");
-  static_assert(conflict != In::place, "tabi: wrong device; host and Cuda arrays do not mix, so copy the data first");
-  static_assert(conflict != In::nothing || !Written || decode_options(Descriptor<Found>::option_bits).writable,
+  constexpr In conflict = std::is_same_v<Wanted, Found>
+                              ? In::nothing
+                              : conflict_of(slot_of<Wanted>(), slot_of<Found>()).in;
+  static_assert(conflict != In::element,
+                "tabi: wrong element type; pass an array of the type that the signature has");
+  static_assert(conflict != In::rank,
+                "tabi: wrong rank; pass an array with as many dims as the signature has");
+  static_assert(conflict != In::extent,
+                "tabi: wrong static dim; pass an array with the extents that the signature has");
+  static_assert(conflict != In::place,
+                "tabi: wrong device; host and Cuda arrays do not mix, so copy the data first");
+  static_assert(conflict != In::nothing || !Written ||
+                    decode_options(Descriptor<Found>::option_bits).writable,
                 "tabi: const data for a Writable array; pass data that may be written");
 }
 
@@ -69,13 +81,18 @@ template <class D, class T>
 constexpr auto array_frame() {
   using U = std::remove_cv_t<T>;
   using Wanted = typename Descriptor<D>::View;
-  constexpr bool written = Descriptor<D>::output || decode_options(Descriptor<D>::option_bits).writable;
+  constexpr bool written =
+      Descriptor<D>::output || decode_options(Descriptor<D>::option_bits).writable;
   constexpr bool owning = std::is_same_v<U, Tensor> || IsOwned<U>::value;
   if constexpr (!ArrayLike<U> && !NumberRange<T>) {
-    static_assert(never<T>, "tabi: this slot is an array; pass an Ndarray, a Tensor, a DLTensor or a contiguous range, or specialise tabi::Marshal");
+    static_assert(never<T>,
+                  "tabi: this slot is an array; pass an Ndarray, a Tensor, a DLTensor or a "
+                  "contiguous range, or specialise tabi::Marshal");
     return Refused{};
   } else if constexpr (Descriptor<D>::owned && !owning) {
-    static_assert(never<T>, "tabi: this array outlives the call, so it needs an owner; pass an Owned array or a Tensor");
+    static_assert(never<T>,
+                  "tabi: this array outlives the call, so it needs an owner; pass an Owned array "
+                  "or a Tensor");
     return Refused{};
   } else if constexpr (Native<U, Form::array>) {
     require_array<Wanted, typename Descriptor<U>::View, written>();
@@ -101,7 +118,9 @@ constexpr auto list_frame() {
   } else if constexpr (PlainValues<U>) {
     return Use<TupleFrame<item_t<D>, T, false>>{};
   } else {
-    static_assert(never<T>, "tabi: this slot is a ListOf; pass a range with a size, such as a vector, or a tuple");
+    static_assert(
+        never<T>,
+        "tabi: this slot is a ListOf; pass a range with a size, such as a vector, or a tuple");
     return Refused{};
   }
 }
@@ -116,7 +135,9 @@ constexpr auto dict_frame() {
   } else if constexpr (KeyedValues<U>) {
     return Use<TupleFrame<item_t<D>, T, true>>{};
   } else {
-    static_assert(never<T>, "tabi: this slot is a DictOf; pass a map from strings, a struct, or a tuple of \"key\"_a = value");
+    static_assert(never<T>,
+                  "tabi: this slot is a DictOf; pass a map from strings, a struct, or a tuple of "
+                  "\"key\"_a = value");
     return Refused{};
   }
 }
@@ -125,8 +146,11 @@ template <class D, class T>
 constexpr auto record_frame() {
   if constexpr (!IsGiven<T>) {
     static_assert(!is_keyed(Descriptor<D>::kind),
-                  "tabi: this slot is an SDict; pass a plain struct of at most 32 members, an SDict, or a tuple of \"key\"_a = value");
-    static_assert(is_keyed(Descriptor<D>::kind), "tabi: this slot has a fixed number of items; pass a tuple, a pair, a std::array or an SList");
+                  "tabi: this slot is an SDict; pass a plain struct of at most 32 members, an "
+                  "SDict, or a tuple of \"key\"_a = value");
+    static_assert(is_keyed(Descriptor<D>::kind),
+                  "tabi: this slot has a fixed number of items; pass a tuple, a pair, a std::array "
+                  "or an SList");
     return Refused{};
   } else if constexpr (require_placed<D, std::remove_cv_t<T>>()) {
     return Use<RecordFrame<D, T>>{};
@@ -185,7 +209,8 @@ constexpr bool is_assigned() {
   } else if constexpr (holds_arrays<typename ResultOf<D>::type>()) {
     return false;
   } else {
-    return form_of<D> != Form::record || (Descriptor<std::remove_cv_t<T>>::marshalled && !IsGiven<T> && !std::is_aggregate_v<T>);
+    return form_of<D> != Form::record ||
+           (Descriptor<std::remove_cv_t<T>>::marshalled && !IsGiven<T> && !std::is_aggregate_v<T>);
   }
 }
 
@@ -195,7 +220,8 @@ constexpr auto assign_frame() {
     requires !std::is_const_v<T> && form_of<T> != Form::none && !borrows<T>();
     requires Proves<owned_t<typename ResultOf<D>::type>, T>;
   };
-  static_assert(fits, "tabi: this result holds no array; give into() a variable of the result's own type");
+  static_assert(
+      fits, "tabi: this result holds no array; give into() a variable of the result's own type");
   return Use<std::conditional_t<fits, AssignFrame<T>, NullFrame>>{};
 }
 
@@ -229,10 +255,12 @@ constexpr auto choose_frame() {
   } else if constexpr (form == Form::scalar) {
     return scalar_frame<typename Descriptor<D>::Type, U>();
   } else if constexpr (form == Form::string) {
-    static_assert(StringLike<U>, "tabi: this slot is a Str; pass a string, a string_view or a literal");
+    static_assert(StringLike<U>,
+                  "tabi: this slot is a Str; pass a string, a string_view or a literal");
     return Use<std::conditional_t<StringLike<U>, StringFrame, NullFrame>>{};
   } else if constexpr (form == Form::handle) {
-    static_assert(PassesWhole<D, U>, "tabi: this slot is a Handle; pass one with the same type name");
+    static_assert(PassesWhole<D, U>,
+                  "tabi: this slot is a Handle; pass one with the same type name");
     return Use<std::conditional_t<PassesWhole<D, U>, CellFrame, NullFrame>>{};
   } else if constexpr (form == Form::array) {
     return array_frame<D, T>();

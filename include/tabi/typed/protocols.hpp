@@ -1,4 +1,5 @@
-// How tabi knows the standard library's types, and others like them, without including their headers.
+// How tabi knows the standard library's types, and others like them, without including their
+// headers.
 #pragma once
 
 #include <array>
@@ -15,7 +16,8 @@ template <class T>
 concept HasPack = requires(T& value) { Marshal<std::remove_cv_t<T>>::pack(value); };
 
 template <class T>
-concept StringLike = std::is_convertible_v<const T&, std::string_view> && !std::is_null_pointer_v<T>;
+concept StringLike =
+    std::is_convertible_v<const T&, std::string_view> && !std::is_null_pointer_v<T>;
 
 template <class T>
 concept SizedRange = requires(T& range) {
@@ -82,8 +84,9 @@ struct RangeView {
   using Inner = Nest<std::remove_cv_t<range_data_t<T>>>;
   using Outer = typename OuterExtent<std::remove_cv_t<T>>::type;
   static constexpr bool writable = !std::is_const_v<std::remove_all_extents_t<range_data_t<T>>>;
-  using type = BasicNdarray<typename Inner::Leaf, decltype(Shape<Outer>{} + typename Inner::Extents{}),
-                            writable ? u64{writable_field} : 0>;
+  using type =
+      BasicNdarray<typename Inner::Leaf, decltype(Shape<Outer>{} + typename Inner::Extents{}),
+                   writable ? u64{writable_field} : 0>;
 
   TABI_INLINE static type of(T& range) {
     auto* data = reinterpret_cast<typename type::pointer>(std::data(range));

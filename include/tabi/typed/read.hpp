@@ -27,7 +27,8 @@ TABI_INLINE T read(From<H> from) {
   if constexpr (Descriptor<T>::marshalled && !IsOwned<T>::value) {
     using D = typename Marshal<T>::descriptor;
     constexpr bool unpacks = requires { Marshal<T>::unpack(read<D>(from)); };
-    static_assert(unpacks, "tabi: to receive this type, give its Marshal a `static T unpack(descriptor)`");
+    static_assert(unpacks,
+                  "tabi: to receive this type, give its Marshal a `static T unpack(descriptor)`");
     if constexpr (unpacks) return Marshal<T>::unpack(read<D>(from));
   } else if constexpr (Scalar<T>) {
     return scalar_in<T>(from.cell);

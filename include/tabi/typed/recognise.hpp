@@ -14,7 +14,8 @@ namespace tabi::inline v1::detail {
 constexpr int spare_size_bits(Slot slot) {
   int spare = 62 - 7;  // no element has more than 2^7 bits
   for (u32 i = 0; i < slot.size(); ++i) {
-    for (i64 rest = slot.axis(i).is_static() ? slot.axis(i).constant - 1 : 0; rest > 0; rest /= 2) --spare;
+    for (i64 rest = slot.axis(i).is_static() ? slot.axis(i).constant - 1 : 0; rest > 0; rest /= 2)
+      --spare;
   }
   return spare;
 }
@@ -28,7 +29,8 @@ constexpr int dynamic_axes(Slot slot) {
 // Enough for each element type that the slot admits.
 constexpr u32 alignment_mask(Slot slot) {
   u32 mask = 0;
-  for (u32 i = 0; i < slot.choice_count(); ++i) mask |= alignment_of(slot->options, slot.choice(i)) - 1;
+  for (u32 i = 0; i < slot.choice_count(); ++i)
+    mask |= alignment_of(slot->options, slot.choice(i)) - 1;
   return mask;
 }
 
@@ -40,19 +42,25 @@ constexpr bool may_be_packed(Slot slot) {
 }
 
 constexpr bool may_leave_host(Slot root) {
-  return any_slot(root, [](Slot slot) { return slot->kind == Kind::array && slot->options.place != Place::host; });
+  return any_slot(root, [](Slot slot) {
+    return slot->kind == Kind::array && slot->options.place != Place::host;
+  });
 }
 
-// Whether a value that its type vouches for can still be wrong there: null, or at odds with the call.
+// Whether a value that its type vouches for can still be wrong there: null, or at odds with the
+// call.
 constexpr bool can_be_wrong(Slot root) {
-  return any_slot(root, [](Slot slot) { return slot->kind == Kind::array || slot->kind == Kind::handle || slot->kind == Kind::any; });
+  return any_slot(root, [](Slot slot) {
+    return slot->kind == Kind::array || slot->kind == Kind::handle || slot->kind == Kind::any;
+  });
 }
 
 // L is a Lowered. Slots are known by the index of their node.
 template <class L>
 class TABI_HIDDEN Recogniser {
  public:
-  static constexpr bool uses_device = may_leave_host(args_of(L::table)) || may_leave_host(results_of(L::table));
+  static constexpr bool uses_device =
+      may_leave_host(args_of(L::table)) || may_leave_host(results_of(L::table));
 
   TABI_INLINE Recogniser() {
     for (i64& value : symbols_) value = -1;
@@ -92,7 +100,8 @@ class TABI_HIDDEN Recogniser {
   template <u32 N, Pass P, u32 First = 0, u32 Count = slot(N).size()>
   TABI_INLINE bool items([[maybe_unused]] const TabiValue* cells) {
     if constexpr (Count > 1) {
-      return items<N, P, First, Count / 2>(cells) && items<N, P, First + (Count / 2), Count - (Count / 2)>(cells);
+      return items<N, P, First, Count / 2>(cells) &&
+             items<N, P, First + (Count / 2), Count - (Count / 2)>(cells);
     } else if constexpr (Count == 1) {
       return value<slot(N)->items.first + First, P>(cells[First]);
     } else {
@@ -106,14 +115,16 @@ class TABI_HIDDEN Recogniser {
     if constexpr (node.optional) {
       if (cell.kind == TABI_NULL) return !is_counted(cell);
     }
-    if constexpr ((P == Pass::sums && !has_sums(slot(N))) || (P == Pass::typed && !can_be_wrong(slot(N)))) {
+    if constexpr ((P == Pass::sums && !has_sums(slot(N))) ||
+                  (P == Pass::typed && !can_be_wrong(slot(N)))) {
       return true;
     } else if constexpr (node.kind == Kind::any) {
       return is_well_formed(cell) && !(has_record(cell) && (node.owned || P != Pass::argument));
     } else {
       constexpr u32 kind = cell_kind_of(node);
       if constexpr (kind == TABI_NULL || node.kind == Kind::scalar) {
-        return cell.kind == kind && cell.flags == 0 && (kind == TABI_NULL || is_in_range(cell, kind, node.dtype));
+        return cell.kind == kind && cell.flags == 0 &&
+               (kind == TABI_NULL || is_in_range(cell, kind, node.dtype));
       } else if constexpr (P == Pass::sums || (P == Pass::typed && has_items(node.kind))) {
         return record<N, P>(cell);
       } else if constexpr (P == Pass::typed) {
@@ -133,7 +144,7 @@ class TABI_HIDDEN Recogniser {
       } else if constexpr (P == Pass::typed) {
         return names<N>(*cell.as.tensor, Indices<N>{});
       } else {
-        return array<N, node.owned || P == Pass::result>(cell);
+        return array < N, node.owned || P == Pass::result > (cell);
       }
     } else if constexpr (node.kind == Kind::handle) {
       return is_well_formed(cell) && slot(N).label() == cell.as.handle->type;
@@ -144,9 +155,10 @@ class TABI_HIDDEN Recogniser {
       } else if constexpr (is_record(node.kind)) {
         const TabiList& list = *cell.as.list;
         const bool known = P == Pass::typed || P == Pass::sums;
-        return (known || (list.size == node.items.count && list.items != nullptr)) && items<N, P>(list.items);
+        return (known || (list.size == node.items.count && list.items != nullptr)) &&
+               items<N, P>(list.items);
       } else {
-        return each<node.items.first, P, node.kind == Kind::dict_of>(*cell.as.list);
+        return each < node.items.first, P, node.kind == Kind::dict_of > (*cell.as.list);
       }
     }
   }
@@ -157,7 +169,9 @@ class TABI_HIDDEN Recogniser {
     if (Keyed && list.size % 2 != 0) return false;
     for (const TabiValue *item = list.items, *end = item + list.size; item != end; ++item) {
       if constexpr (Keyed) {
-        if (!is_next_key(list, static_cast<size_t>(item - list.items)) || (P == Pass::result && !is_counted(*item))) return false;
+        if (!is_next_key(list, static_cast<size_t>(item - list.items)) ||
+            (P == Pass::result && !is_counted(*item)))
+          return false;
         ++item;
       }
       if (!value<N, P>(*item)) return false;
@@ -171,11 +185,13 @@ class TABI_HIDDEN Recogniser {
     if constexpr (s->any_rank || s.choice_count() == 0 || spare_size_bits(s) < 0) {
       return false;
     } else {
-      constexpr u32 barred = (s->options.writable ? TABI_READ_ONLY : 0) | (may_be_packed(s) ? TABI_PADDED : 0);
+      constexpr u32 barred =
+          (s->options.writable ? TABI_READ_ONLY : 0) | (may_be_packed(s) ? TABI_PADDED : 0);
       if ((cell.flags & barred) != 0 || (MustOwn && !owns_data(cell))) return false;
       const DLTensor& t = *cell.as.tensor;
-      return element<N>(t, std::make_integer_sequence<u32, s.choice_count()>{}) && device<s->options.place>(t.device) &&
-             (s.size() == 0 || t.shape != nullptr) && extents<N>(t.shape, Indices<N>{}) && data<alignment_mask(s)>(t) &&
+      return element<N>(t, std::make_integer_sequence<u32, s.choice_count()>{}) &&
+             device<s->options.place>(t.device) && (s.size() == 0 || t.shape != nullptr) &&
+             extents<N>(t.shape, Indices<N>{}) && data<alignment_mask(s)>(t) &&
              (t.strides == nullptr || strides<N>(t, Indices<N>{}));
     }
   }
@@ -184,12 +200,14 @@ class TABI_HIDDEN Recogniser {
   template <u32 N, u32... I>
   TABI_INLINE bool names(const DLTensor& t, std::integer_sequence<u32, I...> /*axes*/) {
     constexpr Place place = slot(N)->options.place;
-    return variable<N>(t) && (place == Place::host || device<place>(t.device)) && (name<N, I>(t.shape[I]) && ...);
+    return variable<N>(t) && (place == Place::host || device<place>(t.device)) &&
+           (name<N, I>(t.shape[I]) && ...);
   }
 
   template <u32 N>
   TABI_INLINE bool variable([[maybe_unused]] const DLTensor& t) {
-    if constexpr (slot(N).has_variable()) return bind<slot(N).variable()>((t.dtype.code << 8) | t.dtype.bits);
+    if constexpr (slot(N).has_variable())
+      return bind<slot(N).variable()>((t.dtype.code << 8) | t.dtype.bits);
     return true;
   }
 
@@ -227,13 +245,16 @@ class TABI_HIDDEN Recogniser {
   }
 
   template <u32 N, u32... I>
-  TABI_INLINE bool extents([[maybe_unused]] const i64* shape, std::integer_sequence<u32, I...> /*axes*/) {
+  TABI_INLINE bool extents([[maybe_unused]] const i64* shape,
+                           std::integer_sequence<u32, I...> /*axes*/) {
     constexpr int count = dynamic_axes(slot(N));
     constexpr int spare = spare_size_bits(slot(N));
-    [[maybe_unused]] const u64 all = (u64{0} | ... | static_cast<u64>(dynamic_part<N, I>(shape, 0)));
+    [[maybe_unused]] const u64 all =
+        (u64{0} | ... | static_cast<u64>(dynamic_part<N, I>(shape, 0)));
     if constexpr (count > 2) {
       i64 size = i64{1} << (62 - spare);
-      if (static_cast<i64>(all) < 0 || !(multiply(size, dynamic_part<N, I>(shape, 1) | 1) && ...)) return false;
+      if (static_cast<i64>(all) < 0 || !(multiply(size, dynamic_part<N, I>(shape, 1) | 1) && ...))
+        return false;
     } else if constexpr (count > 0) {
       // 31 bits make an immediate operand.
       if (all > (u64{1} << (spare / count < 31 ? spare / count : 31)) - 1) return false;
@@ -274,7 +295,8 @@ class TABI_HIDDEN Recogniser {
     constexpr Layout layout = slot(N)->options.layout;
     [[maybe_unused]] constexpr auto dense = static_cast<u32>(dense_axes(layout, rank));
     [[maybe_unused]] i64 wanted = 1;
-    return ((I >= dense || stride(t, rank - 1 - I, wanted)) && ...) && (layout == Layout::row_major || !strides_overflow(t));
+    return ((I >= dense || stride(t, rank - 1 - I, wanted)) && ...) &&
+           (layout == Layout::row_major || !strides_overflow(t));
   }
 
   TABI_INLINE static bool stride(const DLTensor& t, u32 axis, i64& wanted) {
@@ -285,7 +307,8 @@ class TABI_HIDDEN Recogniser {
 
   template <u32 N, u32... I>
   TABI_INLINE bool sums(const i64* shape, std::integer_sequence<u32, I...> /*axes*/) {
-    return (sum<N, I>(shape[I], std::make_integer_sequence<u32, slot(N).axis(I).terms.count>{}) && ...);
+    return (sum<N, I>(shape[I], std::make_integer_sequence<u32, slot(N).axis(I).terms.count>{}) &&
+            ...);
   }
 
   // Leaves a sum of several unknowns to the Checker.
@@ -324,7 +347,8 @@ class TABI_HIDDEN Recogniser {
 // Checks one value on its own. `label` starts the path of an error.
 template <class D>
 TABI_INLINE TabiError* verify(const TabiValue& cell, const char* label, Role role) {
-  if (Recogniser<Alone<D>>().args(nullptr, &cell)) [[likely]] return nullptr;
+  if (Recogniser<Alone<D>>().args(nullptr, &cell)) [[likely]]
+    return nullptr;
   return check_value({label, role, slot_of<D>(), &cell});
 }
 

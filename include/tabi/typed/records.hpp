@@ -19,7 +19,9 @@ class RecordOf<Self, std::index_sequence<I...>, Items...> {
   template <class V>
   static constexpr bool converts_from() {
     if constexpr (Placed<Self, std::remove_cvref_t<V>>::ok) {
-      const bool each[] = {std::is_convertible_v<decltype(value_for<Self, I>(std::declval<V>())), unnamed_t<Items>>..., true};
+      const bool each[] = {std::is_convertible_v<decltype(value_for<Self, I>(std::declval<V>())),
+                                                 unnamed_t<Items>>...,
+                           true};
       for (const bool one : each) {
         if (!one) return false;
       }
@@ -40,16 +42,21 @@ class RecordOf<Self, std::index_sequence<I...>, Items...> {
   template <class... K>
     requires(IsKeyword<K> || ...)
   TABI_INLINE RecordOf(K&&... values)
-      : RecordOf(std::bool_constant<require_placed<Self, Parts<K&&...>>()>{}, Parts<K&&...>{{std::forward<K>(values)}...}) {}
+      : RecordOf(std::bool_constant<require_placed<Self, Parts<K&&...>>()>{},
+                 Parts<K&&...>{{std::forward<K>(values)}...}) {}
 
   // From a record whose items convert: a dict's by key, and the others' by position.
   template <class V>
-    requires(Native<std::remove_cvref_t<V>, Form::record> && !std::is_same_v<std::remove_cvref_t<V>, Self> &&
+    requires(Native<std::remove_cvref_t<V>, Form::record> &&
+             !std::is_same_v<std::remove_cvref_t<V>, Self> &&
              !std::is_same_v<std::remove_cvref_t<V>, RecordOf> && converts_from<V>())
-  TABI_INLINE RecordOf(V&& other) : RecordOf(std::true_type{}, std::forward<V>(other)) {}  // NOLINT(*-forwarding-reference-overload)
+  TABI_INLINE RecordOf(V&& other)
+      : RecordOf(std::true_type{}, std::forward<V>(other)) {
+  }  // NOLINT(*-forwarding-reference-overload)
 
   template <Hold H>
-  TABI_INLINE explicit RecordOf([[maybe_unused]] From<H> from) : parts_{{read<unnamed_t<Items>>(from.item(I))}...} {}
+  TABI_INLINE explicit RecordOf([[maybe_unused]] From<H> from)
+      : parts_{{read<unnamed_t<Items>>(from.item(I))}...} {}
 
  private:
   friend Access;
@@ -140,7 +147,8 @@ TABI_INLINE decltype(auto) get(R&& record) {
 template <detail::Name K, detail::IsRecordValue R>
 TABI_INLINE decltype(auto) get(R&& record) {
   using D = std::remove_cvref_t<R>;
-  constexpr std::size_t index = detail::key_table(detail::slot_keys<D>{}).find(detail::key_info<detail::Key<K>>());
+  constexpr std::size_t index =
+      detail::key_table(detail::slot_keys<D>{}).find(detail::key_info<detail::Key<K>>());
   constexpr bool exists = index < detail::Descriptor<D>::size;
   static_assert(exists, "tabi: unknown key; get takes the name of a Field or of a Named item");
   if constexpr (exists) return get<index>(std::forward<R>(record));
@@ -170,7 +178,8 @@ struct IsOwnRecord<Owned<D>> : std::bool_constant<form_of<D> == Form::record> {}
 // NOLINTBEGIN(cert-dcl58-cpp): the tuple protocol
 template <class R>
   requires tabi::detail::IsOwnRecord<R>::value
-struct std::tuple_size<R> : std::integral_constant<std::size_t, tabi::detail::Descriptor<R>::size> {};
+struct std::tuple_size<R> : std::integral_constant<std::size_t, tabi::detail::Descriptor<R>::size> {
+};
 
 template <std::size_t I, class R>
   requires tabi::detail::IsOwnRecord<R>::value

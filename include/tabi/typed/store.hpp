@@ -13,9 +13,11 @@ template <class D>
 bool has_room(const TabiValue& cell);
 
 template <class D, size_t... I>
-TABI_INLINE bool items_have_room([[maybe_unused]] const TabiValue* cells, std::index_sequence<I...> /*items*/) {
+TABI_INLINE bool items_have_room([[maybe_unused]] const TabiValue* cells,
+                                 std::index_sequence<I...> /*items*/) {
   bool all = true;
-  [[maybe_unused]] const bool each[] = {(all = all && has_room<unnamed_t<item_at<D, I>>>(cells[I]))..., true};
+  [[maybe_unused]] const bool each[] = {
+      (all = all && has_room<unnamed_t<item_at<D, I>>>(cells[I]))..., true};
   return all;
 }
 
@@ -24,7 +26,8 @@ template <class D>
 TABI_INLINE bool has_room([[maybe_unused]] const TabiValue& cell) {
   if constexpr (form_of<D> == Form::record) {
     constexpr size_t size = Descriptor<D>::size;
-    return is_laid_out(cell, size) && items_have_room<D>(cell.as.list->items, std::make_index_sequence<size>{});
+    return is_laid_out(cell, size) &&
+           items_have_room<D>(cell.as.list->items, std::make_index_sequence<size>{});
   } else {
     return true;
   }
@@ -34,11 +37,15 @@ template <class D, class T>
 bool store(TabiValue& cell, T&& value);
 
 template <class D, class T, size_t... I>
-TABI_INLINE bool store_items([[maybe_unused]] TabiValue* cells, [[maybe_unused]] T&& values, std::index_sequence<I...> /*items*/) {
+TABI_INLINE bool store_items([[maybe_unused]] TabiValue* cells, [[maybe_unused]] T&& values,
+                             std::index_sequence<I...> /*items*/) {
   bool ok = true;
   // Each item is forwarded once.
   // NOLINTNEXTLINE(bugprone-use-after-move)
-  [[maybe_unused]] const bool each[] = {(ok = ok && store<unnamed_t<item_at<D, I>>>(cells[I], value_for<D, I>(std::forward<T>(values))))..., true};
+  [[maybe_unused]] const bool each[] = {
+      (ok = ok &&
+            store<unnamed_t<item_at<D, I>>>(cells[I], value_for<D, I>(std::forward<T>(values))))...,
+      true};
   return ok;
 }
 
@@ -50,7 +57,8 @@ TABI_INLINE bool store_items(TabiValue* cells, T&& values) {
   } else if constexpr (std::is_same_v<Frame<D, std::remove_reference_t<T>>, NullFrame>) {
     return false;  // refused already
   } else {
-    return store_items<D>(cells, std::forward<T>(values), std::make_index_sequence<Descriptor<D>::size>{});
+    return store_items<D>(cells, std::forward<T>(values),
+                          std::make_index_sequence<Descriptor<D>::size>{});
   }
 }
 
@@ -63,8 +71,8 @@ TABI_INLINE bool store_anew(TabiValue& cell, T&& value) {
   return store<D>(cell, std::forward<T>(value));
 }
 
-// D is an owning slot, and `cell` has room for it. False when memory runs out; what was stored until
-// then is the caller's to release.
+// D is an owning slot, and `cell` has room for it. False when memory runs out; what was stored
+// until then is the caller's to release.
 template <class D, class T>
 TABI_INLINE bool store(TabiValue& cell, T&& value) {
   using V = std::remove_reference_t<T>;
@@ -84,7 +92,8 @@ TABI_INLINE bool store(TabiValue& cell, T&& value) {
       return true;
     } else {
       constexpr bool whole = std::is_same_v<Frame<D, V>, CellFrame> || PassesWhole<D, U>;
-      if constexpr (whole && requires { Access::cell(value).leak(); } && std::is_rvalue_reference_v<T&&>) {
+      if constexpr (whole && requires { Access::cell(value).leak(); } &&
+                    std::is_rvalue_reference_v<T&&>) {
         // A null Str, ListOf or DictOf stands for an empty one.
         if (form_of<D> == Form::array || is_counted(raw(Access::cell(value)))) {
           Access::cell(value).leak_to(cell);

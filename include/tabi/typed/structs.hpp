@@ -38,27 +38,28 @@ constexpr size_t member_count() {
 }
 
 template <class T>
-concept PlainStruct = std::is_class_v<T> && std::is_aggregate_v<T> && !TupleLike<T> && !IsParts<T>::value && !IsKeyword<T> &&
-                      member_count<T>() > 0 && member_count<T>() <= max_members;
+concept PlainStruct = std::is_class_v<T> && std::is_aggregate_v<T> && !TupleLike<T> &&
+                      !IsParts<T>::value && !IsKeyword<T> && member_count<T>() > 0 &&
+                      member_count<T>() <= max_members;
 
 // References to the members. The language has no way to bind a pack of them.
 template <class T>
 TABI_INLINE constexpr auto members_of(T& object) {
   constexpr size_t count = member_count<std::remove_cv_t<T>>();
-#define TABI_MEMBERS(n, ...)       \
-  if constexpr (count == (n)) {    \
-    auto& [__VA_ARGS__] = object;  \
-    return refer_to(__VA_ARGS__);   \
+#define TABI_MEMBERS(n, ...)      \
+  if constexpr (count == (n)) {   \
+    auto& [__VA_ARGS__] = object; \
+    return refer_to(__VA_ARGS__); \
   }
 #define TABI_EIGHT(x) x##1, x##2, x##3, x##4, x##5, x##6, x##7, x##8
-#define TABI_UP_TO_EIGHT_MORE(n, ...)                         \
-  TABI_MEMBERS((n) + 1, __VA_ARGS__)                          \
-  TABI_MEMBERS((n) + 2, __VA_ARGS__, m2)                      \
-  TABI_MEMBERS((n) + 3, __VA_ARGS__, m2, m3)                  \
-  TABI_MEMBERS((n) + 4, __VA_ARGS__, m2, m3, m4)              \
-  TABI_MEMBERS((n) + 5, __VA_ARGS__, m2, m3, m4, m5)          \
-  TABI_MEMBERS((n) + 6, __VA_ARGS__, m2, m3, m4, m5, m6)      \
-  TABI_MEMBERS((n) + 7, __VA_ARGS__, m2, m3, m4, m5, m6, m7)  \
+#define TABI_UP_TO_EIGHT_MORE(n, ...)                        \
+  TABI_MEMBERS((n) + 1, __VA_ARGS__)                         \
+  TABI_MEMBERS((n) + 2, __VA_ARGS__, m2)                     \
+  TABI_MEMBERS((n) + 3, __VA_ARGS__, m2, m3)                 \
+  TABI_MEMBERS((n) + 4, __VA_ARGS__, m2, m3, m4)             \
+  TABI_MEMBERS((n) + 5, __VA_ARGS__, m2, m3, m4, m5)         \
+  TABI_MEMBERS((n) + 6, __VA_ARGS__, m2, m3, m4, m5, m6)     \
+  TABI_MEMBERS((n) + 7, __VA_ARGS__, m2, m3, m4, m5, m6, m7) \
   TABI_MEMBERS((n) + 8, __VA_ARGS__, m2, m3, m4, m5, m6, m7, m8)
   TABI_UP_TO_EIGHT_MORE(0, m1)
   TABI_UP_TO_EIGHT_MORE(8, TABI_EIGHT(a), m1)
@@ -108,7 +109,8 @@ constexpr std::string_view spelled_member() {
 template <class T, size_t I>
 constexpr auto member_name() {
   constexpr const auto* pointer = &part<I>(members_of(SpecimenOf<T>::value.object));
-  constexpr std::string_view spelled = spelled_member<Address<std::remove_cvref_t<decltype(*pointer)>>{pointer}>();
+  constexpr std::string_view spelled =
+      spelled_member<Address<std::remove_cvref_t<decltype(*pointer)>>{pointer}>();
   char text[spelled.size() + 1]{};
   for (size_t i = 0; i < spelled.size(); ++i) text[i] = spelled[i];
   return Name<spelled.size() + 1>(text);

@@ -12,7 +12,8 @@ namespace tabi::inline v1 {
 namespace detail {
 
 template <class T>
-concept NullLike = std::is_same_v<T, Null> || std::is_same_v<T, std::nullptr_t> || std::is_same_v<T, std::nullopt_t>;
+concept NullLike = std::is_same_v<T, Null> || std::is_same_v<T, std::nullptr_t> ||
+                   std::is_same_v<T, std::nullopt_t>;
 
 template <class T>
 concept OptionalLike = requires(T& value) {
@@ -27,9 +28,11 @@ class Wrapper {
   Wrapper() = default;
   TABI_INLINE Wrapper(D value) : value_(std::move(value)) {}
   template <class V>
-    requires(!std::is_same_v<std::remove_cvref_t<V>, D> && !std::is_base_of_v<Wrapper, std::remove_cvref_t<V>> &&
-             std::is_class_v<D> && std::is_convertible_v<V, D>)
-  TABI_INLINE Wrapper(V&& value) : value_(std::forward<V>(value)) {}  // NOLINT(*-forwarding-reference-overload)
+    requires(!std::is_same_v<std::remove_cvref_t<V>, D> &&
+             !std::is_base_of_v<Wrapper, std::remove_cvref_t<V>> && std::is_class_v<D> &&
+             std::is_convertible_v<V, D>)
+  TABI_INLINE Wrapper(V&& value)
+      : value_(std::forward<V>(value)) {}  // NOLINT(*-forwarding-reference-overload)
   template <Hold H>
   TABI_INLINE explicit Wrapper(From<H> from) : value_(read<D>(from)) {}
 
@@ -47,7 +50,8 @@ class Wrapper {
 
 }  // namespace detail
 
-// A parameter that can also be passed as `"key"_a = value`, or a result with a name. Read it with `*`.
+// A parameter that can also be passed as `"key"_a = value`, or a result with a name. Read it with
+// `*`.
 template <detail::Name Key, class D>
 class Named : public detail::Wrapper<D> {
  public:
@@ -69,9 +73,11 @@ class Optional : public std::optional<D> {
   Optional(D value) : Base(std::move(value)) {}
 
   template <class V>
-    requires(!unwraps<V> && !detail::NullLike<std::remove_cvref_t<V>> && !std::is_same_v<std::remove_cvref_t<V>, D> &&
-             std::is_class_v<D> && std::is_convertible_v<V, D>)
-  Optional(V&& value) : Base(std::in_place, std::forward<V>(value)) {}  // NOLINT(*-forwarding-reference-overload)
+    requires(!unwraps<V> && !detail::NullLike<std::remove_cvref_t<V>> &&
+             !std::is_same_v<std::remove_cvref_t<V>, D> && std::is_class_v<D> &&
+             std::is_convertible_v<V, D>)
+  Optional(V&& value)
+      : Base(std::in_place, std::forward<V>(value)) {}  // NOLINT(*-forwarding-reference-overload)
 
   template <class V>
     requires(unwraps<V> && !std::is_base_of_v<Optional, std::remove_cvref_t<V>> &&
@@ -91,7 +97,8 @@ namespace detail {
 // The class that Owned<D> extends.
 template <class D>
 struct OwnedBase {
-  using type = std::conditional_t<std::is_class_v<D> && !std::is_final_v<D> && !Scalar<D>, D, Wrapper<D>>;
+  using type =
+      std::conditional_t<std::is_class_v<D> && !std::is_final_v<D> && !Scalar<D>, D, Wrapper<D>>;
 };
 template <class D>
   requires(Descriptor<D>::marshalled && !IsOwned<D>::value)

@@ -1,0 +1,85 @@
+// What a C caller can get wrong.
+
+#include "support/support.hpp"
+
+namespace test {
+
+TEST_CASE("unknown kinds, null pointers and wrong counts are errors") {
+  const auto typed = make_function(
+      [](Ndarray<f32, Dyn> /*x*/, Named<"list", SList<Str, bool>> /*list*/) { return 1; });
+  const auto reordered =
+      bind_function<i32(Named<"list", SList<Str, bool>>, Ndarray<f32, Dyn>)>(typed.callee())
+          .value();
+  Sample x({1});
+  TabiString text{"a", 1};
+  TabiValue items[] = {{TABI_STRING, 0, {.string = &text}}, {TABI_BOOL, 0, {.integer = 1}}};
+  TabiList list{items, 2};
+  TabiValue result{};
+  const TabiValue tensor_cell{TABI_TENSOR, 0, {.tensor = &x.dl}};
+  const TabiValue list_cell{TABI_LIST, 0, {.list = &list}};
+
+  const auto code = [&](const TabiValue& tensor, const TabiValue& container) {
+    const std::string direct = call_raw(typed.callee(), {tensor, container}, &result, 1);
+    CHECK(call_raw(reordered.callee(), {container, tensor}, &result, 1) == direct);
+    return direct.substr(0, direct.find(','));
+  };
+  CHECK(code(tensor_cell, list_cell) == "ok");
+  CHECK(code({42, 0, {}}, list_cell) == "args[0]: must be a well-formed value");
+  CHECK(code({TABI_TENSOR, 0, {}}, list_cell) == "args[0]: must be a well-formed value");
+  CHECK(code(tensor_cell, {TABI_LIST, 0, {}}) == "args.list: must be a well-formed value");
+  items[1].as.integer = 2;
+  CHECK(code(tensor_cell, list_cell) == "args.list[1]: must be a well-formed value");
+  text.data = nullptr;
+  CHECK(code(tensor_cell, list_cell) == "args.list[0]: must be a well-formed value");
+  list.items = nullptr;
+  CHECK(code(tensor_cell, list_cell) == "args.list: must be a well-formed value");
+
+  for (const Callee& callee : {typed.callee(), reordered.callee()}) {
+    CHECK(call_raw(callee, {tensor_cell}, &result, 1)
+              .starts_with("args: must have 2 arguments, found 1; expected ("));
+    CHECK(call_raw(callee, {tensor_cell, list_cell}, &result, 0) ==
+          "results: must have room for 1 result, found 0");
+    CHECK(call_raw(callee, {tensor_cell, list_cell}, nullptr, 1) ==
+          "results: must have room for 1 result, found a null pointer");
+    CHECK(Error(callee.abi().call(callee.abi().state, nullptr, nullptr, 2, &result, 1)).code() ==
+          ErrorCode::malformed);
+  }
+}
+
+TEST_CASE("a record that the caller did not lay out comes back as a counted list") {
+  const auto f =
+      make_function([] { return Owned<SList<i32, STuple<Str>>>(1, STuple<Owned<Str>>("two")); });
+  TabiValue result{};
+  REQUIRE(call_raw(f.callee(), {}, &result, 1) == "ok");
+  CHECK(result.flags == TABI_COUNTED);
+  CHECK(result.as.list->items[0].as.integer == 1);
+  CHECK(result.as.list->items[1].as.list->items[0].as.string->size == 3);
+  tabi_release(tabi_object_of(&result));
+}
+
+TEST_CASE("a list that contains itself cannot be kept") {
+  TabiValue cell{};
+  TabiList list{&cell, 1};
+  cell = {TABI_LIST, 0, {.list = &list}};
+  CHECK(call_raw(accepts<Owned<Any>>().callee(), {cell})
+            .starts_with("args[0]: must nest at most 64 levels deep"));
+}
+
+TEST_CASE("a function's record may be shorter or longer than this version's") {
+  struct {
+    TabiFunction function;
+    u64 from_the_future;
+  } record{make_function([] {}).callee().abi(), 1};
+  record.function.name = "f";
+  record.function.signature = nullptr;
+  record.function.struct_size = sizeof record;
+  CHECK(Callee::adopt(record.function).value().abi().flags == TABI_FUNCTION_CHECKED);
+  record.function.struct_size = offsetof(TabiFunction, flags);
+  CHECK(Callee::adopt(record.function).value().abi().flags == 0);
+  record.function.call = nullptr;
+  CHECK(outcome(Callee::adopt(record.function)) == "f: a TabiFunction's call must not be null");
+  record.function.struct_size = 8;
+  CHECK(Callee::adopt(record.function).error().code() == ErrorCode::malformed);
+}
+
+}  // namespace test

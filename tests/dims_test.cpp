@@ -1,0 +1,105 @@
+#include <optional>
+
+#include "support/support.hpp"
+
+namespace test {
+namespace {
+
+template <auto Extent>
+using V = Ndarray<f32, Extent>;
+
+std::vector<f32> v(std::size_t size) { return std::vector<f32>(size); }
+
+}  // namespace
+
+TEST_CASE("a name has one value, and the error shows both places") {
+  const auto f = accepts<V<N>, SDict<Field<"deep", ListOf<V<N>>>>>();
+  CHECK(outcome(f(v(2), std::tuple{"deep"_a = std::vector{v(2), v(2)}})) == "ok");
+  CHECK(outcome(f(v(2), std::tuple{"deep"_a = std::vector{v(2), v(3)}})) ==
+        "args[1].deep[1]: axis 0 (n) must be 2 as in args[0] axis 0, found 3; expected f32[n], got "
+        "f32[3]");
+  CHECK(cause(accepts<Ndarray<f32, N, N>>()(Sample({2, 3}).dl)) ==
+        "args[0]: axis 1 (n) must be 2 as in args[0] axis 0, found 3");
+  CHECK(outcome(accepts<V<Dyn>, V<Dyn>>()(v(1), v(2))) == "ok");
+}
+
+TEST_CASE("a name binds afresh in each call, at whatever is present") {
+  const auto f = accepts<Optional<V<N>>, V<N>, V<N>>();
+  CHECK(outcome(f(v(1), v(1), v(1))) == "ok");
+  CHECK(outcome(f(nullptr, v(2), v(2))) == "ok");
+  CHECK(cause(f(nullptr, v(0), v(2))) ==
+        "args[2]: axis 0 (n) must be 0 as in args[1] axis 0, found 2");
+}
+
+TEST_CASE("bare names bind first, wherever they stand") {
+  const auto f = accepts<V<B + 1>, V<B>>();
+  CHECK(outcome(f(v(4), v(3))) == "ok");
+  CHECK(outcome(f(v(3), v(3))) ==
+        "args[0]: axis 0 (batch+1) must be 4 with batch = 3 from args[1] axis 0, found 3; expected "
+        "f32[batch+1], got f32[3]");
+}
+
+TEST_CASE("a sum binds its one unknown, never below 0") {
+  const auto f = accepts<V<Past + Seq>, V<Seq>, V<Past + 2>>();
+  CHECK(outcome(f(v(5), v(2), v(5))) == "ok");
+  CHECK(outcome(f(v(2), v(2), v(2))) == "ok");
+  CHECK(cause(f(v(1), v(2), v(2))) ==
+        "args[0]: axis 0 (past+seq) must be at least 2 with seq = 2 from args[1] axis 0, found 1");
+  CHECK(cause(f(v(5), v(2), v(6))) ==
+        "args[2]: axis 0 (past+2) must be 5 with past = 3 from args[0] axis 0, found 6");
+  CHECK(cause(accepts<V<B + 1>>()(v(0))) ==
+        "args[0]: axis 0 (batch+1) must be at least 1, found 0");
+
+  const auto twice = accepts<V<N + N>, V<N + 1>>();
+  CHECK(outcome(twice(v(6), v(4))) == "ok");
+  CHECK(cause(twice(v(5), v(4))) ==
+        "args[0]: axis 0 (n+n) must leave a whole number for its dim, found 5");
+}
+
+TEST_CASE("a sum waits for a later one to bind its names") {
+  const auto f = accepts<V<Past + Seq>, V<Past + 1>, V<Seq + 1>>();
+  CHECK(outcome(f(v(5), v(3), v(4))) == "ok");
+  CHECK(f(v(6), v(3), v(4)).error().path() == "args[0]");
+}
+
+TEST_CASE("sums of the same unknowns agree") {
+  const auto f = accepts<V<Past + Seq>, V<Seq + Past + 1>, V<Past + N>>();
+  CHECK(outcome(f(v(5), v(6), v(9))) == "ok");
+  CHECK(cause(f(v(5), v(5), v(9))) ==
+        "args[1]: axis 0 (seq+past+1) must be 6 as in args[0] axis 0, found 5");
+}
+
+TEST_CASE("results are held to the arguments' dims, and are released if they fail") {
+  const auto grow = make_function([](V<Past> past, V<Seq> seq, i64 extra) {
+    return Owned<V<Past + Seq>>(empty<V<Dyn>>(past.size() + seq.size() + extra));
+  });
+  Owned<V<Past>> cache = empty<V<Past>>(0);
+  for (int step = 0; step < 3; ++step) cache = grow(cache, v(2), 0).value();
+  CHECK(cache.size() == 6);
+
+  const auto seq = v(2);
+  const Allocations allocations;
+  const bool failed = !grow(cache, seq, 1);
+  CHECK(allocations.live() == 0);
+  CHECK(failed);
+  CHECK(cause(grow(cache, seq, 1)) ==
+        "results[0]: axis 0 (past+seq) must be 8 with past = 6 from args[0] axis 0 and seq = 2 "
+        "from args[1] axis 0, found 9");
+}
+
+TEST_CASE("results can settle a sum in the arguments") {
+  const auto split = make_function([](V<Past + Seq> /*all*/, i64 a, i64 b) {
+    return Owned<Results<V<Past>, V<Seq>>>(empty<V<Past>>(a), empty<V<Seq>>(b));
+  });
+  CHECK(outcome(split(v(5), 2, 3)) == "ok");
+  CHECK(split(v(5), 2, 2).error().path() == "args[0]");
+}
+
+TEST_CASE("names bind across results when the arguments took the slow way") {
+  const auto f =
+      make_function([](V<N> /*x*/, i64 size) -> Owned<V<N>> { return empty<V<N>>(size); });
+  CHECK(outcome(f(v(0), 0)) == "ok");
+  CHECK(cause(f(v(0), 1)) == "results[0]: axis 0 (n) must be 0 as in args[0] axis 0, found 1");
+}
+
+}  // namespace test
