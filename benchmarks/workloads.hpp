@@ -39,10 +39,8 @@ struct ByHand {
 };
 
 // What callees without results leave behind, and the tensor that `nested` returns.
-// NOLINTBEGIN(*-avoid-non-const-global-variables)
 [[gnu::visibility("hidden")]] extern u64 checksum;
 [[gnu::visibility("hidden")]] extern const Owned<Ndarray<f32, Dyn, 4>> existing;
-// NOLINTEND(*-avoid-non-const-global-variables)
 
 // Each callee reads every pointer and every extent that varies.
 inline i64 combine(i32 a, f32 b, i64 c) { return a + static_cast<i64>(b) + c; }

@@ -18,6 +18,9 @@ endforeach()
 
 add_executable(c_caller c_caller.c)
 target_link_libraries(c_caller PRIVATE tabi_develop)
+if(CMAKE_CXX_FLAGS MATCHES -fsanitize)  # the plugin needs the C++ part of their runtime
+  set_target_properties(c_caller PROPERTIES LINKER_LANGUAGE CXX)
+endif()
 add_test(NAME c_caller COMMAND c_caller $<TARGET_FILE:cpp_plugin>)
 
 set(TABI_EXTRA_CORPUS "" CACHE FILEPATH "More signatures to test, in the form of tests/data/signatures.jsonl")

@@ -215,7 +215,7 @@ TEST_CASE("a Handle is counted and type-checked") {
   const auto alive = std::make_shared<int>();
   H kept;
   const auto open = make_function([&alive] { return H::make(Session{alive}); });
-  const auto step = make_function([&kept](H session, SList<H> nested) {
+  const auto step = make_function([&kept](const H& session, SList<H> nested) {
     kept = get<0>(nested);
     return ++session->steps;
   });

@@ -63,8 +63,7 @@ TEST_CASE("value() throws the Error, and no exception crosses a call") {
   CHECK_THROWS_AS(Result<int>(Error("no")).value(), Error);
   CHECK(outcome(make_function([] { throw std::out_of_range("far"); }, "f")()) ==
         "f: threw an exception: far");
-  CHECK(outcome(make_function([] { throw 7; })()) ==
-        "threw something that is no std::exception");  // NOLINT(hicpp-exception-baseclass)
+  CHECK(outcome(make_function([] { throw 7; })()) == "threw something that is no std::exception");
   CHECK(make_function([] { throw Error(ErrorCode::range, "big"); })().error().code() ==
         ErrorCode::range);
   CHECK(outcome(make_function([](i64 n) { return empty<Ndarray<f32, Dyn>>(n); })(-1)) ==

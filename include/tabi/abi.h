@@ -14,6 +14,8 @@
 #include <intrin.h>
 #endif
 
+/* NOLINTBEGIN(modernize-*): this is C. */
+
 /* A minor version only appends: fields to sized records, kinds, flags and error codes. */
 #define TABI_ABI_MAJOR 1
 #define TABI_ABI_MINOR 0
@@ -27,8 +29,6 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-/* NOLINTBEGIN(modernize-*, performance-enum-size): this is C. */
 
 /* Values */
 
@@ -275,7 +275,7 @@ TABI_PIN(module, sizeof(TabiModule) == 32 && offsetof(TabiModule, abi_major) == 
 #endif
 #undef TABI_PIN
 
-/* NOLINTEND(modernize-*, performance-enum-size) */
+/* NOLINTEND(modernize-*) */
 
 #ifdef __cplusplus
 }

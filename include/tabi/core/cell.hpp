@@ -173,6 +173,7 @@ class Cell {
   TabiValue raw_{};
 };
 
+// NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter)
 inline const TabiValue& raw(const TabiValue& cell) { return cell; }
 inline const TabiValue& raw(const Cell& cell) { return cell.raw(); }
 

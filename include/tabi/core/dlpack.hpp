@@ -116,7 +116,7 @@ inline i64 stride_of(const DLTensor& t, int axis) {
 inline bool strides_overflow(const DLTensor& t) {
   i64 reach = 0;
   for (int axis = 0; axis < t.ndim; ++axis) {
-    if (t.shape[axis] == 1) continue;
+    if (t.shape[axis] <= 1) continue;
     if (t.strides[axis] == INT64_MIN) return true;
     i64 step = t.strides[axis] < 0 ? -t.strides[axis] : t.strides[axis];
     if (!multiply(step, t.shape[axis] - 1) || step > INT64_MAX - reach) return true;

@@ -82,6 +82,12 @@ constexpr DType find_dtype() {
   }
 }
 
+// find_dtype for device code, which can use host constants only if they are plain numbers.
+template <class T, int Code = find_dtype<T>().code, int Bits = find_dtype<T>().bits>
+TABI_HOST_DEVICE constexpr DType constant_dtype() {
+  return {Code, Bits};
+}
+
 template <class T>
 concept Element = is_known(find_dtype<T>());
 template <class T>

@@ -13,7 +13,7 @@
 namespace tabi::inline v1 {
 
 // abi.h says what each covers.
-enum class ErrorCode : i32 {  // NOLINT(performance-enum-size): as wide as on the wire
+enum class ErrorCode : i32 {
   failed = TABI_ERROR_FAILED,
   type = TABI_ERROR_TYPE,
   arity = TABI_ERROR_ARITY,

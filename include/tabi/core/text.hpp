@@ -114,7 +114,7 @@ TABI_COLD void print(Text& out, Escaped escaped) {
       out << "\\x" << hex_digit(lead >> 4U) << hex_digit(lead);
       length = 1;
     } else {
-      out << std::string_view(rest.data(), length);
+      out << rest.substr(0, length);
     }
     rest.remove_prefix(length);
   }

@@ -104,9 +104,9 @@ class Library {
     Opened entry{file.text, stamp, nullptr};
     entry.handle = ::dlopen(file.text, RTLD_NOW | RTLD_LOCAL);
     if (entry.handle == nullptr) {
-      // NOLINTNEXTLINE(concurrency-mt-unsafe): it is per thread wherever tabi runs
+      const char* cause = ::dlerror();  // NOLINT(concurrency-mt-unsafe): it is per thread
       return refuse(ErrorCode::not_plugin,
-                    Text() << "cannot be loaded as a shared library: " << Escaped{::dlerror()});
+                    Text() << "cannot be loaded as a shared library: " << Escaped{cause});
     }
     return Library(opened.emplace_back(std::move(entry)).handle);
   }

@@ -19,11 +19,11 @@ class Module {
   // Runs the library's code, so the file must be trusted. It is never unloaded: a new version loads
   // from a new path, and a path whose file has been replaced is an error.
   TABI_COLD static Result<Module> load(const std::string& path) {
-    Module module;
-    module.path_ = path;
-    if (TabiError* error = module.open())
+    Module loaded;
+    loaded.path_ = path;
+    if (TabiError* error = loaded.open())
       return detail::Failure{detail::fail_in(path.empty() ? "\"\"" : path, error)};
-    return module;
+    return loaded;
   }
 
   // Sorted by name.

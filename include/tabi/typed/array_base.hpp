@@ -177,7 +177,10 @@ class PackedRef {
     return *this;
   }
   // NOLINTNEXTLINE(*-self-assignment, cert-oop54-cpp): it assigns the element
-  TABI_HOST_DEVICE PackedRef& operator=(const PackedRef& other) { return *this = other.get(); }
+  TABI_HOST_DEVICE PackedRef& operator=(const PackedRef& other) {
+    *this = other.get();
+    return *this;
+  }
 
  private:
   static constexpr int width = T::dtype().bits;
@@ -213,8 +216,7 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
     if constexpr (erased) {
       return dtype_;
     } else {
-      constexpr DType known = find_dtype<T>();
-      return {known.code, known.bits};
+      return constant_dtype<T>();
     }
   }
 
@@ -236,7 +238,7 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
                   "tabi: the element type is known only at run time; read it inside tabi::visit");
     const i64 offset = this->offset_of(static_cast<i64>(index)...);
     if constexpr (PackedElement<T>) {
-      constexpr int width = T::dtype().bits;
+      constexpr int width = constant_dtype<T>().bits;
       const PackedRef<T> element(const_cast<u8*>(data_), offset * width);
       return std::conditional_t<writable, PackedRef<T>, T>(element);
     } else if constexpr (!erased) {

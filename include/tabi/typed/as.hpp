@@ -26,7 +26,7 @@ constexpr bool points_into_frame() {
 // Checks `value` as an argument for a slot of type D would be, and reads it as a D. It never
 // converts an array. A view that it gives borrows from `value`.
 template <class D, class T>
-Result<D> as(T&& value) {  // NOLINT(*-missing-std-forward): only its kind of reference matters
+Result<D> as(T&& value) {
   using namespace detail;
   using V = std::remove_reference_t<T>;
   using U = std::remove_cv_t<V>;

@@ -89,7 +89,7 @@ class OpenContainer {
     return raw(cell_).kind != TABI_NULL ? *raw(cell_).as.list : TabiList{};
   }
 
-  Holder cell_{};  // NOLINT(*-non-private-member-variables-in-classes)
+  Holder cell_{};
 };
 
 template <class From, class To>
@@ -107,8 +107,7 @@ class OpenView : public OpenContainer<D, Keyed, TabiValue> {
     requires(ContainerConverts<std::remove_cvref_t<V>, Self> &&
              (std::is_lvalue_reference_v<V> || !IsOwned<std::remove_cv_t<V>>::value))
   OpenView(V&& other)
-      : Base(raw(Access::cell(other))) {
-  }  // NOLINT(*-forwarding-reference-overload, *-missing-std-forward)
+      : Base(raw(Access::cell(other))) {}  // NOLINT(*-forwarding-reference-overload)
   template <Hold H>
   TABI_INLINE explicit OpenView(From<H> from) : Base(from.cell) {}
 };

@@ -37,23 +37,33 @@ template <class... Fields>
 class Kwargs;
 template <class... D>
 class Results;
-template <detail::Name Key, class D>
-struct Field {};
-template <detail::Name Key, class D>
-class Named;
 template <class D>
 class Optional;
 template <class D>
 class ListOf;
 template <class D>
 class DictOf;
-template <class T, detail::Name Type>
-class Handle;
 template <class D>
 class Owned;
 class Str;
 class Any;
 struct Null {};
+
+// These three are aliases because nvcc cannot match a template whose parameter is a Name.
+template <auto Key, class D>
+struct BasicField {};
+template <detail::Name Key, class D>
+using Field = BasicField<Key, D>;
+
+template <auto Key, class D>
+class BasicNamed;
+template <detail::Name Key, class D>
+using Named = BasicNamed<Key, D>;
+
+template <class T, auto Type>
+class BasicHandle;
+template <class T, detail::Name Type>
+using Handle = BasicHandle<T, Type>;
 
 namespace detail {
 // Marshal for the standard library's types and for plain structs.
@@ -139,8 +149,8 @@ struct Own<Any> : Is<Form::any> {};
 template <>
 struct Own<Str> : Is<Form::string> {};
 
-template <class T, Name Type>
-struct Own<Handle<T, Type>> : Is<Form::handle> {
+template <class T, auto Type>
+struct Own<BasicHandle<T, Type>> : Is<Form::handle> {
   using Label = chars_t<Type>;
 };
 
@@ -164,17 +174,17 @@ template <class D>
 struct Own<Optional<D>> : Holds<Form::optional, D> {};
 
 // A key, as a type that shows in the compiler's messages.
-template <Name K>
+template <auto K>
 struct Key;
 struct NoKey {};
 
-template <Name K, class D>
-struct Own<Named<K, D>> : Holds<Form::named, D> {
+template <auto K, class D>
+struct Own<BasicNamed<K, D>> : Holds<Form::named, D> {
   using key = Key<K>;
   static constexpr bool is_field = false;
 };
-template <Name K, class D>
-struct Own<Field<K, D>> : Holds<Form::named, D> {
+template <auto K, class D>
+struct Own<BasicField<K, D>> : Holds<Form::named, D> {
   using key = Key<K>;
   static constexpr bool is_field = true;
 };
@@ -264,13 +274,13 @@ struct KeptAs {
 };
 template <class D>
 using owned_t = typename KeptAs<D>::type;
-template <Name K, class D>
-struct KeptAs<Named<K, D>> {
-  using type = Named<K, owned_t<D>>;
+template <auto K, class D>
+struct KeptAs<BasicNamed<K, D>> {
+  using type = BasicNamed<K, owned_t<D>>;
 };
-template <Name K, class D>
-struct KeptAs<Field<K, D>> {
-  using type = Field<K, owned_t<D>>;
+template <auto K, class D>
+struct KeptAs<BasicField<K, D>> {
+  using type = BasicField<K, owned_t<D>>;
 };
 
 template <class Outer, class Item>

@@ -42,8 +42,7 @@ class Keeping {
 
 template <class F, class Kept>
 struct Passing : F {
-  TABI_INLINE Passing(TabiValue& cell, Kept&& value, bool& ok)
-      : F(cell, value, ok) {}  // NOLINT(*-not-moved)
+  TABI_INLINE Passing(TabiValue& cell, Kept&& value, bool& ok) : F(cell, value, ok) {}
 };
 
 // The frame for what an expression of type R gives.

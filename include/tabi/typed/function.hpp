@@ -134,7 +134,7 @@ class PreparedCall {
   PreparedCall with(const Context& context) const { return {callee_, context, outputs_}; }
 
   template <class... A>
-  Result<void> operator()(A&&... args) const {  // NOLINT(*-missing-std-forward): they are borrowed
+  Result<void> operator()(A&&... args) const {
     return Caller<Sig>::call_into(callee_, &context_, outputs_, refer_to(args...));
   }
 
@@ -157,8 +157,7 @@ class PreparedCall<Sig, void> {
   }
 
   template <class... A>
-  TABI_INLINE auto operator()(
-      A&&... args) const {  // NOLINT(*-missing-std-forward): they are borrowed
+  TABI_INLINE auto operator()(A&&... args) const {
     return Caller<Sig>::call(callee_, &context_, refer_to(args...));
   }
 
@@ -197,7 +196,7 @@ class Function {
 
   // Arguments are borrowed for the call.
   template <class... A>
-  TABI_INLINE Result<result_type> operator()(A&&... args) const {  // NOLINT(*-missing-std-forward)
+  TABI_INLINE Result<result_type> operator()(A&&... args) const {
     return detail::Caller<Sig>::call(callee_, nullptr, detail::refer_to(args...));
   }
 

@@ -12,12 +12,12 @@ namespace tabi::inline v1 {
 namespace detail {
 
 // Refers to an lvalue, and holds anything else.
-template <Name K, class T>
+template <auto K, class T>
 struct Keyword {
   T value;
 };
 
-template <Name K>
+template <auto K>
 struct Key {
   static constexpr std::string_view view() { return chars_t<K>::view(); }
 
@@ -31,7 +31,7 @@ template <class T>
 struct KeyOfValue {
   using type = NoKey;
 };
-template <Name K, class T>
+template <auto K, class T>
 struct KeyOfValue<Keyword<K, T>> {
   using type = Key<K>;
 };
@@ -144,12 +144,12 @@ template <size_t N>
 struct KeyTable {
   // N if no key from `first` on is `key`.
   constexpr size_t find(const KeyInfo& key, size_t first = 0) const {
-    while (first < N && !(keys[first].hash == key.hash && keys[first].name == key.name)) ++first;
+    while (first != N && !(keys[first].hash == key.hash && keys[first].name == key.name)) ++first;
     return first;
   }
   constexpr size_t first_repeat() const {
     size_t i = 0;
-    while (i < N && !(keys[i].named() && find(keys[i], i + 1) != N)) ++i;
+    while (i != N && !(keys[i].named() && find(keys[i], i + 1) != N)) ++i;
     return i;
   }
 

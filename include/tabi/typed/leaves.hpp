@@ -102,45 +102,45 @@ class Owned<Any> {
   detail::Cell cell_;
 };
 
-// A counted reference to a T, which only slots with the same `Type` name accept. A caller that just
-// passes it along may leave T incomplete, or void. It is null when default-constructed or moved
-// from.
-template <class T, detail::Name Type>
-class Handle {
+// Spelled `Handle<T, "type">`. A counted reference to a T, which only slots with the same `Type`
+// name accept. A caller that just passes it along may leave T incomplete, or void. It is null when
+// default-constructed or moved from.
+template <class T, auto Type>
+class BasicHandle {
  public:
-  Handle() = default;
+  BasicHandle() = default;
 
   template <class... A>
-  static Handle make(A&&... args) {
+  static BasicHandle make(A&&... args) {
     auto* box = new detail::Box<std::remove_const_t<T>, TabiHandleObject>(std::forward<A>(args)...);
     box->handle = {detail::chars_t<Type>::text, &box->value};
-    Handle handle;
+    BasicHandle handle;
     handle.handle_ = &box->handle;
     handle.counted_ = true;
     return handle;
   }
 
-  Handle(const Handle& other) noexcept { share(other.handle_); }
-  Handle(Handle&& other) noexcept { take(other); }
-  Handle& operator=(Handle other) noexcept {
+  BasicHandle(const BasicHandle& other) noexcept { share(other.handle_); }
+  BasicHandle(BasicHandle&& other) noexcept { take(other); }
+  BasicHandle& operator=(BasicHandle other) noexcept {
     if (!other.counted_) other.share(other.handle_);
     std::swap(handle_, other.handle_);
     std::swap(counted_, other.counted_);
     return *this;
   }
-  TABI_INLINE ~Handle() {
+  TABI_INLINE ~BasicHandle() {
     if (counted_) tabi_release(object());
   }
 
   // To the same object as const, or as void.
   template <class U>
     requires(!std::is_same_v<U, T> && (std::is_same_v<const U, T> || std::is_void_v<T>))
-  Handle(const Handle<U, Type>& other) noexcept {
+  BasicHandle(const BasicHandle<U, Type>& other) noexcept {
     share(other.handle_);
   }
 
   template <detail::Hold H>
-  explicit Handle(detail::From<H> from)
+  explicit BasicHandle(detail::From<H> from)
       : handle_(from.cell.as.handle), counted_(H == detail::Hold::steal) {
     if constexpr (H == detail::Hold::share) share(handle_);
   }
@@ -153,13 +153,13 @@ class Handle {
   std::add_lvalue_reference_t<T> operator*() const noexcept { return *get(); }
 
   // A borrowed cell for it.
-  friend TabiValue handle_cell(const Handle& handle) noexcept {
+  friend TabiValue handle_cell(const BasicHandle& handle) noexcept {
     return handle ? detail::pointer_cell(TABI_HANDLE, TABI_COUNTED, handle.handle_) : TabiValue{};
   }
 
  private:
-  template <class, detail::Name>
-  friend class Handle;
+  template <class, auto>
+  friend class BasicHandle;
 
   TabiObject* object() const noexcept { return reinterpret_cast<TabiObject*>(handle_) - 1; }
 
@@ -169,7 +169,7 @@ class Handle {
     if (counted_) tabi_retain(object());
   }
 
-  void take(Handle& other) noexcept {
+  void take(BasicHandle& other) noexcept {
     handle_ = std::exchange(other.handle_, nullptr);
     counted_ = std::exchange(other.counted_, false);
     if (!counted_) share(handle_);

@@ -247,7 +247,7 @@ struct TABI_HIDDEN Reflection {
   static constexpr auto json = [] {
     Text text;
     JsonWriter(text).signature(L::table);
-    return Frozen<char, size>(text.view().data());
+    return Frozen<char, size>(&text.view().front());
   }();
 };
 

@@ -34,7 +34,7 @@ struct Builtin<Tensor> {
 template <>
 struct Builtin<std::string_view> {
   using descriptor = Str;
-  static std::string_view unpack(Str text) { return text; }
+  static std::string_view unpack(Str text) { return {text.data(), text.size()}; }
 };
 
 template <>
@@ -77,8 +77,8 @@ struct Unwrapping {
     return *std::forward<V>(wrapper);
   }
 };
-template <Name K, class D>
-struct Builtin<Named<K, D>> : Unwrapping {};
+template <auto K, class D>
+struct Builtin<BasicNamed<K, D>> : Unwrapping {};
 template <class D>
   requires(form_of<D> == Form::named || form_of<D> == Form::scalar)
 struct Builtin<Owned<D>> : Unwrapping {};
@@ -135,7 +135,7 @@ struct StructMarshal<T, std::index_sequence<I...>> {
   using descriptor = SDict<Field<member_name<T, I>(), member_t<T, I>>...>;
 
   template <class V>
-  TABI_INLINE static auto pack(V&& object) {  // NOLINT(*-missing-std-forward): its members are
+  TABI_INLINE static auto pack(V&& object) {
     const auto members = members_of(object);
     return Parts<Keyword<member_name<T, I>(), Like<V, I>>...>{
         {{static_cast<Like<V, I>>(part<I>(members))}}...};

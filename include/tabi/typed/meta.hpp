@@ -67,7 +67,7 @@ TABI_INLINE constexpr const T& part(const Part<I, T>& holder) {
   return holder.value;
 }
 template <size_t I, class T>
-TABI_INLINE constexpr T&& part(Part<I, T>&& holder) {  // NOLINT(*-rvalue-reference-param-not-moved)
+TABI_INLINE constexpr T&& part(Part<I, T>&& holder) {
   return static_cast<T&&>(holder.value);
 }
 

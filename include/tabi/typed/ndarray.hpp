@@ -95,18 +95,12 @@ class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
                                             DLDevice device)
       : Base(sizes,
              static_cast<typename Base::pointer>(const_cast<void*>(static_cast<const void*>(data))),
-             dtype_at<std::remove_cv_t<U>>(), device) {
+             detail::constant_dtype<std::remove_cv_t<U>>(), device) {
     static_assert(
         detail::points_to<std::remove_cv_t<U>, T>(),
         "tabi: wrong element type; the pointer must be to the Ndarray's own element type");
     static_assert(!Base::writable || !std::is_const_v<U>,
                   "tabi: const data for a Writable array; pass data that may be written");
-  }
-
-  template <class U>
-  TABI_HOST_DEVICE static constexpr DType dtype_at() {
-    constexpr DType known = detail::find_dtype<U>();
-    return {known.code, known.bits};
   }
 
   template <bool Dependent = true>

@@ -64,6 +64,7 @@ class RecordOf<Self, std::index_sequence<I...>, Items...> {
   template <class V, class Placed>
     requires std::is_same_v<Placed, std::true_type>
   TABI_INLINE RecordOf(Placed /*tag*/, [[maybe_unused]] V&& values)
+      // NOLINTNEXTLINE(bugprone-use-after-move): each item is forwarded once
       : parts_{{convert<unnamed_t<Items>>(value_for<Self, I>(std::forward<V>(values)))}...} {}
   template <class V, class Placed>
     requires std::is_same_v<Placed, std::false_type>

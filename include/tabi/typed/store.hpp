@@ -40,12 +40,12 @@ template <class D, class T, size_t... I>
 TABI_INLINE bool store_items([[maybe_unused]] TabiValue* cells, [[maybe_unused]] T&& values,
                              std::index_sequence<I...> /*items*/) {
   bool ok = true;
-  // Each item is forwarded once.
-  // NOLINTNEXTLINE(bugprone-use-after-move)
+  // NOLINTBEGIN(bugprone-use-after-move): each item is forwarded once
   [[maybe_unused]] const bool each[] = {
       (ok = ok &&
             store<unnamed_t<item_at<D, I>>>(cells[I], value_for<D, I>(std::forward<T>(values))))...,
       true};
+  // NOLINTEND(bugprone-use-after-move)
   return ok;
 }
 

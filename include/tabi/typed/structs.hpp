@@ -106,11 +106,15 @@ constexpr std::string_view spelled_member() {
   return text.substr(text.find_last_of(":.>") + 1);
 }
 
+template <size_t I, class M>
+constexpr Address<M> address_in(const Part<I, M&>& reference) {
+  return {&reference.value};
+}
+
 template <class T, size_t I>
 constexpr auto member_name() {
-  constexpr const auto* pointer = &part<I>(members_of(SpecimenOf<T>::value.object));
-  constexpr std::string_view spelled =
-      spelled_member<Address<std::remove_cvref_t<decltype(*pointer)>>{pointer}>();
+  constexpr auto address = address_in<I>(members_of(SpecimenOf<T>::value.object));
+  constexpr std::string_view spelled = spelled_member<address>();
   char text[spelled.size() + 1]{};
   for (size_t i = 0; i < spelled.size(); ++i) text[i] = spelled[i];
   return Name<spelled.size() + 1>(text);

@@ -50,10 +50,11 @@ class Wrapper {
 
 }  // namespace detail
 
-// A parameter that can also be passed as `"key"_a = value`, or a result with a name. Read it with
+// Spelled `Named<"key", D>`. A parameter that can also be passed as `"key"_a = value`, or a result
+// with a name. Read it with
 // `*`.
-template <detail::Name Key, class D>
-class Named : public detail::Wrapper<D> {
+template <auto Key, class D>
+class BasicNamed : public detail::Wrapper<D> {
  public:
   using detail::Wrapper<D>::Wrapper;
 };
@@ -114,9 +115,9 @@ template <class D>
 struct OwnedBase<Optional<D>> {
   using type = Optional<owned_t<D>>;
 };
-template <Name K, class D>
-struct OwnedBase<Named<K, D>> {
-  using type = Named<K, owned_t<D>>;
+template <auto K, class D>
+struct OwnedBase<BasicNamed<K, D>> {
+  using type = BasicNamed<K, owned_t<D>>;
 };
 
 }  // namespace detail
