@@ -22,6 +22,13 @@ void launch(Context& context, Arrays arrays, Named<"scale", f32> scale) {
 }
 TABI_EXPORT(launch);
 
+using State = Handle<int, "state">;
+
+i64 rows(SDict<Field<"x", Ndarray<TypeVar<"T", f16>, Dyn, Cuda>>> in, const State& state) {
+  return get<"x">(in).size() + empty<Ndarray<f32, B + 1>>(*state).size();
+}
+TABI_EXPORT(rows);
+
 Result<void> call(const Module& module, In x, Out y) {
   return module.get<void(Arrays, Named<"scale", f32>)>("launch").value()(Arrays{x, y},
                                                                          "scale"_a = 2);

@@ -49,21 +49,21 @@ class Str;
 class Any;
 struct Null {};
 
-// These three are aliases because nvcc cannot match a template whose parameter is a Name.
-template <auto Key, class D>
+// These three are aliases that turn the name into a type, which nvcc can handle.
+template <class Key, class D>
 struct BasicField {};
 template <detail::Name Key, class D>
-using Field = BasicField<Key, D>;
+using Field = BasicField<detail::chars_t<Key>, D>;
 
-template <auto Key, class D>
+template <class Key, class D>
 class BasicNamed;
 template <detail::Name Key, class D>
-using Named = BasicNamed<Key, D>;
+using Named = BasicNamed<detail::chars_t<Key>, D>;
 
-template <class T, auto Type>
+template <class T, class Type>
 class BasicHandle;
 template <class T, detail::Name Type>
-using Handle = BasicHandle<T, Type>;
+using Handle = BasicHandle<T, detail::chars_t<Type>>;
 
 namespace detail {
 // Marshal for the standard library's types and for plain structs.
@@ -149,9 +149,9 @@ struct Own<Any> : Is<Form::any> {};
 template <>
 struct Own<Str> : Is<Form::string> {};
 
-template <class T, auto Type>
+template <class T, class Type>
 struct Own<BasicHandle<T, Type>> : Is<Form::handle> {
-  using Label = chars_t<Type>;
+  using Label = Type;
 };
 
 template <class T, class S, u64 OptionBits>
@@ -174,16 +174,16 @@ template <class D>
 struct Own<Optional<D>> : Holds<Form::optional, D> {};
 
 // A key, as a type that shows in the compiler's messages.
-template <auto K>
+template <class K>
 struct Key;
 struct NoKey {};
 
-template <auto K, class D>
+template <class K, class D>
 struct Own<BasicNamed<K, D>> : Holds<Form::named, D> {
   using key = Key<K>;
   static constexpr bool is_field = false;
 };
-template <auto K, class D>
+template <class K, class D>
 struct Own<BasicField<K, D>> : Holds<Form::named, D> {
   using key = Key<K>;
   static constexpr bool is_field = true;
@@ -191,7 +191,7 @@ struct Own<BasicField<K, D>> : Holds<Form::named, D> {
 
 template <Kind K, class... D>
 struct IsRecord : Is<Form::record> {
-  using Items = List<D...>;
+  using Items = TypeList<D...>;
   static constexpr Kind kind = K;
   static constexpr size_t size = sizeof...(D);
 };
@@ -235,7 +235,7 @@ constexpr bool is_record_of(Kind kind) {
 template <class D>
 constexpr bool borrows();
 template <class... D>
-constexpr bool any_borrows(List<D...> /*items*/) {
+constexpr bool any_borrows(TypeList<D...> /*items*/) {
   return (borrows<D>() || ...);
 }
 
@@ -274,11 +274,11 @@ struct KeptAs {
 };
 template <class D>
 using owned_t = typename KeptAs<D>::type;
-template <auto K, class D>
+template <class K, class D>
 struct KeptAs<BasicNamed<K, D>> {
   using type = BasicNamed<K, owned_t<D>>;
 };
-template <auto K, class D>
+template <class K, class D>
 struct KeptAs<BasicField<K, D>> {
   using type = BasicField<K, owned_t<D>>;
 };

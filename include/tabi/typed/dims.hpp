@@ -10,8 +10,9 @@
 namespace tabi::inline v1 {
 namespace detail {
 
-struct DynTag {};
-struct AnyRankTag {};
+// Enums, because nvcc garbles the values of empty classes in template arguments.
+enum class DynTag : u8 {};
+enum class AnyRankTag : u8 {};
 
 // The value of `Dim<"past"> + Dim<"seq"> + 1`.
 template <class... Names>
@@ -75,7 +76,7 @@ template <class... A, class... B>
 Shape<A..., B...> operator+(Shape<A...>, Shape<B...>);
 
 // What one template argument of Ndarray adds.
-template <auto Value, class Type = std::remove_cv_t<decltype(Value)>>
+template <auto Value, class Type = std::remove_cvref_t<decltype(Value)>>
 struct Spec {
   static_assert(never<Type>,
                 "tabi: a dim is an integer, Dyn, Dim<\"name\">, a sum of those, or AnyRank");
@@ -119,7 +120,7 @@ template <auto... S>
 struct ArraySpec {
   template <class T>
   static constexpr int count =
-      (0 + ... + (std::is_same_v<std::remove_cv_t<decltype(S)>, T> ? 1 : 0));
+      (0 + ... + (std::is_same_v<std::remove_cvref_t<decltype(S)>, T> ? 1 : 0));
   template <u64 Field>
   static constexpr bool once = (0 + ... + ((option_bits(S) & Field) != 0 ? 1 : 0)) <= 1;
   static constexpr int dims = static_cast<int>(sizeof...(S)) - count<Option>;

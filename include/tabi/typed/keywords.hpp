@@ -12,14 +12,14 @@ namespace tabi::inline v1 {
 namespace detail {
 
 // Refers to an lvalue, and holds anything else.
-template <auto K, class T>
+template <class K, class T>
 struct Keyword {
   T value;
 };
 
-template <auto K>
+template <class K>
 struct Key {
-  static constexpr std::string_view view() { return chars_t<K>::view(); }
+  static constexpr std::string_view view() { return K::view(); }
 
   template <class T>
   constexpr Keyword<K, T> operator=(T&& value) const {  // NOLINT(*-assign*, *-assignment*)
@@ -31,7 +31,7 @@ template <class T>
 struct KeyOfValue {
   using type = NoKey;
 };
-template <auto K, class T>
+template <class K, class T>
 struct KeyOfValue<Keyword<K, T>> {
   using type = Key<K>;
 };
@@ -50,7 +50,7 @@ concept IsGiven = requires { Given<std::remove_cvref_t<T>>::size; };
 template <size_t... I, class... T>
 struct Given<PartsOf<std::index_sequence<I...>, T...>> {
   static constexpr size_t size = sizeof...(T);
-  using Keys = List<key_of_value<T>...>;
+  using Keys = TypeList<key_of_value<T>...>;
 
   template <size_t J, class V>
   TABI_INLINE static decltype(auto) at(V&& values) {
@@ -59,9 +59,9 @@ struct Given<PartsOf<std::index_sequence<I...>, T...>> {
 };
 
 template <class... D>
-List<typename Unnamed<D>::key...> keys_of_slots(List<D...>);
+TypeList<typename Unnamed<D>::key...> keys_of_slots(TypeList<D...>);
 template <class... D>
-List<std::conditional_t<true, NoKey, D>...> no_keys(List<D...>);
+TypeList<std::conditional_t<true, NoKey, D>...> no_keys(TypeList<D...>);
 
 // A record's names count as keys only in a dict. Elsewhere its values go by position.
 template <class T>
@@ -82,7 +82,7 @@ template <class T>
 concept TupleLike = requires { std::tuple_size<T>::value; };
 
 template <class T, size_t... I>
-List<key_of_value<std::tuple_element_t<I, T>>...> keys_of_tuple(std::index_sequence<I...>);
+TypeList<key_of_value<std::tuple_element_t<I, T>>...> keys_of_tuple(std::index_sequence<I...>);
 
 template <class T>
   requires(TupleLike<T> && !Native<T, Form::record>)
@@ -157,7 +157,7 @@ struct KeyTable {
 };
 
 template <class... K>
-constexpr KeyTable<sizeof...(K)> key_table(List<K...> /*keys*/) {
+constexpr KeyTable<sizeof...(K)> key_table(TypeList<K...> /*keys*/) {
   return {{key_info<K>()..., {}}};
 }
 
@@ -193,13 +193,13 @@ struct Placement {
 };
 
 template <class... D>
-constexpr bool ends_in_kwargs(List<D...> /*items*/) {
+constexpr bool ends_in_kwargs(TypeList<D...> /*items*/) {
   const bool each[] = {false, is_record_of<D>(Kind::kwargs)...};
   return each[sizeof...(D)];
 }
 
 template <Kind K, class... D, class... G>
-constexpr auto place(List<D...> slots, List<G...> keys) {
+constexpr auto place(TypeList<D...> slots, TypeList<G...> keys) {
   constexpr size_t slot_count = sizeof...(D);
   constexpr size_t count = sizeof...(G);
   const KeyTable<slot_count> names = key_table(decltype(keys_of_slots(slots)){});
@@ -311,7 +311,7 @@ TABI_INLINE decltype(auto) value_for(V&& values) {
 inline namespace literals {
 
 template <detail::Name K>
-constexpr detail::Key<K> operator""_a() {
+constexpr detail::Key<detail::chars_t<K>> operator""_a() {
   return {};
 }
 

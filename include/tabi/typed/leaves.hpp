@@ -105,7 +105,7 @@ class Owned<Any> {
 // Spelled `Handle<T, "type">`. A counted reference to a T, which only slots with the same `Type`
 // name accept. A caller that just passes it along may leave T incomplete, or void. It is null when
 // default-constructed or moved from.
-template <class T, auto Type>
+template <class T, class Type>
 class BasicHandle {
  public:
   BasicHandle() = default;
@@ -113,7 +113,7 @@ class BasicHandle {
   template <class... A>
   static BasicHandle make(A&&... args) {
     auto* box = new detail::Box<std::remove_const_t<T>, TabiHandleObject>(std::forward<A>(args)...);
-    box->handle = {detail::chars_t<Type>::text, &box->value};
+    box->handle = {Type::text, &box->value};
     BasicHandle handle;
     handle.handle_ = &box->handle;
     handle.counted_ = true;
@@ -158,7 +158,7 @@ class BasicHandle {
   }
 
  private:
-  template <class, auto>
+  template <class, class>
   friend class BasicHandle;
 
   TabiObject* object() const noexcept { return reinterpret_cast<TabiObject*>(handle_) - 1; }

@@ -99,7 +99,7 @@ constexpr void lower_item(Lowering& out, u32 node) {
 }
 
 template <class... A, class... B>
-List<A..., B...> join(List<A...>, List<B...>);
+TypeList<A..., B...> join(TypeList<A...>, TypeList<B...>);
 
 // With those of a trailing Kwargs, which are keywords of the same call.
 template <class D>

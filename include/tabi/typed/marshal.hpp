@@ -40,7 +40,7 @@ struct Builtin<std::string_view> {
 template <>
 struct Builtin<std::string> {
   using descriptor = Str;
-  using tabi_copies = List<>;
+  using tabi_copies = TypeList<>;
   static std::string unpack(Str text) { return std::string(text); }
 };
 
@@ -77,7 +77,7 @@ struct Unwrapping {
     return *std::forward<V>(wrapper);
   }
 };
-template <auto K, class D>
+template <class K, class D>
 struct Builtin<BasicNamed<K, D>> : Unwrapping {};
 template <class D>
   requires(form_of<D> == Form::named || form_of<D> == Form::scalar)
@@ -92,7 +92,7 @@ concept Growable = !StringLike<T> && requires(T& range, typename T::value_type i
 template <Growable T>
 struct Builtin<T> {
   using descriptor = ListOf<typename T::value_type>;
-  using tabi_copies = List<typename T::value_type>;
+  using tabi_copies = TypeList<typename T::value_type>;
   static T unpack(descriptor items) {
     T out;
     if constexpr (requires { out.reserve(items.size()); }) out.reserve(items.size());
@@ -106,7 +106,7 @@ template <class T>
            std::is_constructible_v<typename T::key_type, std::string_view>
 struct Builtin<T> {
   using descriptor = DictOf<typename T::mapped_type>;
-  using tabi_copies = List<typename T::key_type, typename T::mapped_type>;
+  using tabi_copies = TypeList<typename T::key_type, typename T::mapped_type>;
   static T unpack(descriptor entries) {
     T out;
     for (auto&& [key, value] : entries) out.emplace(typename T::key_type(key), std::move(value));
@@ -137,7 +137,7 @@ struct StructMarshal<T, std::index_sequence<I...>> {
   template <class V>
   TABI_INLINE static auto pack(V&& object) {
     const auto members = members_of(object);
-    return Parts<Keyword<member_name<T, I>(), Like<V, I>>...>{
+    return Parts<Keyword<chars_t<member_name<T, I>()>, Like<V, I>>...>{
         {{static_cast<Like<V, I>>(part<I>(members))}}...};
   }
 

@@ -32,7 +32,7 @@ template <Name N>
 using chars_t = decltype(to_chars<N>(std::make_index_sequence<N.view().size()>{}));
 
 template <class... T>
-struct List {};
+struct TypeList {};
 
 template <size_t I, class T>
 struct Part {
@@ -81,7 +81,7 @@ T type_in(const Part<I, T>*);
 template <class L>
 struct Indexed;
 template <class... T>
-struct Indexed<List<T...>> : Parts<std::type_identity<T>...> {};
+struct Indexed<TypeList<T...>> : Parts<std::type_identity<T>...> {};
 template <size_t I, class L>
 using type_at = typename decltype(type_in<I>(static_cast<const Indexed<L>*>(nullptr)))::type;
 

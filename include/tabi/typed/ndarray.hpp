@@ -36,6 +36,9 @@ constexpr bool points_to() {
   }
 }
 
+template <class U, class T>
+concept PointsTo = points_to<U, T>();
+
 }  // namespace detail
 
 // Spelled `Ndarray<T, dims..., options...>`. A trivially copyable view that stores only what its
@@ -97,7 +100,7 @@ class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
              static_cast<typename Base::pointer>(const_cast<void*>(static_cast<const void*>(data))),
              detail::constant_dtype<std::remove_cv_t<U>>(), device) {
     static_assert(
-        detail::points_to<std::remove_cv_t<U>, T>(),
+        detail::PointsTo<std::remove_cv_t<U>, T>,
         "tabi: wrong element type; the pointer must be to the Ndarray's own element type");
     static_assert(!Base::writable || !std::is_const_v<U>,
                   "tabi: const data for a Writable array; pass data that may be written");
@@ -210,22 +213,22 @@ TABI_INLINE auto retype(const A& array) {
 }
 
 template <class V, class Choice, class... Others, class F, class... A>
-decltype(auto) visit_choices(List<Choice, Others...> /*choices*/, DType dtype, F& body,
+decltype(auto) visit_choices(TypeList<Choice, Others...> /*choices*/, DType dtype, F& body,
                              const A&... arrays) {
   if constexpr (sizeof...(Others) != 0) {
     if (dtype != dtype_of<Choice>)
-      return visit_choices<V>(List<Others...>{}, dtype, body, arrays...);
+      return visit_choices<V>(TypeList<Others...>{}, dtype, body, arrays...);
   }
   return body(retype<V, Choice>(arrays)...);
 }
 
 template <class T>
 struct ChoicesOf {
-  using type = List<>;
+  using type = TypeList<>;
 };
 template <class N, class... T>
 struct ChoicesOf<Variable<N, T...>> {
-  using type = List<T...>;
+  using type = TypeList<T...>;
 };
 
 }  // namespace detail
@@ -237,7 +240,7 @@ template <class F, detail::Native<detail::Form::array> First,
 decltype(auto) visit(F&& body, const First& first, const Rest&... rest) {
   using V = typename First::element_type;
   using Choices = typename detail::ChoicesOf<V>::type;
-  constexpr bool has_choices = !std::is_same_v<Choices, detail::List<>>;
+  constexpr bool has_choices = !std::is_same_v<Choices, detail::TypeList<>>;
   static_assert(has_choices, "tabi: visit's first array needs a TypeVar that lists its types");
   if constexpr (has_choices)
     return detail::visit_choices<V>(Choices{}, first.dtype(), body, first, rest...);

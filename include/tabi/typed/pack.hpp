@@ -25,11 +25,11 @@ template <class T>
 concept ArrayLike = Native<T, Form::array> || DLTensorLike<T> || std::is_same_v<T, Tensor>;
 
 template <class... K>
-constexpr bool all_keyed(List<K...> /*keys*/) {
+constexpr bool all_keyed(TypeList<K...> /*keys*/) {
   return (!std::is_same_v<K, NoKey> && ...);
 }
 template <class... K>
-constexpr bool none_keyed(List<K...> /*keys*/) {
+constexpr bool none_keyed(TypeList<K...> /*keys*/) {
   return (std::is_same_v<K, NoKey> && ...);
 }
 

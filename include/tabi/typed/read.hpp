@@ -65,7 +65,7 @@ TABI_INLINE Cell hold(From<H> from) {
 template <class D>
 constexpr bool runs_user_code();
 template <class... D>
-constexpr bool any_runs_user_code(List<D...> /*items*/) {
+constexpr bool any_runs_user_code(TypeList<D...> /*items*/) {
   return (runs_user_code<D>() || ...);
 }
 

@@ -149,7 +149,7 @@ template <detail::Name K, detail::IsRecordValue R>
 TABI_INLINE decltype(auto) get(R&& record) {
   using D = std::remove_cvref_t<R>;
   constexpr std::size_t index =
-      detail::key_table(detail::slot_keys<D>{}).find(detail::key_info<detail::Key<K>>());
+      detail::key_table(detail::slot_keys<D>{}).find(detail::key_info<detail::Key<detail::chars_t<K>>>());
   constexpr bool exists = index < detail::Descriptor<D>::size;
   static_assert(exists, "tabi: unknown key; get takes the name of a Field or of a Named item");
   if constexpr (exists) return get<index>(std::forward<R>(record));

@@ -53,7 +53,7 @@ class Wrapper {
 // Spelled `Named<"key", D>`. A parameter that can also be passed as `"key"_a = value`, or a result
 // with a name. Read it with
 // `*`.
-template <auto Key, class D>
+template <class Key, class D>
 class BasicNamed : public detail::Wrapper<D> {
  public:
   using detail::Wrapper<D>::Wrapper;
@@ -115,7 +115,7 @@ template <class D>
 struct OwnedBase<Optional<D>> {
   using type = Optional<owned_t<D>>;
 };
-template <auto K, class D>
+template <class K, class D>
 struct OwnedBase<BasicNamed<K, D>> {
   using type = BasicNamed<K, owned_t<D>>;
 };
