@@ -190,16 +190,56 @@ i64 tabi_kv_cache(const Engine& engine, i64 n) {
   return engine.kv_cache(engine.cache | std::views::transform(views)) ? 0 : -1;
 }
 
+// The runtime path
+
+template <std::size_t Workload>
+i64 runtime(const Engine& engine, i64 n) {
+  const Engine::Prepared& prepared = engine.prepared[Workload];
+  Result<Value> result =
+      prepared.function.call(prepared.args[n < 0 ? 4 : static_cast<std::size_t>(n - 2)]);
+  if (!result) return -1;
+  if constexpr (Workload == 0) return *result->as<i64>();
+  if constexpr (Workload == 2) {
+    const Dict reply = *result->as<Dict>();
+    return reply["a"].as<Tensor>()->extent(0) + *reply["b"].as<i64>();
+  }
+  return 0;
+}
+
 }  // namespace
+
+void prepare_values(Engine& engine, const Module& plugin) {
+  std::size_t workload = 0;
+  for (const char* name : {"scalars", "tensors", "nested", "kv_cache"})
+    engine.prepared[workload++].function = plugin.get(name).value();
+  for (std::size_t i = 0; i < 5; ++i) {
+    const auto n = static_cast<i64>(i + 2);
+    const auto tensor = [i](auto view) {
+      return i < 4 ? *to_value(view) : Value(*Tensor::empty(view.dtype(), {1}));
+    };
+    List cache;
+    for (const Layer& layer : engine.cache)
+      cache.push_back(
+          List{tensor(Heads(layer.key, n, n + 1)), tensor(Heads(layer.value, n, n + 1))});
+    engine.prepared[0].args[i] = {n, 2.5, n};
+    for (const f32* rows : engine.rows) engine.prepared[1].args[i].push_back(tensor(Rows(rows, n)));
+    engine.prepared[2].args[i] = {Dict{{"ids", tensor(Ids(engine.ids, n, n + 1))},
+                                       {"mask", tensor(Ids(engine.mask, n, n + 1))},
+                                       {"opts", List{2.5, 7}}}};
+    engine.prepared[3].args[i] = {cache};
+  }
+}
 
 std::span<const Variant> variants() {
   static constexpr Variant all[] = {
-      {"scalars", "direct", direct_scalars},     {"scalars", "by hand", by_hand_scalars},
-      {"scalars", "tabi", tabi_scalars},         {"tensors", "direct", direct_tensors},
-      {"tensors", "by hand", by_hand_tensors},   {"tensors", "tabi", tabi_tensors},
-      {"nested", "direct", direct_nested},       {"nested", "by hand", by_hand_nested},
-      {"nested", "tabi", tabi_nested},           {"kv-cache", "direct", direct_kv_cache},
-      {"kv-cache", "by hand", by_hand_kv_cache}, {"kv-cache", "tabi", tabi_kv_cache},
+      {"scalars", "direct", direct_scalars},   {"scalars", "by hand", by_hand_scalars},
+      {"scalars", "typed", tabi_scalars},      {"scalars", "runtime", runtime<0>},
+      {"tensors", "direct", direct_tensors},   {"tensors", "by hand", by_hand_tensors},
+      {"tensors", "typed", tabi_tensors},      {"tensors", "runtime", runtime<1>},
+      {"nested", "direct", direct_nested},     {"nested", "by hand", by_hand_nested},
+      {"nested", "typed", tabi_nested},        {"nested", "runtime", runtime<2>},
+      {"kv-cache", "direct", direct_kv_cache}, {"kv-cache", "by hand", by_hand_kv_cache},
+      {"kv-cache", "typed", tabi_kv_cache},    {"kv-cache", "runtime", runtime<3>},
   };
   return all;
 }

@@ -31,6 +31,7 @@ struct Setup {
     for (std::size_t i = 0; i < layers; ++i)
       cache.push_back({&halves[2 * i], &halves[(2 * i) + 1]});
     engine.cache = cache;
+    prepare_values(engine, plugin);
   }
 
   std::vector<f32> floats = std::vector<f32>(128);
@@ -87,6 +88,33 @@ double instructions(const std::string& program, std::size_t variant) {
   return longer < 0 ? -1 : (longer - instructions_in(program, variant, 1000)) / 2000;
 }
 
+// Of a signature with that many named arrays, each with a dim name of its own. The best of several.
+double milliseconds_to_bind(int args) {
+  std::string json = R"({"r":[],"a":[)";
+  for (int i = 0; i < args; ++i) {
+    const std::string number = std::to_string(i);
+    json.append(i == 0 ? "" : ",")
+        .append(R"(["named","arg)")
+        .append(number)
+        .append(R"(",["ndarray","f32",2,"n)")
+        .append(number)
+        .append(R"(",4]])");
+  }
+  json += "]}";
+  TabiFunction record = make_function([] {}).callee().abi();
+  record = {sizeof record, "wide", json.c_str(), record.call, nullptr, 0, 0};
+  const Callee callee = Callee::adopt(record).value();
+  double best = 1e30;
+  for (int round = 0; round < 20; ++round) {
+    const auto start = std::chrono::steady_clock::now();
+    static_cast<void>(bind_function(callee).value());
+    best = std::min(
+        best, std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+                  .count());
+  }
+  return best;
+}
+
 int report(const Setup& setup, const std::string& program) {
   std::printf("%-10s %-18s %12s %10s %10s %12s\n", "workload", "variant", "instructions",
               "/ by hand", "ns", "allocations");
@@ -120,6 +148,10 @@ int report(const Setup& setup, const std::string& program) {
     baseline < 0 ? std::printf("%10s ", "") : std::printf("%10.2f ", count / baseline);
     std::printf("%10.1f %12g\n", nanoseconds(setup.engine, variant.trip), allocated);
   }
+  const double few = milliseconds_to_bind(1000);
+  const double many = milliseconds_to_bind(10000);
+  std::printf("\nparse and bind: %.2f ms for 1,000 arguments, %.2f ms for 10,000 (%.1f times)\n",
+              few, many, many / few);
   if (!counted) std::printf("skipped: instruction counts, which need valgrind\n");
   return 0;
 }

@@ -8,7 +8,12 @@ tabi_own_plugin(kernels score/kernels.cpp)
 add_executable(score_engine score/engine.cpp)
 target_link_libraries(score_engine PRIVATE tabi_develop)
 
+add_executable(inspect inspect/inspect.cpp)
+target_link_libraries(inspect PRIVATE tabi_develop)
+
 if(TABI_BUILD_TESTS)
+  add_test(NAME example.inspect COMMAND "${CMAKE_COMMAND}" -DINSPECT=$<TARGET_FILE:inspect>
+           -DPLUGIN=$<TARGET_FILE:kernels> -P "${PROJECT_SOURCE_DIR}/tests/inspect.cmake")
   add_test(NAME example.attention COMMAND attention_engine $<TARGET_FILE:attention>)
   add_test(NAME example.score COMMAND score_engine WORKING_DIRECTORY $<TARGET_FILE_DIR:kernels>)
   set_tests_properties(example.score PROPERTIES PASS_REGULAR_EXPRESSION

@@ -147,23 +147,40 @@ TEST_CASE("without a callee signature, dict values travel sorted by key") {
     results[0] = integer(args[0].as.list->items[0].as.integer + 10);
     results[1] = integer(args[0].as.list->items[1].as.integer + 20);
   };
-  for (const char* signature :
-       {static_cast<const char*>(nullptr), R"({"a":["unknown"],"r":["i32","i32"]})"}) {
-    const auto out =
-        bind_function<Dict(Dict)>(raw_callee(signature, 2, body)).value()(Dict(1, 2)).value();
-    CHECK(get<"a">(out) == 12);
-    CHECK(get<"z">(out) == 21);
-  }
+  const auto out =
+      bind_function<Dict(Dict)>(raw_callee(nullptr, 2, body)).value()(Dict(1, 2)).value();
+  CHECK(get<"a">(out) == 12);
+  CHECK(get<"z">(out) == 21);
   CHECK(outcome(bind_function<i32()>(raw_callee(nullptr, 2, body))) ==
         "raw: results: the declaration has (i32), but the callee returns 2 results");
   CHECK(cause(bind_function<Results<i32, f32>(Dict)>(raw_callee(nullptr, 2, body))
                   .value()(Dict(1, 2))) == "raw: results[1]: must be a float, found an integer");
+}
 
-  const auto loose = rebind<Dict(Any)>([](Owned<Any> value) { return value; }).value();
-  CHECK(get<"a">(loose(std::tuple(1, 2)).value()) == 1);
-  CHECK(cause(loose(std::tuple(1, 2, 3))) ==
-        "f: results[0]: must have 2 items to suit both signatures, found a list of 3 items");
+TEST_CASE("a dict does not bind to Any, where its keys would be lost") {
+  using Keyed = SList<SDict<Field<"k", i32>>>;
+  CHECK(refusal<void(Keyed)>(R"({"a":["unknown"],"r":[]})") ==
+        "raw: args[0]: the type is declared as [{k: i32}], but the callee's is any");
+  CHECK(refusal<Any()>(R"({"a":[],"r":[["sdict",["k","i32"]]]})") ==
+        "raw: results[0]: the type is declared as any, but the callee's is {k: i32}");
+  const auto loose = rebind<SList<i32, i32>(Any)>([](Owned<Any> value) { return value; }).value();
+  CHECK(get<1>(loose(std::tuple(1, 2)).value()) == 2);
   CHECK(cause(loose(1)) == "f: results[0]: must be a list, found an integer");
+}
+
+TEST_CASE("a read-only result cannot be declared Writable") {
+  CHECK(refusal<Ndarray<f32, Writable>()>(R"({"a":[],"r":[["ndarray","f32",0]]})") ==
+        "raw: results[0]: the array is declared as Writable, but the callee's is read-only");
+}
+
+TEST_CASE("a record of one container is spread too") {
+  using Keyed = SDict<Field<"cache", ListOf<i32>>>;
+  using Spread = Named<"cache", ListOf<i32>>;
+  CHECK(get<0>(rebind<Keyed()>([] { return Owned<Spread>(Owned<ListOf<i32>>{4}); })
+                   .value()()
+                   .value())[0] == 4);
+  CHECK(rebind<Spread()>([] { return Owned<Keyed>(Owned<ListOf<i32>>{5}); }).value()().value()[0] ==
+        5);
 }
 
 TEST_CASE("signless integers suit both signs") {

@@ -92,6 +92,18 @@ TEST_CASE("none, one or several results") {
   CHECK(make_function([] { return Null{}; })());
 }
 
+TEST_CASE("records convert by name where both have names, and never narrow") {
+  static_assert(!std::is_convertible_v<SList<i64, i8>, SList<i8, i8>> &&
+                std::is_convertible_v<SList<u8, i8>, SList<i64, f32>>);
+  static_assert(!std::is_convertible_v<std::optional<i64>, Optional<i32>>);
+  using LoHi = SList<Named<"lo", i32>, Named<"hi", i32>>;
+  const SList<Named<"hi", i32>, Named<"lo", i32>> hi_lo(9, 1);
+  CHECK(get<"lo">(LoHi(hi_lo)) == 1);
+  const auto low =
+      make_function([](LoHi range) -> Result<Results<i32, i32>> { return {get<0>(range), 0}; });
+  CHECK(get<0>(low(hi_lo).value()) == 1);
+}
+
 TEST_CASE("keywords go in any order, and trailing Optionals may be left out") {
   const auto f =
       make_function([](i32 a, Named<"b", i32> b, Named<"c", Optional<i32>> c, Optional<Vector> d) {

@@ -67,9 +67,7 @@ int main(int argc, char** argv) {
     int number = 0;
     for (std::string line; std::getline(file, line);) {
       ++number;
-      auto fields = fields_of(line);
-      if (fields["kind"] == "declaration") continue;
-      const std::string wrong = check(fields, program);
+      const std::string wrong = check(fields_of(line), program);
       if (!wrong.empty()) std::cerr << argv[i] << ':' << number << ": " << wrong << '\n';
       failures += wrong.empty() ? 0 : 1;
     }

@@ -128,4 +128,20 @@ TEST_CASE("running out of memory is an error, and leaks nothing") {
 #endif
 }
 
+TEST_CASE("the runtime path allocates only for its results, and leaks nothing without memory") {
+  const auto echo = DynFunction(make_function(
+      [](const Owned<SDict<Field<"x", Vector>, Field<"n", f32>>>& in) { return in; }));
+  const std::array<Value, 1> args{Dict{{"x", floats({1})}, {"n", 2}}};
+  CHECK(allocations_in([&] { return echo.call(args); }) == 1);
+
+  const DynFunction reads(accepts<ListOf<Layer>>());
+  const Tensor heads = Tensor::empty(dtype_of<f16>, {1, 8, 0, 128}).value();
+  List cache;
+  for (int i = 0; i < 32; ++i) cache.push_back(Dict{{"key", heads}, {"value", heads}});
+  CHECK(allocations_in([&] { return reads.call({cache}); }) == 0);
+
+  const std::array<Value, 1> converted{Dict{{"x", List{1, 2}}, {"n", 2}}};
+  starve([&] { return echo.call(converted); });
+}
+
 }  // namespace test

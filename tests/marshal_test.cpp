@@ -131,6 +131,23 @@ TEST_CASE("a result declared as a struct of views comes back Owned") {
   CHECK(get<"y">(result)(0) == 3);
 }
 
+TEST_CASE("a struct goes through Any by its keys, in a list too") {
+  struct Range {
+    i32 lo, hi;
+  };
+  struct Reversed {
+    i32 hi, lo;
+  };
+  const auto low =
+      make_function([](Any value) { return as<std::vector<Reversed>>(value).value()[0].lo; });
+  CHECK(low(std::vector{Range{1, 9}}).value() == 1);
+  CHECK(low(Owned<ListOf<Range>>{{1, 9}}).value() == 1);
+  CHECK(make_function([](Any value) { return cause(as<Range>(value)); })(std::pair(1, 9)).value() ==
+        "value: must be a dict, found a list");
+  std::vector<bool> bits{false, true};
+  CHECK(make_function([](ListOf<bool> in) { return in[1]; })(bits).value());
+}
+
 TEST_CASE("a struct of 32 members") {
   struct Wide {
     i32 a0, a1, a2, a3, a4, a5, a6, a7, b0, b1, b2, b3, b4, b5, b6, b7, c0, c1, c2, c3, c4, c5, c6,

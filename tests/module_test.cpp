@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <tabi/format.hpp>
 
 #include "support/support.hpp"
 
@@ -90,6 +91,10 @@ TEST_CASE("a plugin written in C") {
   CHECK(cause(scale(2, Sample({2}, dtype_of<i32>).dl)) ==
         "scale: args.x: element type must be f32, found i32");
   CHECK(outcome(scale(0, std::vector<f32>{1})) == "scale: by must not be 0");
+  CHECK(fmt::format("{}", module.get("scale").value().call({List{1, 2}}, {{"by", 3}}).value()) ==
+        "[3.0, 6.0]");
+  CHECK(module.get("add").value().call({2, 3}).value().as<i32>().value() == 5);
+  CHECK(module.get("ad").error().code() == ErrorCode::not_found);
   CHECK(module.get<i32(i32, i32)>("add").value()(2, 3).value() == 5);
   CHECK(module.get<i8(i32, i32)>("add").value()(100, 100).error().code() == ErrorCode::range);
 }

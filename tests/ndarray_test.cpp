@@ -32,7 +32,10 @@ static_assert(!std::is_convertible_v<Ndarray<T, 4>, Ndarray<f32, 4>>);
 template <class D>
 constexpr bool only_lvalues_convert =
     std::is_convertible_v<const Owned<D>&, D> && !std::is_convertible_v<Owned<D>, D> &&
-    !std::is_convertible_v<const Owned<D>, D> && !std::is_convertible_v<D, Owned<D>>;
+    !std::is_convertible_v<const Owned<D>, D>;
+template <class A>
+concept HasFlat = requires { std::declval<A>().flat(); };
+static_assert(HasFlat<Owned<Rows>&> && HasFlat<Rows> && !HasFlat<Owned<Rows>>);
 static_assert(only_lvalues_convert<Rows>);
 static_assert(only_lvalues_convert<SList<Rows, i32>>);
 static_assert(only_lvalues_convert<SList<Rows>>);

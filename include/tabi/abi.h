@@ -26,6 +26,12 @@
 #define TABI_PLUGIN_API __attribute__((visibility("default")))
 #endif
 
+#ifdef __GNUC__
+#define TABI_ABI_INLINE static inline __attribute__((always_inline))
+#else
+#define TABI_ABI_INLINE static inline
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -121,7 +127,7 @@ typedef struct TabiHandleObject {
   TabiHandle handle;
 } TabiHandleObject;
 
-static inline void tabi_retain(TabiObject* object) {
+TABI_ABI_INLINE void tabi_retain(TabiObject* object) {
 #if defined(_MSC_VER) && !defined(__clang__)
   _InterlockedIncrement64((volatile __int64*)&object->count);
 #else
@@ -129,7 +135,7 @@ static inline void tabi_retain(TabiObject* object) {
 #endif
 }
 
-static inline void tabi_release(TabiObject* object) {
+TABI_ABI_INLINE void tabi_release(TabiObject* object) {
 #if defined(_MSC_VER) && !defined(__clang__)
   if (_InterlockedDecrement64((volatile __int64*)&object->count) == 0) object->destroy(object);
 #else
@@ -138,7 +144,7 @@ static inline void tabi_release(TabiObject* object) {
 }
 
 /* `value` must have TABI_COUNTED. */
-static inline TabiObject* tabi_object_of(const TabiValue* value) {
+TABI_ABI_INLINE TabiObject* tabi_object_of(const TabiValue* value) {
   return (TabiObject*)value->as.record - 1;
 }
 
@@ -274,6 +280,7 @@ TABI_PIN(module, sizeof(TabiModule) == 32 && offsetof(TabiModule, abi_major) == 
                      offsetof(TabiModule, function_count) == 24);
 #endif
 #undef TABI_PIN
+#undef TABI_ABI_INLINE
 
 /* NOLINTEND(modernize-*) */
 

@@ -1,6 +1,9 @@
 // All of tabi but its opt-in headers.
 #pragma once
 
+#include "tabi/convert/cast.hpp"          // IWYU pragma: export
+#include "tabi/dynamic/dyn_function.hpp"  // IWYU pragma: export
+#include "tabi/dynamic/lazy.hpp"          // IWYU pragma: export
 #include "tabi/module/module.hpp"         // IWYU pragma: export
 #include "tabi/signature/cpp_writer.hpp"  // IWYU pragma: export
 #include "tabi/signature/dialect.hpp"     // IWYU pragma: export

@@ -103,4 +103,14 @@ int main() {
 #else
   ok(count.into(number)());
 #endif
+#ifdef NARROWING_KEYWORD  // tabi: this number may not fit
+  ok(dict(SDict<Field<"ids", i32>, Field<"mask", i32>>{"mask"_a = i64{2}, "ids"_a = 1}));
+#else
+  ok(dict(SDict<Field<"ids", i32>, Field<"mask", i32>>{"mask"_a = i8{2}, "ids"_a = 1}));
+#endif
+#ifdef CONST_HANDLE  // tabi: this slot is a Handle
+  ok(make_function([](const Handle<int, "h">& /*h*/) {})(Handle<const int, "h">::make(1)));
+#else
+  ok(make_function([](const Handle<const int, "h">& /*h*/) {})(Handle<int, "h">::make(1)));
+#endif
 }

@@ -84,4 +84,14 @@ int main() {
 #else
   signature_of<Ndarray<TypeVar<"U", f32>>(Ndarray<TypeVar<"T", f16>>)>();
 #endif
+#ifdef VIEW_AS_OWNED  // tabi: a view returned as a result
+  make_function([](Vector x) -> Owned<Vector> { return x; });
+#else
+  make_function([](Owned<Vector> x) -> Owned<Vector> { return x; });
+#endif
+#ifdef TUPLE_OF_REFERENCES  // tabi: a tuple of references would dangle
+  make_function([](std::pair<const std::string&, i32> /*x*/) {});
+#else
+  make_function([](const std::pair<std::string, i32>& /*x*/) {});
+#endif
 }

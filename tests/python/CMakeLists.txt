@@ -2,7 +2,7 @@
 set(TABI_PYTHON "" CACHE FILEPATH "A Python that has the packages that the tests need")
 set(python "${TABI_PYTHON}")
 function(_tabi_check_python result candidate)
-  execute_process(COMMAND "${candidate}" -c "import numpy, pytest, torch; assert numpy.__version__ >= '2.1'"
+  execute_process(COMMAND "${candidate}" -c "import iree.runtime, ml_dtypes, numpy, pytest, torch; assert numpy.__version__ >= '2.1'"
                   RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
   if(failed)
     set(${result} FALSE PARENT_SCOPE)
@@ -14,16 +14,18 @@ if(NOT python)
 endif()
 set(why "TABI_DOWNLOAD_DEPENDENCIES is off")
 if(NOT python AND TABI_DOWNLOAD_DEPENDENCIES)
-  tabi_conda_environment("${TABI_DOWNLOAD_DIR}/python" why python=3.12 "numpy>=2.1" pytest pytorch-cpu)
+  tabi_conda_environment("${TABI_DOWNLOAD_DIR}/python" why python=3.12 "numpy>=2.1" pip pytest pytorch-cpu)
   if(NOT why)
     set(python "${TABI_DOWNLOAD_DIR}/python/bin/python")
+    execute_process(COMMAND "${python}" -m pip install --quiet "iree-base-runtime>=3.11,<4" "ml_dtypes>=0.5.1"
+                    COMMAND_ERROR_IS_FATAL ANY)
   endif()
 endif()
 if(NOT python)
-  message(FATAL_ERROR "tabi needs a Python with NumPy 2.1 or later, PyTorch and pytest. Install them, "
-                      "and set TABI_PYTHON if it is not the python3 on PATH.\n  conda-forge: ${why}")
+  message(FATAL_ERROR "tabi needs a Python with NumPy 2.1 or later, PyTorch, ml_dtypes, iree-base-runtime "
+                      "and pytest. Install them, and set TABI_PYTHON if it is not the python3 on PATH.\n  conda-forge: ${why}")
 endif()
 
-tabi_own_plugin(array_plugin array_plugin.cpp)
+tabi_own_plugin(array_plugin array_plugin.cpp runtime_plugin.cpp)
 add_test(NAME frameworks COMMAND "${python}" -B -m pytest -q -p no:cacheprovider "${CMAKE_CURRENT_SOURCE_DIR}")
 set_tests_properties(frameworks PROPERTIES ENVIRONMENT "ARRAY_PLUGIN=$<TARGET_FILE:array_plugin>")

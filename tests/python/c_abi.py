@@ -2,7 +2,7 @@
 
 import ctypes as c
 
-INT, FLOAT, TENSOR = 2, 4, 6
+INT, FLOAT, STRING, TENSOR = 2, 4, 5, 6
 READ_ONLY = 2
 CAPSULE = b"dltensor_versioned"
 USED_CAPSULE = b"used_dltensor_versioned"
@@ -14,6 +14,14 @@ class Payload(c.Union):
 
 class Value(c.Structure):
     _fields_ = [("kind", c.c_uint32), ("flags", c.c_uint32), ("payload", Payload)]
+
+
+class String(c.Structure):
+    _fields_ = [("data", c.c_void_p), ("size", c.c_size_t)]
+
+
+class Object(c.Structure):
+    _fields_ = [("count", c.c_size_t), ("destroy", c.CFUNCTYPE(None, c.c_void_p))]
 
 
 class Error(c.Structure):
@@ -89,6 +97,23 @@ class Exported:
         return (1, 0)
 
 
+def to_cell(arg, alive):
+    if isinstance(arg, str):
+        data = c.create_string_buffer(arg.encode())
+        string = String(c.addressof(data), len(data) - 1)
+        alive += [data, string]
+        return Value(STRING, 0, Payload(c.addressof(string)))
+    return arg if isinstance(arg, Value) else Value(INT, 0, Payload(arg))
+
+
+def take_text(address):
+    string = String.from_address(address)
+    text = c.string_at(string.data, string.size).decode()
+    owner = Object.from_address(address - c.sizeof(Object))
+    owner.destroy(c.addressof(owner))
+    return text
+
+
 class Plugin:
     def __init__(self, path):
         entry = c.CDLL(path).tabi_module
@@ -97,14 +122,19 @@ class Plugin:
         functions = [module.functions[i].contents for i in range(module.function_count)]
         self.functions = {function.name.decode(): function for function in functions}
 
-    def call(self, name, arg):
+    def call(self, name, *args):
+        """Takes Values, integers and text."""
         function = self.functions[name]
+        alive = []
+        cells = (Value * len(args))(*(to_cell(arg, alive) for arg in args))
         result = Value()
-        error = function.call(function.state, None, arg, 1, result, function.result_count)
+        error = function.call(function.state, None, cells, len(args), result, function.result_count)
         if error:
             message = error.contents.message.decode()
             error.contents.destroy(error)
             raise RefusedError(message)
+        if result.kind == STRING:
+            return take_text(result.payload.integer)
         return result.payload.real if result.kind == FLOAT else result.payload.integer
 
     def lend(self, name, array):
@@ -119,4 +149,4 @@ class Plugin:
         capsule = array.__dlpack__(max_version=(1, 0))
         address = capsule_pointer(capsule, CAPSULE)
         rename_capsule(capsule, USED_CAPSULE)
-        return Exported(self.call("round_trip", Value(INT, 0, Payload(address))))
+        return Exported(self.call("round_trip", address))

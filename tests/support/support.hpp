@@ -78,6 +78,13 @@ auto values_of(const A& array) {
   return std::vector(array.flat().begin(), array.flat().end());
 }
 
+template <class T>
+Tensor tensor_of(std::initializer_list<i64> shape, std::initializer_list<T> values) {
+  Tensor tensor = Tensor::empty(dtype_of<T>, shape).value();
+  std::copy(values.begin(), values.end(), static_cast<T*>(tensor.data()));
+  return tensor;
+}
+
 // A tensor whose deleter counts its calls.
 inline Tensor counted(const DLTensor& dl, int& deletions) {
   return Tensor::adopt(dl, &deletions, [](void* count) { ++*static_cast<int*>(count); }).value();

@@ -24,10 +24,14 @@ inline void destroy_callee(TabiObject* object) {
   free_object(object);
 }
 
+TABI_NONNULL TABI_COLD TabiError* unbound() {
+  return new_error(ErrorCode::not_found, "called a function that was never bound", {});
+}
+
 inline TabiError* call_nothing(void* /*state*/, const TabiContext* /*context*/,
                                const TabiValue* /*args*/, size_t /*arg_count*/,
                                TabiValue* /*results*/, size_t /*result_count*/) {
-  return new_error(ErrorCode::not_found, "called a function that was never bound", {});
+  return unbound();
 }
 
 TABI_HIDDEN inline constexpr TabiFunction no_function{

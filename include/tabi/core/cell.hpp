@@ -11,7 +11,16 @@
 #include "tabi/core/element.hpp"
 #include "tabi/core/object.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v1 {
+
+// What a value is, before any type is asked of it.
+enum class ValueKind : u8 { null, boolean, integer, floating, string, tensor, list, dict, handle };
+
+namespace detail {
+
+constexpr ValueKind value_kind(const TabiValue& cell) {
+  return static_cast<ValueKind>(cell.kind >= TABI_UINT ? cell.kind - 1 : cell.kind);
+}
 
 TABI_INLINE void set_pointer(TabiValue& cell, u32 kind, u32 flags, void* record) {
   cell.kind = kind;
@@ -68,6 +77,11 @@ inline bool has_record(const TabiValue& cell) {
 }
 TABI_INLINE bool owns_data(const TabiValue& cell) {
   return (cell.flags & (TABI_COUNTED | TABI_UNOWNED)) == TABI_COUNTED;
+}
+
+// Of a tensor.
+inline bool is_padded(const TabiValue& cell) {
+  return (cell.flags & TABI_PADDED) != 0 && is_packed(cell.as.tensor->dtype);
 }
 
 // Whether the cell is a list of `size` items that the caller laid out for results.
@@ -237,4 +251,5 @@ TABI_COLD void print(Text& out, Summary summary) {
   }
 }
 
-}  // namespace tabi::inline v1::detail
+}  // namespace detail
+}  // namespace tabi::inline v1

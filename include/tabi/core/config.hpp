@@ -13,11 +13,13 @@
 #define TABI_INLINE TABI_INLINE_LAMBDA inline
 #define TABI_OUTLINE __attribute__((noinline)) inline
 #define TABI_COLD __attribute__((cold, noinline)) inline
+#define TABI_NONNULL __attribute__((returns_nonnull))
 #else
 #define TABI_INLINE_LAMBDA
 #define TABI_INLINE __forceinline
 #define TABI_OUTLINE __declspec(noinline) inline
 #define TABI_COLD __declspec(noinline) inline
+#define TABI_NONNULL
 #endif
 
 // GCC merges inline variables across shared libraries even under RTLD_LOCAL. Every variable, and

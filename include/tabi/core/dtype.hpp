@@ -85,7 +85,14 @@ constexpr bool is_integer(DType dtype) {
          dtype.lanes == 1;
 }
 constexpr bool is_float(DType dtype) { return dtype.code == kDLFloat || dtype.code == kDLBfloat; }
-constexpr bool is_known(DType dtype) { return is_integer(dtype) || find_name(dtype) != nullptr; }
+// Not by find_name: under UBSan, GCC cannot compare a pointer with null while compiling.
+constexpr bool is_known(DType dtype) {
+  if (is_integer(dtype)) return true;
+  for (const DTypeName& name : dtype_names) {
+    if (name.dtype == dtype) return true;
+  }
+  return false;
+}
 // The types that also travel outside an array.
 constexpr bool is_scalar(DType dtype) {
   return is_integer(dtype) || is_float(dtype) || dtype.code == kDLBool;

@@ -72,6 +72,11 @@ class [[nodiscard]] Result : public detail::ResultBase {
   Result(U&& value) : value_(std::forward<U>(value)) {}  // NOLINT(*-forwarding-reference-overload)
   Result(const Error& error) noexcept : ResultBase(error.to_abi()) {}
   Result(detail::Failure failure) noexcept : ResultBase(failure.error) {}
+  // So that `return {a, b};` makes the T.
+  template <class A, class B, class... Rest>
+    requires(!std::is_same_v<std::remove_cvref_t<A>, detail::Unchecked>)
+  Result(A&& a, B&& b, Rest&&... rest)
+      : value_{std::forward<A>(a), std::forward<B>(b), std::forward<Rest>(rest)...} {}
   // Builds the value in place.
   template <class Make>
   TABI_INLINE Result(detail::Unchecked /*tag*/, Make make) : value_(make()) {}

@@ -44,6 +44,11 @@ class SmallFloat {
       : bits_(static_cast<bits_type>(encode(__builtin_bit_cast(u64, value)))) {}
   TABI_HOST_DEVICE constexpr operator float() const { return __builtin_bit_cast(float, decode()); }
 
+  TABI_HOST_DEVICE constexpr SmallFloat& operator+=(double x) { return *this = double{*this} + x; }
+  TABI_HOST_DEVICE constexpr SmallFloat& operator-=(double x) { return *this = double{*this} - x; }
+  TABI_HOST_DEVICE constexpr SmallFloat& operator*=(double x) { return *this = double{*this} * x; }
+  TABI_HOST_DEVICE constexpr SmallFloat& operator/=(double x) { return *this = double{*this} / x; }
+
   TABI_HOST_DEVICE static constexpr SmallFloat from_bits(u64 bits) {
     return __builtin_bit_cast(SmallFloat, static_cast<bits_type>(bits));
   }

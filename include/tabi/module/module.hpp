@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tabi/core/callee.hpp"
+#include "tabi/dynamic/dyn_function.hpp"
 #include "tabi/module/library.hpp"
 #include "tabi/typed/bind.hpp"
 
@@ -36,6 +37,13 @@ class Module {
     const Result<Callee> callee = find(name);
     if (!callee) return detail::failure_of(callee);
     return bind_function<Sig>(*callee);
+  }
+
+  // For calls with Values, by the function's own reflection.
+  Result<DynFunction> get(std::string_view name) const {
+    const Result<Callee> callee = find(name);
+    if (!callee) return detail::failure_of(callee);
+    return bind_function(*callee);
   }
 
  private:

@@ -141,21 +141,23 @@ TABI_COLD TabiError* find_spread(Adapter& adapter) {
 }
 
 // A checked callee with the declared signature: `callee` itself if it is that already.
-// Its errors do not start with the function's name.
-TABI_COLD Result<Callee> adapt(const Signature& declared, const Callee& callee) {
+// `parsed` is the callee's own signature, if that is at hand. Errors do not start with its name.
+TABI_COLD Result<Callee> adapt(const Signature& declared, const Callee& callee,
+                               const Signature* parsed = nullptr) {
   const TabiFunction& function = callee.abi();
-  if (&function == &no_function)
-    return Failure{call_nothing(nullptr, nullptr, nullptr, 0, nullptr, 0)};
-  const Signature sorted = with_sorted_keys(table_of(declared));
+  if (&function == &no_function) return Failure{unbound()};
   const bool has_signature = function.signature != nullptr;
-  const Result<Signature> offered = has_signature ? parse_signature(function.signature) : sorted;
+  const Result<Signature> offered = [&]() -> Result<Signature> {
+    if (!has_signature) return with_sorted_keys(table_of(declared));
+    return parsed != nullptr ? *parsed : parse_signature(function.signature);
+  }();
   if (!offered) return failure_of(offered);
 
   Adapter adapter{declared, *offered, callee};
   if (has_signature && (function.flags & TABI_FUNCTION_LOOSE_DIMS) != 0) {
     adapter.offered = without_dim_names(table_of(*offered));
   }
-  Matcher matcher(table_of(declared), table_of(sorted),
+  Matcher matcher(table_of(declared),
                   has_signature && (function.flags & TABI_FUNCTION_SIGNLESS) != 0);
   if (!matcher.match(table_of(adapter.offered), adapter.args, adapter.results)) {
     return Failure{refuse_match(matcher, declared, *offered)};

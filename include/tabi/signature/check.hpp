@@ -92,6 +92,11 @@ class Checker {
     if ((cell.kind == TABI_UINT ? u32{TABI_INT} : cell.kind) != cell_kind_of(*slot.node)) {
       return refuse(Problem::kind, slot, cell);
     }
+    if (role_ == Role::unconverted && (cell.flags & to_be_converted) != 0) {
+      return (shape_defect(*cell.as.tensor) == Defect::none ||
+              refuse(Problem::defect, slot, cell)) &&
+             shape(slot, cell);
+    }
     if (must_last(slot) && !record_lasts(slot, cell, cell)) return false;
     switch (kind) {
       case Kind::null:
@@ -212,8 +217,7 @@ class Checker {
     if (const u32 alignment = alignment_of(options, t.dtype); misalignment(t, alignment) != 0) {
       return refuse({Problem::alignment, here, alignment});
     }
-    if ((cell.flags & TABI_PADDED) != 0 && is_packed(t.dtype))
-      return refuse(Problem::padded, slot, cell);
+    if (is_padded(cell)) return refuse(Problem::padded, slot, cell);
     const bool written = options.writable || role_ == Role::output;
     return !written || (cell.flags & TABI_READ_ONLY) == 0 || refuse(Problem::read_only, slot, cell);
   }

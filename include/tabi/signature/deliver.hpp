@@ -14,7 +14,7 @@ struct Assignment {
   enum : u16 { kind = 0x100 };
 
   void* target;
-  void (*assign)(void* target, const TabiValue& result);
+  bool (*assign)(void* target, const TabiValue& result);  // false when memory runs out
 };
 
 class Delivery {
@@ -141,7 +141,7 @@ class Delivery {
     for (const Move* move = moves_; move != nullptr; move = move->next) {
       if (move->to->kind == Assignment::kind) {
         const auto* assignment = static_cast<const Assignment*>(move->to->as.record);
-        assignment->assign(assignment->target, move->from);
+        if (!assignment->assign(assignment->target, move->from)) return no_memory();
       } else if (TabiError* error =
                      copy_tensor(from_abi(context_), *move->from.as.tensor, *move->to->as.tensor)) {
         return error;

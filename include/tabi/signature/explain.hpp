@@ -15,7 +15,11 @@ enum class Role : u8 {
   result,  // must outlive the call
   output,  // a buffer for a result: arrays must be writable, and other leaves are not looked at
   item,    // part of no call yet, so its names bind nothing
+  unconverted,  // an argument; of a tensor marked `to_be_converted`, only the shape counts
 };
+
+// A flag that never crosses the ABI.
+enum : u32 { to_be_converted = 1U << 31U };
 
 // One tree of values in a call.
 struct Side {
@@ -106,11 +110,25 @@ TABI_COLD void print(Text& out, const Trail* trail) {
   }
 }
 
+struct Path {
+  const char* label;
+  const Trail* trail;
+};
+
+TABI_COLD void print(Text& out, Path path) { out << path.label << path.trail; }
+
+struct TooDeep {};
+
+TABI_COLD void print(Text& out, TooDeep /*tag*/) {
+  out << "must nest at most " << +max_depth
+      << " levels deep, found more, or a list that contains itself";
+}
+
 // Walks in the order of the checks, so it reads only cells that have passed them.
 TABI_COLD bool print_path(Text& out, const Side& side, Slot slot, const TabiValue& cell,
                           const Origin& target, const Trail* trail = nullptr) {
   if (&cell == target.cell && slot.node == target.node) {
-    out << side.label << trail;
+    out << Path{side.label, trail};
     return true;
   }
   if (!has_items(slot->kind) || !is_container(cell)) return false;
@@ -123,14 +141,19 @@ TABI_COLD bool print_path(Text& out, const Side& side, Slot slot, const TabiValu
   return false;
 }
 
-// Consumes nothing. The message is "path: cause; expected slot, got value".
+TABI_COLD TabiError* refuse_at(ErrorCode code, const Text& path, const Text& cause) {
+  if (!path.complete() || !cause.complete()) return no_memory();
+  return fail(code, Text() << path.view() << ": " << cause.view(), path.view());
+}
+
+// The message is "path: cause; expected slot, got value".
 TABI_COLD TabiError* refuse_value(ErrorCode code, const Text& path, const Text& cause, Slot slot,
                                   const TabiValue& cell) {
-  if (!path.complete() || !cause.complete()) return no_memory();
-  Text message;
-  message << path.view() << ": " << cause.view() << "; expected " << slot;
-  if (slot->kind != Kind::args && slot->kind != Kind::results) message << ", got " << Summary{cell};
-  return fail(code, message, path.view());
+  Text rest;
+  rest << cause.view() << "; expected " << slot;
+  if (slot->kind != Kind::args && slot->kind != Kind::results && slot->kind != Kind::kwargs)
+    rest << ", got " << Summary{cell};
+  return cause.complete() ? refuse_at(code, path, rest) : no_memory();
 }
 
 TABI_COLD void describe_count(Text& out, Slot slot, size_t found) {
@@ -143,6 +166,8 @@ TABI_COLD void describe_count(Text& out, Slot slot, size_t found) {
 TABI_COLD void describe_range(Text& out, DType dtype) {
   if (is_integer(dtype)) {
     out << "must be " << lowest_of(dtype) << " to " << highest_of(dtype);
+  } else if (dtype.code == kDLBool) {
+    out << "must be 0 or 1";
   } else {
     out << "must not overflow " << DTypeText{dtype};
   }
@@ -214,10 +239,7 @@ class Explainer {
         out_ << "must be counted, because it outlives the call, found "
              << kind_name(fault_.inner->kind) << " that is borrowed";
         return ErrorCode::access;
-      case Problem::too_deep:
-        out_ << "must nest at most " << +max_depth
-             << " levels deep, found more, or a list that contains itself";
-        return ErrorCode::limit;
+      case Problem::too_deep: out_ << TooDeep{}; return ErrorCode::limit;
       default: return describe_array();
     }
   }

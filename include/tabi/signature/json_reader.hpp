@@ -31,29 +31,19 @@ TABI_COLD void print(Text& out, const Json& json) {
   out << quote << Escaped{shown} << (shown.size() < json.text.size() ? "..." : "") << quote;
 }
 
-class JsonReader {
+class JsonReader : Scanner {
  public:
-  explicit JsonReader(Source& source) : source_(source), text_(source.text()) {}
+  explicit JsonReader(Source& source) : Scanner(source) {}
 
   bool document(Json& out) {
     if (!value(out, 0)) return false;
     skip_space();
-    return at_ == text_.size() || source_.expected(at_, "the end of the text");
+    return at_ == text_.size() || expected("the end of the text");
   }
 
  private:
   // A slot can take five arrays: named, optional, owned, its own, and a sum inside.
   enum : int { max_json_depth = (5 * max_depth) + 2 };
-
-  char peek() const { return at_ < text_.size() ? text_[at_] : '\0'; }
-  void skip_space() {
-    while (is_space(peek())) ++at_;
-  }
-  bool eat(std::string_view token) {
-    if (!text_.substr(at_).starts_with(token)) return false;
-    at_ += token.size();
-    return true;
-  }
 
   bool value(Json& out, int depth) {
     skip_space();
@@ -68,7 +58,7 @@ class JsonReader {
       out.type = Json::Type::number;
       if (!number()) return false;
     } else {
-      return source_.expected(at_, "a JSON value");
+      return expected("a JSON value");
     }
     out.text = text_.substr(out.offset, at_ - out.offset);
     return true;
@@ -85,20 +75,20 @@ class JsonReader {
       if (!value(out.items.emplace_back(), depth + 1)) return false;
       skip_space();
     }
-    return eat(object ? "}" : "]") || source_.expected(at_, object ? "',' or '}'" : "',' or ']'");
+    return eat(object ? "}" : "]") || expected(object ? "',' or '}'" : "',' or ']'");
   }
 
   bool key(Json& out) {
     skip_space();
     out.offset = at_;
-    if (peek() != '"') return source_.expected(at_, "a key in double quotes");
+    if (peek() != '"') return expected("a key in double quotes");
     if (!string(out)) return false;
     skip_space();
-    return eat(":") || source_.expected(at_, "':'");
+    return eat(":") || expected("':'");
   }
 
   bool digits() {
-    if (!is_digit(peek())) return source_.expected(at_, "a digit");
+    if (!is_digit(peek())) return expected("a digit");
     while (is_digit(peek())) ++at_;
     return true;
   }
@@ -115,13 +105,13 @@ class JsonReader {
   bool string(Json& out) {
     out.type = Json::Type::string;
     for (++at_; !eat("\"");) {
-      if (static_cast<u8>(peek()) < 0x20) return source_.expected(at_, "a closing '\"'");
+      if (static_cast<u8>(peek()) < 0x20) return expected("a closing '\"'");
       if (eat("\\")) {
         if (!escape(out.text)) return false;
         continue;
       }
-      const size_t length = utf8_length(text_.substr(at_));
-      if (length == 0) return source_.expected(at_, "valid UTF-8");
+      const size_t length = utf8_length(rest());
+      if (length == 0) return expected("valid UTF-8");
       out.text += text_.substr(at_, length);
       at_ += length;
     }
@@ -135,36 +125,20 @@ class JsonReader {
       ++at_;
       return true;
     }
-    if (!eat("u")) return source_.expected(at_, "an escape such as \\n or \\u00e9");
+    if (!eat("u")) return expected("an escape such as \\n or \\u00e9");
     u32 code = 0;
-    if (!code_unit(code)) return false;
+    if (!hexadecimal(4, code)) return false;
     if (code >= 0xd800 && code < 0xe000) {
       u32 low = 0;
-      if (code >= 0xdc00 || !eat("\\u") || !code_unit(low) || low < 0xdc00 || low >= 0xe000) {
+      if (!eat("\\u") || !hexadecimal(4, low) || !is_surrogate_pair(code, low)) {
         return source_.refuse(start, Text()
                                          << "expected a whole surrogate pair, found half of one");
       }
-      code = 0x10000 + ((code - 0xd800) << 10U) + (low - 0xdc00);
+      code = join_surrogates(code, low);
     }
-    const u32 trailing =
-        (code >= 0x80 ? 1U : 0U) + (code >= 0x800 ? 1U : 0U) + (code >= 0x10000 ? 1U : 0U);
-    const u32 lead = trailing != 0 ? 0xff80U >> trailing : 0;
-    out += static_cast<char>(lead | (code >> (6 * trailing)));
-    for (u32 i = trailing; i-- > 0;) out += static_cast<char>(0x80U | ((code >> (6 * i)) & 0x3fU));
+    append_utf8(out, code);
     return true;
   }
-
-  bool code_unit(u32& code) {
-    for (int i = 0; i < 4; ++i, ++at_) {
-      if (hex_value(peek()) < 0) return source_.expected(at_, "a hexadecimal digit");
-      code = (16 * code) + static_cast<u32>(hex_value(peek()));
-    }
-    return true;
-  }
-
-  Source& source_;
-  std::string_view text_;
-  size_t at_ = 0;
 };
 
 }  // namespace tabi::inline v1::detail

@@ -24,12 +24,8 @@ inline bool is_lone_record(Slot results) {
 
 class Matcher {
  public:
-  // `sorted` is `declared` with its keys sorted.
-  Matcher(const Table& declared, const Table& sorted, bool signless)
-      : declared_(declared),
-        sorted_(sorted),
-        signless_(signless),
-        symbols_(declared.symbol_count, no_symbol) {}
+  Matcher(const Table& declared, bool signless)
+      : declared_(declared), signless_(signless), symbols_(declared.symbol_count, no_symbol) {}
 
   bool match(const Table& callee, Route& args, Route& results) {
     path_ = "args";
@@ -38,11 +34,11 @@ class Matcher {
     in_results_ = true;
     const Slot mine = results_of(declared_);
     const Slot theirs = results_of(callee);
-    if (is_lone_record(mine) && !is_one_container(theirs)) {
+    if (is_lone_record(mine) && !is_nested_form(theirs, mine[0])) {
       results.op = Route::Op::gather;
       return items(mine[0], theirs, results.items.emplace_back());
     }
-    if (is_lone_record(theirs) && !is_one_container(mine)) {
+    if (is_lone_record(theirs) && !is_nested_form(mine, theirs[0])) {
       results.hops = {{0, 1}};
       return items(mine, theirs[0], results);
     }
@@ -72,8 +68,12 @@ class Matcher {
     }
   };
 
-  static bool is_one_container(Slot results) {
-    return results.size() == 1 && (has_items(results[0]->kind) || results[0]->kind == Kind::any);
+  // Whether `results` has `record` as one list, and not its items.
+  static bool is_nested_form(Slot results, Slot record) {
+    if (results.size() != 1) return false;
+    const bool only_item = record.size() == 1 && record[0]->named && results[0]->named &&
+                           record[0].name() == results[0].name();
+    return !only_item && (has_items(results[0]->kind) || results[0]->kind == Kind::any);
   }
 
   template <class Mine, class Theirs>
@@ -94,10 +94,10 @@ class Matcher {
 
   bool slot(Slot mine, Slot theirs, Route& route) {
     if (mine->owned && !theirs->owned) implied_ = false;
-    if (mine->kind == Kind::any) return true;
-    if (theirs->kind == Kind::any) {
-      implied_ = false;
-      return !has_items(mine->kind) || slot(mine, {&sorted_, mine.node}, route);
+    if (mine->kind == Kind::any || theirs->kind == Kind::any) {
+      implied_ = implied_ && mine->kind == Kind::any;
+      // Only a dict's values travel, and nothing on the other side would say which is which.
+      return !(has_keys(mine) || has_keys(theirs)) || differ("the type", mine, theirs);
     }
     const Slot from = in_results_ ? theirs : mine;
     const Slot to = in_results_ ? mine : theirs;
@@ -135,8 +135,10 @@ class Matcher {
         return differ("the device", option_name(mine->options.place),
                       option_name(theirs->options.place));
     }
-    if (!in_results_ && theirs->options.writable && !mine->options.writable) {
-      return differ("the array", "read-only", "Writable");
+    if (mine->options.writable != theirs->options.writable &&
+        mine->options.writable == in_results_) {
+      return in_results_ ? differ("the array", "Writable", "read-only")
+                         : differ("the array", "read-only", "Writable");
     }
     implied_ = implied_ && array_proves(theirs, mine) && shares_names(mine, theirs);
     return true;
@@ -328,7 +330,6 @@ class Matcher {
   }
 
   const Table& declared_;
-  const Table& sorted_;
   bool signless_;
   bool in_results_ = false;
   bool implied_ = true;

@@ -4,13 +4,28 @@
 #include <utility>
 
 #include "tabi/core/result.hpp"
+#include "tabi/signature/declaration_reader.hpp"
 #include "tabi/signature/json_reader.hpp"
+#include "tabi/signature/pasted.hpp"
 #include "tabi/signature/reflection_reader.hpp"
 #include "tabi/signature/signature.hpp"
 
 namespace tabi::inline v1 {
+namespace detail {
 
-// Reads JSON reflection, in IREE's dialect or tabi's. A refusal gives line, column and cause.
+inline bool read_signature(Source& source, Builder& builder) {
+  const std::string_view text = source.text();
+  const size_t first = text.find_first_not_of(" \t\r\n");
+  if (first != std::string_view::npos && text[first] != '{' && text[first] != '[')
+    return DeclarationReader(source, builder).signature();
+  Json json;
+  return JsonReader(source).document(json) && ReflectionReader(source, builder).signature(json);
+}
+
+}  // namespace detail
+
+// Reads JSON reflection, in IREE's dialect or tabi's, or an `iree.abi.declaration`; either may be
+// escaped as in an MLIR file. A refusal gives line, column and cause.
 inline Result<Signature> parse_signature(std::string_view text) {
   using namespace detail;
   if (text.size() > max_reflection_bytes) {
@@ -18,13 +33,11 @@ inline Result<Signature> parse_signature(std::string_view text) {
                                                  << +max_reflection_bytes << " bytes, found "
                                                  << text.size())};
   }
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  Source source(text);
-  Json json;
+  std::string transcoded;
+  Source source(without_bom(text, transcoded));
   Builder builder;
-  if (!JsonReader(source).document(json) || !ReflectionReader(source, builder).signature(json)) {
+  if (!PastedString(source).unescape() || !read_signature(source, builder))
     return Failure{source.take_error()};
-  }
   return Signature({}, std::move(builder));
 }
 

@@ -35,6 +35,32 @@ struct Route {
   DType dtype;
 };
 
+// The same bits, read with the other sign. False when memory runs out.
+inline bool resign(DType dtype, const TabiValue& from, TabiValue& target, Arena& arena) {
+  if (from.kind != TABI_TENSOR) {
+    if (dtype.code == kDLInt) {
+      set_scalar(target, sign_extend(from.as.uinteger, dtype.bits));
+    } else {
+      set_scalar(target, from.as.uinteger & highest_of(dtype));
+    }
+    return true;
+  }
+  DLTensor relabelled = *from.as.tensor;
+  relabelled.dtype = dtype.dl();
+  if (is_counted(from)) {
+    TabiValue made;
+    retain(from);
+    const Ref<TabiError> error(
+        new_tensor(made, relabelled, from.flags, tabi_object_of(&from), release_object));
+    return !error && arena.hold(Cell(made), target);
+  }
+  auto* copy = arena.take<DLTensor>();
+  if (copy == nullptr) return false;
+  *copy = relabelled;
+  set_pointer(target, TABI_TENSOR, from.flags, copy);
+  return true;
+}
+
 // Makes borrowed values in an arena. What it cannot make sense of, it leaves to the target's check.
 class Router {
  public:
@@ -57,7 +83,7 @@ class Router {
     } else if (route.op == Route::Op::pass || from->kind == TABI_NULL || !is_well_formed(*from)) {
       target = *from;
     } else {
-      return route.op == Route::Op::resign ? resign(route.dtype, *from, target)
+      return route.op == Route::Op::resign ? resign(route.dtype, *from, target, arena_)
                                            : items(route, *from, target);
     }
     return true;
@@ -110,39 +136,12 @@ class Router {
     return true;
   }
 
-  bool resign(DType dtype, const TabiValue& from, TabiValue& target) {
-    if (from.kind != TABI_TENSOR) {
-      if (dtype.code == kDLInt) {
-        set_scalar(target, sign_extend(from.as.uinteger, dtype.bits));
-      } else {
-        set_scalar(target, from.as.uinteger & highest_of(dtype));
-      }
-      return true;
-    }
-    DLTensor relabelled = *from.as.tensor;
-    relabelled.dtype = dtype.dl();
-    if (is_counted(from)) {
-      TabiValue made;
-      retain(from);
-      const Ref<TabiError> error(
-          new_tensor(made, relabelled, from.flags, tabi_object_of(&from), release_object));
-      return !error && arena_.hold(Cell(made), target);
-    }
-    auto* copy = arena_.take<DLTensor>();
-    if (copy == nullptr) return false;
-    *copy = relabelled;
-    set_pointer(target, TABI_TENSOR, from.flags, copy);
-    return true;
-  }
-
-  // Where `misfit_` is, or the Any around it; no cell if it is not in there.
+  // Where `misfit_` is; no cell if it is not in there.
   Origin find(Slot slot, const TabiValue& cell) const {
     if (&cell == misfit_) return {&cell, slot.node, 0};
-    const bool opaque = slot->kind == Kind::any;
-    const bool inside = has_items(slot->kind) || (opaque && list_flags_ != 0);
-    for (size_t i = 0; inside && is_container(cell) && i < cell.as.list->size; ++i) {
-      const Origin found = find(opaque ? slot : slot.item(i), cell.as.list->items[i]);
-      if (found.cell != nullptr) return opaque ? Origin{&cell, slot.node, 0} : found;
+    for (size_t i = 0; has_items(slot->kind) && is_container(cell) && i < cell.as.list->size; ++i) {
+      if (const Origin found = find(slot.item(i), cell.as.list->items[i]); found.cell != nullptr)
+        return found;
     }
     return {};
   }

@@ -51,6 +51,14 @@ class Signature {
   std::size_t arg_count() const noexcept { return detail::args_of(*table_).size(); }
   std::size_t result_count() const noexcept { return detail::results_of(*table_).size(); }
 
+  // What only a declaration says. It is about how IREE is called, and no part of the type: printing
+  // and comparing leave it out.
+  bool is_async() const noexcept { return detail::args_of(*table_)->async; }
+  // The result that is written to this argument's buffer, or -1.
+  int result_stored_in(std::size_t arg) const noexcept {
+    return arg < arg_count() ? detail::args_of(*table_)[arg]->stores : -1;
+  }
+
  private:
   friend const detail::Table& detail::table_of(const Signature& signature);
 

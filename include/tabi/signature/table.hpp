@@ -80,9 +80,11 @@ struct Node {
   bool optional = false;
   bool owned = false;  // on the arrays and Anys of arguments only; results always are
   bool any_rank = false;
-  DType dtype;  // of zero bits for an array of a type variable, or of anything
+  bool async = false;  // on the arguments of a declaration
+  DType dtype;         // of zero bits for an array of a type variable, or of anything
   Options options;
   i32 variable = no_symbol;
+  i32 stores = -1;  // in a declaration, the result that this argument is the storage for
   Range name;
   Range label;  // a handle's type
   Range items;  // nodes, or an array's axes
@@ -149,6 +151,10 @@ constexpr bool any_slot(Slot slot, Test test) {
     if (any_slot(slot[i], test)) return true;
   }
   return false;
+}
+
+constexpr bool has_keys(Slot root) {
+  return any_slot(root, [](Slot slot) { return is_keyed(slot->kind); });
 }
 
 constexpr bool has_sums(Slot root) {

@@ -93,14 +93,13 @@ TABI_COLD void print(Text& out, const Table& table) {
 
 // One step of a path, into item `index` of `parent`: ".name" or "[2]".
 struct PathStep {
-  Slot parent;
+  Slot parent;  // has no node where no signature reaches
   size_t index;
 };
 
 TABI_COLD void print(Text& out, PathStep step) {
-  const Slot item = step.parent.item(step.index);
-  if (item->named) {
-    out << '.' << Escaped{item.name()};
+  if (step.parent.node != nullptr && step.parent.item(step.index)->named) {
+    out << '.' << Escaped{step.parent.item(step.index).name()};
   } else {
     out << '[' << step.index << ']';
   }

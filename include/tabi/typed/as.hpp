@@ -7,17 +7,26 @@
 namespace tabi::inline v1 {
 namespace detail {
 
-// A view of these would point into the frame that `as` packs them in.
+// Reading a dict by its keys is the runtime path's work; dynamic/bridge.hpp defines this.
+template <class D>
+struct KeyedReader;
+
+// Whether a view of type D would point into the frame that `as` packs a T in.
 template <class D, class T>
 constexpr bool points_into_frame() {
   using U = std::remove_cv_t<T>;
   if constexpr (Native<U, Form::any> || !borrows<D>()) {
     return false;
+  } else if constexpr (HasPack<T>) {
+    using Packed = decltype(Marshal<U>::pack(std::declval<T&>()));
+    using Next = std::remove_reference_t<Packed>;
+    return !(std::is_reference_v<Packed> || borrows<std::remove_cv_t<Next>>()) ||
+           points_into_frame<D, Next>();
   } else if constexpr (form_of<D> == Form::array) {
     return std::is_same_v<typename Descriptor<D>::Extents, AnyShape> &&
            !std::is_same_v<U, Tensor> && !IsOwned<U>::value && !DLTensorLike<U>;
   } else {
-    return !PassesWhole<D, U>;
+    return form_of<D> != Form::string && (form_of<D> == Form::record || !PassesWhole<D, U>);
   }
 }
 
@@ -31,19 +40,26 @@ Result<D> as(T&& value) {
   using V = std::remove_reference_t<T>;
   using U = std::remove_cv_t<V>;
   constexpr bool temporary_owner =
-      !std::is_lvalue_reference_v<T> && !borrows<U>() && !DLTensorLike<U>;
+      !std::is_lvalue_reference_v<T> && !borrows<U>() && !DLTensorLike<U> && !std::is_pointer_v<U>;
   static_assert(
       !borrows<D>() || !temporary_owner,
       "tabi: a view of a temporary would dangle; keep it in a variable, or ask for Owned<D>");
   static_assert(temporary_owner || !points_into_frame<D, V>(),
                 "tabi: as<D> has nothing lasting for this view to refer to; ask for Owned<D>");
 
-  TabiValue cell;
-  bool ok = true;
-  const Frame<std::conditional_t<Native<U, Form::any>, Any, D>, V> frame(cell, value, ok);
-  if (!ok) return Failure{no_memory()};
-  if (TabiError* error = verify<D>(cell, "value", Role::argument)) return Failure{error};
-  return {Unchecked{}, [&cell] { return read_shared<D>(cell); }};
+  if constexpr (Native<U, Form::any> && has_keys(slot_of<D>())) {
+    constexpr bool included = requires { sizeof(KeyedReader<D>); };
+    static_assert(included,
+                  "tabi: to read an Any as a struct or an SDict, include <tabi/tabi.hpp>");
+    if constexpr (included) return KeyedReader<D>::read(raw(Access::cell(value)));
+  } else {
+    TabiValue cell;
+    bool ok = true;
+    const Frame<std::conditional_t<Native<U, Form::any>, Any, D>, V> frame(cell, value, ok);
+    if (!ok) return Failure{no_memory()};
+    if (TabiError* error = verify<D>(cell, "value", Role::argument)) return Failure{error};
+    return {Unchecked{}, [&cell] { return read_shared<D>(cell); }};
+  }
 }
 
 }  // namespace tabi::inline v1

@@ -9,54 +9,29 @@
 #include <utility>
 
 #include "tabi/core/heap.hpp"
+#include "tabi/core/iterator.hpp"
 #include "tabi/typed/recognise.hpp"
 #include "tabi/typed/store.hpp"
 
 namespace tabi::inline v1 {
 namespace detail {
 
-template <class Item, bool Keyed>
-class ItemIterator {
- public:
-  using value_type = std::conditional_t<Keyed, std::pair<std::string_view, Item>, Item>;
-  using difference_type = std::ptrdiff_t;
-  using reference = value_type;
-  using pointer = void;
-  using iterator_category = std::input_iterator_tag;
-  using iterator_concept = std::forward_iterator_tag;
-
-  ItemIterator() = default;
-  explicit ItemIterator(const TabiValue* cell) : cell_(cell) {}
-
-  TABI_INLINE value_type operator*() const {
-    if constexpr (Keyed) {
-      return {string_in(cell_[0]), read_shared<Item>(cell_[1])};
-    } else {
-      return read_shared<Item>(*cell_);
-    }
-  }
-  ItemIterator& operator++() {
-    cell_ += Keyed ? 2 : 1;
-    return *this;
-  }
-  ItemIterator operator++(int) { return std::exchange(*this, ++ItemIterator(*this)); }
-  bool operator==(const ItemIterator&) const = default;
-
- private:
-  const TabiValue* cell_ = nullptr;
+template <class Item>
+struct ItemReader {
+  TABI_INLINE static Item read(const TabiValue& cell) { return read_shared<Item>(cell); }
 };
 
 // `Holder` is a TabiValue for a view and a Cell for an owner. It is null while there are no items.
 template <class Item, bool Keyed, class Holder>
 class OpenContainer {
+  using Iterator = ItemIterator<ItemReader<Item>, Keyed>;
+
  public:
   size_t size() const { return cells().size / (Keyed ? 2 : 1); }
   bool empty() const { return size() == 0; }
   // A dict's are pairs of key and value, in the order of the keys.
-  ItemIterator<Item, Keyed> begin() const { return ItemIterator<Item, Keyed>(cells().items); }
-  ItemIterator<Item, Keyed> end() const {
-    return ItemIterator<Item, Keyed>(cells().items + cells().size);
-  }
+  Iterator begin() const { return Iterator(cells().items); }
+  Iterator end() const { return Iterator(cells().items + cells().size); }
 
   // The index is not checked.
   TABI_INLINE Item operator[](size_t index) const
@@ -75,8 +50,7 @@ class OpenContainer {
     requires Keyed
   {
     if (const TabiValue* value = find_value(cells(), key)) return read_shared<Item>(*value);
-    return Failure{fail(ErrorCode::not_found, Text() << "missing key " << Quoted{key}
-                                                     << " in a dict of " << Count{size(), "key"})};
+    return missing_key(key, size());
   }
 
  protected:

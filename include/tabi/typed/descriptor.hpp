@@ -151,6 +151,7 @@ struct Own<Str> : Is<Form::string> {};
 
 template <class T, class Type>
 struct Own<BasicHandle<T, Type>> : Is<Form::handle> {
+  using Object = T;
   using Label = Type;
 };
 

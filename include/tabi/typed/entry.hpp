@@ -84,7 +84,7 @@ class TABI_HIDDEN Entry {
 
   static_assert(!returns_view,
                 "tabi: a view returned as a result would dangle; return Owned<D>, from empty<D>() "
-                "or from an Owned parameter");
+                "or from an Owned parameter, and make the descriptor in a Marshal Owned");
   static_assert(TakesValues<Sig>::value,
                 "tabi: take parameters by value or by const reference; to write to an array, make "
                 "it Writable");

@@ -165,8 +165,9 @@ struct AssignFrame {
   AssignFrame(TabiValue& cell, T& target, bool& /*ok*/) : assignment{&target, assign} {
     set_pointer(cell, Assignment::kind, 0, &assignment);
   }
-  static void assign(void* target, const TabiValue& result) {
+  static bool assign(void* target, const TabiValue& result) {
     *static_cast<T*>(target) = read_shared<T>(result);
+    return true;
   }
 
   Assignment assignment;

@@ -63,7 +63,6 @@ TypeList<typename Unnamed<D>::key...> keys_of_slots(TypeList<D...>);
 template <class... D>
 TypeList<std::conditional_t<true, NoKey, D>...> no_keys(TypeList<D...>);
 
-// A record's names count as keys only in a dict. Elsewhere its values go by position.
 template <class T>
   requires Native<T, Form::record>
 struct Given<T> {
@@ -234,11 +233,32 @@ constexpr auto place(TypeList<D...> slots, TypeList<G...> keys) {
   return out;
 }
 
+template <class... A, class... B>
+constexpr bool names_clash(TypeList<A...> a, TypeList<B...> b) {
+  const auto x = key_table(a);
+  const auto y = key_table(b);
+  for (size_t i = 0; i != sizeof...(A) && i != sizeof...(B); ++i) {
+    if (x.keys[i].named() && y.keys[i].named() && x.keys[i].name != y.keys[i].name) return true;
+  }
+  return false;
+}
+
+// A list's values go by their names too, where position would put one in a slot of another name.
+template <class D, class T>
+constexpr auto given_keys() {
+  if constexpr (Native<T, Form::record>) {
+    return std::conditional_t<names_clash(slot_keys<D>{}, slot_keys<T>{}), slot_keys<T>,
+                              typename Given<T>::Keys>{};
+  } else {
+    return typename Given<T>::Keys{};
+  }
+}
+
 // For the values in a T and the slots of the record D.
 template <class D, class T>
 struct TABI_HIDDEN Placed {
-  static constexpr auto plan = place<Descriptor<D>::kind>(
-      typename Descriptor<D>::Items{}, typename Given<std::remove_cvref_t<T>>::Keys{});
+  using Keys = decltype(given_keys<D, std::remove_cvref_t<T>>());
+  static constexpr auto plan = place<Descriptor<D>::kind>(typename Descriptor<D>::Items{}, Keys{});
   static constexpr bool ok = plan.mistake == Mistake::none;
 };
 
@@ -278,8 +298,7 @@ constexpr bool require_placed() {
   constexpr Mistake mistake = Placed<D, T>::plan.mistake;
   if constexpr (mistake != Mistake::none) {
     constexpr bool in_slots = mistake == Mistake::missing || mistake == Mistake::too_few;
-    using Keys =
-        std::conditional_t<in_slots, slot_keys<D>, typename Given<std::remove_cvref_t<T>>::Keys>;
+    using Keys = std::conditional_t<in_slots, slot_keys<D>, typename Placed<D, T>::Keys>;
     report<mistake, Descriptor<D>::kind == Kind::args, type_at<Placed<D, T>::plan.at, Keys>>();
   }
   return mistake == Mistake::none;

@@ -47,6 +47,11 @@ class Owned<Str> {
 
   const char* data() const { return view().data(); }
   std::size_t size() const { return view().size(); }
+  template <class Stream>
+    requires requires(Stream& out) { out.rdbuf(); }
+  friend Stream& operator<<(Stream& out, const Owned& text) {
+    return out << std::string_view(text), out;
+  }
   friend bool operator==(const Owned& a, std::string_view b) { return a.view() == b; }
 
  private:
@@ -54,17 +59,6 @@ class Owned<Str> {
 
   detail::Cell cell_;
 };
-
-// What a value is, before any type is asked of it.
-enum class ValueKind : u8 { null, boolean, integer, floating, string, tensor, list, dict, handle };
-
-namespace detail {
-
-constexpr ValueKind value_kind(const TabiValue& cell) {
-  return static_cast<ValueKind>(cell.kind >= TABI_UINT ? cell.kind - 1 : cell.kind);
-}
-
-}  // namespace detail
 
 // A view of a value that has not been checked. `as<D>` checks and reads it.
 // As an array's element type, any at all.

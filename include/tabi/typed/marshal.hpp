@@ -70,6 +70,13 @@ struct Builtin<T> {
   static T unpack(descriptor value) { return static_cast<T>(value); }
 };
 
+// What indexing a std::vector<bool> gives.
+template <class T>
+  requires(std::is_class_v<T> && std::is_convertible_v<T, bool> && requires(T bit) { bit.flip(); })
+struct Builtin<T> {
+  static bool pack(T bit) { return bit; }
+};
+
 // These two are their own descriptors.
 struct Unwrapping {
   template <class V>
@@ -120,6 +127,8 @@ template <class T, size_t... I>
 struct TupleMarshal<T, std::index_sequence<I...>> {
   using descriptor = STuple<std::remove_cvref_t<std::tuple_element_t<I, T>>...>;
   TABI_INLINE static T unpack([[maybe_unused]] descriptor items) {
+    static_assert(!(std::is_reference_v<std::tuple_element_t<I, T>> || ...),
+                  "tabi: a tuple of references would dangle; receive a tuple of values");
     return T{std::move(get<I>(items))...};
   }
 };

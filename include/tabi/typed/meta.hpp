@@ -26,10 +26,14 @@ struct Chars {
   static constexpr std::string_view view() { return {text, sizeof...(C)}; }
 };
 
-template <Name N, size_t... I>
-Chars<N.text[I]...> to_chars(std::index_sequence<I...>);
 template <Name N>
-using chars_t = decltype(to_chars<N>(std::make_index_sequence<N.view().size()>{}));
+struct CharsOf {
+  template <size_t... I>
+  static Chars<N.text[I]...> spell(std::index_sequence<I...>);
+  using type = decltype(spell(std::make_index_sequence<N.view().size()>{}));
+};
+template <Name N>
+using chars_t = typename CharsOf<N>::type;
 
 template <class... T>
 struct TypeList {};

@@ -171,6 +171,14 @@ class Owned<BasicNdarray<T, S, OptionBits>> : public detail::ArrayBase<T, S, Opt
   TABI_INLINE Owned(Owned<From> other)
       : Owned(detail::Unchecked{}, std::move(detail::Access::cell(other))) {}
 
+  // For the message alone.
+  template <class U, class Extents, u64 Bits>
+  Owned(const BasicNdarray<U, Extents, Bits>& /*view*/) {
+    static_assert(detail::never<U>,
+                  "tabi: a view returned as a result, or kept, would dangle; allocate with "
+                  "empty<D>(), or take the parameter as Owned<D>");
+  }
+
   TABI_INLINE Owned(detail::Unchecked /*tag*/, detail::Cell cell) : cell_(std::move(cell)) {
     if (*this) static_cast<Base&>(*this) = View(detail::Unchecked{}, dl());
   }
@@ -182,6 +190,8 @@ class Owned<BasicNdarray<T, S, OptionBits>> : public detail::ArrayBase<T, S, Opt
 
   View view() const& { return *this; }
   View view() const&& = delete;
+  auto flat() const& { return view().flat(); }
+  void flat() const&& = delete;
 
   const DLTensor& dl() const { return *this ? *cell_.raw().as.tensor : detail::no_tensor; }
   // The same data, without its type.

@@ -108,6 +108,11 @@ constexpr auto array_frame() {
 template <class D, class T>
 concept PassesWhole = Native<T, form_of<D>> && !Descriptor<D>::output && Proves<T, D>;
 
+// A handle to void stands for one whose type its holder does not know.
+template <class From, class To>
+concept SameObject = std::is_void_v<From> || std::is_void_v<To> || std::is_same_v<From, To> ||
+                     std::is_same_v<const From, To>;
+
 template <class D, class T>
 constexpr auto list_frame() {
   using U = std::remove_cv_t<T>;
@@ -170,7 +175,12 @@ constexpr auto any_frame() {
   } else if constexpr (Native<U, Form::any> || Native<U, Form::handle>) {
     return Use<CellFrame>{};
   } else if constexpr (Native<U, Form::list_of> || Native<U, Form::dict_of>) {
-    return Use<OpenCellFrame<form_of<U> == Form::list_of ? TABI_LIST : TABI_DICT>>{};
+    if constexpr (!has_keys(slot_of<U>())) {
+      return Use<OpenCellFrame<form_of<U> == Form::list_of ? TABI_LIST : TABI_DICT>>{};
+    } else {
+      return Use<
+          std::conditional_t<form_of<U> == Form::list_of, ListFrame<D, T>, MapFrame<D, T>>>{};
+    }
   } else if constexpr (StringLike<U>) {
     return Use<StringFrame>{};
   } else if constexpr (ArrayLike<U>) {
@@ -259,9 +269,14 @@ constexpr auto choose_frame() {
                   "tabi: this slot is a Str; pass a string, a string_view or a literal");
     return Use<std::conditional_t<StringLike<U>, StringFrame, NullFrame>>{};
   } else if constexpr (form == Form::handle) {
-    static_assert(PassesWhole<D, U>,
-                  "tabi: this slot is a Handle; pass one with the same type name");
-    return Use<std::conditional_t<PassesWhole<D, U>, CellFrame, NullFrame>>{};
+    constexpr bool fits = requires {
+      requires PassesWhole<D, U> &&
+                   SameObject<typename Descriptor<U>::Object, typename Descriptor<D>::Object>;
+    };
+    static_assert(fits,
+                  "tabi: this slot is a Handle; pass one with the same name and type, and const "
+                  "only if the slot's is");
+    return Use<std::conditional_t<fits, CellFrame, NullFrame>>{};
   } else if constexpr (form == Form::array) {
     return array_frame<D, T>();
   } else if constexpr (form == Form::list_of) {

@@ -11,6 +11,26 @@
 namespace tabi::inline v1 {
 namespace detail {
 
+template <class From, class To>
+constexpr bool loses_digits() {
+  if constexpr (Native<To, Form::optional>) {
+    return loses_digits<From, typename Descriptor<To>::Item>();
+  } else if constexpr (Scalar<From> && Scalar<To>) {
+    constexpr DType from = dtype_of<From>;
+    constexpr DType to = dtype_of<To>;
+    if (is_float(to) || from == to) return false;
+    return !is_integer(from) || !is_integer(to) || lowest_of(from) < lowest_of(to) ||
+           highest_of(from) > highest_of(to);
+  } else {
+    return false;
+  }
+}
+
+// Outside a call nothing checks a range, so an integer may not narrow.
+template <class From, class To>
+concept Converts =
+    std::is_convertible_v<From, To> && !loses_digits<std::remove_cvref_t<From>, To>();
+
 template <class Self, class Indices, class... Items>
 class RecordOf;
 
@@ -19,9 +39,8 @@ class RecordOf<Self, std::index_sequence<I...>, Items...> {
   template <class V>
   static constexpr bool converts_from() {
     if constexpr (Placed<Self, std::remove_cvref_t<V>>::ok) {
-      const bool each[] = {std::is_convertible_v<decltype(value_for<Self, I>(std::declval<V>())),
-                                                 unnamed_t<Items>>...,
-                           true};
+      const bool each[] = {
+          Converts<decltype(value_for<Self, I>(std::declval<V>())), unnamed_t<Items>>..., true};
       for (const bool one : each) {
         if (!one) return false;
       }
@@ -45,7 +64,7 @@ class RecordOf<Self, std::index_sequence<I...>, Items...> {
       : RecordOf(std::bool_constant<require_placed<Self, Parts<K&&...>>()>{},
                  Parts<K&&...>{{std::forward<K>(values)}...}) {}
 
-  // From a record whose items convert: a dict's by key, and the others' by position.
+  // From a record whose items convert: by name where both have names, else by position.
   template <class V>
     requires(Native<std::remove_cvref_t<V>, Form::record> &&
              !std::is_same_v<std::remove_cvref_t<V>, Self> &&
@@ -72,6 +91,8 @@ class RecordOf<Self, std::index_sequence<I...>, Items...> {
 
   template <class T, class V>
   TABI_INLINE static T convert(V&& value) {
+    static_assert(!loses_digits<std::remove_cvref_t<V>, T>(),
+                  "tabi: this number may not fit its slot; cast it to the slot's type");
     return std::forward<V>(value);
   }
 
@@ -148,8 +169,8 @@ TABI_INLINE decltype(auto) get(R&& record) {
 template <detail::Name K, detail::IsRecordValue R>
 TABI_INLINE decltype(auto) get(R&& record) {
   using D = std::remove_cvref_t<R>;
-  constexpr std::size_t index =
-      detail::key_table(detail::slot_keys<D>{}).find(detail::key_info<detail::Key<detail::chars_t<K>>>());
+  constexpr std::size_t index = detail::key_table(detail::slot_keys<D>{})
+                                    .find(detail::key_info<detail::Key<detail::chars_t<K>>>());
   constexpr bool exists = index < detail::Descriptor<D>::size;
   static_assert(exists, "tabi: unknown key; get takes the name of a Field or of a Named item");
   if constexpr (exists) return get<index>(std::forward<R>(record));

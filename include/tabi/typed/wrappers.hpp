@@ -82,7 +82,7 @@ class Optional : public std::optional<D> {
 
   template <class V>
     requires(unwraps<V> && !std::is_base_of_v<Optional, std::remove_cvref_t<V>> &&
-             std::is_convertible_v<decltype(*std::declval<V>()), D>)
+             detail::Converts<decltype(*std::declval<V>()), D>)
   Optional(V&& other) {  // NOLINT(*-forwarding-reference-overload)
     if (other.has_value()) this->emplace(*std::forward<V>(other));
   }

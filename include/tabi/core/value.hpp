@@ -1,0 +1,241 @@
+// Values whose types are known only at run time.
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <initializer_list>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "tabi/core/heap.hpp"
+#include "tabi/core/iterator.hpp"
+#include "tabi/core/result.hpp"
+#include "tabi/core/tensor.hpp"
+
+namespace tabi::inline v1 {
+
+class List;
+class Dict;
+
+namespace detail {
+
+// These two tie Values to descriptors; dynamic/bridge.hpp defines them.
+template <class T>
+struct ValueAs;
+template <class T>
+struct ValueFrom {};
+
+// A list or dict of `size` null cells, which any holder may change.
+inline bool new_shared_container(TabiValue& cell, u32 kind, size_t size) {
+  if (!new_container(cell, kind, size)) return false;
+  list_object_of(cell)->reserve = reserve_items;
+  return true;
+}
+
+}  // namespace detail
+
+// Null, a bool, an integer, a float, a string, a Tensor, a List, a Dict or a Handle. Copies share
+// what is on the heap. Making one fails as `Result::value` does if memory runs out.
+class Value {
+ public:
+  Value() = default;
+  Value(std::nullptr_t) {}
+  template <detail::Scalar T>
+  Value(T number) {
+    TabiValue cell;
+    detail::set_scalar(cell, number);
+    cell_ = detail::Cell(cell);
+  }
+  // Copies the bytes.
+  template <class T>
+    requires(std::is_convertible_v<const T&, std::string_view> && !std::is_null_pointer_v<T>)
+  Value(const T& text) {
+    if constexpr (std::is_pointer_v<T>) {
+      if (text == nullptr) return;
+    }
+    TabiValue cell;
+    if (!detail::new_string(cell, text)) detail::raise(detail::no_memory());
+    cell_ = detail::Cell(cell);
+  }
+  Value(Tensor tensor) : cell_(std::move(detail::Access::cell(tensor))) {}
+  Value(const List& list);
+  Value(const Dict& dict);
+  // From a Handle or anything Owned. `to_value` takes the rest.
+  template <class T>
+    requires requires(const T& owned) { detail::ValueFrom<T>::make(owned); }
+  Value(const T& owned) : Value(detail::ValueFrom<T>::make(owned)) {}
+
+  ValueKind kind() const noexcept { return detail::value_kind(cell_.raw()); }
+
+  // Reads it as a number, a string, a Tensor, a List, a Dict, or any type that has a descriptor.
+  // It converts no array.
+  template <class T>
+  Result<T> as() const& {
+    return detail::ValueAs<T>::template read<false>(*this);
+  }
+  template <class T>
+  Result<T> as() const&& {
+    return detail::ValueAs<T>::template read<true>(*this);
+  }
+
+  // Whether both refer to one object. Numbers and null refer to none.
+  bool is_same(const Value& other) const noexcept {
+    return detail::has_record(cell_.raw()) && cell_.raw().kind == other.cell_.raw().kind &&
+           cell_.raw().as.record == other.cell_.raw().as.record;
+  }
+
+ private:
+  friend detail::Access;
+  Value(detail::Unchecked /*tag*/, detail::Cell cell) noexcept : cell_(std::move(cell)) {}
+
+  detail::Cell cell_;
+};
+
+// A keyword argument, or an entry of a Dict.
+using NamedValue = std::pair<std::string_view, Value>;
+
+namespace detail {
+
+inline Value share_value(const TabiValue& cell) { return Access::make<Value>(Cell::share(cell)); }
+
+struct ValueReader {
+  static Value read(const TabiValue& cell) { return share_value(cell); }
+};
+
+// A reference to a counted container, which is never null.
+template <u32 CellKind>
+class SharedContainer {
+  static constexpr bool keyed = CellKind == TABI_DICT;
+
+ public:
+  SharedContainer() : SharedContainer(0) {}
+  SharedContainer(const SharedContainer&) = default;
+  SharedContainer& operator=(const SharedContainer&) = default;
+  ~SharedContainer() = default;
+
+  size_t size() const noexcept { return cells().size / (keyed ? 2 : 1); }
+  bool empty() const noexcept { return size() == 0; }
+  // A change of size invalidates these.
+  ItemIterator<ValueReader, keyed> begin() const {
+    return ItemIterator<ValueReader, keyed>(cells().items);
+  }
+  ItemIterator<ValueReader, keyed> end() const {
+    return ItemIterator<ValueReader, keyed>(cells().items + cells().size);
+  }
+
+ protected:
+  friend Access;
+
+  explicit SharedContainer(size_t capacity) {
+    TabiValue cell;
+    if (!new_shared_container(cell, CellKind, capacity)) raise(no_memory());
+    cell.as.list->size = 0;
+    cell_ = Cell(cell);
+  }
+  SharedContainer(Unchecked /*tag*/, Cell cell) : cell_(std::move(cell)) {}
+
+  TabiList& cells() const noexcept { return *cell_.raw().as.list; }
+
+  TabiList& to_change(size_t more_cells) const {
+    TabiListObject* object = list_object_of(cell_.raw());
+    if (object->reserve == nullptr) {
+      raise(new_error(ErrorCode::access,
+                      "the plugin that made this container does not let it change", {}));
+    }
+    if (object->reserve(object, cells().size + more_cells) == 0) raise(no_memory());
+    return cells();
+  }
+
+  void erase_cells(size_t at, size_t count) const {
+    TabiList& list = to_change(0);
+    // Released last, because that may run code which looks at the list.
+    const Cell gone[] = {Cell(list.items[at]), count == 2 ? Cell(list.items[at + 1]) : Cell()};
+    std::memmove(list.items + at, list.items + at + count,
+                 (list.size - at - count) * sizeof(TabiValue));
+    list.size -= count;
+  }
+
+  Cell cell_;
+};
+
+}  // namespace detail
+
+// A shared reference to a list: a change through one copy shows in all. It is not synchronised, and
+// one that contains itself is never freed. Changes fail as `Result::value` does.
+class List : public detail::SharedContainer<TABI_LIST> {
+ public:
+  List() = default;
+  List(std::initializer_list<Value> items) : SharedContainer(items.size()) {
+    for (const Value& item : items) push_back(item);
+  }
+
+  Result<Value> at(std::size_t index) const {
+    if (index >= size()) return out_of_range(index);
+    return detail::share_value(cells().items[index]);
+  }
+  Value operator[](std::size_t index) const { return at(index).value(); }
+
+  void push_back(Value item) {
+    TabiList& list = to_change(1);
+    list.items[list.size++] = detail::Access::cell(item).leak();
+  }
+  void set(std::size_t index, Value item) {
+    if (index >= size()) detail::raise(out_of_range(index).error);
+    TabiValue& slot = to_change(0).items[index];
+    detail::release(std::exchange(slot, detail::Access::cell(item).leak()));
+  }
+  void erase(std::size_t index) {
+    if (index >= size()) detail::raise(out_of_range(index).error);
+    erase_cells(index, 1);
+  }
+
+ private:
+  friend detail::Access;
+  List(detail::Unchecked tag, detail::Cell cell) : SharedContainer(tag, std::move(cell)) {}
+
+  TABI_COLD detail::Failure out_of_range(std::size_t index) const {
+    using namespace detail;
+    return {fail(ErrorCode::not_found,
+                 Text() << "missing item " << index << " in a list of " << Count{size(), "item"})};
+  }
+};
+
+// The same for string keys, which it keeps in ascending order.
+class Dict : public detail::SharedContainer<TABI_DICT> {
+ public:
+  Dict() = default;
+  // Of a repeated key, the last value counts.
+  Dict(std::initializer_list<NamedValue> entries) : SharedContainer(2 * entries.size()) {
+    for (const auto& [key, value] : entries) set(key, value);
+  }
+
+  bool contains(std::string_view key) const { return detail::find_value(cells(), key) != nullptr; }
+  Result<Value> at(std::string_view key) const {
+    if (const TabiValue* value = detail::find_value(cells(), key))
+      return detail::share_value(*value);
+    return detail::missing_key(key, size());
+  }
+  Value operator[](std::string_view key) const { return at(key).value(); }
+
+  // Adds the key, or replaces its value.
+  void set(std::string_view key, Value value) {
+    if (!detail::set_value(to_change(2), key, std::move(detail::Access::cell(value))))
+      detail::raise(detail::no_memory());
+  }
+  // False if it had no such key.
+  bool erase(std::string_view key) {
+    if (!contains(key)) return false;
+    erase_cells(detail::key_position(cells(), key), 2);
+    return true;
+  }
+
+ private:
+  friend detail::Access;
+  Dict(detail::Unchecked tag, detail::Cell cell) : SharedContainer(tag, std::move(cell)) {}
+};
+
+inline Value::Value(const List& list) : cell_(detail::Access::cell(list)) {}
+inline Value::Value(const Dict& dict) : cell_(detail::Access::cell(dict)) {}
+
+}  // namespace tabi::inline v1

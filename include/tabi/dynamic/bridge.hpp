@@ -1,0 +1,117 @@
+// Between Values and typed values.
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include "tabi/dynamic/packer.hpp"
+#include "tabi/dynamic/rebuild.hpp"
+#include "tabi/typed/as.hpp"
+
+namespace tabi::inline v1 {
+
+// Whatever could be passed as Any: a struct becomes a Dict, a tuple or a range a List, and a view a
+// borrowed Tensor. No array's data is copied.
+template <class T>
+Result<Value> to_value(T&& typed) {
+  using namespace detail;
+  TabiValue borrowed;
+  bool ok = true;
+  const Frame<Any, std::remove_reference_t<T>> frame(borrowed, typed, ok);
+  TabiValue cell{};
+  TabiError* error = ok ? own(borrowed, cell) : no_memory();
+  Value value = Access::make<Value>(Cell(cell));
+  if (error != nullptr) return Failure{error};
+  return value;
+}
+
+namespace detail {
+
+template <class T>
+  requires(Native<T, Form::handle> || (IsOwned<T>::value && !StringLike<T>))
+struct ValueFrom<T> {
+  static Value make(const T& owned) { return to_value(owned).value(); }
+};
+
+template <class T>
+TABI_HIDDEN const Plan& plan_of() {
+  static const Plan plan(Alone<T>::table);
+  return plan;
+}
+
+template <class T>
+constexpr bool has_open_container() {
+  return any_slot(slot_of<T>(), [](Slot slot) { return is_open(slot->kind); });
+}
+
+// Checks and reads a T from a cell in which dicts have their keys.
+template <class T>
+Result<T> read_by_keys(const TabiValue& keyed) {
+  static_assert(!borrows<T>() || !has_open_container<T>(),
+                "tabi: this view would outlive what it refers to; ask for Owned<D>");
+  if constexpr (!has_keys(slot_of<T>())) {
+    if (Recogniser<Alone<T>>().args(nullptr, &keyed)) return read_shared<T>(keyed);
+  }
+  Arena arena;
+  TabiValue cell;
+  if (TabiError* error =
+          Packer(plan_of<T>(), arena, {}).value(slot_of<T>(), keyed, cell, {"value", nullptr}))
+    return Failure{error};
+  if (TabiError* error = verify<T>(cell, "value", Role::argument)) return Failure{error};
+  return {Unchecked{}, [&cell] { return read_shared<T>(cell); }};
+}
+
+template <class D>
+struct KeyedReader {
+  static Result<D> read(const TabiValue& keyed) { return read_by_keys<D>(keyed); }
+};
+
+template <class T>
+struct ValueAs {
+  template <bool Temporary>
+  static Result<T> read(const Value& value) {
+    static_assert(
+        !Temporary || !borrows<T>(),
+        "tabi: a view of a temporary would dangle; keep it in a variable, or ask for Owned<D>");
+    return read_by_keys<T>(Access::cell(value).raw());
+  }
+};
+
+// These are the Value itself, if it is of the kind that the descriptor Like takes.
+template <class T, class Like>
+struct SameCell {
+  template <bool Temporary>
+  static Result<T> read(const Value& value) {
+    constexpr u32 kind = cell_kind_of(*slot_of<Like>().node);
+    const Cell& cell = Access::cell(value);
+    if (std::is_same_v<T, Value> || cell.raw().kind == kind) return Access::make<T>(cell);
+    return Failure{check_value({"value", Role::argument, slot_of<Like>(), &cell.raw()})};
+  }
+};
+template <>
+struct ValueAs<Value> : SameCell<Value, Any> {};
+template <>
+struct ValueAs<Tensor> : SameCell<Tensor, AnyArray> {};
+template <>
+struct ValueAs<List> : SameCell<List, ListOf<Any>> {};
+template <>
+struct ValueAs<Dict> : SameCell<Dict, DictOf<Any>> {};
+
+// A Value is an Owned<Any>, so it can be a typed parameter or result.
+template <>
+struct Builtin<Value> {
+  using descriptor = Owned<Any>;
+  static Any pack(const Value& value) { return Any(From<Hold::share>{Access::cell(value).raw()}); }
+  static Value unpack(const descriptor& any) { return to_value(any).value(); }
+};
+
+template <class T>
+  requires(std::is_same_v<T, List> || std::is_same_v<T, Dict>)
+struct Builtin<T> {
+  static Any pack(const T& container) {
+    return Any(From<Hold::share>{Access::cell(container).raw()});
+  }
+};
+
+}  // namespace detail
+}  // namespace tabi::inline v1

@@ -1,0 +1,246 @@
+// The conversions of the runtime path. docs/runtime.md has the table.
+#pragma once
+
+#include <utility>
+
+#include "tabi/convert/cast.hpp"
+#include "tabi/core/copy.hpp"
+#include "tabi/signature/check.hpp"
+
+namespace tabi::inline v1::detail {
+
+inline bool is_number(const TabiValue& cell) {
+  return cell.kind >= TABI_BOOL && cell.kind <= TABI_FLOAT;
+}
+
+// Whether a tensor differs from its slot in a way that a conversion mends.
+TABI_INLINE bool needs_conversion(Slot slot, const TabiValue& cell) {
+  const DLTensor& t = *cell.as.tensor;
+  const Options& options = slot->options;
+  if (options.writable || !host_can_read(t.device)) return false;
+  i64 stride = 0;
+  return !slot.admits(t.dtype) || !is_placed(t.device, options.place) ||
+         misplaced_axis(t, dense_axes(options.layout, t.ndim), stride) >= 0 ||
+         misalignment(t, alignment_of(options, t.dtype)) != 0 || is_padded(cell);
+}
+
+// Notes the arguments that need converting, and converts them once the whole call is known to fit.
+class Converter {
+ public:
+  explicit Converter(Arena& arena) : arena_(arena) {}
+
+  // `source` is a tensor, a number or nested lists of numbers. Until `run`, `cell` has only its
+  // shape.
+  TabiError* defer(Slot slot, const TabiValue& source, TabiValue& cell, const Path& path) {
+    cell = source;
+    if (source.kind != TABI_TENSOR) {
+      if (TabiError* error = measure(slot, source, cell, path)) return error;
+    }
+    Job* job = arena_.take<Job>();
+    if (job == nullptr) return no_memory();
+    *job = {slot, source, &cell, nullptr};
+    *std::exchange(last_, &job->next) = job;
+    cell.flags |= to_be_converted;
+    return nullptr;
+  }
+
+  TABI_INLINE TabiError* run(const Side& args, const TabiContext* context) {
+    return jobs_ == nullptr ? nullptr : run_jobs(args, context);
+  }
+
+ private:
+  struct Job {
+    Slot slot;
+    TabiValue source;
+    TabiValue* cell;
+    Job* next;
+  };
+
+  TABI_OUTLINE TabiError* run_jobs(const Side& args, const TabiContext* abi) {
+    const Side unconverted{args.label, Role::unconverted, args.slot, args.cell};
+    if (TabiError* error = Checker({&unconverted, 1}, abi).run()) return error;
+    Context context = from_abi(abi);
+    if (!is_set(context.device)) context.device = first_device(args.cell, 1);
+    for (const Job* job = jobs_; job != nullptr; job = job->next) {
+      if (TabiError* error = convert(*job, args, context)) return error;
+    }
+    return nullptr;
+  }
+
+  TabiError* convert(const Job& job, const Side& args, const Context& context) {
+    const DLTensor& given = *job.cell->as.tensor;
+    DLTensor like =
+        blank_tensor(cpu(), type_for(job, args), {given.shape, static_cast<size_t>(given.ndim)});
+    const size_t alignment = job.slot->options.alignment > host_alignment
+                                 ? job.slot->options.alignment
+                                 : u32{host_alignment};
+    const bool upload = job.slot->options.place == Place::cuda;
+    if (upload && (!cuda_can_read(context.device) || context.allocator == nullptr)) {
+      return refuse(ErrorCode::device, job, args,
+                    Text() << "must be on a CUDA device, or the Context must have one and an "
+                              "allocator, found it in host memory");
+    }
+
+    Cell host = Cell::share(job.source);
+    if (!upload || job.source.kind != TABI_TENSOR || DType(given.dtype) != like.dtype ||
+        !is_row_major(given) || is_padded(job.source)) {
+      // A copy on its way to a device is no business of the allocator's.
+      if (TabiError* error = allocate(host, upload ? Context{} : context, like, alignment))
+        return error;
+      const DLTensor& made = *host.raw().as.tensor;
+      const Inexact inexact =
+          job.source.kind == TABI_TENSOR ? cast(job.source, made, true) : fill(job.source, made);
+      if (inexact.index >= 0) return refuse_element(job, args, made, inexact);
+    }
+    if (upload) {
+      Cell remote;
+      like.device = context.device;
+      if (TabiError* error = allocate(remote, context, like, alignment)) return error;
+      if (TabiError* error = copy_tensor(context, *host.raw().as.tensor, *remote.raw().as.tensor))
+        return error;
+      std::swap(host, remote);
+    }
+    return arena_.hold(std::move(host), *job.cell) ? nullptr : no_memory();
+  }
+
+  // Its own if the slot admits it; else its type variable's elsewhere in the call; else the first
+  // choice.
+  static DType type_for(const Job& job, const Side& args) {
+    DType dtype = job.cell->as.tensor->dtype;
+    if (job.source.kind == TABI_TENSOR && job.slot.admits(dtype)) return dtype;
+    if (job.slot.has_variable() && find_variable(job.slot.variable(), args.slot, *args.cell, dtype))
+      return dtype;
+    return job.slot.admits(dtype) ? dtype : job.slot.choice(0);
+  }
+
+  static bool find_variable(u32 variable, Slot slot, const TabiValue& cell, DType& dtype) {
+    if (slot->kind == Kind::array && cell.kind == TABI_TENSOR && slot.has_variable() &&
+        slot.variable() == variable) {
+      const DLTensor& t = *cell.as.tensor;
+      if (!slot.admits(t.dtype) || t.data == &no_data_yet) return false;
+      dtype = t.dtype;
+      return true;
+    }
+    for (size_t i = 0; has_items(slot->kind) && is_container(cell) && i < cell.as.list->size; ++i) {
+      if (find_variable(variable, slot.item(i), cell.as.list->items[i], dtype)) return true;
+    }
+    return false;
+  }
+
+  // Nested lists
+
+  // Makes `cell` a tensor with their shape, and the type that they would have by themselves.
+  TabiError* measure(Slot slot, const TabiValue& source, TabiValue& cell, const Path& path) {
+    auto* t = arena_.take<DLTensor>();
+    i64 shape[max_rank];
+    size_t rank = 0;
+    for (const TabiValue* list = &source; list->kind == TABI_LIST; list = list->as.list->items) {
+      if (rank == max_rank)
+        return refuse_value(ErrorCode::limit, Text() << path, Text() << TooDeep{}, slot, source);
+      shape[rank++] = static_cast<i64>(list->as.list->size);
+      if (list->as.list->size == 0) break;
+    }
+    // An empty list cannot show the axes inside it.
+    const bool cut_short = rank != 0 && shape[rank - 1] == 0;
+    for (; cut_short && rank < slot.size(); ++rank)
+      shape[rank] = slot.axis(rank).is_static() ? slot.axis(rank).constant : 0;
+
+    i64* extents = arena_.take<i64>(rank);
+    if (t == nullptr || extents == nullptr) return no_memory();
+    for (size_t i = 0; i < rank; ++i) extents[i] = shape[i];
+    u32 widest = TABI_NULL;
+    if (TabiError* error = survey(slot, source, {extents, rank}, widest, path)) return error;
+    const DType own =
+        widest == TABI_BOOL
+            ? dtype_of<bool>
+            : (widest == TABI_INT ? dtype_of<i64>
+                                  : (widest == TABI_UINT ? dtype_of<u64> : dtype_of<f64>));
+    *t = blank_tensor(cpu(), own, {extents, rank});
+    t->data = const_cast<char*>(&no_data_yet);
+    set_pointer(cell, TABI_TENSOR, 0, t);
+    return nullptr;
+  }
+
+  static TabiError* survey(Slot slot, const TabiValue& cell, std::span<const i64> shape,
+                           u32& widest, const Path& path) {
+    if (shape.empty() && is_number(cell)) {
+      widest = cell.kind > widest ? cell.kind : widest;
+      return nullptr;
+    }
+    if (shape.empty() || cell.kind != TABI_LIST ||
+        cell.as.list->size != static_cast<size_t>(shape[0])) {
+      Text cause;
+      if (shape.empty()) cause << "must be a number";
+      if (!shape.empty())
+        cause << "must be a list of " << Count{static_cast<size_t>(shape[0]), "item"};
+      const bool ragged = cell.kind == TABI_LIST || is_number(cell);
+      cause << (ragged ? " like the first, or the array would be ragged"
+                       : " to be part of an array");
+      return refuse_value(ragged ? ErrorCode::shape : ErrorCode::type, Text() << path, cause, slot,
+                          cell);
+    }
+    for (size_t i = 0; i < cell.as.list->size; ++i) {
+      const Trail inner{path.trail, {{}, i}, nullptr};
+      if (TabiError* error =
+              survey(slot, cell.as.list->items[i], shape.subspan(1), widest, {path.label, &inner}))
+        return error;
+    }
+    return nullptr;
+  }
+
+  static Inexact fill(const TabiValue& source, const DLTensor& to) {
+    const Elements out = elements_of(to, 0);
+    const auto store = codec_of(out.dtype).store;
+    Inexact inexact;
+    i64 done = 0;
+    const auto visit = [&](const auto& self, const TabiValue& cell) -> bool {
+      if (cell.kind != TABI_LIST) {
+        const Number number = Number::of(cell);
+        if (store(out, done, 1, &number) == 0) inexact = {done, number};
+        return ++done, inexact.index < 0;
+      }
+      for (size_t i = 0; i < cell.as.list->size; ++i) {
+        if (!self(self, cell.as.list->items[i])) return false;
+      }
+      return true;
+    };
+    visit(visit, source);
+    return inexact;
+  }
+
+  // Refusals
+
+  TABI_COLD static TabiError* refuse(ErrorCode code, const Job& job, const Side& args,
+                                     const Text& cause) {
+    Text path;
+    print_path(path, args, args.slot, *args.cell, {job.cell, job.slot.node, 0});
+    return refuse_value(code, path, cause, job.slot, job.source);
+  }
+
+  TABI_COLD static TabiError* refuse_element(const Job& job, const Side& args, const DLTensor& to,
+                                             const Inexact& inexact) {
+    i64 index[max_rank];
+    i64 rest = inexact.index;
+    for (int axis = to.ndim; axis-- > 0; rest /= to.shape[axis])
+      index[axis] = rest % to.shape[axis];
+    Text cause;
+    cause << "element " << Numbers{index, to.ndim} << ' ';
+    const Number& number = inexact.number;
+    if (number.imag != 0) {
+      cause << "must be real";
+    } else if (is_integer(to.dtype) && std::trunc(number.real) != number.real) {
+      cause << "must be a whole number";
+    } else {
+      describe_range(cause, to.dtype);
+    }
+    return refuse(ErrorCode::range, job, args, cause << ", found " << number);
+  }
+
+  TABI_HIDDEN static constexpr char no_data_yet = 0;
+
+  Arena& arena_;
+  Job* jobs_ = nullptr;
+  Job** last_ = &jobs_;
+};
+
+}  // namespace tabi::inline v1::detail

@@ -1,0 +1,219 @@
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "tabi/dynamic/packer.hpp"
+#include "tabi/dynamic/rebuild.hpp"
+#include "tabi/dynamic/unreflected.hpp"
+#include "tabi/typed/bind.hpp"
+
+namespace tabi::inline v1 {
+
+// Whether a call may convert the arrays that do not fit their slots.
+enum class Convert : u8 { as_needed, never };
+
+namespace detail {
+
+// A braced list, or any contiguous range, for the length of a call.
+template <class T>
+struct Several : std::span<const T> {
+  Several() = default;
+  Several(std::initializer_list<T> items) : std::span<const T>(items.begin(), items.size()) {}
+  template <class Range>
+    requires std::is_convertible_v<const Range&, std::span<const T>>
+  Several(const Range& items) : std::span<const T>(items) {}
+};
+
+// All that a DynFunction shares with its copies.
+struct DynTarget {
+  // Without reflection, `signature` has only the results, as Any.
+  DynTarget(const Callee& as_given, const Callee& to_call, const Signature& its_signature,
+            bool has_reflection)
+      : original(as_given),
+        callee(to_call),
+        signature(its_signature),
+        plan(table_of(signature)),
+        reflected(has_reflection) {}
+
+  TabiError* call(const TabiContext* context, Convert convert, std::span<const Value> args,
+                  std::span<const NamedValue> keywords, const std::vector<Value>* outputs,
+                  Value& out) const {
+    Arena arena;
+    // A Value is a cell, so the usual arguments are the variant list already.
+    static_assert(sizeof(Value) == sizeof(TabiValue) && std::is_standard_layout_v<Value>);
+    TabiList cells{reinterpret_cast<TabiValue*>(const_cast<Value*>(args.data())), args.size()};
+    const Slot root = args_of(plan.table());
+    if (!reflected || !keywords.empty() || args.size() != root.size() ||
+        !plan.are_usual(root, cells.items)) {
+      TabiValue sent;
+      if (TabiError* error = reflected ? pack(context, convert, args, keywords, sent, arena)
+                                       : pack_unreflected(args, keywords, sent, arena)) {
+        return error;
+      }
+      cells = *sent.as.list;
+    }
+    if (outputs != nullptr) return call_into(context, cells, *outputs, arena, out);
+
+    const TabiFunction& function = callee.abi();
+    if (function.result_count == 0 && reflected)
+      return function.call(function.state, context, cells.items, cells.size, nullptr, 0);
+    TabiValue results;
+    if (!lay_out(results_of(plan.table()), results, arena)) return no_memory();
+    const auto invoke = [&] {
+      return function.call(function.state, context, cells.items, cells.size, results.as.list->items,
+                           function.result_count);
+    };
+    if (TabiError* error = guarded(invoke)) return error;
+    const ResultGuard guard(&results, 1);
+    TabiError* error = reflected ? nullptr : check_results(plan.table(), context, nullptr, results);
+    return error != nullptr ? error : rebuild_results(plan, results, out);
+  }
+
+  Callee original;
+  Callee callee;  // checked, if it is reflected
+  Signature signature;
+  Plan plan;
+  bool reflected;
+
+ private:
+  TABI_OUTLINE TabiError* pack(const TabiContext* context, Convert convert,
+                               std::span<const Value> args, std::span<const NamedValue> keywords,
+                               TabiValue& sent, Arena& arena) const {
+    Converter converter(arena);
+    const bool signless = (original.abi().flags & TABI_FUNCTION_SIGNLESS) != 0;
+    Packer packer(plan, arena, {convert == Convert::never ? nullptr : &converter, signless});
+    const Slot root = args_of(plan.table());
+    if (TabiError* error = packer.call(root, args, keywords, sent, "args")) return error;
+    return converter.run({"args", Role::argument, root, &sent}, context);
+  }
+
+  TABI_OUTLINE TabiError* call_into(const TabiContext* context, const TabiList& args,
+                                    std::span<const Value> outputs, Arena& arena,
+                                    Value& out) const {
+    if (!reflected)
+      return fail(ErrorCode::unsupported,
+                  Text() << "into: needs a signature, and the function has no reflection");
+    TabiValue buffers;
+    if (TabiError* error = Packer(plan, arena, {.outputs = true})
+                               .call(results_of(plan.table()), outputs, {}, buffers, "into"))
+      return error;
+    const Cells given(args.items, args.size);
+    const Cells wanted(buffers.as.list->items, buffers.as.list->size);
+    if (TabiError* error = Delivery(plan.table(), context, given, wanted).call(callee.abi()))
+      return error;
+    return rebuild_results(plan, buffers, out);
+  }
+};
+
+inline Signature any_results(size_t count) {
+  Builder builder;
+  const u32 first = builder.add_items(Builder::results_node, count);
+  for (u32 i = 0; i < count; ++i) builder.nodes[first + i].kind = Kind::any;
+  return {{}, std::move(builder)};
+}
+
+}  // namespace detail
+
+// A function that is called with Values, by a signature known only at run time. It is immutable,
+// and may be called from many threads at once. Calling a default-constructed one is an error.
+class DynFunction {
+ public:
+  DynFunction() = default;
+  template <class Sig>
+  explicit DynFunction(const Function<Sig>& typed)
+      : DynFunction({}, typed.callee(), typed.callee(), signature_of<Sig>(), true) {}
+  DynFunction(detail::Unchecked /*tag*/, const Callee& original, const Callee& callee,
+              const Signature& signature, bool reflected) {
+    if (&callee.abi() != &detail::no_function)
+      target_ = detail::Ref(new Target(original, callee, signature, reflected));
+  }
+
+  // `f.call({x, w}, {{"scale", 0.5}})` gives null, the one result, or a List of several.
+  Result<Value> call(detail::Several<Value> args = {},
+                     detail::Several<NamedValue> keywords = {}) const {
+    if (!target_) return detail::Failure{detail::unbound()};
+    const TabiContext context = detail::to_abi(context_);
+    Value out;
+    if (TabiError* error = target_->value.call(&context, convert_, args, keywords,
+                                               outputs_ ? &*outputs_ : nullptr, out)) {
+      return detail::blame(callee(), error);
+    }
+    return out;
+  }
+
+  // Each of these gives a copy that calls in another way.
+  DynFunction with(const Context& context) const {
+    DynFunction copy = *this;
+    copy.context_ = context;
+    return copy;
+  }
+  DynFunction with(Convert convert) const {
+    DynFunction copy = *this;
+    copy.convert_ = convert;
+    return copy;
+  }
+  // An output for each result: a Tensor for an array, a List or Dict of outputs, or null for what
+  // holds no array. The call's results are then these same tensors.
+  DynFunction into(detail::Several<Value> outputs) const {
+    DynFunction copy = *this;
+    copy.outputs_.emplace(outputs.begin(), outputs.end());
+    return copy;
+  }
+
+  // The typed form, matched as `Module::get<Sig>` does. It has no part in what `with` and `into`
+  // set.
+  template <class Sig>
+  Result<Function<Sig>> as() const {
+    return bind_function<Sig>(callee());
+  }
+
+  // None if the function has no reflection.
+  std::optional<Signature> signature() const {
+    if (!target_ || !target_->value.reflected) return std::nullopt;
+    return target_->value.signature;
+  }
+  Callee callee() const { return target_ ? target_->value.original : Callee(); }
+
+ private:
+  using Target = detail::Box<detail::DynTarget>;
+
+  detail::Ref<Target> target_;
+  Context context_;
+  Convert convert_ = Convert::as_needed;
+  std::optional<std::vector<Value>> outputs_;
+};
+
+// Matches a signature from elsewhere to the callee's, if it has one.
+inline Result<DynFunction> bind_function(const Callee& callee, const Signature& declared) {
+  const Result<Callee> checked = detail::adapt(declared, callee);
+  if (!checked) return detail::blame(callee, detail::failure_of(checked).error);
+  return DynFunction({}, *checked, *checked, declared, true);
+}
+
+// By the callee's own reflection, or with none.
+inline Result<DynFunction> bind_function(const Callee& callee) {
+  using namespace detail;
+  const TabiFunction& function = callee.abi();
+  if (&function == &no_function) return Failure{unbound()};
+  if (function.signature == nullptr) {
+    if (function.result_count <= max_reflection_bytes)
+      return DynFunction({}, callee, callee, any_results(function.result_count), false);
+    return blame(callee, fail(ErrorCode::limit, Text() << "must have at most "
+                                                       << Count{max_reflection_bytes, "result"}
+                                                       << ", found " << function.result_count));
+  }
+  const Result<Signature> own = parse_signature(function.signature);
+  if (!own) return blame(callee, failure_of(own).error);
+  const Signature enforced =
+      (function.flags & TABI_FUNCTION_LOOSE_DIMS) != 0 ? without_dim_names(table_of(*own)) : *own;
+  const Result<Callee> checked = adapt(enforced, callee, &*own);
+  if (!checked) return blame(callee, failure_of(checked).error);
+  return DynFunction({}, callee, *checked, enforced, true);
+}
+
+}  // namespace tabi::inline v1

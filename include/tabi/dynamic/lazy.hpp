@@ -1,0 +1,60 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <string_view>
+#include <utility>
+
+#include "tabi/dynamic/bridge.hpp"
+
+namespace tabi::inline v1 {
+
+// A Value whose tensors, at any depth, come out as T: any type that `Value::as` reads. It shares
+// the container, and converts a tensor only when that one is read. A step that fails shows in
+// whatever is read after it, so `lazy["cache"][3].tensor()` needs one check.
+template <class T>
+class Lazy {
+ public:
+  explicit Lazy(Result<Value> value) : value_(std::move(value)) {}
+  template <class V>
+    requires(std::is_convertible_v<const V&, Value> && !std::is_same_v<V, Lazy>)
+  explicit Lazy(const V& value) : value_(Value(value)) {}
+
+  template <std::integral I>
+  Lazy operator[](I index) const {
+    return step<List>(static_cast<std::size_t>(index));
+  }
+  Lazy operator[](std::string_view key) const { return step<Dict>(key); }
+
+  Result<T> tensor() const {
+    if (!value_) return value_.error();
+    return value_->template as<T>();
+  }
+  // What is there, as it is. A List or Dict is the same object, to change or to pass back.
+  Result<Value> value() const { return value_; }
+
+  // Null after a step that failed.
+  ValueKind kind() const { return value_ ? value_->kind() : ValueKind::null; }
+  // Of a list or dict, as it is now; else 0.
+  std::size_t size() const {
+    if (kind() == ValueKind::dict) return value_->template as<Dict>()->size();
+    return kind() == ValueKind::list ? value_->template as<List>()->size() : 0;
+  }
+
+ private:
+  template <class Container, class Key>
+  Lazy step(Key key) const {
+    if (!value_) return *this;
+    const Result<Container> container = value_->template as<Container>();
+    return Lazy(container ? container->at(key) : container.error());
+  }
+
+  Result<Value> value_;
+};
+
+template <class T>
+struct detail::ValueFrom<Lazy<T>> {
+  static Value make(const Lazy<T>& lazy) { return lazy.value().value(); }
+};
+
+}  // namespace tabi::inline v1

@@ -1,0 +1,286 @@
+// From Values to the cells of a signature. It settles keys, keywords and what to convert; whatever
+// else is wrong it passes on, for the same Checker that the typed path has.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "tabi/core/value.hpp"
+#include "tabi/dynamic/converter.hpp"
+#include "tabi/dynamic/plan.hpp"
+#include "tabi/dynamic/suggest.hpp"
+#include "tabi/signature/deliver.hpp"
+#include "tabi/signature/keep.hpp"
+#include "tabi/signature/route.hpp"
+
+namespace tabi::inline v1::detail {
+
+class Packer {
+ public:
+  struct Rules {
+    Converter* converter = nullptr;  // null: no array is converted
+    bool signless = false;
+    bool outputs = false;  // the values are buffers for results
+  };
+
+  Packer(const Plan& plan, Arena& arena, Rules rules) : plan_(plan), arena_(arena), rules_(rules) {}
+
+  // Makes `out` a list for the record `root`.
+  TabiError* call(Slot root, std::span<const Value> args, std::span<const NamedValue> keywords,
+                  TabiValue& out, const char* label) {
+    const Path path{label, nullptr};
+    if (args.size() > root.size()) return refuse_count(root, args.size(), path);
+    TabiValue* cells = arena_.container(out, TABI_LIST, 0, root.size());
+    if (cells == nullptr) return no_memory();
+    for (size_t i = 0; i < args.size(); ++i) {
+      if (TabiError* error = item(root, i, Access::cell(args[i]).raw(), cells, path)) return error;
+    }
+    if (args.size() == root.size() && keywords.empty()) [[likely]]
+      return nullptr;
+    return by_keyword(root, args.size(), keywords, out, path);
+  }
+
+  // `out` borrows from `in` and from the arena. It is `in` itself if that needs no change.
+  TABI_INLINE TabiError* value(Slot slot, const TabiValue& in, TabiValue& out, const Path& path) {
+    // With a converter the cells are Values, so they are well formed.
+    if ((rules_.converter != nullptr && plan_.is_usual(slot, in)) ||
+        (!rules_.outputs && is_ready(slot, in))) {
+      out = in;
+      return nullptr;
+    }
+    return change(slot, in, out, path);
+  }
+
+ private:
+  // Marks a cell that has no value yet.
+  enum : u32 { unset = ~0U };
+
+  TABI_INLINE TabiError* item(Slot parent, size_t index, const TabiValue& in, TabiValue* cells,
+                              const Path& path, const TabiValue* key = nullptr) {
+    const Trail trail{path.trail, {parent, index}, key};
+    return value(parent.item(index), in, cells[index], {path.label, &trail});
+  }
+
+  static bool is_int(const TabiValue& cell) {
+    return cell.kind == TABI_INT || cell.kind == TABI_UINT;
+  }
+
+  // Whether it is unsigned, and suits the signless slot once it is read as signed.
+  bool needs_resign(Slot slot, const TabiValue& in) const {
+    if (!rules_.signless || slot->dtype.code != kDLInt || slot->dtype.bits == 0) return false;
+    const DType twin(kDLUInt, slot->dtype.bits);
+    if (slot->kind == Kind::array) return in.kind == TABI_TENSOR && twin == in.as.tensor->dtype;
+    return is_int(in) && !is_in_range(in, in.kind, slot->dtype) && is_in_range(in, in.kind, twin);
+  }
+
+  TABI_OUTLINE bool is_ready(Slot slot, const TabiValue& in) const {
+    if (slot->kind == Kind::array) {
+      if (needs_resign(slot, in)) return false;
+      if (rules_.converter == nullptr) return true;
+      if (in.kind == TABI_TENSOR) return !needs_conversion(slot, in);
+      return slot->options.writable || !(is_number(in) || in.kind == TABI_LIST);
+    }
+    if (slot->kind == Kind::scalar)
+      return !(is_float(slot->dtype) && is_int(in)) && !needs_resign(slot, in);
+    return !has_items(slot->kind) || (in.kind == TABI_NULL && slot->optional) ||
+           are_ready(slot, in);
+  }
+
+  TABI_OUTLINE bool are_ready(Slot slot, const TabiValue& in) const {
+    if (!is_well_formed(in)) return true;
+    if (is_keyed(slot->kind) || (is_record(slot->kind) && in.kind == TABI_DICT)) return false;
+    if (in.kind != cell_kind_of(*slot.node)) return true;
+    const TabiList& list = *in.as.list;
+    if (is_record(slot->kind) && list.size != slot.size()) return !can_be_padded(slot, list.size);
+    const size_t step = in.kind == TABI_DICT ? 2 : 1;
+    for (size_t i = step - 1; i < list.size; i += step) {
+      if (!is_ready(slot.item(i), list.items[i])) return false;
+    }
+    return true;
+  }
+
+  static bool can_be_padded(Slot record, size_t size) {
+    for (size_t i = size; i < record.size(); ++i) {
+      if (!record[i]->optional) return false;
+    }
+    return size <= record.size();
+  }
+
+  TABI_OUTLINE TabiError* change(Slot slot, const TabiValue& in, TabiValue& out, const Path& path) {
+    out = in;
+    if (rules_.outputs && !plan_.holds_arrays(slot)) return capture(slot, out);
+    if (has_items(slot->kind))
+      return in.kind == TABI_NULL && slot->optional ? nullptr : container(slot, in, out, path);
+    if (rules_.outputs) return nullptr;
+    if (needs_resign(slot, in)) {
+      TabiValue relabelled;
+      return resign(slot->dtype, in, relabelled, arena_) ? value(slot, relabelled, out, path)
+                                                         : no_memory();
+    }
+    if (slot->kind == Kind::array) return rules_.converter->defer(slot, in, out, path);
+    set_scalar(out, in.kind == TABI_INT ? static_cast<f64>(in.as.integer)
+                                        : static_cast<f64>(in.as.uinteger));
+    return nullptr;
+  }
+
+  TabiError* container(Slot slot, const TabiValue& in, TabiValue& out, const Path& path) {
+    const bool record = is_record(slot->kind);
+    if (in.kind == TABI_DICT && record && (is_keyed(slot->kind) || !plan_.names(slot).empty()))
+      return by_key(slot, in, out, path);
+    if (is_keyed(slot->kind)) {
+      return refuse_value(ErrorCode::type, Text() << path,
+                          Text() << "must be a dict, found " << kind_name(in.kind), slot, in);
+    }
+    if (in.kind != cell_kind_of(*slot.node) || (record && !can_be_padded(slot, in.as.list->size)))
+      return nullptr;
+
+    const TabiList& list = *in.as.list;
+    const size_t size = record ? slot.size() : list.size;
+    TabiValue* cells = arena_.container(out, in.kind, 0, size);
+    if (cells == nullptr) return no_memory();
+    for (size_t i = 0; i < size; ++i) {
+      const TabiValue* key = in.kind == TABI_DICT ? &list.items[i] : nullptr;
+      if (key != nullptr) cells[i++] = *key;
+      if (TabiError* error =
+              item(slot, i, i < list.size ? list.items[i] : TabiValue{}, cells, path, key))
+        return error;
+    }
+    return nullptr;
+  }
+
+  // Keys and keywords
+
+  TabiValue* unset_cells(TabiValue& out, size_t size) {
+    TabiValue* cells = arena_.container(out, TABI_LIST, 0, size);
+    for (size_t i = 0; cells != nullptr && i < size; ++i) cells[i].kind = unset;
+    return cells;
+  }
+
+  // Both are sorted, so they are walked side by side.
+  TabiError* by_key(Slot slot, const TabiValue& in, TabiValue& out, const Path& path) {
+    const TabiList& dict = *in.as.list;
+    TabiValue* cells = unset_cells(out, slot.size());
+    if (cells == nullptr) return no_memory();
+    const std::span<const NamedItem> names = plan_.names(slot);
+    auto name = names.begin();
+    for (size_t i = 0; i < dict.size; i += 2, ++name) {
+      if (dict.items[i].kind != TABI_STRING || !is_well_formed(dict.items[i])) {
+        return refuse_value(ErrorCode::malformed, Text() << path, Text() << "keys must be strings",
+                            slot, in);
+      }
+      const std::string_view key = string_in(dict.items[i]);
+      int order = -1;
+      while (name != names.end() && (order = name->name.compare(key)) < 0) ++name;
+      if (order != 0) return refuse_unknown("key", key, slot, {}, in, path);
+      if (TabiError* error = item(slot, name->index, dict.items[i + 1], cells, path)) return error;
+    }
+    return fill_gaps("key", slot, cells, in, path);
+  }
+
+  TABI_OUTLINE TabiError* by_keyword(Slot root, size_t positional,
+                                     std::span<const NamedValue> keywords, const TabiValue& out,
+                                     const Path& path) {
+    TabiValue* cells = out.as.list->items;
+    for (size_t i = positional; i < root.size(); ++i) cells[i].kind = unset;
+
+    // A trailing Kwargs that is not given by position takes the other keywords.
+    const size_t last = root.size() - size_t{1};
+    const Slot rest =
+        positional < root.size() && root[last]->kind == Kind::kwargs ? root[last] : Slot{};
+    const Trail rest_trail{nullptr, {root, last}, nullptr};
+    const Path rest_path{path.label, &rest_trail};
+    TabiValue* rest_cells = rest.node != nullptr ? unset_cells(cells[last], rest.size()) : nullptr;
+    if (rest.node != nullptr && rest_cells == nullptr) return no_memory();
+
+    for (const auto& [name, given] : keywords) {
+      const NamedItem* found = plan_.find(root, name);
+      const bool own = found != nullptr;
+      if (!own && rest.node != nullptr) found = plan_.find(rest, name);
+      if (found == nullptr) return refuse_unknown("keyword", name, root, rest, out, path);
+      TabiValue* target = own ? cells : rest_cells;
+      if (target[found->index].kind != unset) {
+        return refuse(
+            root, out, path,
+            Text() << "repeated keyword " << Quoted{name}
+                   << (own && found->index < positional ? ", which was also given by position"
+                                                        : ""));
+      }
+      if (TabiError* error = item(own ? root : rest, found->index, Access::cell(given).raw(),
+                                  target, own ? path : rest_path))
+        return error;
+    }
+    if (TabiError* error = fill_gaps("keyword", root, cells, out, path)) return error;
+    return rest.node != nullptr ? fill_gaps("keyword", rest, rest_cells, cells[last], rest_path)
+                                : nullptr;
+  }
+
+  TabiError* fill_gaps(const char* noun, Slot record, TabiValue* cells, const TabiValue& given,
+                       const Path& path) {
+    for (u32 i = 0; i < record.size(); ++i) {
+      if (cells[i].kind != unset) continue;
+      if (!record[i]->optional && !(rules_.outputs && !plan_.holds_arrays(record[i]))) {
+        if (record[i]->named)
+          return refuse(record, given, path,
+                        Text() << "missing " << noun << ' ' << Quoted{record[i].name()});
+        return refuse(
+            record, given, path,
+            Text() << "missing " << (record->kind == Kind::args ? "argument " : "item ") << i);
+      }
+      if (TabiError* error = item(record, i, TabiValue{}, cells, path)) return error;
+    }
+    return nullptr;
+  }
+
+  // Outputs
+
+  // Delivery will put the result itself in `cell`.
+  TabiError* capture(Slot slot, TabiValue& cell) {
+    struct Capture {
+      Assignment assignment;
+      Slot slot;
+      TabiValue* cell;
+      Arena* arena;
+    };
+    auto* made = arena_.take<Capture>();
+    if (made == nullptr) return no_memory();
+    const auto assign = [](void* target, const TabiValue& result) {
+      const Capture& self = *static_cast<const Capture*>(target);
+      TabiValue kept{};
+      const bool whole = keep(self.slot, result, kept);
+      return self.arena->hold(Cell(kept), *self.cell) && whole;
+    };
+    *made = {{made, assign}, slot, &cell, &arena_};
+    set_pointer(cell, Assignment::kind, 0, &made->assignment);
+    return nullptr;
+  }
+
+  // Refusals
+
+  TABI_COLD static TabiError* refuse(Slot record, const TabiValue& given, const Path& path,
+                                     const Text& cause) {
+    return refuse_value(ErrorCode::arity, Text() << path, cause, record, given);
+  }
+
+  TABI_COLD static TabiError* refuse_count(Slot root, size_t found, const Path& path) {
+    return refuse(root, {}, path,
+                  Text() << "must have at most " << Count{root.size(), "positional value"}
+                         << ", found " << found);
+  }
+
+  TABI_COLD TabiError* refuse_unknown(const char* noun, std::string_view name, Slot record,
+                                      Slot more, const TabiValue& given, const Path& path) const {
+    Suggestion suggestion(name);
+    for (const Slot each : {record, more}) {
+      if (each.node == nullptr) continue;
+      for (const NamedItem& known : plan_.names(each)) suggestion.consider(known.name);
+    }
+    return refuse(record, given, path,
+                  Text() << "unknown " << noun << ' ' << Quoted{name} << suggestion);
+  }
+
+  const Plan& plan_;
+  Arena& arena_;
+  Rules rules_;
+};
+
+}  // namespace tabi::inline v1::detail

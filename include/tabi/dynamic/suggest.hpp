@@ -1,0 +1,53 @@
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+#include "tabi/core/text.hpp"
+
+namespace tabi::inline v1::detail {
+
+// Keeps the name that is nearest to an unknown one, if any is near.
+class Suggestion {
+ public:
+  explicit Suggestion(std::string_view unknown)
+      : unknown_(unknown), distance_((unknown.size() / 2) + 2) {}
+
+  TABI_COLD void consider(std::string_view name) {
+    if (name.size() > longest || unknown_.size() > longest) return;
+    const size_t distance = edits_to(name);
+    if (distance >= distance_ || distance >= std::max(name.size(), unknown_.size())) return;
+    distance_ = distance;
+    nearest_ = name;
+  }
+
+  // Prints nothing if no name is near.
+  friend void print(Text& out, const Suggestion& suggestion) {
+    if (!suggestion.nearest_.empty())
+      out << " (did you mean " << Quoted{suggestion.nearest_} << "?)";
+  }
+
+ private:
+  enum : size_t { longest = 128 };
+
+  // Levenshtein's, by one row.
+  size_t edits_to(std::string_view name) const {
+    size_t row[longest + 1];
+    for (size_t j = 0; j <= name.size(); ++j) row[j] = j;
+    for (const char c : unknown_) {
+      size_t diagonal = row[0]++;
+      for (size_t j = 1; j <= name.size(); ++j) {
+        const size_t best =
+            std::min({row[j] + 1, row[j - 1] + 1, diagonal + (c == name[j - 1] ? 0 : 1)});
+        diagonal = std::exchange(row[j], best);
+      }
+    }
+    return row[name.size()];
+  }
+
+  std::string_view unknown_;
+  size_t distance_;
+  std::string_view nearest_;
+};
+
+}  // namespace tabi::inline v1::detail

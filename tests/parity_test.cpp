@@ -1,0 +1,161 @@
+// The typed and the runtime path get the same arguments, good and bad, and must send the same cells
+// or give the same error.
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <random>
+#include <tabi/format.hpp>
+
+#include "support/support.hpp"
+
+namespace test {
+namespace {
+
+using namespace tabi::detail;
+
+class Dice {
+ public:
+  explicit Dice(unsigned seed) : random_(seed) {}
+
+  i64 pick(std::initializer_list<i64> all) { return all.begin()[random_() % all.size()]; }
+  i64 maybe(i64 right, std::initializer_list<i64> others) {
+    return random_() % 25 == 0 ? pick(others) : right;
+  }
+
+  Tensor tensor(Slot slot) {
+    if (maybe(0, {1}) == 1) return {};
+    std::vector<i64> shape(static_cast<size_t>(maybe(slot->any_rank ? 2 : slot.size(), {0, 3})), 2);
+    for (u32 i = 0; i < slot.size() && i < shape.size(); ++i) {
+      const Axis& axis = slot.axis(i);
+      shape[i] = maybe(
+          axis.constant == dynamic ? pick({0, 1, 3}) : axis.constant + axis.terms.count, {0, 1, 5});
+    }
+    Sample& sample =
+        samples_.emplace_back(shape, maybe(0, {1}) == 0 ? slot.choice(0) : dtype_of<i16>);
+    if (maybe(0, {1}) == 1) sample.with_strides(std::vector<i64>(shape.size() + 1, 2));
+    sample.dl.byte_offset = static_cast<u64>(maybe(0, {1, 8}));
+    sample.on(maybe(slot->options.place == Place::cuda ? 1 : 0, {0, 1}) == 0
+                  ? cpu()
+                  : DLDevice{kDLCUDA, static_cast<i32>(maybe(0, {1}))});
+    const Tensor made = (maybe(0, {1}) == 0 ? Tensor::adopt(sample.dl, nullptr, nullptr)
+                                            : Tensor::borrow(sample.dl))
+                            .value();
+    return maybe(0, {1}) == 0 ? made : made.read_only();
+  }
+
+ private:
+  std::mt19937 random_;
+  std::deque<Sample> samples_;
+};
+
+// A C++ value of the loosest type that the slot D takes.
+template <class D>
+auto forge(Dice& dice);
+
+template <class D, size_t... I>
+auto forge_items(Dice& dice, std::index_sequence<I...> /*items*/) {
+  if constexpr (is_keyed(Descriptor<D>::kind)) {
+    // Backwards, so that the keys have work to do.
+    constexpr size_t last = sizeof...(I) - 1;
+    return std::tuple{typename Unnamed<item_at<D, last - I>>::key{} =
+                          forge<unnamed_t<item_at<D, last - I>>>(dice)...};
+  } else {
+    return std::tuple<decltype(forge<unnamed_t<item_at<D, I>>>(dice))...>{
+        forge<unnamed_t<item_at<D, I>>>(dice)...};
+  }
+}
+
+template <class D>
+auto forge(Dice& dice) {
+  constexpr Form form = form_of<D>;
+  if constexpr (form == Form::array) {
+    return dice.tensor(slot_of<D>());
+  } else if constexpr (std::is_same_v<D, f32>) {
+    return 0.5 * std::pow(10, static_cast<f64>(dice.maybe(1, {39, 400})));
+  } else if constexpr (form == Form::scalar) {
+    return dice.maybe(7, {-1, 128, 70000, 1LL << 40});
+  } else if constexpr (form == Form::string) {
+    return dice.maybe(0, {1}) == 0 ? "text" : static_cast<const char*>(nullptr);
+  } else if constexpr (form == Form::optional) {
+    auto item = std::optional(forge<item_t<D>>(dice));
+    if (dice.pick({0, 1}) == 0) item.reset();
+    return item;
+  } else if constexpr (form == Form::record) {
+    return forge_items<D>(dice, std::make_index_sequence<Descriptor<D>::size>{});
+  } else if constexpr (form == Form::list_of) {
+    std::vector<decltype(forge<item_t<D>>(dice))> items;
+    for (i64 i = dice.pick({0, 1, 3}); i > 0; --i) items.push_back(forge<item_t<D>>(dice));
+    return items;
+  } else {
+    std::map<std::string, decltype(forge<item_t<D>>(dice))> items;
+    for (i64 i = dice.pick({0, 2}); i > 0; --i)
+      items.emplace(std::to_string(i), forge<item_t<D>>(dice));
+    return items;
+  }
+}
+
+std::string dump(const TabiValue& cell) {
+  std::string text = std::to_string(cell.kind) + ':';
+  if (cell.kind == TABI_TENSOR)
+    return text + fmt::format("{}/{}", fmt::ptr(cell.as.tensor), cell.flags);
+  if (!is_container(cell)) return text + ValuePrinter("").print(cell);
+  for (size_t i = 0; i < cell.as.list->size; ++i) text += dump(cell.as.list->items[i]) + ',';
+  return text + ';';
+}
+
+template <class... D>
+void compare() {
+  const Signature signature = signature_of<void(D...)>();
+  INFO(to_string(signature));
+  std::string sent;
+  const Callee callee = raw_callee(to_json(signature).c_str(), 0,
+                                   [&sent](const TabiValue* args, TabiValue* /*results*/) {
+                                     for (size_t i = 0; i < sizeof...(D); ++i)
+                                       sent += dump(args[i]) + ' ';
+                                   });
+  const auto typed = bind_function<void(D...)>(callee).value();
+  const DynFunction dynamic = bind_function(callee).value().with(Convert::never);
+
+  int refused = 0;
+  constexpr int calls = 1000;
+  for (unsigned seed = 0; seed < calls; ++seed) {
+    Dice dice(seed);
+    const auto args = forge<Arguments<D...>>(dice);
+    const List list = to_value(args).value().template as<List>().value();
+    const Result<void> first = std::apply(typed, args);
+    const std::string expected = outcome(first) + std::exchange(sent, "");
+    const Result<Value> second = dynamic.call(std::vector<Value>(list.begin(), list.end()));
+    const std::string found = outcome(second) + std::exchange(sent, "");
+    if (found != expected || first.error().code() != second.error().code()) {
+      FAIL_CHECK("seed " << seed << ":\n" << expected << '\n' << found);
+      return;
+    }
+    refused += first ? 0 : 1;
+  }
+  CHECK(refused > calls / 50);
+  CHECK(refused < calls * 9 / 10);
+}
+
+template <auto... S>
+using A = Ndarray<f32, S...>;
+
+}  // namespace
+
+TEST_CASE("both paths send the same cells, or give the same error") {
+  using T = TypeVar<"T", f16, i16>;
+  compare<i8, u16, Named<"n", i32>, f16, f32, f64, Str>();
+  compare<A<B, 4>, A<B, Writable>, Owned<A<Dyn, Strided>>>();
+  compare<A<AnyRank>, A<2, 2, Aligned<16>, InnerContiguous>, A<>>();
+  compare<Ndarray<T, N>, Optional<Ndarray<T, N + 1>>>();
+  compare<A<Past + Seq, Cuda>, SList<A<Seq, Cuda>, STuple<u8, A<Past, AnyDevice>>>>();
+  compare<
+      SDict<Field<"mask", A<B>>, Field<"ids", Ndarray<i64, B>>, Field<"opts", STuple<f32, i32>>>>();
+  compare<ListOf<SDict<Field<"v", A<Past>>, Field<"k", Optional<A<Past>>>>>>();
+  compare<DictOf<ListOf<bf16>>, Optional<SList<Str, u64>>>();
+  compare<
+      Owned<DictOf<SDict<Field<"b", A<N>>, Field<"a", SDict<Field<"y", i8>, Field<"x", Str>>>>>>>();
+  compare<Named<"x", ListOf<Optional<A<N, N>>>>, Kwargs<Field<"z", f32>, Field<"w", A<N>>>>();
+}
+
+}  // namespace test
