@@ -14,13 +14,14 @@ int device_number(const Context& context) {
 }  // namespace
 
 TEST_CASE("Context is no part of a signature, and carries the caller's stream") {
+  int stream = 0;
   void* seen = nullptr;
   const auto f =
       make_function([&seen](Context& context, i32 x) { return seen = context.stream, x; });
   CHECK(f.callee().reflection() == R"({"a":["i32"],"r":["i32"],"v":1})");
   const Function<i32(i32)> plain = f;
-  CHECK(plain.with({.stream = &seen})(3).value() == 3);
-  CHECK(seen == &seen);
+  CHECK(plain.with({.stream = &stream})(3).value() == 3);
+  CHECK(seen == &stream);
   CHECK(plain(3));
   CHECK(seen == nullptr);
 }

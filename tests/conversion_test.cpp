@@ -49,6 +49,8 @@ TEST_CASE("another element type is cast; what would be misread is refused with i
         "args[0]: element [0] must not overflow f8e4m3fn, found 500");
   CHECK(received<Vector<f4e2m1fn>>(tensor_of<f32>({1}, {100})) ==
         "args[0]: element [0] must not overflow f4e2m1fn, found 100");
+  CHECK(received<Vector<f6e2m3fn>>(List{7.7}) == "[7.5]");
+  CHECK(received<Vector<f6e2m3fn>>(List{7.75}).ends_with("must not overflow f6e2m3fn, found 7.75"));
   CHECK(received<Vector<f32>>(tensor_of<c64>({1}, {{1, 2}})) ==
         "args[0]: element [0] must be real, found 1+2j");
 }
@@ -93,6 +95,9 @@ TEST_CASE("numbers and nested lists are built into arrays") {
   CHECK(received<Vector<f32>>(List{1, "2"}) ==
         "args[0][1]: must be a number to be part of an array");
   CHECK(received<Vector<f32>>("text") == "args[0]: must be an array, found a string");
+  Value wide = 1;
+  for (int i = 0; i < 40; ++i) wide = List{wide, wide};
+  CHECK(received<Vector<f32>>(wide) == "args[0]: rank must be 1, found 40");
   List loop;
   loop.push_back(loop);
   CHECK(received<Matrix>(loop).ends_with("a list that contains itself"));

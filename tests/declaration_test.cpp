@@ -37,6 +37,7 @@ TEST_CASE("a declaration's types") {
   CHECK(arg("!hal.buffer_view") == "any[...]");
   CHECK(arg("!util.list<?>") == "list<any>");
   CHECK(arg("!util.list<!util.list<tensor<?xf32>>>") == "list<list<f32[?]>>");
+  CHECK(arg("!vm.ref<!hal.fence>") == "handle<hal.fence>");
   CHECK(arg("!util.buffer") == "str");
   CHECK(arg("!my.thing<\"a>\", 3>") == "handle<my.thing>");
 }
@@ -65,6 +66,11 @@ TEST_CASE("malformed declarations are refused with line, column and cause") {
         "reflection: line 1, column 22: expected the end of the text, found 'x'");
   CHECK(arg("tensor<-1xf32>") == "expected a dim: a whole number from 0 up, or ?, found -1");
   CHECK(arg("tensor<1.5xf32>") == "expected a dim: a whole number from 0 up, or ?, found 1.5");
+  CHECK(arg("i32, %a, b: i32") == "expected ':', found ','");
+  CHECK(arg("i32, %: i32") == "expected a name, found ':'");
+  CHECK(arg("i32 {a = \"\xff\"}") == "expected valid UTF-8, found '\\xff'");
+  CHECK(arg(R"(i32 {iree.abi.encoding = i8, "iree.abi.encoding" = i16})") ==
+        "repeated key \"iree.abi.encoding\"");
   CHECK(arg("tensor<4xf24>") == "unknown type \"f24\"");
   CHECK(arg("memref<4xf32>") == "unknown type \"memref\"");
   CHECK(arg("i32 {a = [1}") == "expected ']', found '}'");

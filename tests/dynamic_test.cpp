@@ -125,6 +125,26 @@ TEST_CASE("without reflection, values travel as they are and dicts by sorted key
   CHECK(g.into({}).call({5, list}).error().code() == ErrorCode::unsupported);
 }
 
+TEST_CASE("a list that contains itself twice does not stall a call") {
+  List loop;
+  loop.push_back(loop);
+  loop.push_back(loop);
+  const DynFunction f(make_function(
+      [](Context& /*context*/, Any /*any*/, Ndarray<f32> x) { return floats({x()}); }));
+  CHECK(shown(f.into({floats({0})}).call({loop, 2})) == "[2.0]");
+  loop.erase(1);
+  loop.erase(0);
+}
+
+TEST_CASE("loose dims are in a DynFunction's signature, but not enforced") {
+  const char* signature = R"({"a":[["ndarray","f32",1,"n"],["ndarray","f32",1,"n"]],"r":[]})";
+  const auto nothing = [](const TabiValue* /*args*/, TabiValue* /*results*/) {};
+  const DynFunction f =
+      bind_function(raw_callee(signature, 0, nothing, TABI_FUNCTION_LOOSE_DIMS)).value();
+  CHECK(f.signature() == parse_signature(signature).value());
+  CHECK(shown(f.call({List{1}, List{1, 2}})) == "null");
+}
+
 TEST_CASE("results are rebuilt by the signature") {
   CHECK(shown(DynFunction(make_function([] {})).call()) == "null");
   CHECK(shown(DynFunction(make_function([] { return 1; })).call()) == "1");
@@ -196,6 +216,8 @@ TEST_CASE("into gives back the caller's own tensors, with the other results") {
   CHECK(Lazy<Tensor>(result)[0]["y"].tensor().value().data() == y.data());
   CHECK(shown(f.into({Dict{{"y", tensor_of<f64>({1}, {0})}}}).call({List{4}})) ==
         "into[0].y: element type must be f32, found f64");
+  CHECK(shown(f.into({Dict{{"y", y}}, y}).call({List{4}})) ==
+        "into[1]: must be null, because the signature has no array there");
   CHECK(shown(f.into({Dict{}}).call({List{4}})) == R"(into[0]: missing key "y")");
 }
 

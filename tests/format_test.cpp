@@ -21,7 +21,7 @@ TEST_CASE("arrays format as NumPy's do") {
         "  [ 9.0, 10.0, 11.0]]]");
   CHECK(fmt::format("{:.2f}", Ndarray<f32, 2, Strided>(x.data, {2}, {10})) == "[ 0.00, 10.00]");
   CHECK(fmt::format("{}", floats({0.1F})) == "[0.1]");
-  CHECK(fmt::format("{}", tensor_of<f16>({2}, {0.5, 65504.0})) == "[    0.5, 65500.0]");
+  CHECK(fmt::format("{}", tensor_of<f16>({2}, {0.1, 1000.5})) == "[   0.1, 1000.5]");
   CHECK(fmt::format("{}", Tensor::borrow(x.on(cuda1)).value()) == "f32[2,2,3] on cuda:1");
   CHECK(fmt::format("{} {}", Tensor(), Ndarray<f32, 2>()) == "null f32[2]");
 }

@@ -22,10 +22,9 @@ void launch(Context& context, Arrays arrays, Named<"scale", f32> scale) {
 }
 TABI_EXPORT(launch);
 
-using T = TypeVar<"T", f16>;
 using State = Handle<int, "state">;
 
-i64 rows(SDict<Field<"x", Ndarray<T, Dyn, Cuda>>> in, const State& state) {
+i64 rows(SDict<Field<"x", Ndarray<TypeVar<"T", f16>, Dyn, Cuda>>> in, const State& state) {
   return get<"x">(in).size() + empty<Ndarray<f32, B + 1>>(*state).size();
 }
 TABI_EXPORT(rows);

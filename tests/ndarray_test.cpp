@@ -119,7 +119,7 @@ TEST_CASE("refusals name the function, the path, what was expected and what came
 
 TEST_CASE("AnyRank takes every rank, and still checks the rest") {
   const auto count =
-      make_function([](Ndarray<f32, AnyRank> x) { return (100 * x.rank()) + x.size(); });
+      make_function([](Ndarray<f32, AnyRank> x) { return (i64{100} * x.rank()) + x.size(); });
   CHECK(count(Sample({}).dl).value() == 1);
   CHECK(count(Sample({2, 3, 4}).dl).value() == 324);
   CHECK(count(std::vector<f32>(5)).value() == 105);

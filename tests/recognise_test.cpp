@@ -76,8 +76,8 @@ class Forger {
     t.device = {
         static_cast<DLDeviceType>(maybe(home, {0, kDLCPU, kDLCUDA, kDLCUDAHost, kDLOpenCL})),
         static_cast<i32>(maybe(0, {1}))};
-    t.data = reinterpret_cast<void*>(
-        maybe(4096, {0, 4097, 4100}));  // NOLINT(performance-no-int-to-ptr): never read
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): never read
+    t.data = reinterpret_cast<void*>(maybe(4096, {0, 4097, 4100}));
     t.byte_offset = static_cast<u64>(maybe(0, {1, 4, 64, -4}));
     if (slip()) t.shape = nullptr;
     const i64 flags =
@@ -105,6 +105,7 @@ void compare() {
   for (unsigned seed = 0; seed < 5000; ++seed) {
     Forger forger(seed);
     std::vector<TabiValue> args;
+    args.reserve(sizeof...(D));
     for (u32 i = 0; i < sizeof...(D); ++i) args.push_back(forger.value(args_of(Data::table)[i]));
     const bool recognised = Recogniser<Data>().args(nullptr, args.data());
     const Ref<TabiError> error(check_args(Data::table, nullptr, args.data(), args.size()));

@@ -74,6 +74,13 @@ TEST_CASE("Lists and Dicts are shared references") {
   CHECK(dict.at("a").error().code() == ErrorCode::not_found);
 }
 
+TEST_CASE("a value can be replaced in a loop, and a list can hold one list") {
+  Dict dict{{"a", "one"}, {"b", "two"}};
+  for (const auto& [key, value] : dict) dict.set(key, 0);
+  CHECK(dict["b"].as<i32>().value() == 0);
+  CHECK(List{Value(List{1, 2})}.size() == 1);
+}
+
 TEST_CASE("a list nested a million deep is destroyed without recursion") {
   const Allocations allocations;
   {

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,29 +43,41 @@ class ValuePrinter {
     }
   }
 
-  // A narrow type gets no more digits than it needs.
-  std::string real(f64 number, int bits) const {
+  // With the fewest digits that tell it from its neighbours in `dtype`.
+  std::string real(f64 number, DType dtype) const {
     if (!pattern_.empty()) return fmt::format(fmt::runtime(pattern_), number);
-    std::string text =
-        bits >= 64 ? fmt::format("{}", number) : fmt::format("{}", static_cast<f32>(number));
-    if (bits < 32)
-      text = fmt::format("{}", std::strtod(fmt::format("{:.4g}", number).c_str(), nullptr));
+    const Codec codec = codec_of(dtype);
+    u8 room[sizeof(f64)] = {};
+    const Elements one{room, dtype, dtype.bits};
+    f64 shortest = number;
+    for (int digits = 1; digits <= 9; ++digits) {
+      const f64 candidate =
+          std::strtod(fmt::format("{:.{}e}", number, digits - 1).c_str(), nullptr);
+      Number back = Number::of(candidate);
+      codec.store(one, 0, 1, &back);
+      codec.load(one, 0, 0, 1, &back);
+      if (back.real != number) continue;
+      shortest = candidate;
+      break;
+    }
+    const std::string text = fmt::format("{}", shortest);
     return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
   }
 
   std::string element(const Number& number, DType dtype) const {
     if (dtype.code == kDLBool) return number.bits != 0 ? "true" : "false";
     if (number.is != Number::Is::real) return std::string((Text() << number).view());
-    if (dtype.code != kDLComplex) return real(number.real, dtype.bits);
-    const std::string imag = real(number.imag, dtype.bits / 2);
-    return real(number.real, dtype.bits / 2) + (imag[0] == '-' ? "" : "+") + imag + 'j';
+    if (dtype.code != kDLComplex) return real(number.real, dtype);
+    const DType half(kDLFloat, dtype.bits / 2);
+    const std::string imag = real(number.imag, half);
+    return real(number.real, half) + (imag[0] == '-' ? "" : "+") + imag + 'j';
   }
 
   void value(const TabiValue& cell, int depth) {
     if (cell.kind == TABI_TENSOR) {
       array(cell);
     } else if (cell.kind == TABI_FLOAT) {
-      out_ += real(cell.as.real, 64);
+      out_ += real(cell.as.real, dtype_of<f64>);
     } else if (cell.kind == TABI_STRING) {
       out_ += (Text() << Quoted{string_in(cell)}).view();
     } else if (is_container(cell)) {
@@ -156,7 +169,7 @@ class ValuePrinter {
   std::vector<const TabiList*> open_;
 };
 
-// Takes any spec that a double does.
+// Takes the specs that a double does, but for those with arguments of their own.
 class CellFormatter {
  public:
   constexpr auto parse(fmt::format_parse_context& context) {

@@ -15,7 +15,9 @@ struct Counters {
 constinit thread_local Counters counters;
 
 void* try_allocate(std::size_t size, std::align_val_t alignment = {}) noexcept {
-  if (counters.until_failure != 0 && --counters.until_failure == 0) {
+  const bool due = counters.until_failure == 1;
+  if (counters.until_failure != 0) --counters.until_failure;
+  if (due) {
     counters.failed = true;
     return nullptr;
   }

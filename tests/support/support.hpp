@@ -37,7 +37,7 @@ std::string cause(const Result<T>& result) {
 // A function that does nothing but check.
 template <class... D>
 Function<void(D...)> accepts() {
-  return make_function([](D... /*args*/) {});
+  return make_function([](const D&... /*args*/) {});
 }
 
 // A DLTensor to adjust at will, over 256 floats that count from 0.

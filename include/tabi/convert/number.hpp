@@ -85,8 +85,9 @@ TABI_INLINE T to_float(const Number& number, bool& exact) {
     const auto back = static_cast<f32>(narrow);
     bool kept = std::isnan(back) == std::isnan(wide) && (real || !std::isinf(back));
     if constexpr (dtype_of<T>.bits < 8) {
-      // These have no infinity, and saturate.
-      kept = kept && std::fabs(wide) <= 1.125 * static_cast<f32>(T(HUGE_VAL));
+      // These have no infinity, and saturate from half a step above the largest.
+      const T largest(HUGE_VAL);
+      kept = kept && std::fabs(wide) < (1.5 * largest) - (0.5 * T::from_bits(largest.bits() - 1U));
     }
     exact = kept && number.imag == 0;
     return narrow;

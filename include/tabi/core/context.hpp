@@ -36,27 +36,28 @@ TABI_INLINE DLDevice required_device(const TabiContext* context) {
   return context != nullptr && !host_can_read(context->device) ? context->device : DLDevice{};
 }
 
-// Calls `visit` on each tensor, however deep, until it returns true. Steps over malformed cells.
+// Calls `visit` on each tensor while it returns true, stepping over malformed cells. False if that
+// stopped it, or nesting beyond the limit did.
 template <class Visit>
-bool any_tensor(const TabiValue* cells, size_t count, const Visit& visit, int depth = 0) {
-  for (size_t i = 0; i < count && depth <= max_depth; ++i) {
+bool each_tensor(const TabiValue* cells, size_t count, const Visit& visit, int depth = 0) {
+  if (depth > max_depth) return false;
+  for (size_t i = 0; i < count; ++i) {
     const TabiValue& cell = cells[i];
     if (!is_well_formed(cell)) continue;
-    if (cell.kind == TABI_TENSOR && visit(cell)) return true;
+    if (cell.kind == TABI_TENSOR && !visit(cell)) return false;
     if (is_container(cell) &&
-        any_tensor(cell.as.list->items, cell.as.list->size, visit, depth + 1)) {
-      return true;
-    }
+        !each_tensor(cell.as.list->items, cell.as.list->size, visit, depth + 1))
+      return false;
   }
-  return false;
+  return true;
 }
 
 TABI_OUTLINE DLDevice first_device(const TabiValue* cells, size_t count) {
   DLDevice device = cpu();
-  any_tensor(cells, count, [&device](const TabiValue& cell) {
-    if (host_can_read(cell.as.tensor->device)) return false;
+  each_tensor(cells, count, [&device](const TabiValue& cell) {
+    if (host_can_read(cell.as.tensor->device)) return true;
     device = cell.as.tensor->device;
-    return true;
+    return false;
   });
   return device;
 }

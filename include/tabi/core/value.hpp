@@ -163,6 +163,7 @@ class SharedContainer {
 
 // A shared reference to a list: a change through one copy shows in all. It is not synchronised, and
 // one that contains itself is never freed. Changes fail as `Result::value` does.
+// Clang reads `List{list}` as a copy, so write `List{Value(list)}` for a list of one list.
 class List : public detail::SharedContainer<TABI_LIST> {
  public:
   List() = default;
@@ -220,7 +221,8 @@ class Dict : public detail::SharedContainer<TABI_DICT> {
 
   // Adds the key, or replaces its value.
   void set(std::string_view key, Value value) {
-    if (!detail::set_value(to_change(2), key, std::move(detail::Access::cell(value))))
+    if (!detail::set_value(to_change(contains(key) ? 0 : 2), key,
+                           std::move(detail::Access::cell(value))))
       detail::raise(detail::no_memory());
   }
   // False if it had no such key.

@@ -20,7 +20,7 @@ Result<Value> to_value(T&& typed) {
   const Frame<Any, std::remove_reference_t<T>> frame(borrowed, typed, ok);
   TabiValue cell{};
   TabiError* error = ok ? own(borrowed, cell) : no_memory();
-  Value value = Access::make<Value>(Cell(cell));
+  auto value = Access::make<Value>(Cell(cell));
   if (error != nullptr) return Failure{error};
   return value;
 }

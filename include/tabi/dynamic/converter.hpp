@@ -149,7 +149,13 @@ class Converter {
     if (t == nullptr || extents == nullptr) return no_memory();
     for (size_t i = 0; i < rank; ++i) extents[i] = shape[i];
     u32 widest = TABI_NULL;
-    if (TabiError* error = survey(slot, source, {extents, rank}, widest, path)) return error;
+    // A shape that is sure to be refused is not worth a walk.
+    bool plausible = slot->any_rank || rank == slot.size();
+    for (u32 i = 0; plausible && i < slot.size(); ++i)
+      plausible = !slot.axis(i).is_static() || slot.axis(i).constant == shape[i];
+    if (TabiError* error =
+            plausible ? survey(slot, source, {extents, rank}, widest, path) : nullptr)
+      return error;
     const DType own =
         widest == TABI_BOOL
             ? dtype_of<bool>

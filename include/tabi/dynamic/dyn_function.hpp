@@ -37,7 +37,8 @@ struct DynTarget {
       : original(as_given),
         callee(to_call),
         signature(its_signature),
-        plan(table_of(signature)),
+        enforced(has_reflection ? enforced_part(as_given, its_signature) : its_signature),
+        plan(table_of(enforced)),
         reflected(has_reflection) {}
 
   TabiError* call(const TabiContext* context, Convert convert, std::span<const Value> args,
@@ -77,6 +78,7 @@ struct DynTarget {
   Callee original;
   Callee callee;  // checked, if it is reflected
   Signature signature;
+  Signature enforced;
   Plan plan;
   bool reflected;
 
@@ -209,11 +211,9 @@ inline Result<DynFunction> bind_function(const Callee& callee) {
   }
   const Result<Signature> own = parse_signature(function.signature);
   if (!own) return blame(callee, failure_of(own).error);
-  const Signature enforced =
-      (function.flags & TABI_FUNCTION_LOOSE_DIMS) != 0 ? without_dim_names(table_of(*own)) : *own;
-  const Result<Callee> checked = adapt(enforced, callee, &*own);
+  const Result<Callee> checked = adapt(enforced_part(callee, *own), callee, &*own);
   if (!checked) return blame(callee, failure_of(checked).error);
-  return DynFunction({}, callee, *checked, enforced, true);
+  return DynFunction({}, callee, *checked, *own, true);
 }
 
 }  // namespace tabi::inline v1

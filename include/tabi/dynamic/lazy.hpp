@@ -14,6 +14,9 @@ namespace tabi::inline v1 {
 // whatever is read after it, so `lazy["cache"][3].tensor()` needs one check.
 template <class T>
 class Lazy {
+  static_assert(!detail::borrows<T>(),
+                "tabi: a view could outlive its tensor; write Lazy<Owned<D>>");
+
  public:
   explicit Lazy(Result<Value> value) : value_(std::move(value)) {}
   template <class V>

@@ -108,7 +108,12 @@ class Packer {
 
   TABI_OUTLINE TabiError* change(Slot slot, const TabiValue& in, TabiValue& out, const Path& path) {
     out = in;
-    if (rules_.outputs && !plan_.holds_arrays(slot)) return capture(slot, out);
+    if (rules_.outputs && !plan_.holds_arrays(slot)) {
+      if (in.kind == TABI_NULL) return capture(slot, out);
+      return refuse_value(ErrorCode::type, Text() << path,
+                          Text() << "must be null, because the signature has no array there", slot,
+                          in);
+    }
     if (has_items(slot->kind))
       return in.kind == TABI_NULL && slot->optional ? nullptr : container(slot, in, out, path);
     if (rules_.outputs) return nullptr;

@@ -140,6 +140,13 @@ TABI_COLD TabiError* find_spread(Adapter& adapter) {
       "results");
 }
 
+// What calls are held to, of a callee's own signature.
+inline Signature enforced_part(const Callee& callee, const Signature& own) {
+  const bool loose =
+      callee.abi().signature != nullptr && (callee.abi().flags & TABI_FUNCTION_LOOSE_DIMS) != 0;
+  return loose ? without_dim_names(table_of(own)) : own;
+}
+
 // A checked callee with the declared signature: `callee` itself if it is that already.
 // `parsed` is the callee's own signature, if that is at hand. Errors do not start with its name.
 TABI_COLD Result<Callee> adapt(const Signature& declared, const Callee& callee,
@@ -153,10 +160,7 @@ TABI_COLD Result<Callee> adapt(const Signature& declared, const Callee& callee,
   }();
   if (!offered) return failure_of(offered);
 
-  Adapter adapter{declared, *offered, callee};
-  if (has_signature && (function.flags & TABI_FUNCTION_LOOSE_DIMS) != 0) {
-    adapter.offered = without_dim_names(table_of(*offered));
-  }
+  Adapter adapter{declared, enforced_part(callee, *offered), callee};
   Matcher matcher(table_of(declared),
                   has_signature && (function.flags & TABI_FUNCTION_SIGNLESS) != 0);
   if (!matcher.match(table_of(adapter.offered), adapter.args, adapter.results)) {

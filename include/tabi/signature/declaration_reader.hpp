@@ -16,6 +16,10 @@ class DeclarationReader : Scanner {
   DeclarationReader(Source& source, Builder& out) : Scanner(source), out_(out) {}
 
   bool signature() {
+    for (; !at_end(); at_ += utf8_length(rest())) {
+      if (utf8_length(rest()) == 0) return expected("valid UTF-8");
+    }
+    at_ = 0;
     const bool async = token("async");
     if (!async && !token("sync"))
       return expected(R"(JSON, or a declaration that starts "sync func" or "async func")");
@@ -100,15 +104,14 @@ class DeclarationReader : Scanner {
   // A name is written bare, and may hold colons, as TensorFlow's "x:0" does.
   bool slot_name(std::string_view& name) {
     const size_t start = at_;
-    for (; peek() != ':' ||
-           (at_ + 1 < text_.size() && (is_digit(text_[at_ + 1]) || text_[at_ + 1] == ':'));
-         at_ += peek() == ':' ? 2 : utf8_length(rest())) {
-      if (at_end() || peek() == '%' || peek() == '<') return expected("':' after the name");
-      if (utf8_length(rest()) == 0) return expected("valid UTF-8");
+    while (!at_end() && !is_space(peek()) &&
+           std::string_view(",%()<>{}").find(peek()) == std::string_view::npos) {
+      if (eat("::")) continue;
+      if (peek() == ':' && !(rest().size() > 1 && is_digit(rest()[1]))) break;
+      ++at_;
     }
-    name = text_.substr(start, at_++ - start);
-    while (!name.empty() && is_space(name.back())) name.remove_suffix(1);
-    return true;
+    name = text_.substr(start, at_ - start);
+    return name.empty() ? expected("a name") : require(":");
   }
 
   bool type(Type& out, int depth) {
@@ -143,6 +146,10 @@ class DeclarationReader : Scanner {
       Type& item = out.items.emplace_back();
       item.node.kind = Kind::any;
       return require("<") && (token("?") || type(item, depth + 1)) && require(">");
+    }
+    if (name == "vm.ref") {
+      out.node.kind = Kind::any;
+      return require("<") && (token("?") || type(out, depth + 1)) && require(">");
     }
     if (name == "hal.buffer_view") {
       out.node = any_array();
@@ -208,14 +215,25 @@ class DeclarationReader : Scanner {
   bool attributes(Type& slot) {
     if (token("}")) return true;
     i32 stores = -1;
+    std::unordered_set<std::string_view> seen;
     for (bool more = true; more; more = token(",")) {
+      skip_space();
+      const size_t key = at_;
+      const bool quoted = eat("\"");
       const std::string_view name = word();
-      if (name == "iree.abi.encoding") {
+      const bool is_read =
+          (name == "iree.abi.encoding" || name == "iree.abi.output") && (!quoted || eat("\""));
+      if (!is_read) {
+        at_ = key;
+      } else if (!seen.insert(name).second) {
+        return source_.refuse(key, Text() << "repeated key " << Quoted{name});
+      }
+      if (is_read && name == "iree.abi.encoding") {
         slot = {};
         if (!require("=") || !type(slot, 0)) return false;
         continue;
       }
-      if (name == "iree.abi.output") {
+      if (is_read) {
         if (!require("=")) return false;
         skip_space();
         const size_t start = at_;

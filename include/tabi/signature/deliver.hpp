@@ -28,8 +28,8 @@ class Delivery {
             check_results(table_, context_, args_.data(), outputs_.cell(), Role::output))
       return error;
     TabiValue results;
-    if (!note_memory(args_, args_memory_) || !note_memory(outputs_, outputs_memory_) ||
-        !offer(outputs_.cell(), results)) {
+    knows_args_ = note_memory(args_, args_memory_);
+    if (!note_memory(outputs_, outputs_memory_) || !offer(outputs_.cell(), results)) {
       return no_memory();
     }
     if (TabiError* error = function.call(function.state, context_, args_.data(), args_.size(),
@@ -54,11 +54,11 @@ class Delivery {
   };
 
   bool note_memory(const Cells& cells, const Memory*& list) {
-    return !any_tensor(cells.data(), cells.size(), [&](const TabiValue& cell) {
-      if (defect_of(*cell.as.tensor) != Defect::none) return false;  // inside an Any
+    return each_tensor(cells.data(), cells.size(), [&](const TabiValue& cell) {
+      if (defect_of(*cell.as.tensor) != Defect::none) return true;  // inside an Any
       auto* memory = arena_.take<Memory>();
       if (memory != nullptr) *memory = {footprint_of(*cell.as.tensor), std::exchange(list, memory)};
-      return memory == nullptr;
+      return memory != nullptr;
     });
   }
 
@@ -76,7 +76,8 @@ class Delivery {
     set_null(result);
     if (output.kind == TABI_TENSOR) {
       DLTensor& t = *output.as.tensor;
-      if (is_row_major(t) && overlaps(t, args_memory_) == 0 && overlaps(t, outputs_memory_) <= 1) {
+      if (knows_args_ && is_row_major(t) && overlaps(t, args_memory_) == 0 &&
+          overlaps(t, outputs_memory_) <= 1) {
         set_pointer(result, TABI_NULL, TABI_DESTINATION, &t);
       }
     }
@@ -166,6 +167,7 @@ class Delivery {
   const Cells& outputs_;
   const Memory* args_memory_ = nullptr;
   const Memory* outputs_memory_ = nullptr;
+  bool knows_args_ = false;
   Move* moves_ = nullptr;
   Arena arena_;
 };

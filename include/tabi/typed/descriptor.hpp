@@ -15,8 +15,9 @@ template <class T, class Shape, u64 OptionBits>
 class BasicNdarray;
 // A view of an array: `Ndarray<f32, Dyn, 4, Writable>`.
 template <class T, auto... DimsAndOptions>
-using Ndarray = BasicNdarray<T, typename detail::ArraySpec<DimsAndOptions...>::shape,
-                             detail::ArraySpec<DimsAndOptions...>::options>;
+using Ndarray =
+    BasicNdarray<T, typename detail::ArraySpec<DimsAndOptions...>::shape,
+                 detail::bits_of<typename detail::ArraySpec<DimsAndOptions...>::options>>;
 
 namespace detail {
 template <class Name, class... Choices>

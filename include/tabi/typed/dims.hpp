@@ -75,6 +75,22 @@ using AnyShape = Shape<AnyRankTag>;
 template <class... A, class... B>
 Shape<A..., B...> operator+(Shape<A...>, Shape<B...>);
 
+// The same type without its decltype, for nvcc's sake, as in CharsOf.
+template <class S>
+struct Respelled;
+template <class... E>
+struct Respelled<Shape<E...>> {
+  using type = Shape<E...>;
+};
+
+template <u64 Bits>
+struct BitsOf {
+  using type = BitsOf;
+  static constexpr u64 value = Bits;
+};
+template <class T>
+TABI_HIDDEN inline constexpr u64 bits_of = T::value;
+
 // What one template argument of Ndarray adds.
 template <auto Value, class Type = std::remove_cvref_t<decltype(Value)>>
 struct Spec {
@@ -133,9 +149,10 @@ struct ArraySpec {
       "tabi: repeated or conflicting options; give at most one Writable, one Aligned, one "
       "of Strided and InnerContiguous, and one of Cuda and AnyDevice");
 
-  using shape = std::conditional_t<count<AnyRankTag> != 0, AnyShape,
-                                   decltype((Shape<>{} + ... + typename Spec<S>::shape{}))>;
-  static constexpr u64 options = (u64{0} | ... | option_bits(S));
+  using shape = typename Respelled<
+      std::conditional_t<count<AnyRankTag> != 0, AnyShape,
+                         decltype((Shape<>{} + ... + typename Spec<S>::shape{}))>>::type;
+  using options = typename BitsOf<(u64{0} | ... | option_bits(S))>::type;
 };
 
 template <Name N>

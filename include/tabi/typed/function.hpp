@@ -225,7 +225,8 @@ auto make_function(F callable, const char* name = "") {
   using namespace detail;
   using Sig = typename SigOf<F>::type;
   if constexpr (SigOf<F>::found) {
-    const TabiFunction record = Entry<Stored<F>, Sig>::describe(name, new F(std::move(callable)));
+    const TabiFunction record =
+        Entry<Stored<F>, Sig>::describe(name, static_cast<void*>(new F(std::move(callable))));
     return Function<Sig>(Unchecked{}, Callee::adopt(record, Stored<F>::destroy).value());
   } else {
     return Function<Sig>();

@@ -237,7 +237,8 @@ template <class... A, class... B>
 constexpr bool names_clash(TypeList<A...> a, TypeList<B...> b) {
   const auto x = key_table(a);
   const auto y = key_table(b);
-  for (size_t i = 0; i != sizeof...(A) && i != sizeof...(B); ++i) {
+  for (size_t i = 0; i != sizeof...(A); ++i) {
+    if (i == sizeof...(B)) break;
     if (x.keys[i].named() && y.keys[i].named() && x.keys[i].name != y.keys[i].name) return true;
   }
   return false;

@@ -26,14 +26,19 @@ struct Chars {
   static constexpr std::string_view view() { return {text, sizeof...(C)}; }
 };
 
+// Not by decltype, whose text nvcc would copy into the host code, with the Name garbled.
 template <Name N>
 struct CharsOf {
+  template <class Indices>
+  struct Spell;
   template <size_t... I>
-  static Chars<N.text[I]...> spell(std::index_sequence<I...>);
-  using type = decltype(spell(std::make_index_sequence<N.view().size()>{}));
+  struct Spell<std::index_sequence<I...>> {
+    using type = Chars<N.text[I]...>;
+  };
 };
 template <Name N>
-using chars_t = typename CharsOf<N>::type;
+using chars_t =
+    typename CharsOf<N>::template Spell<std::make_index_sequence<N.view().size()>>::type;
 
 template <class... T>
 struct TypeList {};
