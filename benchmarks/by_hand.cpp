@@ -27,8 +27,9 @@ TabiError* refuse() {
 [[gnu::always_inline]] inline bool tensors_body(const DLTensor* a, const DLTensor* b,
                                                 const DLTensor* c) {
   if (!is_rows(a) || !is_rows(b) || !is_rows(c) || b->shape[0] != a->shape[0] ||
-      c->shape[0] != a->shape[0])
+      c->shape[0] != a->shape[0]) {
     return false;
+  }
   checksum += digest(data_of(a), a->shape[0]) + digest(data_of(b), 0) + digest(data_of(c), 0);
   return true;
 }
@@ -74,8 +75,9 @@ TabiError* scalars(void*, const TabiContext*, const TabiValue* args, std::size_t
 TabiError* tensors(void*, const TabiContext*, const TabiValue* args, std::size_t arg_count,
                    TabiValue*, std::size_t result_count) {
   if (arg_count != 3 || result_count != 0 || args == nullptr) return refuse();
-  if (args[0].kind != TABI_TENSOR || args[1].kind != TABI_TENSOR || args[2].kind != TABI_TENSOR)
+  if (args[0].kind != TABI_TENSOR || args[1].kind != TABI_TENSOR || args[2].kind != TABI_TENSOR) {
     return refuse();
+  }
   return tensors_body(args[0].as.tensor, args[1].as.tensor, args[2].as.tensor) ? nullptr : refuse();
 }
 
@@ -83,8 +85,9 @@ TabiError* nested(void*, const TabiContext*, const TabiValue* args, std::size_t 
                   TabiValue* results, std::size_t result_count) {
   if (arg_count != 1 || result_count != 1 || args == nullptr || results == nullptr) return refuse();
   const TabiValue* request = items_of(args[0], 3);
-  if (request == nullptr || request[0].kind != TABI_TENSOR || request[1].kind != TABI_TENSOR)
+  if (request == nullptr || request[0].kind != TABI_TENSOR || request[1].kind != TABI_TENSOR) {
     return refuse();
+  }
   if (!is_ids(request[0].as.tensor) || !is_ids(request[1].as.tensor)) return refuse();
   const TabiValue* opts = items_of(request[2], 2);
   if (opts == nullptr || !is_f32(opts[0]) || !is_i32(opts[1])) return refuse();
@@ -109,8 +112,9 @@ TabiError* kv_cache(void*, const TabiContext*, const TabiValue* args, std::size_
   const TabiValue* last = first + args[0].as.list->size;
   for (const TabiValue* layer = first; layer != last; ++layer) {
     const TabiValue* pair = items_of(*layer, 2);
-    if (pair == nullptr || pair[0].kind != TABI_TENSOR || pair[1].kind != TABI_TENSOR)
+    if (pair == nullptr || pair[0].kind != TABI_TENSOR || pair[1].kind != TABI_TENSOR) {
       return refuse();
+    }
     if (!is_heads(pair[0].as.tensor) || !is_heads(pair[1].as.tensor)) return refuse();
   }
   u64 sum = 0;
@@ -148,8 +152,9 @@ int direct_kv_cache(const DLTensor* keys_and_values, std::size_t layer_count) {
     if (!is_heads(t) || !is_heads(t + 1)) return 1;
   }
   u64 sum = 0;
-  for (const DLTensor* t = keys_and_values; t != last; t += 2)
+  for (const DLTensor* t = keys_and_values; t != last; t += 2) {
     sum += heads_sum(t) + heads_sum(t + 1);
+  }
   checksum += sum;
   return 0;
 }

@@ -46,8 +46,9 @@ i64 by_hand_scalars(const Engine& engine, i64 n) {
                             {TABI_INT, 0, {.integer = n}}};
   TabiValue result;
   make_null(result);
-  if (TabiError* error = engine.by_hand.scalars(nullptr, nullptr, args, 3, &result, 1))
+  if (TabiError* error = engine.by_hand.scalars(nullptr, nullptr, args, 3, &result, 1)) {
     return refused(error);
+  }
   return result.as.integer;
 }
 
@@ -115,8 +116,9 @@ i64 by_hand_nested(const Engine& engine, i64 n) {
   make_null(reply[1]);
   TabiList reply_list{reply, 2};
   TabiValue result = cell(reply_list, TABI_DESTINATION);
-  if (TabiError* error = engine.by_hand.nested(nullptr, nullptr, &arg, 1, &result, 1))
+  if (TabiError* error = engine.by_hand.nested(nullptr, nullptr, &arg, 1, &result, 1)) {
     return refused(error);
+  }
   return finish_nested(tabi_object_of(reply), reply[0].as.tensor, reply[1].as.integer);
 }
 
@@ -210,17 +212,19 @@ i64 runtime(const Engine& engine, i64 n) {
 
 void prepare_values(Engine& engine, const Module& plugin) {
   std::size_t workload = 0;
-  for (const char* name : {"scalars", "tensors", "nested", "kv_cache"})
+  for (const char* name : {"scalars", "tensors", "nested", "kv_cache"}) {
     engine.prepared[workload++].function = plugin.get(name).value();
+  }
   for (std::size_t i = 0; i < 5; ++i) {
     const auto n = static_cast<i64>(i + 2);
     const auto tensor = [i](auto view) {
       return i < 4 ? *to_value(view) : Value(*Tensor::empty(view.dtype(), {1}));
     };
     List cache;
-    for (const Layer& layer : engine.cache)
+    for (const Layer& layer : engine.cache) {
       cache.push_back(
           List{tensor(Heads(layer.key, n, n + 1)), tensor(Heads(layer.value, n, n + 1))});
+    }
     engine.prepared[0].args[i] = {n, 2.5, n};
     for (const f32* rows : engine.rows) engine.prepared[1].args[i].push_back(tensor(Rows(rows, n)));
     engine.prepared[2].args[i] = {Dict{{"ids", tensor(Ids(engine.ids, n, n + 1))},

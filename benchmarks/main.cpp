@@ -28,8 +28,9 @@ struct Setup {
     engine.rows = {floats.data(), floats.data() + 32, floats.data() + 64};
     engine.ids = integers.data();
     engine.mask = integers.data() + 8;
-    for (std::size_t i = 0; i < layers; ++i)
+    for (std::size_t i = 0; i < layers; ++i) {
       cache.push_back({&halves[2 * i], &halves[(2 * i) + 1]});
+    }
     engine.cache = cache;
     prepare_values(engine, plugin);
   }
@@ -76,8 +77,9 @@ double instructions_in(const std::string& program, std::size_t variant, int coun
   if (output == nullptr) return -1;
   double total = -1;
   for (char line[512]; std::fgets(line, sizeof line, output) != nullptr;) {
-    if (const char* found = std::strstr(line, "Collected :"))
+    if (const char* found = std::strstr(line, "Collected :")) {
       total = std::strtod(found + 11, nullptr);
+    }
   }
   return ::pclose(output) == 0 ? total : -1;
 }

@@ -284,8 +284,9 @@ TEST_CASE("a callee that does not check is checked for, and its wrong results ar
                  [](const TabiValue* args, TabiValue* results) {
                    static TabiString borrowed{"text", 4};
                    results[0] = retained(args[0]);
-                   if (args[1].as.integer == 1)
+                   if (args[1].as.integer == 1) {
                      results[1] = {TABI_STRING, 0, {.string = &borrowed}};
+                   }
                    if (args[1].as.integer == 2) results[1] = {77, TABI_COUNTED, {.integer = 8}};
                  });
   const auto f = bind_function<Results<V<N>, Str>(V<N>, i32)>(callee).value();

@@ -17,8 +17,9 @@ std::map<std::string, std::string> fields_of(const std::string& line) {
   detail::Json json;
   std::map<std::string, std::string> fields;
   if (!detail::JsonReader(source).document(json)) return fields;
-  for (std::size_t i = 0; i + 1 < json.items.size(); i += 2)
+  for (std::size_t i = 0; i + 1 < json.items.size(); i += 2) {
     fields[json.items[i].text] = json.items[i + 1].text;
+  }
   return fields;
 }
 

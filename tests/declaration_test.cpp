@@ -83,8 +83,9 @@ TEST_CASE("malformed declarations are refused with line, column and cause") {
   const std::string whole =
       R"(async func @f(%a:0: tensor<?x2xcomplex<f32>> {k = "v\"", iree.abi.output = 0 : index}, %b: !util.list<?>) -> (%c: tuple<i1>))";
   REQUIRE(parse_signature(whole));
-  for (std::size_t size = 0; size < whole.size(); ++size)
+  for (std::size_t size = 0; size < whole.size(); ++size) {
     CHECK(parse_signature(whole.substr(0, size)).error().code() == ErrorCode::parse);
+  }
 }
 
 TEST_CASE("text pasted from an MLIR file, or saved as UTF-16, reads as clean text does") {

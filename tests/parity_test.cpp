@@ -89,16 +89,18 @@ auto forge(Dice& dice) {
     return items;
   } else {
     std::map<std::string, decltype(forge<item_t<D>>(dice))> items;
-    for (i64 i = dice.pick({0, 2}); i > 0; --i)
+    for (i64 i = dice.pick({0, 2}); i > 0; --i) {
       items.emplace(std::to_string(i), forge<item_t<D>>(dice));
+    }
     return items;
   }
 }
 
 std::string dump(const TabiValue& cell) {
   std::string text = std::to_string(cell.kind) + ':';
-  if (cell.kind == TABI_TENSOR)
+  if (cell.kind == TABI_TENSOR) {
     return text + fmt::format("{}/{}", fmt::ptr(cell.as.tensor), cell.flags);
+  }
   if (!is_container(cell)) return text + ValuePrinter("").print(cell);
   for (size_t i = 0; i < cell.as.list->size; ++i) text += dump(cell.as.list->items[i]) + ',';
   return text + ';';
@@ -111,8 +113,9 @@ void compare() {
   std::string sent;
   const Callee callee = raw_callee(to_json(signature).c_str(), 0,
                                    [&sent](const TabiValue* args, TabiValue* /*results*/) {
-                                     for (size_t i = 0; i < sizeof...(D); ++i)
+                                     for (size_t i = 0; i < sizeof...(D); ++i) {
                                        sent += dump(args[i]) + ' ';
+                                     }
                                    });
   const auto typed = bind_function<void(D...)>(callee).value();
   const DynFunction dynamic = bind_function(callee).value().with(Convert::never);

@@ -16,23 +16,27 @@ class Forger {
   explicit Forger(unsigned seed) : random_(seed) {}
 
   TabiValue value(Slot slot) {
-    if (slip())
+    if (slip()) {
       return {static_cast<u32>(pick({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10})), 0, {.record = nullptr}};
+    }
     if (slot->optional && pick({0, 1}) == 0) return {};
     if (slot->kind == Kind::array) return array(slot);
-    if (slot->kind == Kind::scalar && is_float(slot->dtype))
+    if (slot->kind == Kind::scalar && is_float(slot->dtype)) {
       return {TABI_FLOAT, 0, {.real = slip() ? 1e300 : 2.5}};
-    if (slot->kind == Kind::scalar)
+    }
+    if (slot->kind == Kind::scalar) {
       return {cell_kind_of(*slot.node), 0, {.integer = maybe(1, {-1, 2, 256, 1LL << 31})}};
+    }
     if (slot->kind == Kind::string) return string("text");
     if (!has_items(slot->kind)) return {};
 
     const i64 size = is_open(slot->kind) ? pick({0, 1, 3}) : maybe(slot.size(), {slot.size() - 1});
     std::vector<TabiValue>& cells = cells_.emplace_back();
     for (i64 i = 0; i < size; ++i) {
-      if (slot->kind == Kind::dict_of)
+      if (slot->kind == Kind::dict_of) {
         cells.push_back(
             string(std::string_view("abc").substr(static_cast<size_t>(maybe(i, {0})), 1)));
+      }
       cells.push_back(value(slot.item(static_cast<size_t>(i))));
     }
     return {cell_kind_of(*slot.node),
@@ -60,16 +64,18 @@ class Forger {
     for (u32 i = 0; i < slot.size(); ++i) {
       const Axis& axis = slot.axis(i);
       i64 extent = axis.constant == dynamic ? pick({1, 2, 5}) : axis.constant;
-      for (u32 term = 0; term < axis.terms.count; ++term)
+      for (u32 term = 0; term < axis.terms.count; ++term) {
         extent += 1 + slot.table->term(axis, term);
+      }
       dims[i] = maybe(extent, {extent + 1, 0, 1, -1, 1LL << 20, 1LL << 31, 1LL << 58, INT64_MAX});
     }
     t.dtype =
         (slip() ? DType(DLDataType{kDLFloat, 32, static_cast<u16>(pick({1, 2}))}) : slot.choice(0))
             .dl();
     if (shape_defect(t) == Defect::none && pick({0, 1}) == 0) {
-      for (int i = 0; i < t.ndim; ++i)
+      for (int i = 0; i < t.ndim; ++i) {
         t.shape[t.ndim + i] = maybe(stride_of(t, i), {0, -1, 7, INT64_MAX, INT64_MIN});
+      }
       t.strides = t.shape + t.ndim;
     }
     const i64 home = slot->options.place == Place::host ? kDLCPU : kDLCUDA;

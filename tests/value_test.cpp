@@ -85,8 +85,9 @@ TEST_CASE("a list nested a million deep is destroyed without recursion") {
   const Allocations allocations;
   {
     Value deep;
-    for (int i = 0; i < 1000000; ++i)
+    for (int i = 0; i < 1000000; ++i) {
       deep = i % 2 == 0 ? Value(List{deep}) : Value(Dict{{"k", deep}});
+    }
   }
   CHECK(allocations.live() == 0);
 }

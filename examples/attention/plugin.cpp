@@ -76,8 +76,9 @@ Owned<Tokens> layer(Tokens x, Matrix query_weights, After keys, After values) {
   for (i64 s = 0; s < x.extent(0); ++s) {
     f32 query[width];
     for (i64 i = 0; i < width; ++i) query[i] = project(x, s, query_weights, i);
-    for (i64 h = 0; h < heads; ++h)
+    for (i64 h = 0; h < heads; ++h) {
       attend(&query[h * head_size], keys, values, h, known + s, &y(s, h * head_size));
+    }
   }
   return y;
 }

@@ -17,8 +17,9 @@ iree.abi.declaration. Without it, or with -, a signature is read from standard i
 )";
 
 Result<std::string> print(const Signature& signature, std::string_view form) {
-  if (form == "--json" || form == "--iree")
+  if (form == "--json" || form == "--iree") {
     return to_json(signature, form == "--iree" ? Dialect::iree : Dialect::tabi);
+  }
   return form == "--cpp" ? to_cpp(signature) : to_string(signature);
 }
 

@@ -67,7 +67,8 @@ class ValuePrinter {
   std::string element(const Number& number, DType dtype) const {
     if (dtype.code == kDLBool) return number.bits != 0 ? "true" : "false";
     if (number.is != Number::Is::real) return std::string((Text() << number).view());
-    if (dtype.code != kDLComplex) return real(number.real, dtype);
+    // The narrowest types have so few values that a rounded one would mislead.
+    if (dtype.code != kDLComplex) return real(number.real, dtype.bits > 8 ? dtype : dtype_of<f32>);
     const DType half(kDLFloat, dtype.bits / 2);
     const std::string imag = real(number.imag, half);
     return real(number.real, half) + (imag[0] == '-' ? "" : "+") + imag + 'j';

@@ -44,8 +44,9 @@ Value value_of(const Json& json) {
         .value();
   }
   Dict dict;
-  for (std::size_t i = 0; i < json.items.size(); i += 2)
+  for (std::size_t i = 0; i < json.items.size(); i += 2) {
     dict.set(json.items[i].text, value_of(json.items[i + 1]));
+  }
   return dict;
 }
 
@@ -62,8 +63,9 @@ void write(detail::Text& out, const TabiValue& cell) {
     out << "\"}";
   } else if (cell.kind == TABI_LIST) {
     out << '[';
-    for (std::size_t i = 0; i < cell.as.list->size; ++i)
+    for (std::size_t i = 0; i < cell.as.list->size; ++i) {
       write(out << (i == 0 ? "" : ","), cell.as.list->items[i]);
+    }
     out << ']';
   } else if (cell.kind == TABI_FLOAT) {
     out << R"({"float":)" << cell.as.real << '}';

@@ -44,8 +44,9 @@ void for_each_run(const DLTensor& t, Run run) {
 template <size_t Bytes>
 void gather_run(const u8* from, i64 step, i64 count, size_t bytes, u8* to) {
   const size_t size = Bytes != 0 ? Bytes : bytes;
-  for (i64 i = 0; i < count; ++i)
+  for (i64 i = 0; i < count; ++i) {
     std::memcpy(to + (static_cast<size_t>(i) * size), from + (i * step), size);
+  }
 }
 
 // Keeps every bit, which a trip through Numbers would not for NaNs.

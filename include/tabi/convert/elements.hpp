@@ -87,8 +87,9 @@ constexpr Codec codec_for() {
           },
           [](const Elements& to, i64 at, i64 count, const Number* in) {
             i64 refused = count;
-            for (i64 i = count; i-- > 0;)
+            for (i64 i = count; i-- > 0;) {
               refused = store_element<T>(to, at + i, in[i]) ? refused : i;
+            }
             return refused;
           }};
 }

@@ -109,12 +109,14 @@ inline bool is_well_formed(const TabiValue& cell) {
 }
 
 TABI_INLINE void retain(const TabiValue& cell) {
-  if (is_counted(cell)) [[likely]]
+  if (is_counted(cell)) [[likely]] {
     tabi_retain(tabi_object_of(&cell));
+  }
 }
 TABI_INLINE void release(const TabiValue& cell) {
-  if (is_counted(cell)) [[likely]]
+  if (is_counted(cell)) [[likely]] {
     tabi_release(tabi_object_of(&cell));
+  }
 }
 
 // Releases what a callee stored, in laid-out lists too, however malformed it is.

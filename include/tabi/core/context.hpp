@@ -46,8 +46,9 @@ bool each_tensor(const TabiValue* cells, size_t count, const Visit& visit, int d
     if (!is_well_formed(cell)) continue;
     if (cell.kind == TABI_TENSOR && !visit(cell)) return false;
     if (is_container(cell) &&
-        !each_tensor(cell.as.list->items, cell.as.list->size, visit, depth + 1))
+        !each_tensor(cell.as.list->items, cell.as.list->size, visit, depth + 1)) {
       return false;
+    }
   }
   return true;
 }

@@ -40,8 +40,9 @@ class ResultBase {
   TABI_INLINE ~ResultBase() = default;
 
   TABI_INLINE void require_value() const {
-    if (error_) [[unlikely]]
+    if (error_) [[unlikely]] {
       raise(Ref<TabiError>(error_).leak());
+    }
   }
 
  private:

@@ -148,8 +148,9 @@ class Tensor {
   static Result<Tensor> empty(DType dtype, std::span<const i64> shape) {
     TabiValue cell;
     if (TabiError* error =
-            detail::new_host_tensor(cell, detail::blank_tensor(detail::cpu(), dtype, shape)))
+            detail::new_host_tensor(cell, detail::blank_tensor(detail::cpu(), dtype, shape))) {
       return detail::Failure{error};
+    }
     return Tensor({}, detail::Cell(cell));
   }
   static Result<Tensor> empty(DType dtype, std::initializer_list<i64> shape) {

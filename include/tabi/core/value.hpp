@@ -213,8 +213,9 @@ class Dict : public detail::SharedContainer<TABI_DICT> {
 
   bool contains(std::string_view key) const { return detail::find_value(cells(), key) != nullptr; }
   Result<Value> at(std::string_view key) const {
-    if (const TabiValue* value = detail::find_value(cells(), key))
+    if (const TabiValue* value = detail::find_value(cells(), key)) {
       return detail::share_value(*value);
+    }
     return detail::missing_key(key, size());
   }
   Value operator[](std::string_view key) const { return at(key).value(); }
@@ -222,8 +223,9 @@ class Dict : public detail::SharedContainer<TABI_DICT> {
   // Adds the key, or replaces its value.
   void set(std::string_view key, Value value) {
     if (!detail::set_value(to_change(contains(key) ? 0 : 2), key,
-                           std::move(detail::Access::cell(value))))
+                           std::move(detail::Access::cell(value)))) {
       detail::raise(detail::no_memory());
+    }
   }
   // False if it had no such key.
   bool erase(std::string_view key) {

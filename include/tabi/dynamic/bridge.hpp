@@ -55,8 +55,9 @@ Result<T> read_by_keys(const TabiValue& keyed) {
   Arena arena;
   TabiValue cell;
   if (TabiError* error =
-          Packer(plan_of<T>(), arena, {}).value(slot_of<T>(), keyed, cell, {"value", nullptr}))
+          Packer(plan_of<T>(), arena, {}).value(slot_of<T>(), keyed, cell, {"value", nullptr})) {
     return Failure{error};
+  }
   if (TabiError* error = verify<T>(cell, "value", Role::argument)) return Failure{error};
   return {Unchecked{}, [&cell] { return read_shared<T>(cell); }};
 }

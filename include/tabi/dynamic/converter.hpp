@@ -85,8 +85,9 @@ class Converter {
     if (!upload || job.source.kind != TABI_TENSOR || DType(given.dtype) != like.dtype ||
         !is_row_major(given) || is_padded(job.source)) {
       // A copy on its way to a device is no business of the allocator's.
-      if (TabiError* error = allocate(host, upload ? Context{} : context, like, alignment))
+      if (TabiError* error = allocate(host, upload ? Context{} : context, like, alignment)) {
         return error;
+      }
       const DLTensor& made = *host.raw().as.tensor;
       const Inexact inexact =
           job.source.kind == TABI_TENSOR ? cast(job.source, made, true) : fill(job.source, made);
@@ -96,8 +97,9 @@ class Converter {
       Cell remote;
       like.device = context.device;
       if (TabiError* error = allocate(remote, context, like, alignment)) return error;
-      if (TabiError* error = copy_tensor(context, *host.raw().as.tensor, *remote.raw().as.tensor))
+      if (TabiError* error = copy_tensor(context, *host.raw().as.tensor, *remote.raw().as.tensor)) {
         return error;
+      }
       std::swap(host, remote);
     }
     return arena_.hold(std::move(host), *job.cell) ? nullptr : no_memory();
@@ -108,8 +110,10 @@ class Converter {
   static DType type_for(const Job& job, const Side& args) {
     DType dtype = job.cell->as.tensor->dtype;
     if (job.source.kind == TABI_TENSOR && job.slot.admits(dtype)) return dtype;
-    if (job.slot.has_variable() && find_variable(job.slot.variable(), args.slot, *args.cell, dtype))
+    if (job.slot.has_variable() &&
+        find_variable(job.slot.variable(), args.slot, *args.cell, dtype)) {
       return dtype;
+    }
     return job.slot.admits(dtype) ? dtype : job.slot.choice(0);
   }
 
@@ -135,15 +139,17 @@ class Converter {
     i64 shape[max_rank];
     size_t rank = 0;
     for (const TabiValue* list = &source; list->kind == TABI_LIST; list = list->as.list->items) {
-      if (rank == max_rank)
+      if (rank == max_rank) {
         return refuse_value(ErrorCode::limit, Text() << path, Text() << TooDeep{}, slot, source);
+      }
       shape[rank++] = static_cast<i64>(list->as.list->size);
       if (list->as.list->size == 0) break;
     }
     // An empty list cannot show the axes inside it.
     const bool cut_short = rank != 0 && shape[rank - 1] == 0;
-    for (; cut_short && rank < slot.size(); ++rank)
+    for (; cut_short && rank < slot.size(); ++rank) {
       shape[rank] = slot.axis(rank).is_static() ? slot.axis(rank).constant : 0;
+    }
 
     i64* extents = arena_.take<i64>(rank);
     if (t == nullptr || extents == nullptr) return no_memory();
@@ -151,11 +157,13 @@ class Converter {
     u32 widest = TABI_NULL;
     // A shape that is sure to be refused is not worth a walk.
     bool plausible = slot->any_rank || rank == slot.size();
-    for (u32 i = 0; plausible && i < slot.size(); ++i)
+    for (u32 i = 0; plausible && i < slot.size(); ++i) {
       plausible = !slot.axis(i).is_static() || slot.axis(i).constant == shape[i];
+    }
     if (TabiError* error =
-            plausible ? survey(slot, source, {extents, rank}, widest, path) : nullptr)
+            plausible ? survey(slot, source, {extents, rank}, widest, path) : nullptr) {
       return error;
+    }
     const DType own =
         widest == TABI_BOOL
             ? dtype_of<bool>
@@ -177,8 +185,9 @@ class Converter {
         cell.as.list->size != static_cast<size_t>(shape[0])) {
       Text cause;
       if (shape.empty()) cause << "must be a number";
-      if (!shape.empty())
+      if (!shape.empty()) {
         cause << "must be a list of " << Count{static_cast<size_t>(shape[0]), "item"};
+      }
       const bool ragged = cell.kind == TABI_LIST || is_number(cell);
       cause << (ragged ? " like the first, or the array would be ragged"
                        : " to be part of an array");
@@ -187,9 +196,10 @@ class Converter {
     }
     for (size_t i = 0; i < cell.as.list->size; ++i) {
       const Trail inner{path.trail, {{}, i}, nullptr};
-      if (TabiError* error =
-              survey(slot, cell.as.list->items[i], shape.subspan(1), widest, {path.label, &inner}))
+      if (TabiError* error = survey(slot, cell.as.list->items[i], shape.subspan(1), widest,
+                                    {path.label, &inner})) {
         return error;
+      }
     }
     return nullptr;
   }
@@ -227,8 +237,9 @@ class Converter {
                                              const Inexact& inexact) {
     i64 index[max_rank];
     i64 rest = inexact.index;
-    for (int axis = to.ndim; axis-- > 0; rest /= to.shape[axis])
+    for (int axis = to.ndim; axis-- > 0; rest /= to.shape[axis]) {
       index[axis] = rest % to.shape[axis];
+    }
     Text cause;
     cause << "element " << Numbers{index, to.ndim} << ' ';
     const Number& number = inexact.number;

@@ -61,8 +61,9 @@ struct DynTarget {
     if (outputs != nullptr) return call_into(context, cells, *outputs, arena, out);
 
     const TabiFunction& function = callee.abi();
-    if (function.result_count == 0 && reflected)
+    if (function.result_count == 0 && reflected) {
       return function.call(function.state, context, cells.items, cells.size, nullptr, 0);
+    }
     TabiValue results;
     if (!lay_out(results_of(plan.table()), results, arena)) return no_memory();
     const auto invoke = [&] {
@@ -97,17 +98,20 @@ struct DynTarget {
   TABI_OUTLINE TabiError* call_into(const TabiContext* context, const TabiList& args,
                                     std::span<const Value> outputs, Arena& arena,
                                     Value& out) const {
-    if (!reflected)
+    if (!reflected) {
       return fail(ErrorCode::unsupported,
                   Text() << "into: needs a signature, and the function has no reflection");
+    }
     TabiValue buffers;
     if (TabiError* error = Packer(plan, arena, {.outputs = true})
-                               .call(results_of(plan.table()), outputs, {}, buffers, "into"))
+                               .call(results_of(plan.table()), outputs, {}, buffers, "into")) {
       return error;
+    }
     const Cells given(args.items, args.size);
     const Cells wanted(buffers.as.list->items, buffers.as.list->size);
-    if (TabiError* error = Delivery(plan.table(), context, given, wanted).call(callee.abi()))
+    if (TabiError* error = Delivery(plan.table(), context, given, wanted).call(callee.abi())) {
       return error;
+    }
     return rebuild_results(plan, buffers, out);
   }
 };
@@ -131,8 +135,9 @@ class DynFunction {
       : DynFunction({}, typed.callee(), typed.callee(), signature_of<Sig>(), true) {}
   DynFunction(detail::Unchecked /*tag*/, const Callee& original, const Callee& callee,
               const Signature& signature, bool reflected) {
-    if (&callee.abi() != &detail::no_function)
+    if (&callee.abi() != &detail::no_function) {
       target_ = detail::Ref(new Target(original, callee, signature, reflected));
+    }
   }
 
   // `f.call({x, w}, {{"scale", 0.5}})` gives null, the one result, or a List of several.
@@ -203,8 +208,9 @@ inline Result<DynFunction> bind_function(const Callee& callee) {
   const TabiFunction& function = callee.abi();
   if (&function == &no_function) return Failure{unbound()};
   if (function.signature == nullptr) {
-    if (function.result_count <= max_reflection_bytes)
+    if (function.result_count <= max_reflection_bytes) {
       return DynFunction({}, callee, callee, any_results(function.result_count), false);
+    }
     return blame(callee, fail(ErrorCode::limit, Text() << "must have at most "
                                                        << Count{max_reflection_bytes, "result"}
                                                        << ", found " << function.result_count));

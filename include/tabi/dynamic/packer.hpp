@@ -35,8 +35,9 @@ class Packer {
     for (size_t i = 0; i < args.size(); ++i) {
       if (TabiError* error = item(root, i, Access::cell(args[i]).raw(), cells, path)) return error;
     }
-    if (args.size() == root.size() && keywords.empty()) [[likely]]
+    if (args.size() == root.size() && keywords.empty()) [[likely]] {
       return nullptr;
+    }
     return by_keyword(root, args.size(), keywords, out, path);
   }
 
@@ -80,8 +81,9 @@ class Packer {
       if (in.kind == TABI_TENSOR) return !needs_conversion(slot, in);
       return slot->options.writable || !(is_number(in) || in.kind == TABI_LIST);
     }
-    if (slot->kind == Kind::scalar)
+    if (slot->kind == Kind::scalar) {
       return !(is_float(slot->dtype) && is_int(in)) && !needs_resign(slot, in);
+    }
     return !has_items(slot->kind) || (in.kind == TABI_NULL && slot->optional) ||
            are_ready(slot, in);
   }
@@ -114,8 +116,9 @@ class Packer {
                           Text() << "must be null, because the signature has no array there", slot,
                           in);
     }
-    if (has_items(slot->kind))
+    if (has_items(slot->kind)) {
       return in.kind == TABI_NULL && slot->optional ? nullptr : container(slot, in, out, path);
+    }
     if (rules_.outputs) return nullptr;
     if (needs_resign(slot, in)) {
       TabiValue relabelled;
@@ -130,14 +133,16 @@ class Packer {
 
   TabiError* container(Slot slot, const TabiValue& in, TabiValue& out, const Path& path) {
     const bool record = is_record(slot->kind);
-    if (in.kind == TABI_DICT && record && (is_keyed(slot->kind) || !plan_.names(slot).empty()))
+    if (in.kind == TABI_DICT && record && (is_keyed(slot->kind) || !plan_.names(slot).empty())) {
       return by_key(slot, in, out, path);
+    }
     if (is_keyed(slot->kind)) {
       return refuse_value(ErrorCode::type, Text() << path,
                           Text() << "must be a dict, found " << kind_name(in.kind), slot, in);
     }
-    if (in.kind != cell_kind_of(*slot.node) || (record && !can_be_padded(slot, in.as.list->size)))
+    if (in.kind != cell_kind_of(*slot.node) || (record && !can_be_padded(slot, in.as.list->size))) {
       return nullptr;
+    }
 
     const TabiList& list = *in.as.list;
     const size_t size = record ? slot.size() : list.size;
@@ -147,8 +152,9 @@ class Packer {
       const TabiValue* key = in.kind == TABI_DICT ? &list.items[i] : nullptr;
       if (key != nullptr) cells[i++] = *key;
       if (TabiError* error =
-              item(slot, i, i < list.size ? list.items[i] : TabiValue{}, cells, path, key))
+              item(slot, i, i < list.size ? list.items[i] : TabiValue{}, cells, path, key)) {
         return error;
+      }
     }
     return nullptr;
   }
@@ -211,8 +217,9 @@ class Packer {
                                                         : ""));
       }
       if (TabiError* error = item(own ? root : rest, found->index, Access::cell(given).raw(),
-                                  target, own ? path : rest_path))
+                                  target, own ? path : rest_path)) {
         return error;
+      }
     }
     if (TabiError* error = fill_gaps("keyword", root, cells, out, path)) return error;
     return rest.node != nullptr ? fill_gaps("keyword", rest, rest_cells, cells[last], rest_path)
@@ -224,9 +231,10 @@ class Packer {
     for (u32 i = 0; i < record.size(); ++i) {
       if (cells[i].kind != unset) continue;
       if (!record[i]->optional && !(rules_.outputs && !plan_.holds_arrays(record[i]))) {
-        if (record[i]->named)
+        if (record[i]->named) {
           return refuse(record, given, path,
                         Text() << "missing " << noun << ' ' << Quoted{record[i].name()});
+        }
         return refuse(
             record, given, path,
             Text() << "missing " << (record->kind == Kind::args ? "argument " : "item ") << i);

@@ -71,8 +71,9 @@ class Plan {
   };
 
   TABI_INLINE bool is_usual(const Step& wanted, const TabiValue& cell) const {
-    if (wanted.usual != Usual::array || cell.kind != TABI_TENSOR)
+    if (wanted.usual != Usual::array || cell.kind != TABI_TENSOR) {
       return is_usual_other(wanted, cell);
+    }
     const DLTensor& t = *cell.as.tensor;
     if (rank_and_type(t) != wanted.rank_and_type || t.device.device_type != kDLCPU ||
         (cell.flags & TABI_PADDED) != 0 ||
@@ -102,8 +103,9 @@ class Plan {
               cell.as.uinteger <= wanted.highest);
     }
     const TabiList& list = *cell.as.list;
-    if (wanted.usual == Usual::record)
+    if (wanted.usual == Usual::record) {
       return list.size == wanted.items.count && are_usual(wanted, list.items);
+    }
     if (wanted.usual != Usual::list_of) return wanted.usual == Usual::anything;
     for (size_t i = 0; i < list.size; ++i) {
       if (!is_usual(steps_[wanted.items.first], list.items[i])) return false;
@@ -117,8 +119,9 @@ class Plan {
     made.items = slot->items;
     if (slot->kind == Kind::array) {
       made.holds_arrays = true;
-      if (slot->any_rank || slot.choice_count() != 1 || slot->options.place == Place::cuda)
+      if (slot->any_rank || slot.choice_count() != 1 || slot->options.place == Place::cuda) {
         return made;
+      }
       made.usual = Usual::array;
       made.rank_and_type = rank_and_type(slot.size(), slot.choice(0));
       made.alignment_mask = alignment_of(slot->options, slot.choice(0)) - 1;

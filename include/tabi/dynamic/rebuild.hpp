@@ -12,9 +12,10 @@ namespace tabi::inline v1::detail {
 // Shares tensors, handles and the containers that can change. The other containers become ones that
 // can, and what is borrowed is copied, though never a tensor's data.
 TABI_OUTLINE TabiError* own(const TabiValue& from, TabiValue& to, int depth = 0) {
-  if (!is_well_formed(from))
+  if (!is_well_formed(from)) {
     return fail(ErrorCode::malformed, Text()
                                           << "expected a well-formed value, got " << Summary{from});
+  }
   if (!has_record(from) || (is_counted(from) && (!is_container(from) || can_change(from)))) {
     Cell::share(from).leak_to(to);
     return nullptr;
@@ -45,8 +46,9 @@ TABI_OUTLINE TabiError* rebuild(const Plan& plan, Slot slot, const TabiValue& fr
   const TabiList& list = *from.as.list;
   const bool keyed = is_keyed(slot->kind);
   if (!new_shared_container(to, keyed ? u32{TABI_DICT} : from.kind,
-                            keyed ? 2 * list.size : list.size))
+                            keyed ? 2 * list.size : list.size)) {
     return no_memory();
+  }
   TabiValue* out = to.as.list->items;
   for (size_t i = 0; i < list.size; ++i) {
     size_t index = i;

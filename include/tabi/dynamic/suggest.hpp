@@ -23,8 +23,9 @@ class Suggestion {
 
   // Prints nothing if no name is near.
   friend void print(Text& out, const Suggestion& suggestion) {
-    if (!suggestion.nearest_.empty())
+    if (!suggestion.nearest_.empty()) {
       out << " (did you mean " << Quoted{suggestion.nearest_} << "?)";
+    }
   }
 
  private:

@@ -31,8 +31,9 @@ TABI_OUTLINE TabiError* pack_unreflected(const TabiValue& in, TabiValue& out, Ar
     const TabiValue* item = in.as.list->items + (keyed ? (2 * i) + 1 : i);
     const Trail trail{path.trail, {{}, i}, keyed ? item - 1 : nullptr};
     if (TabiError* error =
-            pack_unreflected(*item, cells[i], arena, {path.label, &trail}, depth + 1))
+            pack_unreflected(*item, cells[i], arena, {path.label, &trail}, depth + 1)) {
       return error;
+    }
     changed = changed || cells[i].flags != item->flags;
   }
   if (changed) out = made;
@@ -52,8 +53,9 @@ inline TabiError* pack_unreflected(std::span<const Value> args,
   for (size_t i = 0; i < args.size(); ++i) {
     const Trail trail{nullptr, {{}, i}, nullptr};
     if (TabiError* error =
-            pack_unreflected(Access::cell(args[i]).raw(), cells[i], arena, {"args", &trail}))
+            pack_unreflected(Access::cell(args[i]).raw(), cells[i], arena, {"args", &trail})) {
       return error;
+    }
   }
   return nullptr;
 }

@@ -77,9 +77,10 @@ class Library {
     } file{resolved};
     struct stat status{};
     if (::stat(file.text, &status) != 0) return unreadable();
-    if (!S_ISREG(status.st_mode))
+    if (!S_ISREG(status.st_mode)) {
       return refuse(ErrorCode::not_plugin,
                     Text() << "expected a shared library, found no regular file");
+    }
     const FileStamp stamp = stamp_of(status);
 
     // Recursive, because a plugin may load another as it starts.

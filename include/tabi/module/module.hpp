@@ -22,8 +22,9 @@ class Module {
   TABI_COLD static Result<Module> load(const std::string& path) {
     Module loaded;
     loaded.path_ = path;
-    if (TabiError* error = loaded.open())
+    if (TabiError* error = loaded.open()) {
       return detail::Failure{detail::fail_in(path.empty() ? "\"\"" : path, error)};
+    }
     return loaded;
   }
 
@@ -66,8 +67,9 @@ class Module {
 
   TABI_COLD TabiError* list(const TabiModule* record) {
     using namespace detail;
-    if (record == nullptr)
+    if (record == nullptr) {
       return fail(ErrorCode::not_plugin, Text() << TABI_MODULE_SYMBOL " returned null");
+    }
     // Every version starts with its size and its numbers.
     const bool numbered = record->struct_size >= offsetof(TabiModule, functions);
     if (numbered && (record->abi_major != TABI_ABI_MAJOR || record->abi_minor > TABI_ABI_MINOR)) {
@@ -108,8 +110,9 @@ class Module {
     Text text;
     text << Escaped{path_} << ": no function is named " << Quoted{name} << "; it has "
          << (functions_.empty() ? "none" : "");
-    for (const Callee& callee : functions_)
+    for (const Callee& callee : functions_) {
       text << (&callee == functions_.data() ? "" : ", ") << Escaped{callee.name()};
+    }
     return Failure{fail(ErrorCode::not_found, text)};
   }
 

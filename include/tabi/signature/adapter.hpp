@@ -32,8 +32,9 @@ struct Adapter {
                           size_t arg_count, TabiValue* results, size_t result_count) {
     const auto& self = *static_cast<const Adapter*>(state);
     if (TabiError* error =
-            check_frame(context, results, result_count, self.declared.result_count()))
+            check_frame(context, results, result_count, self.declared.result_count())) {
       return error;
+    }
     return self.call(context, Cells(args, arg_count), Cells(results, result_count));
   }
 

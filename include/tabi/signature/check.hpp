@@ -24,8 +24,9 @@ TABI_INLINE bool is_in_range(const TabiValue& cell, u32 kind, DType dtype) {
     return dtype.bits == 64 || !(__builtin_fabs(cell.as.real) >= overflow_of(dtype));
   }
   if (kind == TABI_BOOL) return cell.as.uinteger <= 1;
-  if (kind == TABI_INT && dtype.code == kDLInt)
+  if (kind == TABI_INT && dtype.code == kDLInt) {
     return sign_extend(cell.as.uinteger, dtype.bits) == cell.as.integer;
+  }
   return cell.as.uinteger <= highest_of(dtype) && (kind == TABI_UINT || cell.as.integer >= 0);
 }
 
@@ -113,8 +114,9 @@ class Checker {
 
   bool items(Slot slot, const TabiValue& cell) {
     const TabiList& list = *cell.as.list;
-    if (is_record(slot->kind) && list.size != slot.size())
+    if (is_record(slot->kind) && list.size != slot.size()) {
       return refuse(Problem::count, slot, cell);
+    }
     if (cell.kind == TABI_DICT && !keys(slot, cell, list)) return false;
     const size_t step = cell.kind == TABI_DICT ? 2 : 1;
     for (size_t i = step - 1; i < list.size; i += step) {
@@ -138,10 +140,12 @@ class Checker {
 
   // An argument's strings and lists can be copied by a callee that keeps them; tensors never are.
   bool record_lasts(Slot slot, const TabiValue& top, const TabiValue& cell) {
-    if (!has_record(cell) || (role_ == Role::result && (cell.flags & TABI_DESTINATION) != 0))
+    if (!has_record(cell) || (role_ == Role::result && (cell.flags & TABI_DESTINATION) != 0)) {
       return true;
-    if (cell.kind == TABI_TENSOR)
+    }
+    if (cell.kind == TABI_TENSOR) {
       return owns_data(cell) || refuse(Problem::unowned, slot, top, &cell);
+    }
     return role_ != Role::result || is_counted(cell) || refuse(Problem::dangling, slot, top, &cell);
   }
 
@@ -188,8 +192,9 @@ class Checker {
       } else if (axis.is_name()) {
         Binding& binding = bindings_[table_.term(axis, 0)];
         if (binding.value < 0) binding = {t.shape[i], here};
-        if (binding.value != t.shape[i])
+        if (binding.value != t.shape[i]) {
           return refuse({Problem::shared_extent, here, binding.value, binding.origin});
+        }
       } else if (axis.is_sum() && !defer(here)) {
         return false;
       }
@@ -207,8 +212,9 @@ class Checker {
         device_ = t.device;
         device_origin_ = here;
       }
-      if (!same_device(device_, t.device))
+      if (!same_device(device_, t.device)) {
         return refuse({Problem::shared_device, here, 0, device_origin_});
+      }
     }
     i64 stride = 0;
     if (const int axis = misplaced_axis(t, dense_axes(options.layout, t.ndim), stride); axis >= 0) {
@@ -311,8 +317,9 @@ class Checker {
       while (!same_unknowns(axis_at(first->at), axis_at(sum->at))) first = first->next;
       const i64 wanted =
           extent_at(first->at) - known_part(axis_at(first->at)) + known_part(axis_at(sum->at));
-      if (extent_at(sum->at) != wanted)
+      if (extent_at(sum->at) != wanted) {
         return refuse({Problem::shared_extent, sum->at, wanted, first->at});
+      }
     }
     return true;
   }

@@ -51,8 +51,10 @@ constexpr bool array_proves(Slot known, Slot wanted) {
   if (!wanted->any_rank && (known->any_rank || known.size() != wanted.size())) return false;
   for (u32 i = 0; i < wanted.size(); ++i) {
     const Axis& axis = wanted.axis(i);
-    if (axis.is_static() && !(known.axis(i).is_static() && known.axis(i).constant == axis.constant))
+    if (axis.is_static() &&
+        !(known.axis(i).is_static() && known.axis(i).constant == axis.constant)) {
       return false;
+    }
   }
   const Options& has = known->options;
   const Options& needs = wanted->options;
@@ -68,8 +70,9 @@ constexpr bool proves(Slot known, Slot wanted) {
   if (sequence(known->kind) != sequence(wanted->kind)) return false;
   if (known->kind == Kind::array) return array_proves(known, wanted);
   if (known->dtype != wanted->dtype || known.label() != wanted.label() ||
-      known.size() != wanted.size())
+      known.size() != wanted.size()) {
     return false;
+  }
   for (u32 i = 0; i < known.size(); ++i) {
     if (known[i]->named && wanted[i]->named && known[i].name() != wanted[i].name()) return false;
     if (!proves(known[i], wanted[i])) return false;

@@ -104,8 +104,9 @@ class CppWriter {
     if (options.layout == Layout::strided) out_ << ", Strided";
     if (options.layout == Layout::inner_contiguous) out_ << ", InnerContiguous";
     if (options.alignment != 0) out_ << ", Aligned<" << options.alignment << '>';
-    if (options.place != Place::host)
+    if (options.place != Place::host) {
       out_ << (options.place == Place::cuda ? ", Cuda" : ", AnyDevice");
+    }
     out_ << '>';
   }
 

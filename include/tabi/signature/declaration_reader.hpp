@@ -21,8 +21,9 @@ class DeclarationReader : Scanner {
     }
     at_ = 0;
     const bool async = token("async");
-    if (!async && !token("sync"))
+    if (!async && !token("sync")) {
       return expected(R"(JSON, or a declaration that starts "sync func" or "async func")");
+    }
     if (!require("func") || !require("@")) return false;
     while (!at_end() && peek() != '(') ++at_;
     Type args;
@@ -74,8 +75,9 @@ class DeclarationReader : Scanner {
     skip_space();
     const size_t start = at_;
     for (; is_digit(peek()) || ((peek() | 0x20) >= 'a' && (peek() | 0x20) <= 'z') ||
-           peek() == '_' || peek() == '.' || peek() == '$';)
+           peek() == '_' || peek() == '.' || peek() == '$';) {
       ++at_;
+    }
     return text_.substr(start, at_ - start);
   }
 
@@ -90,8 +92,9 @@ class DeclarationReader : Scanner {
       std::string_view name;
       if (!slot_name(name)) return false;
       const bool named = name != anonymous + std::to_string(parent.items.size());
-      if (named && !names.insert(name).second)
+      if (named && !names.insert(name).second) {
         return source_.refuse(start, Text() << "repeated key " << Quoted{name});
+      }
       Type& slot = parent.items.emplace_back();
       if (!type(slot, 0) || (token("{") && !attributes(slot))) return false;
       slot.offset = start;
@@ -199,13 +202,15 @@ class DeclarationReader : Scanner {
         while (is_digit(peek()) || peek() == '-' || peek() == '.') ++at_;
         const std::string_view digits = text_.substr(start, at_ - start);
         axis.constant = whole_number(digits);
-        if (axis.constant < 0)
+        if (axis.constant < 0) {
           return source_.refuse(
               start, Text() << "expected a dim: a whole number from 0 up, or ?, found " << digits);
+        }
       }
-      if (++node.items.count > max_rank)
+      if (++node.items.count > max_rank) {
         return source_.refuse(start, Text() << "rank must be at most " << +max_rank,
                               ErrorCode::limit);
+      }
       out_.axes.append(&axis, 1);
       if (!require("x")) return false;
     }
@@ -238,8 +243,9 @@ class DeclarationReader : Scanner {
         skip_space();
         const size_t start = at_;
         const i64 index = whole_number(word());
-        if (index < 0 || index > INT32_MAX)
+        if (index < 0 || index > INT32_MAX) {
           return source_.expected(start, "the number of a result");
+        }
         stores = static_cast<i32>(index);
       }
       if (!step_over(",}")) return false;
@@ -257,15 +263,17 @@ class DeclarationReader : Scanner {
     std::string open;
     while (!open.empty() || stops.find(peek()) == std::string_view::npos) {
       const char c = peek();
-      if (at_end())
+      if (at_end()) {
         return expected(std::string{'\'', open.empty() ? stops.back() : open.back(), '\''});
+      }
       // The arrow of a function type and the comparisons of an affine set close nothing.
       if (eat("->") || (!open.empty() && open.back() == ')' && (eat(">=") || eat("<=")))) continue;
       if (const size_t i = std::string_view("([{<").find(c); i != std::string_view::npos) {
         open += ")]}>"[i];
       } else if (std::string_view(")]}>").find(c) != std::string_view::npos) {
-        if (open.empty() || open.back() != c)
+        if (open.empty() || open.back() != c) {
           return expected(std::string{'\'', open.empty() ? stops.back() : open.back(), '\''});
+        }
         open.pop_back();
       } else if (c == '"') {
         for (++at_; !at_end() && peek() != '"';) at_ += peek() == '\\' ? 2U : 1U;

@@ -25,8 +25,9 @@ class Delivery {
   // `function` is checked, and has the signature `table`.
   TABI_OUTLINE TabiError* call(const TabiFunction& function) {
     if (TabiError* error =
-            check_results(table_, context_, args_.data(), outputs_.cell(), Role::output))
+            check_results(table_, context_, args_.data(), outputs_.cell(), Role::output)) {
       return error;
+    }
     TabiValue results;
     knows_args_ = note_memory(args_, args_memory_);
     if (!note_memory(outputs_, outputs_memory_) || !offer(outputs_.cell(), results)) {
@@ -110,8 +111,9 @@ class Delivery {
       const size_t step = output.kind == TABI_DICT ? 2 : 1;
       for (size_t i = step - 1; i < output.as.list->size; i += step) {
         if (TabiError* error =
-                plan(slot.item(i), result.as.list->items[i], output.as.list->items[i]))
+                plan(slot.item(i), result.as.list->items[i], output.as.list->items[i])) {
           return error;
+        }
       }
       return nullptr;
     }

@@ -38,8 +38,9 @@ inline TabiError* weaken_for_iree(Builder& copy, Slot slot, const std::string& p
   node.owned = false;
   for (u32 i = 0; has_items(slot->kind) && i < slot.size(); ++i) {
     // IREE names arguments and dict values only.
-    if (slot->kind != Kind::args && !is_keyed(slot->kind))
+    if (slot->kind != Kind::args && !is_keyed(slot->kind)) {
       copy.nodes[slot->items.first + i].named = false;
+    }
     const std::string inner = take_string(Text() << path << PathStep{slot, i});
     if (TabiError* error = weaken_for_iree(copy, slot[i], inner)) return error;
   }

@@ -151,8 +151,9 @@ TABI_COLD TabiError* refuse_value(ErrorCode code, const Text& path, const Text& 
                                   const TabiValue& cell) {
   Text rest;
   rest << cause.view() << "; expected " << slot;
-  if (slot->kind != Kind::args && slot->kind != Kind::results && slot->kind != Kind::kwargs)
+  if (slot->kind != Kind::args && slot->kind != Kind::results && slot->kind != Kind::kwargs) {
     rest << ", got " << Summary{cell};
+  }
   return cause.complete() ? refuse_at(code, path, rest) : no_memory();
 }
 

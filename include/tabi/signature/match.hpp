@@ -105,8 +105,9 @@ class Matcher {
     if (from->optional && !to->optional) return differ("the type", mine, theirs);
     if (from->kind == Kind::null && to->optional) return true;
     if (has_items(mine->kind) && has_items(theirs->kind)) return container(mine, theirs, route);
-    if (mine->kind != theirs->kind || mine.label() != theirs.label())
+    if (mine->kind != theirs->kind || mine.label() != theirs.label()) {
       return differ("the type", mine, theirs);
+    }
 
     const bool resign = signless_ && mine->dtype.code == kDLUInt &&
                         theirs->dtype == DType(kDLInt, mine->dtype.bits);
@@ -147,8 +148,9 @@ class Matcher {
   // Whether each of my names stands, everywhere so far, where one of theirs does.
   bool shares_names(Slot mine, Slot theirs) {
     if (mine.has_variable() &&
-        !(theirs.has_variable() && stands_for(mine.variable(), theirs.variable())))
+        !(theirs.has_variable() && stands_for(mine.variable(), theirs.variable()))) {
       return false;
+    }
     for (u32 i = 0; i < mine.size(); ++i) {
       const Axis& own = mine.axis(i);
       const Axis& other = theirs.axis(i);
@@ -180,8 +182,9 @@ class Matcher {
     const u32 count = is_record(mine->kind) ? mine.size() : theirs.size();
     route.items.resize(count);
     for (u32 i = 0; i < count; ++i) {
-      if (!inside(mine, i, [&] { return slot(mine.item(i), theirs.item(i), route.items[i]); }))
+      if (!inside(mine, i, [&] { return slot(mine.item(i), theirs.item(i), route.items[i]); })) {
         return false;
+      }
     }
     if (std::all_of(route.items.begin(), route.items.end(),
                     [](const Route& item) { return item.is_direct(); })) {
@@ -271,8 +274,9 @@ class Matcher {
     };
     u32 count = is_record(mine->kind) ? mine.size() : 1;
     while (is_open(mine->kind) &&
-           (pairing.names.contains(name_of(count)) || pairing.has_prefix(name_of(count))))
+           (pairing.names.contains(name_of(count)) || pairing.has_prefix(name_of(count)))) {
       ++count;
+    }
     if (in_results_) {
       own->op = Route::Op::gather;
       own->items.resize(count);
@@ -281,8 +285,10 @@ class Matcher {
     for (u32 i = 0; i < count; ++i) {
       hops.back().index = i;
       Route* item = in_results_ ? &own->items[i] : nullptr;
-      if (!inside(mine, i, [&] { return by_name(pairing, mine.item(i), name_of(i), hops, item); }))
+      if (!inside(mine, i,
+                  [&] { return by_name(pairing, mine.item(i), name_of(i), hops, item); })) {
         return false;
+      }
     }
     return true;
   }

@@ -16,8 +16,9 @@ namespace detail {
 inline bool read_signature(Source& source, Builder& builder) {
   const std::string_view text = source.text();
   const size_t first = text.find_first_not_of(" \t\r\n");
-  if (first != std::string_view::npos && text[first] != '{' && text[first] != '[')
+  if (first != std::string_view::npos && text[first] != '{' && text[first] != '[') {
     return DeclarationReader(source, builder).signature();
+  }
   Json json;
   return JsonReader(source).document(json) && ReflectionReader(source, builder).signature(json);
 }
@@ -36,8 +37,9 @@ inline Result<Signature> parse_signature(std::string_view text) {
   std::string transcoded;
   Source source(without_bom(text, transcoded));
   Builder builder;
-  if (!PastedString(source).unescape() || !read_signature(source, builder))
+  if (!PastedString(source).unescape() || !read_signature(source, builder)) {
     return Failure{source.take_error()};
+  }
   return Signature({}, std::move(builder));
 }
 

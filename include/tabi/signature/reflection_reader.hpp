@@ -142,11 +142,13 @@ class ReflectionReader {
     if (!tag.is(Type::string)) return expected(tag, R"(a tag such as "ndarray")");
 
     if (tag.text == "ndarray") return array(node, json, around);
-    if (tag.text == "owned")
+    if (tag.text == "owned") {
       return has_operands(json, 1) && slot(node, json.items[1], {around.depth, true});
+    }
     if (tag.text == "optional") {
-      if (out_.nodes[node].optional)
+      if (out_.nodes[node].optional) {
         return refuse(tag, Text() << "a slot can be optional only once");
+      }
       out_.nodes[node].optional = true;
       return has_operands(json, 1) && slot(node, json.items[1], around);
     }
@@ -157,10 +159,12 @@ class ReflectionReader {
       return (is_record(kind) || has_operands(json, 1)) &&
              items(node, operands(json), {around.depth + 1, around.owned});
     }
-    if (tag.text == "named")
+    if (tag.text == "named") {
       return refuse(tag, Text() << tag << " must be an argument, a result or an item of a list");
-    if (tag.text == json_tag(Kind::kwargs))
+    }
+    if (tag.text == json_tag(Kind::kwargs)) {
       return refuse(tag, Text() << tag << " must be the last argument");
+    }
     return refuse(tag, Text() << "unknown tag " << tag);
   }
 
@@ -174,8 +178,9 @@ class ReflectionReader {
     } else {
       node.kind = Kind::scalar;
       if (!dtype(node.dtype, name)) return false;
-      if (!is_scalar(node.dtype))
+      if (!is_scalar(node.dtype)) {
         return refuse(name, Text() << name << " can only be an array's element type");
+      }
     }
     return true;
   }
@@ -187,8 +192,9 @@ class ReflectionReader {
   }
 
   bool handle(u32 node, const Json& name) {
-    if (!is_name(name) || name.text.find('\0') != std::string::npos)
+    if (!is_name(name) || name.text.find('\0') != std::string::npos) {
       return expected(name, "a handle's type name");
+    }
     out_.nodes[node].kind = Kind::handle;
     out_.nodes[node].label = out_.add_text(name.text);
     return true;
@@ -196,8 +202,9 @@ class ReflectionReader {
 
   bool array(u32 index, const Json& json, Around around) {
     Jsons rest = operands(json);
-    if (rest.size() < 2)
+    if (rest.size() < 2) {
       return refuse(json, Text() << R"("ndarray" needs an element type and a rank)");
+    }
     Node& node = out_.nodes[index];
     node.kind = Kind::array;
     node.owned = around.owned && !in_results_;
@@ -234,8 +241,9 @@ class ReflectionReader {
   }
 
   bool variable(Node& node, const Json& json) {
-    if (json.items.size() < 2 || !is_name(json.items[1]))
+    if (json.items.size() < 2 || !is_name(json.items[1])) {
       return expected(json, R"(["typevar", "name", types...])");
+    }
     const Json& name = json.items[1];
     std::vector<DType> types;
     for (const Json& choice : operands(json).subspan(1)) {
@@ -285,11 +293,13 @@ class ReflectionReader {
   }
 
   bool option(Options& out, const Json& key, const Json& value) {
-    if (key.text == "layout")
+    if (key.text == "layout") {
       return one_of(out.layout, value,
                     {Layout::row_major, Layout::inner_contiguous, Layout::strided});
-    if (key.text == "device")
+    }
+    if (key.text == "device") {
       return one_of(out.place, value, {Place::host, Place::cuda, Place::any});
+    }
     if (key.text == "writable") {
       out.writable = value.text == "true";
       return value.is(Type::boolean) || expected(value, "true or false");

@@ -140,8 +140,9 @@ class Router {
   Origin find(Slot slot, const TabiValue& cell) const {
     if (&cell == misfit_) return {&cell, slot.node, 0};
     for (size_t i = 0; has_items(slot->kind) && is_container(cell) && i < cell.as.list->size; ++i) {
-      if (const Origin found = find(slot.item(i), cell.as.list->items[i]); found.cell != nullptr)
+      if (const Origin found = find(slot.item(i), cell.as.list->items[i]); found.cell != nullptr) {
         return found;
+      }
     }
     return {};
   }

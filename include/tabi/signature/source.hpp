@@ -37,8 +37,9 @@ class Source {
     if (error_) return false;
     size_t line = 1;
     size_t column = 1;
-    if (!origins_.empty())
+    if (!origins_.empty()) {
       offset = origins_[offset < origins_.size() ? offset : origins_.size() - 1];
+    }
     for (size_t i = 0; i < offset && i < written_.size(); ++i) {
       const bool lone_return = written_[i] == '\r' && written_.substr(i + 1, 1) != "\n";
       if (written_[i] == '\n' || lone_return) {

@@ -47,11 +47,13 @@ TABI_COLD void print_array(Text& out, Slot slot) {
     out << Choices{slot};
   }
   out << (slot->any_rank ? "[..." : "[");
-  for (u32 i = 0; i < slot.size(); ++i)
+  for (u32 i = 0; i < slot.size(); ++i) {
     out << (i == 0 ? "" : ",") << AxisText{slot.table, slot.axis(i)};
+  }
   out << ']';
-  if (options.place != Place::host)
+  if (options.place != Place::host) {
     out << (options.place == Place::cuda ? " on cuda" : " on any device");
+  }
 }
 
 // Without the slot's own name.

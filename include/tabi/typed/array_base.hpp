@@ -53,8 +53,9 @@ class Geometry<Shape<E...>, L> {
     [[maybe_unused]] int axis = 0;
     [[maybe_unused]] int next = 0;
     ((E::is_static ? void() : extents_.set(next++, shape[axis]), ++axis), ...);
-    for (int i = 0; i < stored_strides; ++i)
+    for (int i = 0; i < stored_strides; ++i) {
       strides_.set(i, strides != nullptr ? strides[i] : row_major_stride(i));
+    }
   }
 
   TABI_HOST_DEVICE static constexpr int rank() { return static_rank; }
@@ -95,8 +96,9 @@ class Geometry<Shape<E...>, L> {
     [[maybe_unused]] int axis = 0;
     [[maybe_unused]] int next = 0;
     ((room[axis++] = E::is_static ? E::constant : extents_.get(next++)), ...);
-    for (int i = 0; L != Layout::row_major && i < static_rank; ++i)
+    for (int i = 0; L != Layout::row_major && i < static_rank; ++i) {
       room[static_rank + i] = stride(i);
+    }
   }
 
  private:
@@ -106,8 +108,9 @@ class Geometry<Shape<E...>, L> {
   // Wraps for extents that no call would accept.
   TABI_HOST_DEVICE TABI_INLINE constexpr i64 row_major_stride(int axis) const {
     u64 stride = 1;
-    for (int inner = axis + 1; inner < static_rank; ++inner)
+    for (int inner = axis + 1; inner < static_rank; ++inner) {
       stride *= static_cast<u64>(extent(inner));
+    }
     return static_cast<i64>(stride);
   }
 
@@ -133,8 +136,9 @@ class Geometry<AnyShape, L> {
     DLTensor t{};
     t.ndim = rank_;
     describe(t, nullptr);
-    if (L == Layout::row_major || (L == Layout::inner_contiguous && axis == rank_ - 1))
+    if (L == Layout::row_major || (L == Layout::inner_contiguous && axis == rank_ - 1)) {
       t.strides = nullptr;
+    }
     return stride_of(t, axis);
   }
 

@@ -105,8 +105,9 @@ class OpenOwner : public OpenContainer<owned_t<D>, Keyed, Cell> {
 
   void reserve(size_t count) {
     if (too_many_cells(count) ||
-        !unshare(this->cell_, Keyed ? TABI_DICT : TABI_LIST, count * (Keyed ? 2 : 1)))
+        !unshare(this->cell_, Keyed ? TABI_DICT : TABI_LIST, count * (Keyed ? 2 : 1))) {
       raise(no_memory());
+    }
   }
 
  protected:
@@ -171,8 +172,9 @@ class Owned<DictOf<D>> : public detail::OpenOwner<DictOf<D>, D, true> {
   // Adds the key, or replaces its value.
   void set(std::string_view key, detail::owned_t<D> value) {
     detail::Cell cell = this->to_cell(std::move(value));
-    if (!detail::set_value(this->with_room_for_one(), key, std::move(cell)))
+    if (!detail::set_value(this->with_room_for_one(), key, std::move(cell))) {
       detail::raise(detail::no_memory());
+    }
   }
 };
 

@@ -39,8 +39,9 @@ Result<Owned<writable_t<D>>> empty_of(const Context& context, DType dtype,
                                       std::span<const i64> shape) {
   Cell cell;
   if (TabiError* error =
-          allocate_for(cell, slot_of<typename Descriptor<D>::View>(), context, dtype, shape))
+          allocate_for(cell, slot_of<typename Descriptor<D>::View>(), context, dtype, shape)) {
     return Failure{error};
+  }
   return Owned<writable_t<D>>(Unchecked{}, std::move(cell));
 }
 

@@ -102,8 +102,9 @@ class TABI_HIDDEN Entry {
         args_given == arg_count && results_given == result_count &&
         (arg_count == 0 || args != nullptr) && (result_count == 0 || results != nullptr) &&
         (!reads_context || context == nullptr || context->struct_size >= sizeof(TabiContext));
-    if (!framed) [[unlikely]]
+    if (!framed) [[unlikely]] {
       return refuse_frame(Data::table, context, args, args_given, results, results_given);
+    }
     if (!reads_context) context = nullptr;
 
     Recogniser<Data> recogniser;
@@ -112,13 +113,14 @@ class TABI_HIDDEN Entry {
     if (!usual) [[unlikely]] {
       if (TabiError* error = prepare_call(Data::table, context, args, results)) return error;
     }
-    if (TabiError* error = run(state, context, args, results)) [[unlikely]]
+    if (TabiError* error = run(state, context, args, results)) [[unlikely]] {
       return abandon(Data::table, results, error);
+    }
     constexpr bool shares = Data::table.symbol_count != 0 || Recogniser<Data>::uses_device;
     constexpr bool typed = !runs_user_code<Returns>();
-    if (result_count == 0 || ((usual || !shares) && recogniser.template results<typed>(results)))
-        [[likely]]
-      return nullptr;
+    if (result_count == 0 || ((usual || !shares) && recogniser.template results<typed>(results))) {
+      [[likely]] return nullptr;
+    }
     return conclude_call(Data::table, context, args, results);
   }
 
@@ -156,8 +158,9 @@ class TABI_HIDDEN Entry {
                                  std::index_sequence<I...> /*each*/) {
     if constexpr (Call::wants_context) {
       Context context = from_abi(abi);
-      if (!is_set(context.device))
+      if (!is_set(context.device)) {
         context.device = may_hold_device ? first_device(args, arg_count) : cpu();
+      }
       return Target::get(state)(context, read<item_at<Args, I>>(From<Hold::lend>{args[I]})...);
     } else {
       return Target::get(state)(read<item_at<Args, I>>(From<Hold::lend>{args[I]})...);

@@ -300,8 +300,9 @@ class RangeFrame {
       if constexpr (!std::is_trivially_destructible_v<One>) {
         while (built != 0) frames[--built].~One();
       }
-      if (frames != reinterpret_cast<One*>(bytes)) [[unlikely]]
+      if (frames != reinterpret_cast<One*>(bytes)) [[unlikely]] {
         ::operator delete(frames, std::align_val_t{alignment});
+      }
     }
 
     One* frames = reinterpret_cast<One*>(bytes);

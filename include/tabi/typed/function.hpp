@@ -66,14 +66,16 @@ struct Caller {
     if constexpr (require_placed<Args, Values>()) {
       bool ok = true;
       Items<Args, Values> args(values, ok);
-      if (!ok) [[unlikely]]
+      if (!ok) [[unlikely]] {
         return blame(callee, no_memory());
+      }
       ItemRooms<Returns> results;
       const TabiFunction& function = callee.abi();
       TabiError* error = function.call(function.state, context, args.cells, arg_count,
                                        result_count != 0 ? results.cells : nullptr, result_count);
-      if (error != nullptr) [[unlikely]]
+      if (error != nullptr) [[unlikely]] {
         return blame(callee, error);
+      }
       return take(callee, results.cells);
     } else {
       return Failure{};

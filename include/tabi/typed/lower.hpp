@@ -17,8 +17,10 @@ namespace detail {
 struct Lowering : Builder {
   constexpr u32 find(std::string_view name, bool is_type) const {
     u32 i = 0;
-    while (i < symbols.size() && !(symbols[i].is_type == is_type && table().symbol_name(i) == name))
+    while (i < symbols.size() &&
+           !(symbols[i].is_type == is_type && table().symbol_name(i) == name)) {
       ++i;
+    }
     return i;
   }
 

@@ -146,8 +146,9 @@ class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
     const Sizes sizes(Rank, shape, strides);
     for (int axis = 0; axis < Sizes::static_rank; ++axis) {
       if (sizes.extent(axis) == shape[axis] &&
-          (sizes.stride(axis) == strides[axis] || shape[axis] <= 1))
+          (sizes.stride(axis) == strides[axis] || shape[axis] <= 1)) {
         continue;
+      }
       raise(fail(ErrorCode::shape, Text() << "expected " << slot_of<BasicNdarray>()
                                           << ", got shape " << Numbers{shape, Rank}
                                           << " and strides " << Numbers{strides, Rank}));
@@ -226,8 +227,9 @@ template <class V, class Choice, class... Others, class F, class... A>
 decltype(auto) visit_choices(TypeList<Choice, Others...> /*choices*/, DType dtype, F& body,
                              const A&... arrays) {
   if constexpr (sizeof...(Others) != 0) {
-    if (dtype != dtype_of<Choice>)
+    if (dtype != dtype_of<Choice>) {
       return visit_choices<V>(TypeList<Others...>{}, dtype, body, arrays...);
+    }
   }
   return body(retype<V, Choice>(arrays)...);
 }
@@ -252,8 +254,9 @@ decltype(auto) visit(F&& body, const First& first, const Rest&... rest) {
   using Choices = typename detail::ChoicesOf<V>::type;
   constexpr bool has_choices = !std::is_same_v<Choices, detail::TypeList<>>;
   static_assert(has_choices, "tabi: visit's first array needs a TypeVar that lists its types");
-  if constexpr (has_choices)
+  if constexpr (has_choices) {
     return detail::visit_choices<V>(Choices{}, first.dtype(), body, first, rest...);
+  }
 }
 
 }  // namespace tabi::inline v1

@@ -14,8 +14,9 @@ namespace tabi::inline v1::detail {
 constexpr int spare_size_bits(Slot slot) {
   int spare = 62 - 7;  // no element has more than 2^7 bits
   for (u32 i = 0; i < slot.size(); ++i) {
-    for (i64 rest = slot.axis(i).is_static() ? slot.axis(i).constant - 1 : 0; rest > 0; rest /= 2)
+    for (i64 rest = slot.axis(i).is_static() ? slot.axis(i).constant - 1 : 0; rest > 0; rest /= 2) {
       --spare;
+    }
   }
   return spare;
 }
@@ -29,8 +30,9 @@ constexpr int dynamic_axes(Slot slot) {
 // Enough for each element type that the slot admits.
 constexpr u32 alignment_mask(Slot slot) {
   u32 mask = 0;
-  for (u32 i = 0; i < slot.choice_count(); ++i)
+  for (u32 i = 0; i < slot.choice_count(); ++i) {
     mask |= alignment_of(slot->options, slot.choice(i)) - 1;
+  }
   return mask;
 }
 
@@ -170,8 +172,9 @@ class TABI_HIDDEN Recogniser {
     for (const TabiValue *item = list.items, *end = item + list.size; item != end; ++item) {
       if constexpr (Keyed) {
         if (!is_next_key(list, static_cast<size_t>(item - list.items)) ||
-            (P == Pass::result && !is_counted(*item)))
+            (P == Pass::result && !is_counted(*item))) {
           return false;
+        }
         ++item;
       }
       if (!value<N, P>(*item)) return false;
@@ -206,8 +209,9 @@ class TABI_HIDDEN Recogniser {
 
   template <u32 N>
   TABI_INLINE bool variable([[maybe_unused]] const DLTensor& t) {
-    if constexpr (slot(N).has_variable())
+    if constexpr (slot(N).has_variable()) {
       return bind<slot(N).variable()>((t.dtype.code << 8) | t.dtype.bits);
+    }
     return true;
   }
 
@@ -253,8 +257,9 @@ class TABI_HIDDEN Recogniser {
         (u64{0} | ... | static_cast<u64>(dynamic_part<N, I>(shape, 0)));
     if constexpr (count > 2) {
       i64 size = i64{1} << (62 - spare);
-      if (static_cast<i64>(all) < 0 || !(multiply(size, dynamic_part<N, I>(shape, 1) | 1) && ...))
+      if (static_cast<i64>(all) < 0 || !(multiply(size, dynamic_part<N, I>(shape, 1) | 1) && ...)) {
         return false;
+      }
     } else if constexpr (count > 0) {
       // 31 bits make an immediate operand.
       if (all > (u64{1} << (spare / count < 31 ? spare / count : 31)) - 1) return false;
@@ -347,8 +352,9 @@ class TABI_HIDDEN Recogniser {
 // Checks one value on its own. `label` starts the path of an error.
 template <class D>
 TABI_INLINE TabiError* verify(const TabiValue& cell, const char* label, Role role) {
-  if (Recogniser<Alone<D>>().args(nullptr, &cell)) [[likely]]
+  if (Recogniser<Alone<D>>().args(nullptr, &cell)) [[likely]] {
     return nullptr;
+  }
   return check_value({label, role, slot_of<D>(), &cell});
 }
 
