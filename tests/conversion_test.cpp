@@ -90,7 +90,7 @@ TEST_CASE("numbers and nested lists are built into arrays") {
         "args[0]: element [1] must be -128 to 127, found 128");
   CHECK(received<Matrix>(List{List{1, 2}, List{3}}) ==
         "args[0][1]: must be a list of 2 items like the first, or the array would be ragged");
-  CHECK(received<Matrix>(List{List{1}, List{List{2}}}) ==
+  CHECK(received<Matrix>(List{List{1}, List{Value(List{2})}}) ==
         "args[0][1][0]: must be a number like the first, or the array would be ragged");
   CHECK(received<Vector<f32>>(List{1, "2"}) ==
         "args[0][1]: must be a number to be part of an array");

@@ -73,7 +73,7 @@ TEST_CASE("dicts go by key, and extra or missing keys are refused by name") {
         R"(raw: args[0][0]: unknown key "zzz")");
   CHECK(f({List{Dict{{"id", 1}, {"mask", 2}}}}) ==
         R"(raw: args[0][0]: unknown key "id" (did you mean "ids"?))");
-  CHECK(f({List{List{1, 2, 3}}}) == "raw: args[0][0]: must be a dict, found a list");
+  CHECK(f({List{Value(List{1, 2, 3})}}) == "raw: args[0][0]: must be a dict, found a list");
   CHECK(f({Dict{}}) == "raw: args[0]: must be a list, found a dict");
 }
 
