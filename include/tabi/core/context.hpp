@@ -125,6 +125,7 @@ inline bool is_as_asked(const TabiValue& made, const DLTensor& like, size_t alig
 // Makes `out` a tensor with the device, type and shape of `like`, through the context's allocator.
 TABI_OUTLINE TabiError* allocate(Cell& out, const Context& context, const DLTensor& like,
                                  size_t alignment) {
+  if (alignment < host_alignment) alignment = host_alignment;
   if (const Defect defect = shape_defect(like); defect != Defect::none) {
     return refuse_tensor(defect, like);
   }

@@ -80,7 +80,6 @@ TABI_OUTLINE TabiError* new_host_tensor(TabiValue& out, const DLTensor& like,
   if (const Defect defect = shape_defect(like); defect != Defect::none) {
     return refuse_tensor(defect, like);
   }
-  if (alignment < host_alignment) alignment = host_alignment;
   const auto bytes = static_cast<u64>(byte_count(like, 0));
   const u64 extra = dims_bytes(like) + alignment + bytes;
   auto* made = extra <= PTRDIFF_MAX ? new_object<HeapTensor>(extra, free_object) : nullptr;

@@ -71,9 +71,7 @@ class Converter {
     const DLTensor& given = *job.cell->as.tensor;
     DLTensor like =
         blank_tensor(cpu(), type_for(job, args), {given.shape, static_cast<size_t>(given.ndim)});
-    const size_t alignment = job.slot->options.alignment > host_alignment
-                                 ? job.slot->options.alignment
-                                 : u32{host_alignment};
+    const size_t alignment = job.slot->options.alignment;
     const bool upload = job.slot->options.place == Place::cuda;
     if (upload && (!cuda_can_read(context.device) || context.allocator == nullptr)) {
       return refuse(ErrorCode::device, job, args,

@@ -29,9 +29,7 @@ TABI_OUTLINE TabiError* allocate_for(Cell& out, Slot slot, const Context& contex
     return fail(ErrorCode::type, Text() << "empty: element type must be " << Choices{slot}
                                         << ", found " << DTypeText{dtype});
   }
-  const u32 alignment =
-      slot->options.alignment > host_alignment ? slot->options.alignment : u32{host_alignment};
-  return allocate(out, context, blank_tensor(device, dtype, shape), alignment);
+  return allocate(out, context, blank_tensor(device, dtype, shape), slot->options.alignment);
 }
 
 template <class D>
