@@ -2,6 +2,7 @@
 // It leaves out the parsers and the loader, which tabi.hpp adds.
 #pragma once
 
+#include "tabi/core/warning.hpp"    // IWYU pragma: export
 #include "tabi/typed/as.hpp"        // IWYU pragma: export
 #include "tabi/typed/empty.hpp"     // IWYU pragma: export
 #include "tabi/typed/export.hpp"    // IWYU pragma: export

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstring>
 #include <initializer_list>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -25,6 +26,30 @@ template <class T>
 struct ValueAs;
 template <class T>
 struct ValueFrom {};
+
+class OwnedKey : public std::string_view {
+ public:
+  OwnedKey() = default;
+  template <class T>
+    requires std::is_convertible_v<const T&, std::string_view>
+  OwnedKey(const T& text) {
+    take(std::string(std::string_view(text)));
+  }
+  OwnedKey(const OwnedKey& other) : OwnedKey(std::string_view(other)) {}
+  OwnedKey& operator=(const OwnedKey& other) {  // NOLINT(*-self-assignment, cert-oop54-cpp)
+    take(std::string(other));
+    return *this;
+  }
+  ~OwnedKey() = default;
+
+ private:
+  void take(std::string bytes) {
+    bytes_ = std::move(bytes);
+    static_cast<std::string_view&>(*this) = bytes_;
+  }
+
+  std::string bytes_;
+};
 
 // A list or dict of `size` null cells, which any holder may change.
 inline bool new_shared_container(TabiValue& cell, u32 kind, size_t size) {
@@ -92,8 +117,8 @@ class Value {
   detail::Cell cell_;
 };
 
-// A keyword argument, or an entry of a Dict.
-using NamedValue = std::pair<std::string_view, Value>;
+// A keyword argument, or an entry of a Dict. `first` is a string_view of its own copy of the key.
+using NamedValue = std::pair<detail::OwnedKey, Value>;
 
 namespace detail {
 

@@ -34,18 +34,18 @@ struct DynParts;
 
 // All that a DynFunction shares with its copies.
 struct DynTarget {
-  // Without reflection, `signature` has only the results, as Any.
-  DynTarget(const Callee& as_given, const Callee& to_call, const Signature& its_signature,
-            bool has_reflection)
+  // Without reflection nothing is shown, and `to_enforce` has only the results, as Any.
+  DynTarget(const Callee& as_given, const Callee& to_call, const Signature& to_enforce,
+            const Signature* shown)
       : original(as_given),
         callee(to_call),
-        signature(its_signature),
-        enforced(has_reflection ? enforced_part(as_given, its_signature) : its_signature),
+        signature(shown != nullptr ? *shown : to_enforce),
+        enforced(to_enforce),
         plan(table_of(enforced)),
-        reflected(has_reflection) {}
+        reflected(shown != nullptr) {}
 
   TabiError* call(const TabiContext* context, Convert convert, std::span<const Value> args,
-                  std::span<const NamedValue> keywords, const std::vector<Value>* outputs,
+                  const KeywordArgs& keywords, const std::vector<Value>* outputs,
                   Value& out) const {
     Arena arena;
     // A Value is a cell, so the usual arguments are the variant list already.
@@ -89,7 +89,7 @@ struct DynTarget {
 
  private:
   TABI_OUTLINE TabiError* pack(const TabiContext* context, Convert convert,
-                               std::span<const Value> args, std::span<const NamedValue> keywords,
+                               std::span<const Value> args, const KeywordArgs& keywords,
                                TabiValue& sent, Arena& arena) const {
     Converter converter(arena);
     const bool signless = (original.abi().flags & TABI_FUNCTION_SIGNLESS) != 0;
@@ -136,17 +136,19 @@ class DynFunction {
   DynFunction() = default;
   template <class Sig>
   explicit DynFunction(const Function<Sig>& typed)
-      : DynFunction({}, typed.callee(), typed.callee(), signature_of<Sig>(), true) {}
+      : DynFunction({}, typed.callee(), signature_of<Sig>()) {}
+  DynFunction(detail::Unchecked tag, const Callee& checked, const Signature& signature)
+      : DynFunction(tag, checked, checked, detail::enforced_part(checked, signature), &signature) {}
   DynFunction(detail::Unchecked /*tag*/, const Callee& original, const Callee& callee,
-              const Signature& signature, bool reflected) {
+              const Signature& enforced, const Signature* shown) {
     if (&callee.abi() != &detail::no_function) {
-      target_ = detail::Ref(new Target(original, callee, signature, reflected));
+      target_ = detail::Ref(new Target(original, callee, enforced, shown));
     }
   }
 
   // `f.call({x, w}, {{"scale", 0.5}})` gives null, the one result, or a List of several.
   Result<Value> call(detail::Several<Value> args = {},
-                     detail::Several<NamedValue> keywords = {}) const {
+                     const detail::KeywordArgs& keywords = {}) const {
     if (!target_) return detail::Failure{detail::unbound()};
     const TabiContext context = detail::to_abi(context_);
     Value out;
@@ -179,8 +181,8 @@ class DynFunction {
   // The typed form, matched as `Module::get<Sig>` does. It has no part in what `with` and `into`
   // set.
   template <class Sig>
-  Result<Function<Sig>> as() const {
-    return bind_function<Sig>(callee());
+  Result<Function<Sig>> as(UncheckedNames names = UncheckedNames::warn) const {
+    return bind_function<Sig>(callee(), names);
   }
 
   // None if the function has no reflection.
@@ -201,10 +203,11 @@ class DynFunction {
 };
 
 // Matches a signature from elsewhere to the callee's, if it has one.
-inline Result<DynFunction> bind_function(const Callee& callee, const Signature& declared) {
-  const Result<detail::Bound> bound = detail::adapt(declared, callee);
+inline Result<DynFunction> bind_function(const Callee& callee, const Signature& declared,
+                                         UncheckedNames names = UncheckedNames::warn) {
+  const Result<detail::Bound> bound = detail::adapt(declared, callee, names);
   if (!bound) return detail::blame(callee, detail::failure_of(bound).error);
-  return DynFunction({}, bound->callee, bound->callee, declared, true);
+  return DynFunction({}, bound->callee, declared);
 }
 
 // By the callee's own reflection, or with none.
@@ -215,7 +218,7 @@ inline Result<DynFunction> bind_function(const Callee& callee) {
   const TabiFunction& function = fitted->abi();
   if (function.signature == nullptr) {
     if (function.result_count <= max_args) {
-      return DynFunction({}, callee, *fitted, any_results(function.result_count), false);
+      return DynFunction({}, callee, *fitted, any_results(function.result_count), nullptr);
     }
     return blame(callee,
                  fail(ErrorCode::limit, Text() << "must have at most " << Count{max_args, "result"}
@@ -223,9 +226,14 @@ inline Result<DynFunction> bind_function(const Callee& callee) {
   }
   const Result<Signature> own = parse_signature(function.signature);
   if (!own) return blame(callee, failure_of(own).error);
-  const Result<Bound> bound = adapt_as_is(enforced_part(*fitted, *own), *fitted, {}, &*own);
+  const Signature enforced = enforced_part(*fitted, *own);
+  const Result<Bound> bound = adapt_as_is(enforced, *fitted, {}, &*own);
   if (!bound) return blame(callee, failure_of(bound).error);
-  return DynFunction({}, callee, bound->callee, *own, true);
+  // An engine may hold its calls to less than it says of itself.
+  const bool same = callee.abi().signature == nullptr || callee.reflection() == function.signature;
+  const Result<Signature> shown = same ? own : parse_signature(callee.reflection());
+  if (!shown) return blame(callee, failure_of(shown).error);
+  return DynFunction({}, callee, bound->callee, enforced, &*shown);
 }
 
 }  // namespace tabi::inline v1

@@ -7,6 +7,7 @@
 
 #include "tabi/core/value.hpp"
 #include "tabi/dynamic/converter.hpp"
+#include "tabi/dynamic/keyword_args.hpp"
 #include "tabi/dynamic/plan.hpp"
 #include "tabi/dynamic/suggest.hpp"
 #include "tabi/signature/deliver.hpp"
@@ -26,7 +27,7 @@ class Packer {
   Packer(const Plan& plan, Arena& arena, Rules rules) : plan_(plan), arena_(arena), rules_(rules) {}
 
   // Makes `out` a list for the record `root`.
-  TabiError* call(Slot root, std::span<const Value> args, std::span<const NamedValue> keywords,
+  TabiError* call(Slot root, std::span<const Value> args, const KeywordArgs& keywords,
                   TabiValue& out, const char* label) {
     const Path path{label, nullptr};
     if (args.size() > root.size()) return refuse_count(root, args.size(), path);
@@ -188,9 +189,8 @@ class Packer {
     return fill_gaps("key", slot, cells, in, path);
   }
 
-  TABI_OUTLINE TabiError* by_keyword(Slot root, size_t positional,
-                                     std::span<const NamedValue> keywords, const TabiValue& out,
-                                     const Path& path) {
+  TABI_OUTLINE TabiError* by_keyword(Slot root, size_t positional, const KeywordArgs& keywords,
+                                     const TabiValue& out, const Path& path) {
     TabiValue* cells = out.as.list->items;
     for (size_t i = positional; i < root.size(); ++i) cells[i].kind = unset;
 
@@ -203,7 +203,8 @@ class Packer {
     TabiValue* rest_cells = rest.node != nullptr ? unset_cells(cells[last], rest.size()) : nullptr;
     if (rest.node != nullptr && rest_cells == nullptr) return no_memory();
 
-    for (const auto& [name, given] : keywords) {
+    for (size_t i = 0; i < keywords.size(); ++i) {
+      const std::string_view name = keywords.name(i);
       const NamedItem* found = plan_.find(root, name);
       const bool own = found != nullptr;
       if (!own && rest.node != nullptr) found = plan_.find(rest, name);
@@ -216,8 +217,8 @@ class Packer {
                    << (own && found->index < positional ? ", which was also given by position"
                                                         : ""));
       }
-      if (TabiError* error = item(own ? root : rest, found->index, Access::cell(given).raw(),
-                                  target, own ? path : rest_path)) {
+      if (TabiError* error = item(own ? root : rest, found->index, keywords.cell(i), target,
+                                  own ? path : rest_path)) {
         return error;
       }
     }

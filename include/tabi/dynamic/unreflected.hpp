@@ -5,6 +5,7 @@
 
 #include "tabi/core/arena.hpp"
 #include "tabi/core/value.hpp"
+#include "tabi/dynamic/keyword_args.hpp"
 #include "tabi/signature/explain.hpp"
 
 namespace tabi::inline v1::detail {
@@ -45,13 +46,12 @@ TABI_OUTLINE TabiError* pack_unreflected(const TabiValue& in, TabiValue& out, Ar
   return nullptr;
 }
 
-inline TabiError* pack_unreflected(std::span<const Value> args,
-                                   std::span<const NamedValue> keywords, TabiValue& out,
-                                   Arena& arena) {
+inline TabiError* pack_unreflected(std::span<const Value> args, const KeywordArgs& keywords,
+                                   TabiValue& out, Arena& arena) {
   if (!keywords.empty()) {
     return refuse_at(ErrorCode::arity, Text() << "args",
                      Text() << "a function without reflection takes no keywords, found "
-                            << Quoted{keywords[0].first});
+                            << Quoted{keywords.name(0)});
   }
   TabiValue* cells = arena.container(out, TABI_LIST, 0, args.size());
   if (cells == nullptr) return no_memory();

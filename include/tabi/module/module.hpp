@@ -45,10 +45,13 @@ class Module {
     return loaded;
   }
 
-  // For an engine's adapter. `origin`, such as a path, starts the module's errors.
-  TABI_COLD static Result<Module> of(const std::string& origin, std::vector<Callee> functions) {
+  // For an engine's adapter. `origin`, such as a path, starts the module's errors. `get` with no
+  // name gives the function named `main`, if that is set, as it gives an only one.
+  TABI_COLD static Result<Module> of(const std::string& origin, std::vector<Callee> functions,
+                                     const std::string& main = {}) {
     Module made;
     made.path_ = origin;
+    made.main_ = main;
     made.functions_ = std::move(functions);
     if (TabiError* error = made.sort()) return detail::Failure{detail::fail_in(origin, error)};
     return made;
@@ -73,10 +76,11 @@ class Module {
   // Compares Sig with the function's reflection, once. The name of an only function may be left
   // out.
   template <class Sig>
-  Result<Function<Sig>> get(std::string_view name = {}) const {
+  Result<Function<Sig>> get(std::string_view name = {},
+                            UncheckedNames names = UncheckedNames::warn) const {
     const Result<Callee> callee = find(name);
     if (!callee) return detail::failure_of(callee);
-    return bind_function<Sig>(*callee);
+    return bind_function<Sig>(*callee, names);
   }
 
   // For calls with Values, by the function's own reflection.
@@ -153,6 +157,7 @@ class Module {
       return callee ? callee : Failure{fail_in(path_, failure_of(callee).error)};
     }
     if (name.empty() && functions_.size() == 1) return functions_[0];
+    if (name.empty()) name = main_;
     const auto found =
         std::partition_point(functions_.begin(), functions_.end(),
                              [name](const Callee& callee) { return callee.name() < name; });
@@ -167,6 +172,7 @@ class Module {
   }
 
   std::string path_;
+  std::string main_;
   std::vector<Callee> functions_;
   detail::Ref<> finder_;
   Result<Callee> (*find_)(const TabiObject* finder, std::string_view name) = nullptr;

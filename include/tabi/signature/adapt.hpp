@@ -9,6 +9,7 @@
 #include "tabi/signature/match.hpp"
 #include "tabi/signature/parse.hpp"
 #include "tabi/signature/rewrite.hpp"
+#include "tabi/signature/unchecked_names.hpp"
 
 namespace tabi::inline v1::detail {
 
@@ -119,11 +120,20 @@ TABI_COLD Result<Bound> adapt_as_is(const Signature& declared, const Callee& cal
 
 // A checked callee with the declared signature: `callee` itself if it is that already. Errors do
 // not start with its name.
-TABI_COLD Result<Bound> adapt(const Signature& declared, const Callee& callee,
+TABI_COLD Result<Bound> adapt(const Signature& declared, const Callee& callee, UncheckedNames names,
                               Entries guards = {}) {
   const Result<Callee> fitted = specialised(callee, to_json(declared));
   if (!fitted) return failure_of(fitted);
-  return adapt_as_is(declared, *fitted, guards);
+  // An engine's function may take on the declared names, so only its own can confirm them.
+  const Result<Signature> own = parse_signature(callee.reflection());
+  const bool unchanged = own && &fitted->abi() == &callee.abi();
+  Result<Bound> bound = adapt_as_is(declared, *fitted, guards, unchanged ? &*own : nullptr);
+  if (!bound) return bound;
+  if (TabiError* error = report_unchecked_names(table_of(declared), callee,
+                                                own ? &table_of(*own) : nullptr, names)) {
+    return Failure{error};
+  }
+  return bound;
 }
 
 }  // namespace tabi::inline v1::detail

@@ -29,10 +29,11 @@ TABI_HIDDEN TabiError* guard(void* state, const TabiContext* context, const Tabi
 
 // Matches Sig to the callee's signature, once. An exact match adds nothing to a call.
 template <class Sig>
-Result<Function<Sig>> bind_function(const Callee& callee) {
+Result<Function<Sig>> bind_function(const Callee& callee,
+                                    UncheckedNames names = UncheckedNames::warn) {
   using namespace detail;
   const Result<Bound> bound =
-      adapt(signature_of<Sig>(), callee, {guard<Sig, false>, guard<Sig, true>});
+      adapt(signature_of<Sig>(), callee, names, {guard<Sig, false>, guard<Sig, true>});
   if (!bound) return blame(callee, failure_of(bound).error);
   return Function<Sig>(Unchecked{}, *bound);
 }

@@ -119,7 +119,7 @@ class Invocation {
     for (size_t i = 0; i < count; ++i) {
       if (TabiError* error = reader_.read(args[i], root_.item(i), cells[i])) return error;
     }
-    std::span<const NamedValue> keywords;
+    std::span<const BorrowedKeyword> keywords;
     if (TabiError* error = names != nullptr ? read(names, args + count, keywords) : nullptr) {
       return error;
     }
@@ -138,11 +138,11 @@ class Invocation {
 
  private:
   TABI_OUTLINE TabiError* read(PyObject* names, PyObject* const* values,
-                               std::span<const NamedValue>& keywords) {
+                               std::span<const BorrowedKeyword>& keywords) {
     const auto count = static_cast<size_t>(PyTuple_GET_SIZE(names));
     // They are never destroyed, because the reader holds what they refer to.
-    auto* made =
-        reinterpret_cast<NamedValue*>(reader_.arena().take<std::byte>(count * sizeof(NamedValue)));
+    auto* made = reinterpret_cast<BorrowedKeyword*>(
+        reader_.arena().take<std::byte>(count * sizeof(BorrowedKeyword)));
     auto* keys = reader_.arena().take<TabiValue>(count);
     if (made == nullptr || keys == nullptr) return no_memory();
     const Plan* plan = &function_.target.plan;
@@ -155,7 +155,7 @@ class Invocation {
       if (spot.slot.node == nullptr && last.is(Kind::kwargs)) spot = last.entry(plan, keys[i]);
       TabiValue cell;
       if (TabiError* error = reader_.read(values[i], spot, cell)) return error;
-      ::new (made + i) NamedValue(string_in(keys[i]), Access::make<Value>(Cell(cell)));
+      ::new (made + i) BorrowedKeyword(string_in(keys[i]), Access::make<Value>(Cell(cell)));
     }
     keywords = {made, count};
     return nullptr;
