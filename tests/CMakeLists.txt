@@ -7,7 +7,7 @@ include(snippets.cmake)
 add_subdirectory(plugins)
 add_subdirectory(compile_fail)
 
-set(topics abi bind call context conversion cost declaration dims dlpack dynamic element entries faults format
+set(topics abi bind call context conversion cost declaration dims dlpack dynamic element entries faults format growth
            into limits manual marshal module ndarray recognise result signature threads trace value)
 set(TABI_TEST_TOPICS "" CACHE STRING "The tests/*_test.cpp to build, such as bind;call. All if empty")
 if(TABI_TEST_TOPICS)

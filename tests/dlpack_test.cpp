@@ -68,21 +68,21 @@ TEST_CASE("zero, negative and transposed strides need Strided") {
   const auto f = accepts<Matrix>();
   Sample x({2, 3});
   CHECK(cause(f(x.with_strides({0, 1}))) ==
-        "args[0]: axis 0 must have stride 3, found 0 in strides [0,1]");
+        "args[0]: axis 0 must have stride 3, found 0 in strides [0,1], which must be [3,1]");
   CHECK(as<Loose>(x.dl).value()(1, 2) == 2);
   CHECK(cause(f(x.with_strides({1, 2}))) ==
-        "args[0]: axis 1 must have stride 1, found 2 in strides [1,2]");
+        "args[0]: axis 1 must have stride 1, found 2 in strides [1,2], which must be [3,1]");
   CHECK(f(x.dl).error().code() == ErrorCode::layout);
   CHECK(as<Loose>(x.dl).value()(1, 2) == 5);
   x.dl.byte_offset = 3 * sizeof(f32);
   CHECK(cause(f(x.with_strides({-3, 1}))) ==
-        "args[0]: axis 0 must have stride 3, found -3 in strides [-3,1]");
+        "args[0]: axis 0 must have stride 3, found -3 in strides [-3,1], which must be [3,1]");
   CHECK(as<Loose>(x.dl).value()(1, 2) == 2);
 
   using Rows = Ndarray<f32, Dyn, Dyn, InnerContiguous>;
   CHECK(as<Rows>(x.with_strides({10, 1})).value()(1, 2) == 15);
   CHECK(cause(as<Rows>(x.with_strides({1, 2}))) ==
-        "value: axis 1 must have stride 1, found 2 in strides [1,2]");
+        "value: axis 1 must have stride 1, found 2 in strides [1,2], which must be [?,1]");
 }
 
 TEST_CASE("byte_offset is honoured, and folded only into an address") {

@@ -1,7 +1,6 @@
 // Copying the elements of one tensor into another of the same type and shape.
 #pragma once
 
-#include <cstdint>
 #include <cstring>
 
 #include "tabi/core/context.hpp"
@@ -9,26 +8,6 @@
 #include "tabi/core/element.hpp"
 
 namespace tabi::inline v1::detail {
-
-// The bytes from a tensor's lowest element to its highest.
-struct Footprint {
-  u64 begin;
-  u64 end;
-};
-
-inline Footprint footprint_of(const DLTensor& t) {
-  if (element_count(t) == 0) return {0, 0};
-  i64 low = 0;
-  i64 high = 0;
-  for (int axis = 0; axis < t.ndim; ++axis) {
-    const i64 reach = stride_of(t, axis) * (t.shape[axis] - 1);
-    (reach < 0 ? low : high) += reach;
-  }
-  const u64 start = reinterpret_cast<std::uintptr_t>(address_of(t));
-  const i64 bits = t.dtype.bits;
-  return {start + static_cast<u64>((low * bits) >> 3),
-          start + ((static_cast<u64>(high * bits) + static_cast<u64>(bits) + 7) / 8)};
-}
 
 // `from_at` and `to_at` count elements from each tensor's first.
 inline void copy_axis(const DLTensor& from, i64 from_at, const DLTensor& to, i64 to_at, int axis) {

@@ -8,6 +8,7 @@
 
 #include "tabi/core/cell.hpp"
 #include "tabi/core/object.hpp"
+#include "tabi/core/sort.hpp"
 
 namespace tabi::inline v1::detail {
 
@@ -136,36 +137,15 @@ inline TabiValue* find_value(const TabiList& dict, std::string_view key) {
   return at < dict.size && string_in(dict.items[at]) == key ? &dict.items[at + 1] : nullptr;
 }
 
-// The dict is counted and has room for two more cells.
-inline bool set_value(TabiList& dict, std::string_view key, Cell value) {
-  if (TabiValue* old = find_value(dict, key)) {
-    release(std::exchange(*old, value.leak()));
-    return true;
-  }
-  TabiValue name;
-  if (!new_string(name, key)) return false;
-  const size_t at = key_position(dict, key);
-  std::memmove(dict.items + at + 2, dict.items + at, (dict.size - at) * sizeof(TabiValue));
-  dict.items[at] = name;
-  dict.items[at + 1] = value.leak();
-  dict.size += 2;
-  return true;
-}
-
-// Shell sort: in place, without <algorithm>, and one pass for each gap if already in order.
 TABI_OUTLINE void sort_by_key(TabiList& dict) {
   TabiValue* cells = dict.items;
-  size_t gap = 1;
-  while (gap < dict.size / 6) gap = (3 * gap) + 1;
-  for (; gap > 0; gap /= 3) {
-    const size_t step = 2 * gap;
-    for (size_t i = step; i < dict.size; i += 2) {
-      for (size_t j = i; j >= step && string_in(cells[j]) < string_in(cells[j - step]); j -= step) {
-        std::swap(cells[j], cells[j - step]);
-        std::swap(cells[j + 1], cells[j - step + 1]);
-      }
-    }
-  }
+  sort_indices(
+      dict.size / 2,
+      [cells](size_t a, size_t b) { return string_in(cells[2 * a]) < string_in(cells[2 * b]); },
+      [cells](size_t a, size_t b) {
+        std::swap(cells[2 * a], cells[2 * b]);
+        std::swap(cells[(2 * a) + 1], cells[(2 * b) + 1]);
+      });
 }
 
 }  // namespace tabi::inline v1::detail

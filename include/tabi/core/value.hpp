@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "tabi/core/dict_edits.hpp"
 #include "tabi/core/heap.hpp"
 #include "tabi/core/iterator.hpp"
 #include "tabi/core/result.hpp"
@@ -139,7 +140,13 @@ class SharedContainer {
   SharedContainer& operator=(const SharedContainer&) = default;
   ~SharedContainer() = default;
 
-  size_t size() const noexcept { return cells().size / (keyed ? 2 : 1); }
+  size_t size() const noexcept {
+    if constexpr (keyed) {
+      return cell_.size();
+    } else {
+      return cells().size;
+    }
+  }
   bool empty() const noexcept { return size() == 0; }
   // A change of size invalidates these.
   ItemIterator<ValueReader, keyed> begin() const {
@@ -162,26 +169,16 @@ class SharedContainer {
 
   TabiList& cells() const noexcept { return *cell_.raw().as.list; }
 
-  TabiList& to_change(size_t more_cells) const {
-    TabiListObject* object = list_object_of(cell_.raw());
+  static void reserve(const Cell& container, size_t cells) {
+    TabiListObject* object = list_object_of(container.raw());
     if (object->reserve == nullptr) {
       raise(new_error(ErrorCode::access,
                       "the plugin that made this container does not let it change", {}));
     }
-    if (object->reserve(object, cells().size + more_cells) == 0) raise(no_memory());
-    return cells();
+    if (cells != 0 && object->reserve(object, cells) == 0) raise(no_memory());
   }
 
-  void erase_cells(size_t at, size_t count) const {
-    TabiList& list = to_change(0);
-    // Released last, because that may run code which looks at the list.
-    const Cell gone[] = {Cell(list.items[at]), count == 2 ? Cell(list.items[at + 1]) : Cell()};
-    std::memmove(list.items + at, list.items + at + count,
-                 (list.size - at - count) * sizeof(TabiValue));
-    list.size -= count;
-  }
-
-  Cell cell_;
+  std::conditional_t<keyed, DictCell, Cell> cell_;
 };
 
 }  // namespace detail
@@ -213,12 +210,18 @@ class List : public detail::SharedContainer<TABI_LIST> {
   }
   void erase(std::size_t index) {
     if (index >= size()) detail::raise(out_of_range(index).error);
-    erase_cells(index, 1);
+    TabiList& list = to_change(0);
+    // Released last, because that may run code which looks at the list.
+    const detail::Cell gone(list.items[index]);
+    std::memmove(list.items + index, list.items + index + 1,
+                 (--list.size - index) * sizeof(TabiValue));
   }
 
  private:
   friend detail::Access;
   List(detail::Unchecked tag, detail::Cell cell) : SharedContainer(tag, std::move(cell)) {}
+
+  TabiList& to_change(std::size_t more) const { return reserve(cell_, size() + more), cells(); }
 
   TABI_COLD detail::Failure out_of_range(std::size_t index) const {
     using namespace detail;
@@ -236,28 +239,22 @@ class Dict : public detail::SharedContainer<TABI_DICT> {
     for (const auto& [key, value] : entries) set(key, value);
   }
 
-  bool contains(std::string_view key) const { return detail::find_value(cells(), key) != nullptr; }
+  bool contains(std::string_view key) const {
+    TabiValue value;
+    return cell_.find(key, value);
+  }
   Result<Value> at(std::string_view key) const {
-    if (const TabiValue* value = detail::find_value(cells(), key)) {
-      return detail::share_value(*value);
-    }
+    if (TabiValue value; cell_.find(key, value)) return detail::share_value(value);
     return detail::missing_key(key, size());
   }
   Value operator[](std::string_view key) const { return at(key).value(); }
 
   // Adds the key, or replaces its value.
   void set(std::string_view key, Value value) {
-    if (!detail::set_value(to_change(contains(key) ? 0 : 2), key,
-                           std::move(detail::Access::cell(value)))) {
-      detail::raise(detail::no_memory());
-    }
+    cell_.set(key, std::move(detail::Access::cell(value)), reserve);
   }
   // False if it had no such key.
-  bool erase(std::string_view key) {
-    if (!contains(key)) return false;
-    erase_cells(detail::key_position(cells(), key), 2);
-    return true;
-  }
+  bool erase(std::string_view key) { return cell_.erase(key, reserve); }
 
  private:
   friend detail::Access;
@@ -265,6 +262,6 @@ class Dict : public detail::SharedContainer<TABI_DICT> {
 };
 
 inline Value::Value(const List& list) : cell_(detail::Access::cell(list)) {}
-inline Value::Value(const Dict& dict) : cell_(detail::Access::cell(dict)) {}
+inline Value::Value(const Dict& dict) : cell_(detail::Access::cell(dict).get()) {}
 
 }  // namespace tabi::inline v1

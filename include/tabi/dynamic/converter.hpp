@@ -70,9 +70,13 @@ class Converter {
     if (TabiError* error = check(args, abi)) return error;
     Context context = from_abi(abi);
     if (!is_set(context.device)) context.device = first_device(args.cell, 1);
+    Context remote = context;
+    if (can_convert(context.allocator) && host_can_read(context.device)) {
+      remote.device = first_device(args.cell, 1);
+    }
     for (const Job* job = jobs_; job != nullptr; job = job->next) {
       bool done = false;
-      if (TabiError* error = convert_on_device(*job, args, context, done)) return error;
+      if (TabiError* error = convert_on_device(*job, args, remote, done)) return error;
       if (done) continue;
       if (host_can_read(job->cell->as.tensor->device)) {
         if (TabiError* error = convert_on_host(*job, args, context)) return error;
@@ -91,11 +95,10 @@ class Converter {
   }
 
   // `done` stays false if that is not for the allocator, or it cannot.
-  TABI_OUTLINE TabiError* convert_on_device(const Job& job, const Side& args, Context context,
-                                            bool& done) {
+  TABI_OUTLINE TabiError* convert_on_device(const Job& job, const Side& args,
+                                            const Context& context, bool& done) {
     if (job.source.kind != TABI_TENSOR || !can_convert(context.allocator)) return nullptr;
     DLTensor from = *job.source.as.tensor;
-    if (host_can_read(context.device)) context.device = first_device(args.cell, 1);
     // Work on the stream may still be writing managed memory, so the host keeps out of it.
     if (from.device.device_type == kDLCUDAManaged && job.slot->options.place == Place::cuda &&
         context.device.device_type == kDLCUDA && !is_padded(job.source)) {
@@ -271,10 +274,16 @@ class Converter {
       return refuse_value(ragged ? ErrorCode::shape : ErrorCode::type, Text() << path, cause, slot,
                           cell);
     }
+    const TabiValue* items = cell.as.list->items;
     for (size_t i = 0; i < cell.as.list->size; ++i) {
+      // A row that is the same list as the one before needs no second look.
+      if (i != 0 && shape.size() > 1 && items[i].kind == TABI_LIST &&
+          items[i].as.list == items[i - 1].as.list) {
+        continue;
+      }
       const Trail inner{path.trail, {{}, i}, nullptr};
-      if (TabiError* error = survey(slot, cell.as.list->items[i], shape.subspan(1), widest,
-                                    {path.label, &inner})) {
+      if (TabiError* error =
+              survey(slot, items[i], shape.subspan(1), widest, {path.label, &inner})) {
         return error;
       }
     }
@@ -297,7 +306,7 @@ class Converter {
       }
       return true;
     };
-    visit(visit, source);
+    if (element_count(to) != 0) visit(visit, source);
     return inexact;
   }
 

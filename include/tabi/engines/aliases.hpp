@@ -79,26 +79,24 @@ class Aliases {
       : args_(args), context_(context), arena_(arena) {}
 
   // Detaches a tensor from the argument that it starts in. One of the engine's own objects, or one
-  // whose owner the engine holds, is `safe`.
+  // whose owner the engine holds, is `safe`. That is the same test each time.
   template <class Safe>
   TabiError* separate(TabiValue& result, Safe safe) {
-    if (!std::exchange(noted_, true) && !note_memory(args_.data(), args_.size(), arena_, memory_)) {
+    const auto unsafe = [&safe](const TabiValue& arg) { return !safe(arg); };
+    if (!std::exchange(noted_, true) &&
+        !memory_.build(args_.data(), args_.size(), arena_, unsafe)) {
       return no_memory();
     }
     const auto start = reinterpret_cast<std::uintptr_t>(address_of(*result.as.tensor));
-    for (const Memory* each = memory_; each != nullptr; each = each->next) {
-      if (start >= each->footprint.begin && start < each->footprint.end && !safe(*each->cell)) {
-        return detach(result, *each->cell, context_);
-      }
-    }
-    return nullptr;
+    const TabiValue* arg = memory_.find({start, start + 1});
+    return arg != nullptr ? detach(result, *arg, context_) : nullptr;
   }
 
  private:
   std::span<const TabiValue> args_;
   const TabiContext* context_;
   Arena& arena_;
-  const Memory* memory_ = nullptr;
+  MemoryIndex memory_;
   bool noted_ = false;
 };
 

@@ -5,6 +5,7 @@
 
 #include "tabi/core/arena.hpp"
 #include "tabi/core/copy.hpp"
+#include "tabi/core/overlap.hpp"
 #include "tabi/signature/check.hpp"
 
 namespace tabi::inline v1::detail {
@@ -25,24 +26,6 @@ inline TabiError* duplicate(Cell& out, const Context& context, const DLTensor& t
   return copy_tensor(context, t, *out.raw().as.tensor);
 }
 
-// Where a tensor of a call lies.
-struct Memory {
-  Footprint footprint;
-  const TabiValue* cell;
-  const Memory* next;
-};
-
-// Adds each tensor to `list`. False when memory runs out, or they nest too deep.
-inline bool note_memory(const TabiValue* cells, size_t count, Arena& arena, const Memory*& list) {
-  return each_tensor(cells, count, [&](const TabiValue& cell) {
-    if (defect_of(*cell.as.tensor) != Defect::none) return true;  // inside an Any
-    auto* memory = arena.take<Memory>();
-    if (memory != nullptr)
-      *memory = {footprint_of(*cell.as.tensor), &cell, std::exchange(list, memory)};
-    return memory != nullptr;
-  });
-}
-
 class Delivery {
  public:
   Delivery(const Table& table, const TabiContext* context, const Cells& args, const Cells& outputs)
@@ -55,8 +38,8 @@ class Delivery {
       return error;
     }
     TabiValue results;
-    knows_args_ = note_memory(args_.data(), args_.size(), arena_, args_memory_);
-    if (!note_memory(outputs_.data(), outputs_.size(), arena_, outputs_memory_) ||
+    knows_args_ = args_memory_.build(args_.data(), args_.size(), arena_);
+    if (!outputs_memory_.build(outputs_.data(), outputs_.size(), arena_) ||
         !offer(outputs_.cell(), results)) {
       return no_memory();
     }
@@ -77,22 +60,14 @@ class Delivery {
     Move* next;
   };
 
-  static size_t overlaps(const DLTensor& tensor, const Memory* list) {
-    const Footprint own = footprint_of(tensor);
-    size_t count = 0;
-    for (; list != nullptr; list = list->next) {
-      if (own.begin < list->footprint.end && list->footprint.begin < own.end) ++count;
-    }
-    return count;
-  }
-
   // A buffer that shares memory with anything else in the call is not offered.
   bool offer(const TabiValue& output, TabiValue& result) {
     set_null(result);
     if (output.kind == TABI_TENSOR) {
       DLTensor& t = *output.as.tensor;
-      if (knows_args_ && is_row_major(t) && overlaps(t, args_memory_) == 0 &&
-          overlaps(t, outputs_memory_) <= 1) {
+      const Footprint own = footprint_of(t);
+      if (knows_args_ && is_row_major(t) && args_memory_.find(own) == nullptr &&
+          !outputs_memory_.has_several(own)) {
         set_pointer(result, TABI_NULL, TABI_DESTINATION, &t);
       }
     }
@@ -144,7 +119,7 @@ class Delivery {
   // read.
   TabiError* stage(TabiValue& result) {
     const DLTensor& t = *result.as.tensor;
-    if (overlaps(t, outputs_memory_) == 0) return nullptr;
+    if (outputs_memory_.find(footprint_of(t)) == nullptr) return nullptr;
     Cell staged;
     if (TabiError* error = duplicate(staged, from_abi(context_), t)) return error;
     return arena_.hold(std::move(staged), result) ? nullptr : no_memory();
@@ -178,8 +153,8 @@ class Delivery {
   const TabiContext* context_;
   const Cells& args_;
   const Cells& outputs_;
-  const Memory* args_memory_ = nullptr;
-  const Memory* outputs_memory_ = nullptr;
+  MemoryIndex args_memory_;
+  MemoryIndex outputs_memory_;
   bool knows_args_ = false;
   Move* moves_ = nullptr;
   Arena arena_;

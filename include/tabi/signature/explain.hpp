@@ -267,6 +267,7 @@ class Explainer {
       case Problem::stride:
         out_ << "axis " << fault_.at.axis << " must have stride " << fault_.wanted << ", found "
              << t.strides[fault_.at.axis] << " in strides " << Numbers{t.strides, t.ndim};
+        describe_strides();
         return ErrorCode::layout;
       case Problem::alignment:
         out_ << "data must be aligned to " << fault_.wanted << " bytes, found it "
@@ -280,6 +281,18 @@ class Explainer {
         return ErrorCode::access;
       default: describe_axis(); return ErrorCode::shape;
     }
+  }
+
+  TABI_COLD void describe_strides() {
+    DLTensor dense = tensor();
+    dense.strides = nullptr;
+    out_ << ", which must be [";
+    for (int axis = 0; axis < dense.ndim; ++axis) {
+      const bool fixed = slot_->options.layout == Layout::row_major || axis + 1 == dense.ndim;
+      out_ << (axis == 0 ? "" : ",");
+      fixed ? out_ << stride_of(dense, axis) : out_ << '?';
+    }
+    out_ << ']';
   }
 
   TABI_COLD void describe_origin(const Origin& origin) {

@@ -6,6 +6,7 @@
 
 #include "tabi/convert/cast.hpp"
 #include "tabi/core/copy.hpp"
+#include "tabi/core/overlap.hpp"
 #include "tabi/trace/format.hpp"
 #include "tabi/trace/walk.hpp"
 

@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "tabi/core/dict_edits.hpp"
 #include "tabi/core/heap.hpp"
 #include "tabi/core/iterator.hpp"
 #include "tabi/typed/recognise.hpp"
@@ -21,13 +22,20 @@ struct ItemReader {
   TABI_INLINE static Item read(const TabiValue& cell) { return read_shared<Item>(cell); }
 };
 
-// `Holder` is a TabiValue for a view and a Cell for an owner. It is null while there are no items.
+// `Holder` is a TabiValue for a view and a Cell or a DictCell for an owner. It is null while there
+// are no items.
 template <class Item, bool Keyed, class Holder>
 class OpenContainer {
   using Iterator = ItemIterator<ItemReader<Item>, Keyed>;
 
  public:
-  size_t size() const { return cells().size / (Keyed ? 2 : 1); }
+  size_t size() const {
+    if constexpr (std::is_same_v<Holder, DictCell>) {
+      return cell_.size();
+    } else {
+      return cells().size / (Keyed ? 2 : 1);
+    }
+  }
   bool empty() const { return size() == 0; }
   // A dict's are pairs of key and value, in the order of the keys.
   Iterator begin() const { return Iterator(cells().items); }
@@ -43,13 +51,14 @@ class OpenContainer {
   bool contains(std::string_view key) const
     requires Keyed
   {
-    return find_value(cells(), key) != nullptr;
+    TabiValue value;
+    return find(key, value);
   }
 
   Result<Item> at(std::string_view key) const
     requires Keyed
   {
-    if (const TabiValue* value = find_value(cells(), key)) return read_shared<Item>(*value);
+    if (TabiValue value; find(key, value)) return read_shared<Item>(value);
     return missing_key(key, size());
   }
 
@@ -61,6 +70,16 @@ class OpenContainer {
 
   TABI_INLINE TabiList cells() const {
     return raw(cell_).kind != TABI_NULL ? *raw(cell_).as.list : TabiList{};
+  }
+
+  bool find(std::string_view key, TabiValue& value) const {
+    if constexpr (std::is_same_v<Holder, DictCell>) {
+      return cell_.find(key, value);
+    } else {
+      const TabiValue* found = find_value(cells(), key);
+      if (found != nullptr) value = *found;
+      return found != nullptr;
+    }
   }
 
   Holder cell_{};
@@ -89,8 +108,9 @@ class OpenView : public OpenContainer<D, Keyed, TabiValue> {
 // Copies share their items until one of them changes. Changes fail as `Result::value` does, if
 // memory runs out or an item is null.
 template <class View, class D, bool Keyed>
-class OpenOwner : public OpenContainer<owned_t<D>, Keyed, Cell> {
-  using Base = OpenContainer<owned_t<D>, Keyed, Cell>;
+class OpenOwner
+    : public OpenContainer<owned_t<D>, Keyed, std::conditional_t<Keyed, DictCell, Cell>> {
+  using Base = OpenContainer<owned_t<D>, Keyed, std::conditional_t<Keyed, DictCell, Cell>>;
 
  public:
   OpenOwner() = default;
@@ -104,13 +124,19 @@ class OpenOwner : public OpenContainer<owned_t<D>, Keyed, Cell> {
   View view() const&& = delete;
 
   void reserve(size_t count) {
-    if (too_many_cells(count) ||
-        !unshare(this->cell_, Keyed ? TABI_DICT : TABI_LIST, count * (Keyed ? 2 : 1))) {
-      raise(no_memory());
+    if (too_many_cells(count)) raise(no_memory());
+    if constexpr (Keyed) {
+      make_own(this->cell_.get(), 2 * count);
+    } else {
+      make_own(this->cell_, count);
     }
   }
 
  protected:
+  static void make_own(Cell& container, size_t cells) {
+    if (!unshare(container, Keyed ? TABI_DICT : TABI_LIST, cells)) raise(no_memory());
+  }
+
   static Cell to_cell(owned_t<D>&& item) {
     TabiValue cell{};
     ResultGuard guard(&cell, 1);
@@ -118,11 +144,6 @@ class OpenOwner : public OpenContainer<owned_t<D>, Keyed, Cell> {
     raise_if(verify<stored_t<D>>(cell, "item", Role::item));
     guard.dismiss();
     return Cell(cell);
-  }
-
-  TabiList& with_room_for_one() {
-    reserve(this->size() + 1);
-    return *this->cell_.raw().as.list;
   }
 };
 
@@ -163,7 +184,8 @@ class Owned<ListOf<D>> : public detail::OpenOwner<ListOf<D>, D, false> {
 
   void push_back(detail::owned_t<D> item) {
     detail::Cell cell = this->to_cell(std::move(item));
-    TabiList& list = this->with_room_for_one();
+    this->reserve(this->size() + 1);
+    TabiList& list = *this->cell_.raw().as.list;
     list.items[list.size++] = cell.leak();
   }
 };
@@ -180,10 +202,7 @@ class Owned<DictOf<D>> : public detail::OpenOwner<DictOf<D>, D, true> {
 
   // Adds the key, or replaces its value.
   void set(std::string_view key, detail::owned_t<D> value) {
-    detail::Cell cell = this->to_cell(std::move(value));
-    if (!detail::set_value(this->with_room_for_one(), key, std::move(cell))) {
-      detail::raise(detail::no_memory());
-    }
+    this->cell_.set(key, this->to_cell(std::move(value)), this->make_own);
   }
 };
 

@@ -1,0 +1,132 @@
+// Which tensors share memory. Two are taken to, if the ranges of bytes that they span meet.
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "tabi/core/arena.hpp"
+#include "tabi/core/context.hpp"
+#include "tabi/core/sort.hpp"
+
+namespace tabi::inline v1::detail {
+
+// The bytes from a tensor's lowest element to its highest.
+struct Footprint {
+  u64 begin;
+  u64 end;
+};
+
+inline Footprint footprint_of(const DLTensor& t) {
+  if (element_count(t) == 0) return {0, 0};
+  i64 low = 0;
+  i64 high = 0;
+  for (int axis = 0; axis < t.ndim; ++axis) {
+    const i64 reach = stride_of(t, axis) * (t.shape[axis] - 1);
+    (reach < 0 ? low : high) += reach;
+  }
+  const u64 start = reinterpret_cast<std::uintptr_t>(address_of(t));
+  const i64 bits = t.dtype.bits;
+  return {start + static_cast<u64>((low * bits) >> 3),
+          start + ((static_cast<u64>(high * bits) + static_cast<u64>(bits) + 7) / 8)};
+}
+
+// False if each axis steps over all that the axes of smaller strides reach, as in any slice or
+// transpose of a dense array.
+inline bool may_overlap_itself(const DLTensor& t) {
+  if (t.strides == nullptr || element_count(t) == 0) return false;
+  const auto step = [&t](int axis) {
+    return t.strides[axis] < 0 ? -t.strides[axis] : t.strides[axis];
+  };
+  for (int axis = 0; axis < t.ndim; ++axis) {
+    if (t.shape[axis] == 1) continue;
+    i64 reach = 0;
+    for (int other = 0; other < t.ndim; ++other) {
+      if (other == axis || t.shape[other] == 1 || step(other) > step(axis)) continue;
+      reach += step(other) * (t.shape[other] - 1);
+    }
+    if (step(axis) <= reach) return true;
+  }
+  return false;
+}
+
+// The tensors in a tree of cells, sorted by address so that a search is logarithmic.
+class MemoryIndex {
+ public:
+  // Of those that `wanted(cell)` accepts. False when memory runs out, or they nest too deep.
+  template <class Wanted>
+  bool build(const TabiValue* cells, size_t count, Arena& arena, Wanted wanted) {
+    size_t most = 0;
+    if (!each_tensor(cells, count, [&most](const TabiValue& /*cell*/) { return ++most != 0; })) {
+      return false;
+    }
+    regions_ = arena.take<Region>(most);
+    if (regions_ == nullptr) return false;
+    each_tensor(cells, count, [&](const TabiValue& cell) {
+      // Nothing has checked one inside an Any.
+      const DLTensor& t = *cell.as.tensor;
+      if (defect_of(t) == Defect::none && element_count(t) != 0 && wanted(cell)) {
+        const Footprint own = footprint_of(t);
+        regions_[size_++] = {own.begin, &cell, own.end, 0};
+      }
+      return true;
+    });
+    order();
+    return true;
+  }
+  bool build(const TabiValue* cells, size_t count, Arena& arena) {
+    return build(cells, count, arena, [](const TabiValue& /*cell*/) { return true; });
+  }
+
+  // A tensor that meets the range, or null.
+  const TabiValue* find(Footprint range) const {
+    const Region* last = last_before(range.end);
+    return last != nullptr && last->end > range.begin ? last->furthest : nullptr;
+  }
+  bool has_several(Footprint range) const {
+    const Region* last = last_before(range.end);
+    return last != nullptr && last->second_end > range.begin;
+  }
+
+ private:
+  struct Region {
+    u64 begin;
+    // Once in order, these are of all the regions up to this one.
+    const TabiValue* furthest;
+    u64 end;
+    u64 second_end;
+  };
+
+  TABI_OUTLINE void order() {
+    sort_indices(
+        size_, [this](size_t a, size_t b) { return regions_[a].begin < regions_[b].begin; },
+        [this](size_t a, size_t b) { std::swap(regions_[a], regions_[b]); });
+    for (size_t i = 1; i < size_; ++i) {
+      Region& own = regions_[i];
+      const Region& before = regions_[i - 1];
+      if (own.end > before.end) {
+        own.second_end = before.end;
+      } else {
+        own = {own.begin, before.furthest, before.end,
+               own.end > before.second_end ? own.end : before.second_end};
+      }
+    }
+  }
+
+  const Region* last_before(u64 address) const {
+    size_t low = 0;
+    for (size_t high = size_; low < high;) {
+      const size_t middle = (low + high) / 2;
+      if (regions_[middle].begin < address) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    return low != 0 ? regions_ + (low - 1) : nullptr;
+  }
+
+  Region* regions_ = nullptr;
+  size_t size_ = 0;
+};
+
+}  // namespace tabi::inline v1::detail
