@@ -45,6 +45,23 @@ void fill(Ndarray<f32, Dyn, Writable> x, f32 value) {
   for (f32& element : x.flat()) element = value;
 }
 
+void twice(Ndarray<f32, Dyn, Writable, Strided> x) {
+  for (i64 i = 0; i < x.size(); ++i) x(i) *= 2;
+}
+
+void twice_each(ListOf<Ndarray<f32, Dyn, Writable, Strided>> all) {
+  for (const auto x : all) twice(x);
+}
+
+template <auto... Options>
+i64 count_true(Ndarray<bool, Dyn, Strided, Options...> flags) {
+  i64 count = 0;
+  for (i64 i = 0; i < flags.size(); ++i) count += flags(i) ? 1 : 0;
+  return count;
+}
+
+i32 gap(Named<"a", Optional<i32>> a, Named<"b", i32> b) { return (10 * a->value_or(0)) + *b; }
+
 using Request = SDict<Field<"x", Ndarray<f32, Dyn, Aligned<8>>>,
                       Field<"opts", STuple<f32, i8, bool>>, Field<"tag", Optional<Str>>>;
 
@@ -94,6 +111,11 @@ Result<Owned<ListOf<Anywhere>>> allocate(Context& context, Any /*like*/, i64 siz
   return list;
 }
 
+template <class T>
+Result<Owned<Ndarray<T, Dyn>>> blank(Context& context, Any /*like*/, i64 size) {
+  return empty<Ndarray<T, Dyn>>(context, size);
+}
+
 // Errors and threads
 
 Result<void> fail_with(i32 code) { return Error(static_cast<ErrorCode>(code), "as asked"); }
@@ -126,7 +148,7 @@ TabiError* first_argument(void* /*state*/, const TabiContext* /*context*/, const
 TabiError* kinds(void* /*state*/, const TabiContext* /*context*/, const TabiValue* args,
                  std::size_t /*count*/, TabiValue* results, std::size_t /*result_count*/) {
   i64 digits = args->kind;
-  while (args->kind == TABI_LIST) {
+  while (args->kind == TABI_LIST && args->as.list->size != 0) {
     args = args->as.list->items;
     digits = (10 * digits) + args->kind;
   }
@@ -149,6 +171,10 @@ DynFunction named(const std::string& name) {
       R"({"a": [["ndarray", "f32", 1, null]], "r": [["ndarray", "f32", 1, null]]})";
   if (name == "engine") return bind("engine", identity, first_argument);
   if (name == "unreflected") return bind("unreflected", nullptr, first_argument);
+  if (name.starts_with('{')) return bind("reflected", name.c_str(), kinds);
+  if (name == "strict_count") {
+    return DynFunction(make_function(count_true<>, name.c_str())).with(Convert::never);
+  }
   if (name == "kinds") return bind("kinds", nullptr, kinds);
   if (name == "strict")
     return DynFunction(make_function(address, name.c_str())).with(Convert::never);
@@ -177,7 +203,21 @@ TABI_EXPORT(scalars);
 TABI_EXPORT(keywords);
 TABI_EXPORT(address);
 TABI_EXPORT(fill);
+TABI_EXPORT(twice);
+TABI_EXPORT(twice_each);
+TABI_EXPORT_AS("count_true", count_true<>);
+TABI_EXPORT_AS("count_writable", count_true<Writable>);
+TABI_EXPORT(gap);
+TABI_EXPORT_AS("swap", [](STuple<i32, i32> pair) -> Results<i32, i32> {
+  return {get<1>(pair), get<0>(pair)};
+});
 TABI_EXPORT(describe);
+TABI_EXPORT_AS("as_f32", echo<Ndarray<f32, AnyRank>>);
+TABI_EXPORT_AS("as_i64", echo<Ndarray<i64, AnyRank>>);
+TABI_EXPORT_AS("as_f4", echo<Ndarray<f4e2m1fn, AnyRank>>);
+TABI_EXPORT_AS("blank_i4", blank<i4>);
+TABI_EXPORT_AS("blank_f4", blank<f4e2m1fn>);
+TABI_EXPORT_AS("blank_f8", blank<f8e3m4>);
 TABI_EXPORT_AS("echo", echo<Any>);
 TABI_EXPORT_AS("echo_tensor", echo<Whatever>);
 TABI_EXPORT_AS("echo_record", echo<Record>);
@@ -196,6 +236,8 @@ TABI_EXPORT_AS("throws", [] { throw std::runtime_error("oops"); });
 TABI_EXPORT_AS("holds_gil", [] { return PyGILState_Check() != 0; });
 TABI_EXPORT_AS("drop_on_thread", [] { std::thread([] { kept = {}; }).join(); });
 TABI_EXPORT(wait_for_python);
+TABI_EXPORT_AS("nap",
+               [](Any /*lent*/) { std::this_thread::sleep_for(std::chrono::milliseconds(1)); });
 TABI_EXPORT_AS("stage", [] { return stage.load(); });
 TABI_EXPORT_AS("resume", [] { stage = 2; });
 

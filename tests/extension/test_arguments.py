@@ -178,14 +178,13 @@ def test_numpy_arrays_read_as_their_own_dlpack_says(letter):
 @pytest.mark.parametrize(
     "x",
     [
-        np.ones(2, np.dtype("f4").newbyteorder()),
-        np.ones(2, "f4,i1")["f0"],
-        np.array(["a"]),
-        np.array([None]),
+        np.array(["1"]),
+        np.ones(2, "m8[s]"),
+        np.ones(2, "f4,i1"),
         torch.ones(2).to_sparse(),
         torch.ones(2, device="meta"),
     ],
-    ids=["swapped", "odd strides", "text", "objects", "sparse", "meta"],
+    ids=["text", "durations", "records", "sparse", "meta"],
 )
 def test_tensors_that_dlpack_cannot_describe(x):
     with raises(TypeError, "address: args[0]: must give its data as a tensor, but raised") as error:
@@ -238,7 +237,7 @@ def test_array_likes():
     with raises(ValueError, "args[0][1]: must be a list of 4 items like the first"):
         k.score([range(4), range(3)], numbers, 1)
     with raises(TypeError, 'must hold numbers in the host\'s byte order, found the format ">f"'):
-        k.address(memoryview(np.ones(2, ">f4")))
+        k.fill(memoryview(np.ones(2, ">f4")), 0)
 
 
 def test_the_exchange_table_comes_first():

@@ -98,6 +98,21 @@ def test_torch_tensors_with_a_gpu_tag():
     k.keep(None)
 
 
+def test_a_tensor_that_requires_grad_is_made_ready_on_the_calls_stream(monkeypatch):
+    k.keep(Tagged(GPU1))
+    weight, asked = k.fetch(torch.ones(1)).requires_grad_(), []
+    k.keep(None)
+
+    def export(self, *, stream, max_version):
+        asked.append((self.requires_grad, self.data_ptr(), stream))
+        return object()
+
+    # PyTorch's own refuses one that requires grad, and then needs a GPU.
+    monkeypatch.setattr(torch.Tensor, "__dlpack__", export)
+    assert wrap("pinned")(weight)[:3] == (CUDA, 1, 77)
+    assert asked == [(False, weight.data_ptr(), 77)]
+
+
 def test_other_producers_are_told_the_stream():
     plain = Tagged(GPU0)
     assert (k.where(plain), plain.streams) == ((CUDA, 0, 0, False), [None])

@@ -4,10 +4,10 @@ import contextlib
 import ctypes
 import gc
 import inspect
+import itertools
 import os
 import pickle
 import pydoc
-import subprocess
 import sys
 import time
 import weakref
@@ -16,7 +16,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from extension import PATH, each_framework, k, ones, pointer, raises, unlocked, wrap
+from alone import run_alone
+from extension import each_framework, k, ones, pointer, raises, unlocked, wrap
 from producers import Tagged, exported, framework
 
 
@@ -43,6 +44,25 @@ def test_signatures_and_help():
         assert "score(f32[batch,4], f32[4], scale: f32) -> f32[batch]" in text
     assert (k.score.__name__, k.score.__module__) == ("score", "kernels")
     assert pickle.loads(pickle.dumps(k.score)) is k.score
+
+
+def test_a_signature_binds_what_a_call_accepts():
+    signature = inspect.signature(k.gap)
+    assert str(signature) == "(a: 'optional i32' = None, b: 'i32') -> 'i32'"
+    for args, keywords, result in [((), {"b": 2}, 2), ((1, 2), {}, 12), ((1,), {"b": 2}, 12)]:
+        bound = signature.bind(*args, **keywords)
+        assert k.gap(*bound.args, **bound.kwargs) == result
+    for call in (signature.bind, k.gap):
+        with raises(TypeError, "missing"):
+            call(1)
+
+
+def test_a_function_has_weak_references():
+    function, died = wrap("engine"), []
+    reference = weakref.ref(function, died.append)
+    assert reference() is function
+    del function
+    assert died == [reference]
 
 
 @each_framework
@@ -116,16 +136,12 @@ def test_a_deleter_may_run_while_an_exception_passes():
 
 
 def test_a_tensor_may_be_kept_until_the_process_ends():
-    script = (
-        "import array, importlib.machinery as m, importlib.util as u, sys\n"
-        "loader = m.ExtensionFileLoader('kernels', sys.argv[1])\n"
-        "k = u.module_from_spec(u.spec_from_loader('kernels', loader))\n"
-        "loader.exec_module(k)\n"
-        "k.keep(array.array('f', [1]))\n"
-        "lazy = k.echo([array.array('f', [1])])\n"
-        "assert 'numpy' not in sys.modules and 'torch' not in sys.modules\n"
-    )
-    subprocess.run([sys.executable, "-c", script, PATH], check=True)
+    run_alone("""
+        import array
+        k.keep(array.array('f', [1]))
+        lazy = k.echo([array.array('f', [1])])
+        assert 'numpy' not in sys.modules and 'torch' not in sys.modules
+    """)
 
 
 @each_framework
@@ -169,16 +185,18 @@ def test_nothing_grows_over_100_000_good_and_failing_calls(xp):
             raise BufferError(text)
 
     broken, buffer = Broken(), bytearray(4)
+    swapped, objects = np.ones(4, ">f4"), np.array([number], object)
+    turns = itertools.count()
     good = [
         lambda: k.score(rows, wide, scale=1),
-        lambda: k.echo_record(record) and k.describe(request),
+        lambda: k.echo_record(record) and k.describe(request) and k.address(objects),
         lambda: k.echo({text: lazy})[text][0],
         lambda: unlocked.allocate(x, 2)[0],
         lambda: k.echo(buffer).__dlpack__(),
     ]
     failing = [
         lambda: k.score(rows, x, scales=1),
-        lambda: k.address(rows),
+        lambda: k.address(rows) if next(turns) % 2 else k.as_f32([swapped, x, odd]),
         lambda: k.echo([x, lazy, {text: odd}]),
         lambda: k.echo([x, broken]),
         lambda: k.where([text, gpus, number]),
@@ -198,6 +216,7 @@ def test_nothing_grows_over_100_000_good_and_failing_calls(xp):
         assert failures == calls
         gc.collect()
         watched = [x, rows, wide, text, number, odd, record, lazy, broken, buffer, type(lazy)]
+        watched += [swapped, objects]
         return [sys.getrefcount(each) for each in watched], sys.getallocatedblocks(), heap_bytes()
 
     counts, blocks, heap = run(1000)

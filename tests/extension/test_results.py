@@ -1,7 +1,6 @@
 """What comes back."""
 
 import collections.abc
-import copy
 import shutil
 import sys
 
@@ -38,6 +37,7 @@ def test_a_torch_without_an_exchange_table():
 
     x = torch.ones(3).as_subclass(Old)
     assert (type(k.echo(x)), pointer(k.echo(x))) == (torch.Tensor, pointer(x))
+    assert k.address(x.requires_grad_()) == pointer(x)
 
 
 @each_framework
@@ -108,7 +108,7 @@ def test_lazy_lists_act_as_lists():
     with raises(TypeError, "value[0]: must be None, a number"):
         lazy.append([object()])
     kind = type(lazy)
-    for wrong in (hash, copy.copy, lambda _: kind(), lambda _: object.__new__(kind)):
+    for wrong in (hash, lambda _: kind(), lambda _: object.__new__(kind)):
         with pytest.raises(TypeError):
             wrong(lazy)
 

@@ -48,16 +48,37 @@ struct Arguments {
   bool release_gil;
 };
 
+// A framework allocates the element types that it lacks as bytes.
+class FrameworkAllocator : public DLPackAllocator {
+ public:
+  using DLPackAllocator::DLPackAllocator;
+
+  Result<Tensor> allocate(const Context& context, const DLTensor& like,
+                          size_t alignment) const override {
+    Result<Tensor> made = DLPackAllocator::allocate(context, like, alignment);
+    if (made && made->dtype() == like.dtype) return made;
+    const i64 size = byte_count(like, 0);
+    made = DLPackAllocator::allocate(context, blank_tensor(like.device, dtype_of<u8>, {&size, 1}),
+                                     alignment);
+    if (!made) return made;
+    DLTensor t = like;
+    t.data = made->dl().data;
+    t.byte_offset = made->dl().byte_offset;
+    const TabiValue owner = Access::cell(*made).leak();
+    return Tensor::adopt(t, tabi_object_of(&owner), release_object);
+  }
+};
+
 // Runs `body`, with the framework's allocator in `context` unless that has one.
 template <class Body>
 TABI_INLINE TabiError* invoke(TabiContext context, const Framework& framework, bool release_gil,
                               Body body) {
   const ExchangeTable* table = framework.table;
-  const DLPackAllocator allocator(table != nullptr ? table->allocate : nullptr);
+  const FrameworkAllocator allocator(table != nullptr ? table->allocate : nullptr);
   if (context.allocator == nullptr && table != nullptr) context.allocator = &allocator;
   PyThreadState* thread = release_gil ? PyEval_SaveThread() : nullptr;
   TabiError* error = guarded([&]() TABI_INLINE_LAMBDA { return body(&context); });
-  if (thread != nullptr) PyEval_RestoreThread(thread);
+  if (thread != nullptr) or_hang([thread] { return PyEval_RestoreThread(thread), true; });
   return error;
 }
 
@@ -79,12 +100,14 @@ TABI_INLINE bool call_usual(const Callable& function, const Arguments& args, Obj
     return false;
   }
 
+  const Framework& framework = reader.placement().framework();
+  if (framework.table != nullptr && libtorch.is_tracing()) return false;
+
   const Slot root = results_of(plan.table());
   TabiValue results;
   if (root.size() != 0 && !lay_out(root, results, reader.arena())) return false;
   TabiValue* items = root.size() != 0 ? results.as.list->items : nullptr;
   const TabiFunction& callee = function.target.callee.abi();
-  const Framework& framework = reader.placement().framework();
   const auto body = [&](const TabiContext* abi) TABI_INLINE_LAMBDA {
     return callee.call(callee.state, abi, cells, args_of(plan.table()).size(), items, root.size());
   };
@@ -105,7 +128,8 @@ TABI_INLINE bool call_usual(const Callable& function, const Arguments& args, Obj
 class Invocation {
  public:
   Invocation(const DynParts& function, Object& cause)
-      : function_(function), reader_(&function.target.plan, "args", cause) {
+      : function_(function), reader_(&function.target.plan, "args", function.convert, cause) {
+    root_.level = -1;
     if (function.target.reflected) root_.slot = args_of(function.target.plan.table());
     reader_.placement().note_stream(function.context.stream);
   }

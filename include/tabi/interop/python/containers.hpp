@@ -1,8 +1,8 @@
-// tabi.List and tabi.Dict: a shared container, whose items are converted when they are read.
+// tabi.List, and what tabi.Dict has in common with it: a shared container, whose items are
+// converted when they are read.
 #pragma once
 
 #include <algorithm>
-#include <string_view>
 #include <utility>
 
 #include "tabi/dynamic/rebuild.hpp"
@@ -12,25 +12,26 @@
 namespace tabi::inline v1::detail {
 namespace py TABI_HIDDEN {
 
-// What the two have in common.
 class ContainerClass {
  protected:
   // The rest of its methods come from `abstract`, in collections.abc.
-  TABI_COLD static Object derive(const char* name, const char* abstract, PyType_Slot* slots) {
-    const Object base = new_wrapper_type("tabi.Container", slots, Py_TPFLAGS_BASETYPE);
+  TABI_COLD static Object derive(const char* name, const char* abstract, PyType_Slot* slots,
+                                 int size) {
+    const Object base = new_wrapper_type("tabi.Container", slots, Py_TPFLAGS_BASETYPE, size);
     const Object mixin = base ? imported("collections.abc", abstract) : Object();
-    if (!mixin) return {};
-    return Object(PyObject_CallFunction(as_object(Py_TYPE(mixin.get())), "s(OO){s:s,s:()}", name,
-                                        base.get(), mixin.get(), "__module__", "tabi",
-                                        "__slots__"));
+    return mixin ? subclass(name, Py_TYPE(mixin.get()),
+                            Object(PyTuple_Pack(2, base.get(), mixin.get())))
+                 : Object();
+  }
+
+  TABI_COLD static Object subclass(const char* name, PyTypeObject* metaclass, const Object& bases) {
+    if (!bases) return {};
+    return Object(PyObject_CallFunction(as_object(metaclass), "sO{s:s,s:()}", name, bases.get(),
+                                        "__module__", "tabi", "__slots__"));
   }
 
   static TabiList& cells(PyObject* self) { return *wrapped(self).cell.as.list; }
   static bool is_dict(PyObject* self) { return wrapped(self).cell.kind == TABI_DICT; }
-
-  static Py_ssize_t length(PyObject* self) {
-    return static_cast<Py_ssize_t>(cells(self).size / (is_dict(self) ? 2 : 1));
-  }
 
   static PyObject* read(PyObject* self, const TabiValue* item) {
     return from_item(*item, wrapped(self).form, wrapped(self).framework).leak();
@@ -40,6 +41,25 @@ class ContainerClass {
   static Object as_builtin(PyObject* self) {
     return Object(
         PyObject_CallOneArg(as_object(is_dict(self) ? &PyDict_Type : &PyList_Type), self));
+  }
+
+  // Copies and pickles are Python's own lists and dicts, which need no extension to load.
+  static PyObject* reduce(PyObject* self, PyObject* /*args*/) {
+    const Object items(is_dict(self) ? PyMapping_Items(self) : Py_NewRef(self));
+    const Object each(items ? PyObject_GetIter(items.get()) : nullptr);
+    if (!each) return nullptr;
+    if (is_dict(self)) return Py_BuildValue("(O()OOO)", &PyDict_Type, Py_None, Py_None, each.get());
+    return Py_BuildValue("(O()OO)", &PyList_Type, Py_None, each.get());
+  }
+
+  static PyObject* clear(PyObject* self, PyObject* /*args*/) {
+    if (!may_change(self)) return nullptr;
+    // Released last, because that may run code which looks at the container.
+    TabiValue moved;
+    if (!new_container(moved, TABI_LIST, cells(self).size)) return PyErr_NoMemory();
+    const Cell gone(moved);
+    std::copy_n(cells(self).items, std::exchange(cells(self).size, 0), moved.as.list->items);
+    return Py_NewRef(Py_None);
   }
 
   static PyObject* compare(PyObject* self, PyObject* other, int op) {
@@ -70,7 +90,7 @@ class ContainerClass {
     Framework framework;
     TabiError* error = nullptr;
     {
-      Reader reader(nullptr, "value", cause);
+      Reader reader(nullptr, "value", Convert::as_needed, cause);
       TabiValue borrowed;
       TabiValue cell{};
       error = reader.read(object, {}, borrowed);
@@ -83,31 +103,35 @@ class ContainerClass {
            enrol(self, framework, key_for(wrapped(self).cell, framework));
   }
 
-  // Runs `body` on the List or Dict. Returns 0, or -1 with an exception.
-  template <class Container, class Body>
-  static int change(PyObject* self, Body body) {
+  // False with an exception.
+  static bool may_change(PyObject* self) {
     for (const Loan* loan = state.shared->loans; loan != nullptr; loan = loan->next) {
       if (loan->list != &cells(self)) continue;
       PyErr_SetString(PyExc_RuntimeError, "a container must not change while a call has it");
-      return -1;
+      return false;
     }
-    if (!can_change(wrapped(self).cell)) {
-      PyErr_SetString(PyExc_TypeError, "the maker of this container does not let it change");
-      return -1;
-    }
-    TabiError* error = guarded([&]() -> TabiError* {
-      body(Access::make<Container>(Cell::share(wrapped(self).cell)));
-      return nullptr;
-    });
+    if (can_change(wrapped(self).cell)) return true;
+    PyErr_SetString(PyExc_TypeError, "the maker of this container does not let it change");
+    return false;
+  }
+
+  // Runs `body`, which may throw. False with an exception.
+  template <class Body>
+  static bool attempt(Body body) {
+    TabiError* error = guarded([&]() -> TabiError* { return body(), nullptr; });
     if (error != nullptr) set_error(error);
-    return error != nullptr ? -1 : 0;
+    return error == nullptr;
   }
 };
 
 class ListClass : ContainerClass {
  public:
   TABI_COLD static Object make() {
-    static PyMethodDef methods[] = {{"insert", insert, METH_VARARGS, nullptr}, {}};
+    static PyMethodDef methods[] = {{"insert", insert, METH_VARARGS, nullptr},
+                                    {"clear", clear, METH_NOARGS, nullptr},
+                                    {"__reduce__", reduce, METH_NOARGS, nullptr},
+                                    torch_function_method(),
+                                    {}};
     PyType_Slot slots[] = {{Py_tp_dealloc, as_slot(free_wrapper)},
                            {Py_tp_repr, as_slot(repr)},
                            {Py_tp_richcompare, as_slot(compare)},
@@ -117,10 +141,19 @@ class ListClass : ContainerClass {
                            {Py_mp_subscript, as_slot(get)},
                            {Py_mp_ass_subscript, as_slot(set)},
                            {}};
-    return derive("List", "MutableSequence", slots);
+    return derive("List", "MutableSequence", slots, sizeof(Wrapped));
   }
 
  private:
+  static Py_ssize_t length(PyObject* self) { return static_cast<Py_ssize_t>(cells(self).size); }
+
+  // Runs `body` on the List. Returns 0, or -1 with an exception.
+  template <class Body>
+  static int change(PyObject* self, Body body) {
+    const auto run = [&] { body(Access::make<List>(Cell::share(wrapped(self).cell))); };
+    return may_change(self) && attempt(run) ? 0 : -1;
+  }
+
   // False with an exception.
   static bool find(PyObject* self, PyObject* key, size_t& index) {
     const Py_ssize_t given = PyNumber_AsSsize_t(key, PyExc_IndexError);
@@ -156,7 +189,7 @@ class ListClass : ContainerClass {
     Value value;
     size_t index = 0;
     if ((object != nullptr && !to_item(self, object, value)) || !find(self, key, index)) return -1;
-    return change<List>(
+    return change(
         self, [&](List list) { object != nullptr ? list.set(index, value) : list.erase(index); });
   }
 
@@ -169,69 +202,10 @@ class ListClass : ContainerClass {
     }
     const Py_ssize_t size = length(self);
     at = std::clamp(at < 0 ? at + size : at, Py_ssize_t{0}, size);
-    if (change<List>(self, [&](List list) { list.push_back(value); }) != 0) return nullptr;
+    if (change(self, [&](List list) { list.push_back(value); }) != 0) return nullptr;
     TabiValue* items = cells(self).items;
     std::rotate(items + at, items + size, items + size + 1);
     return Py_NewRef(Py_None);
-  }
-};
-
-class DictClass : ContainerClass {
- public:
-  TABI_COLD static Object make() {
-    PyType_Slot slots[] = {{Py_tp_dealloc, as_slot(free_wrapper)},
-                           {Py_tp_repr, as_slot(repr)},
-                           {Py_tp_richcompare, as_slot(compare)},
-                           {Py_tp_iter, as_slot(keys)},
-                           {Py_sq_contains, as_slot(contains)},
-                           {Py_mp_length, as_slot(length)},
-                           {Py_mp_subscript, as_slot(get)},
-                           {Py_mp_ass_subscript, as_slot(set)},
-                           {}};
-    return derive("Dict", "MutableMapping", slots);
-  }
-
- private:
-  static const TabiValue* find(PyObject* self, PyObject* key) {
-    return find_by_key(cells(self), key);
-  }
-
-  static PyObject* missing(PyObject* key) {
-    const Object args(PyTuple_Pack(1, key));
-    if (args) PyErr_SetObject(PyExc_KeyError, args.get());
-    return nullptr;
-  }
-
-  static int contains(PyObject* self, PyObject* key) { return find(self, key) != nullptr ? 1 : 0; }
-
-  static PyObject* get(PyObject* self, PyObject* key) {
-    const TabiValue* value = find(self, key);
-    return value != nullptr ? read(self, value) : missing(key);
-  }
-
-  // As they are now, so that the dict may change during a loop.
-  static PyObject* keys(PyObject* self) {
-    const Object all(PyList_New(0));
-    for (size_t i = 0; all && i < cells(self).size; i += 2) {
-      const Object key(read(self, cells(self).items + i));
-      if (!key || PyList_Append(all.get(), key.get()) != 0) return nullptr;
-    }
-    return all ? PyObject_GetIter(all.get()) : nullptr;
-  }
-
-  static int set(PyObject* self, PyObject* key, PyObject* object) {
-    if (object == nullptr && find(self, key) == nullptr) return missing(key), -1;
-    if (!PyUnicode_Check(key)) {
-      PyErr_Format(PyExc_TypeError, "keys must be strings, found %s", Py_TYPE(key)->tp_name);
-      return -1;
-    }
-    std::string_view name;
-    const Object bytes = encode(key, name);
-    Value value;
-    if (!bytes || (object != nullptr && !to_item(self, object, value))) return -1;
-    return change<Dict>(self, [&](Dict dict) {
-      object != nullptr ? dict.set(name, value) : static_cast<void>(dict.erase(name));
-    });
   }
 };
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "tabi/interop/python/formats.hpp"
 #include "tabi/interop/python/state.hpp"
 
 namespace tabi::inline v1::detail {
@@ -22,10 +23,14 @@ enum class Way : u8 {
   sequence,  // any other
   mapping,   // any other
   wrapped,
+  edited,  // a tabi.Dict that holds edits back; see dict.hpp
   // Tensors:
   exchange,
   numpy,
+  numpy_subclass,
+  masked,
   dlpack,
+  capsule,
   buffer,
   array_method,
 };
@@ -49,11 +54,6 @@ inline const ExchangeTable* exchange_table_of(PyTypeObject* type) {
   return complete ? table : nullptr;
 }
 
-// An attribute of a package that is loaded already; none, with no exception, if there is none.
-inline Object find_loaded(const char* package, const char* name) {
-  return find_attribute(PyDict_GetItemString(PyImport_GetModuleDict(), package), name);
-}
-
 inline bool derives_from(PyTypeObject* type, const Object& base) {
   const int found = base ? PyObject_IsSubclass(as_object(type), base.get()) : 0;
   PyErr_Clear();
@@ -68,15 +68,6 @@ inline Framework framework_of(const char* package) {
   return {nullptr, kept ? function.get() : nullptr, std::string_view(package) == "numpy"};
 }
 
-// Whether its arrays start as NumpyArray does, which NumPy's ABI promises within a major version.
-inline bool is_known_numpy() {
-  const Object version = find_loaded("numpy", "__version__");
-  const char* text = version ? PyUnicode_AsUTF8(version.get()) : nullptr;
-  PyErr_Clear();
-  const std::string_view number = text != nullptr ? text : "";
-  return number.starts_with("1.") || number.starts_with("2.");
-}
-
 inline Way builtin_way(PyTypeObject* type) {
   const Shared& shared = *state.shared;
   if (type == shared.tensor_type || type == shared.handle_type || type == shared.list_type ||
@@ -84,6 +75,8 @@ inline Way builtin_way(PyTypeObject* type) {
     return Way::wrapped;
   }
   const auto is = [type](PyTypeObject& base) { return PyType_IsSubtype(type, &base) != 0; };
+  if (type->tp_base == shared.dict_type) return Way::edited;
+  if (type == &PyCapsule_Type) return Way::capsule;
   if (type == Py_TYPE(Py_None)) return Way::none;
   if (type == &PyBool_Type) return Way::boolean;
   if (is(PyLong_Type)) return Way::integer;
@@ -109,8 +102,10 @@ TABI_COLD Dispatch classify(PyTypeObject* type) {
   if (table != nullptr) return {Way::exchange, is_torch, {table}};
   if (is_torch) return {Way::dlpack, true, framework_of("torch")};
   if (const Object ndarray = find_loaded("numpy", "ndarray"); derives_from(type, ndarray)) {
-    const bool plain = ndarray.get() == as_object(type) && is_known_numpy();
-    return {plain ? Way::numpy : Way::dlpack, false, framework_of("numpy")};
+    Way way = ndarray.get() == as_object(type) ? Way::numpy : Way::numpy_subclass;
+    if (!is_known_numpy()) way = Way::dlpack;
+    if (derives_from(type, find_loaded("numpy.ma", "MaskedArray"))) way = Way::masked;
+    return {way, false, framework_of("numpy")};
   }
 
   // NumPy's scalars also look like arrays.
@@ -133,6 +128,8 @@ TABI_COLD Dispatch classify(PyTypeObject* type) {
     way = Way::mapping;
   } else if (is("collections.abc", "Sequence")) {
     way = Way::sequence;
+  } else if (has("__float__") && !has("__len__")) {
+    way = Way::floating;
   }
   return {way, false, {}};
 }

@@ -26,6 +26,7 @@ class FunctionClass {
     static PyMemberDef members[] = {
         {"__vectorcalloffset__", offset, offsetof(Instance, entry), fixed, nullptr},
         {"__dictoffset__", offset, offsetof(Instance, attributes), fixed, nullptr},
+        {"__weaklistoffset__", offset, offsetof(Instance, weak_references), fixed, nullptr},
         {"release_gil", flag, offsetof(Instance, release_gil), 0,
          "Whether other threads run during a call."},
         {}};
@@ -79,6 +80,7 @@ class FunctionClass {
     vectorcallfunc entry;
     Callable* function;
     PyObject* attributes;
+    PyObject* weak_references;
     char release_gil;
   };
 
@@ -94,6 +96,7 @@ class FunctionClass {
   static Instance& instance(PyObject* self) { return *reinterpret_cast<Instance*>(self); }
 
   static PyObject* call(PyObject* callable, PyObject* const* args, size_t count, PyObject* names) {
+    if (!require_gil()) return nullptr;
     const Instance& self = instance(callable);
     const Callable& function = *self.function;
     const Arguments given{args, static_cast<size_t>(PyVectorcall_NARGS(count)), names,
@@ -105,7 +108,7 @@ class FunctionClass {
 
   static PyObject* signature(PyObject* self, void* /*closure*/) {
     const DynTarget& target = instance(self).function->target;
-    return Parameters::signature(target.reflected ? &table_of(target.signature) : nullptr).leak();
+    return Parameters::signature(target.reflected ? &target.plan : nullptr).leak();
   }
 
   static PyObject* repr(PyObject* self) {
@@ -131,6 +134,7 @@ class FunctionClass {
 
   static void destroy(PyObject* self) {
     PyObject_GC_UnTrack(self);
+    PyObject_ClearWeakRefs(self);
     delete instance(self).function;
     Py_XDECREF(instance(self).attributes);
     free_instance(self);

@@ -1,8 +1,6 @@
 // From Python's tensors to counted cells, which share their data.
 #pragma once
 
-#include <bit>
-#include <string_view>
 #include <utility>
 
 #include "tabi/interop/python/dispatch.hpp"
@@ -11,90 +9,7 @@
 namespace tabi::inline v1::detail {
 namespace py TABI_HIDDEN {
 
-// The public start of NumPy's PyArray_Descr and PyArrayObject.
-struct NumpyType {
-  PyObject head;
-  PyTypeObject* scalar_type;
-  char kind;
-  char letter;
-  char byte_order;
-  char unused;
-  int number;
-};
-struct NumpyArray {
-  PyObject head;
-  char* data;
-  int rank;
-  Py_ssize_t* shape;
-  Py_ssize_t* strides;  // in bytes
-  PyObject* base;
-  NumpyType* type;
-  int flags;
-};
-enum : int { numpy_builtin_types = 24, numpy_writable = 0x400 };
 enum : u8 { dlpack_copied = 2 };
-
-// By the letters that NumPy and the struct module share, at their native sizes. Of no bits if
-// unknown.
-constexpr DType dtype_of_letter(char letter) {
-  switch (letter) {
-    case '?': return {kDLBool, 8};
-    case 'b': return {kDLInt, 8};
-    case 'B': return {kDLUInt, 8};
-    case 'h': return {kDLInt, 16};
-    case 'H': return {kDLUInt, 16};
-    case 'i': return {kDLInt, 32};
-    case 'I': return {kDLUInt, 32};
-    case 'l': return {kDLInt, 8 * sizeof(long)};
-    case 'L': return {kDLUInt, 8 * sizeof(long)};
-    case 'q': return {kDLInt, 64};
-    case 'Q': return {kDLUInt, 64};
-    case 'e': return {kDLFloat, 16};
-    case 'f': return {kDLFloat, 32};
-    case 'd': return {kDLFloat, 64};
-    case 'F': return {kDLComplex, 64};
-    case 'D': return {kDLComplex, 128};
-    default: return {};
-  }
-}
-
-// Of no bits unless it holds plain numbers in the host's byte order.
-inline DType dtype_of_buffer(const Py_buffer& buffer) {
-  std::string_view format = buffer.format != nullptr ? buffer.format : "B";
-  const std::string_view native = std::endian::native == std::endian::little ? "@=<" : "@=>!";
-  if (format.find_first_of(native) == 0) format.remove_prefix(1);
-  if (format == "Zf" || format == "Zd") format = format == "Zf" ? "F" : "D";
-  DType dtype = dtype_of_letter(format.size() == 1 ? format[0] : '\0');
-  // A long has 4 bytes in the formats that name a byte order.
-  if (is_integer(dtype) && buffer.itemsize == 4) dtype.bits = 32;
-  return dtype.bits == 8 * buffer.itemsize ? dtype : DType();
-}
-
-// Gives `t`, which has its rank and room for its axes, those of an array whose strides count
-// 2^shift for each element. False if one is no whole number of elements. Row-major strides are left
-// null, which spares every later check a loop.
-template <class Int>
-TABI_INLINE bool set_axes(DLTensor& t, const Int* shape, const Int* strides, int shift) {
-  u64 expected = u64{1} << shift;
-  u64 misfit = 0;
-  for (i64 axis = t.ndim; axis-- > 0;) {
-    misfit |= static_cast<u64>(strides[axis]) ^ expected;
-    expected *= static_cast<u64>(t.shape[axis] = shape[axis]);
-  }
-  if (misfit == 0) [[likely]] {
-    t.strides = nullptr;
-    return true;
-  }
-  Int all = 0;
-  for (int axis = 0; axis < t.ndim; ++axis) {
-    t.strides[axis] = strides[axis] >> shift;
-    all |= shape[axis] > 1 ? strides[axis] : 0;
-  }
-  return (all & ((1 << shift) - 1)) == 0;
-}
-
-// For strides that count bytes.
-constexpr int byte_shift(DType dtype) { return std::countr_zero(dtype.bits) - 3; }
 
 // Whether a bare description will do. It makes no promise beyond the call, and does not say whether
 // the tensor is read-only, which PyTorch's never are.
@@ -103,33 +18,26 @@ TABI_INLINE bool can_describe(const Dispatch& how, Slot slot) {
          (how.is_torch || !slot->options.writable);
 }
 
-// PyTorch conjugates by setting a bit, which its exchange table drops. That also negates
-// `z.conj().imag`, whose elements are never side by side.
-TABI_INLINE bool may_be_unresolved(const DLTensor& t) {
-  if (t.dtype.code != kDLFloat) return t.dtype.code == kDLComplex;
-  int axis = t.ndim - 1;
-  while (axis >= 0 && t.shape[axis] == 1) --axis;
-  return axis < 0 || (t.strides != nullptr && t.strides[axis] != 1);
-}
-
-// PyTorch gives a view of storage that has been freed as null plus its offset. No memory lies this
-// low, so that much can be noticed.
-TABI_INLINE bool is_near_null(const DLTensor& t) {
-  return reinterpret_cast<std::uintptr_t>(t.data) < (1U << 16U);
-}
-
 // Calls `object.__dlpack__`, for a versioned capsule if it knows of those. `stream` may be null.
 inline Object ask_for_capsule(PyObject* object, PyObject* stream) {
-  PyObject* args[] = {object, stream != nullptr ? stream : state.version, state.version};
+  // PyTorch exports no tensor that requires a gradient.
+  const bool is_torch = dispatch_cache.of(Py_TYPE(object)).is_torch;
+  const Object source(is_torch ? PyObject_CallMethod(object, "detach", nullptr)
+                               : Py_NewRef(object));
+  if (!source) return {};
+  PyObject* args[] = {source.get(), stream != nullptr ? stream : state.version, state.version};
   Object names = stream != nullptr ? Object(Py_BuildValue("(ss)", "stream", "max_version"))
                                    : Object::share(state.version_keyword);
   if (!names) return names;
-  Object capsule(PyObject_VectorcallMethod(state.dlpack_name, args, 1, names.get()));
+  const auto ask = [&] {
+    return PyObject_VectorcallMethod(state.dlpack_name, args, 1, names.get());
+  };
+  Object capsule(or_hang(ask));
   if (capsule || PyErr_ExceptionMatches(PyExc_TypeError) == 0) return capsule;
   PyErr_Clear();
   names = Object(stream != nullptr ? Py_BuildValue("(s)", "stream") : nullptr);
   if (stream != nullptr && !names) return names;
-  return Object(PyObject_VectorcallMethod(state.dlpack_name, args, 1, names.get()));
+  return Object(or_hang(ask));
 }
 
 template <class Managed>
@@ -169,7 +77,7 @@ class Importer {
     if (made == nullptr) return false;
     DLTensor& t = made->head.tensor;
     // Whether packed elements are padded, only a managed tensor says.
-    if (table.describe(object, &t) != 0 || static_cast<u32>(t.ndim) > room || is_near_null(t) ||
+    if (table.describe(object, &t) != 0 || static_cast<u32>(t.ndim) > room || t.data == nullptr ||
         t.shape == nullptr || t.strides == nullptr || is_packed(t.dtype)) {
       return false;
     }
@@ -205,15 +113,34 @@ class Importer {
   }
 
   TABI_OUTLINE TabiError* dlpack(PyObject* object, TabiValue& cell) {
-    const Object capsule = ask_for_capsule(object, nullptr);
-    if (!capsule) return withheld();
-    if (auto* managed = consume<DLManagedTensorVersioned>(capsule))
+    const Object given = ask_for_capsule(object, nullptr);
+    return given ? capsule(given.get(), object, cell) : withheld();
+  }
+
+  // `given` came from `object`, or is that.
+  TABI_OUTLINE TabiError* capsule(PyObject* given, PyObject* object, TabiValue& cell) {
+    if (auto* managed = consume<DLManagedTensorVersioned>(given))
       return adopt(managed, object, cell);
-    if (auto* managed = consume<DLManagedTensor>(capsule)) {
-      return hold(Tensor::adopt(managed), object, 0, cell);
+    if (auto* managed = consume<DLManagedTensor>(given)) {
+      return has_lanes(managed->dl_tensor) ? adopt_lanes(managed, object, 0, cell)
+                                           : hold(Tensor::adopt(managed), object, 0, cell);
     }
-    return fail(ErrorCode::type, Text() << "__dlpack__ must give a DLPack capsule that is unused, "
-                                        << "found " << Escaped{Py_TYPE(capsule.get())->tp_name});
+    Text cause;
+    cause << (given != object ? "__dlpack__ must give" : "must be")
+          << " a DLPack capsule that is unused";
+    if (given != object) cause << ", found " << Escaped{Py_TYPE(given)->tp_name};
+    return fail(ErrorCode::type, cause);
+  }
+
+  // Any ndarray of a known NumPy. Its own `__dlpack__` knows none of ml_dtypes' types.
+  TABI_OUTLINE TabiError* any_numpy(PyObject* object, TabiValue& cell) {
+    const auto& array = *reinterpret_cast<const NumpyArray*>(object);
+    const DType dtype = extra_dtype(*array.type);
+    if (dtype.bits == 0 || array.rank > max_rank) return dlpack(object, cell);
+    const u32 flags = ((array.flags & numpy_writable) != 0 ? 0 : u32{TABI_READ_ONLY}) |
+                      (is_packed(dtype) ? u32{TABI_PADDED} : 0);
+    return strided({array.data, cpu(), array.rank, dtype.dl(), {}, {}, 0}, array.shape,
+                   array.strides, object, flags, cell);
   }
 
   TABI_OUTLINE TabiError* buffer(PyObject* object, TabiValue& cell) {
@@ -226,15 +153,22 @@ class Importer {
                                           << "the format " << Quoted{buffer.format});
     }
     static_assert(PyBUF_MAX_NDIM <= max_rank);
-    i64 shape[max_rank];
-    i64 strides[max_rank];
-    DLTensor t{buffer.buf, cpu(), buffer.ndim, dtype.dl(), shape, strides, 0};
-    if (buffer.suboffsets != nullptr ||
-        !set_axes(t, buffer.shape, buffer.strides, byte_shift(dtype))) {
-      return fail(ErrorCode::layout, Text() << "strides must be whole numbers of elements");
-    }
-    const u32 access = buffer.readonly != 0 ? u32{TABI_READ_ONLY} : 0;
-    return hold(Tensor::adopt(t, nullptr, nullptr), view.get(), access, cell);
+    if (buffer.suboffsets != nullptr) return refuse_strides();
+    return strided({buffer.buf, cpu(), buffer.ndim, dtype.dl(), {}, {}, 0}, buffer.shape,
+                   buffer.strides, view.get(), buffer.readonly != 0 ? u32{TABI_READ_ONLY} : 0,
+                   cell);
+  }
+
+  // The object that a tensor came from, if this library imported it. Else null.
+  static PyObject* source_of(const TabiValue& cell) {
+    const Imported* tensor = imported_of(cell);
+    return tensor != nullptr ? tensor->object : nullptr;
+  }
+
+  // Has an imported tensor keep alive what its object may have borrowed its data from.
+  static void tie(const TabiValue& cell, PyObject* owner) {
+    Imported* tensor = imported_of(cell);
+    if (tensor != nullptr && tensor->owner == nullptr) tensor->owner = Py_NewRef(owner);
   }
 
   TABI_COLD static TabiError* withheld() {
@@ -247,12 +181,18 @@ class Importer {
   struct Imported {
     TabiTensorObject head;
     PyObject* object;
-    PyObject* storage;  // may be null
+    PyObject* owner;    // of its data; may be null
     TabiObject* inner;  // may be null
     Imported* next;
     i64 shape[room];
     i64 strides[room];
   };
+
+  static Imported* imported_of(const TabiValue& cell) {
+    const bool ours =
+        cell.kind == TABI_TENSOR && is_counted(cell) && tabi_object_of(&cell)->destroy == destroy;
+    return ours ? reinterpret_cast<Imported*>(tabi_object_of(&cell)) : nullptr;
+  }
 
   // Null when memory runs out.
   TABI_INLINE Imported* start(PyObject* object) {
@@ -265,7 +205,7 @@ class Importer {
       return nullptr;
     }
     made->object = Py_NewRef(object);
-    made->storage = nullptr;
+    made->owner = nullptr;
     made->inner = nullptr;
     made->next = std::exchange(made_, made);
     return made;
@@ -274,7 +214,7 @@ class Importer {
   TABI_INLINE static void recycle(Imported* tensor) {
     if (tensor->inner != nullptr) tabi_release(tensor->inner);
     Py_DECREF(tensor->object);
-    Py_XDECREF(tensor->storage);
+    Py_XDECREF(tensor->owner);
     if (spare_count < most_spares) [[likely]] {
       tensor->next = std::exchange(spares, tensor);
       ++spare_count;
@@ -288,7 +228,8 @@ class Importer {
     PyObject* pending[3];
     PyErr_Fetch(pending, pending + 1, pending + 2);
     if (dispatch_cache.of(Py_TYPE(tensor.object)).is_torch) {
-      tensor.storage = PyObject_CallMethod(tensor.object, "untyped_storage", nullptr);
+      const Object before(std::exchange(
+          tensor.owner, PyObject_CallMethod(tensor.object, "untyped_storage", nullptr)));
     }
     PyErr_Restore(pending[0], pending[1], pending[2]);
   }
@@ -299,18 +240,45 @@ class Importer {
   }
 
   template <class Managed>
-  static Managed* consume(const Object& capsule) {
-    if (PyCapsule_IsValid(capsule.get(), CapsuleName<Managed>::fresh) == 0) return nullptr;
-    void* managed = PyCapsule_GetPointer(capsule.get(), CapsuleName<Managed>::fresh);
-    PyCapsule_SetName(capsule.get(), CapsuleName<Managed>::used);
+  static Managed* consume(PyObject* capsule) {
+    if (PyCapsule_IsValid(capsule, CapsuleName<Managed>::fresh) == 0) return nullptr;
+    void* managed = PyCapsule_GetPointer(capsule, CapsuleName<Managed>::fresh);
+    PyCapsule_SetName(capsule, CapsuleName<Managed>::used);
     return static_cast<Managed*>(managed);
   }
 
   TabiError* adopt(DLManagedTensorVersioned* managed, PyObject* object, TabiValue& cell) {
+    const bool known = managed != nullptr && managed->version.major == DLPACK_MAJOR_VERSION;
     // What a callee wrote to a copy would be lost.
-    const bool copied = managed != nullptr && managed->version.major == DLPACK_MAJOR_VERSION &&
-                        (managed->flags & dlpack_copied) != 0;
-    return hold(Tensor::adopt(managed), object, copied ? u32{TABI_READ_ONLY} : 0, cell);
+    const bool fixed = known && (managed->flags & (dlpack_copied | u64{dlpack_read_only})) != 0;
+    const u32 flags = fixed ? u32{TABI_READ_ONLY} : 0;
+    if (known && has_lanes(managed->dl_tensor)) return adopt_lanes(managed, object, flags, cell);
+    return hold(Tensor::adopt(managed), object, flags, cell);
+  }
+
+  template <class Managed>
+  TABI_COLD TabiError* adopt_lanes(Managed* managed, PyObject* object, u32 flags, TabiValue& cell) {
+    i64 shape[max_rank];
+    i64 strides[max_rank];
+    if (DLTensor t = managed->dl_tensor; spread_lanes(t, shape, strides)) {
+      return hold(Tensor::adopt(t, managed, call_deleter<Managed>), object, flags, cell);
+    }
+    call_deleter<Managed>(managed);
+    return fail(ErrorCode::layout, Text() << "the last axis of packed elements must have stride 1");
+  }
+
+  // `t` lacks its axes. The strides count bytes.
+  TabiError* strided(DLTensor t, const Py_ssize_t* shape, const Py_ssize_t* strides,
+                     PyObject* object, u32 flags, TabiValue& cell) {
+    i64 axes[2][max_rank];
+    t.shape = axes[0];
+    t.strides = axes[1];
+    if (!set_axes(t, shape, strides, byte_shift(t.dtype))) return refuse_strides();
+    return hold(Tensor::adopt(t, nullptr, nullptr), object, flags, cell);
+  }
+
+  TABI_COLD static TabiError* refuse_strides() {
+    return fail(ErrorCode::layout, Text() << "strides must be whole numbers of elements");
   }
 
   TabiError* hold(Result<Tensor> tensor, PyObject* object, u32 flags, TabiValue& cell) {

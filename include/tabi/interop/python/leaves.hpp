@@ -4,14 +4,16 @@
 #include "tabi/convert/cast.hpp"
 #include "tabi/interop/python/importer.hpp"
 #include "tabi/interop/python/results.hpp"
+#include "tabi/interop/python/script.hpp"
 
 namespace tabi::inline v1::detail {
 namespace py TABI_HIDDEN {
 
 // A type whose instances are Wrapped, and which Python cannot make.
-inline Object new_wrapper_type(const char* name, PyType_Slot* slots, unsigned more_flags = 0) {
+inline Object new_wrapper_type(const char* name, PyType_Slot* slots, unsigned more_flags = 0,
+                               int size = sizeof(Wrapped)) {
   const unsigned flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION;
-  PyType_Spec spec{name, sizeof(Wrapped), 0, flags | more_flags, slots};
+  PyType_Spec spec{name, size, 0, flags | more_flags, slots};
   return Object(PyType_FromSpec(&spec));
 }
 
@@ -22,6 +24,25 @@ inline PyObject* summarise(PyObject* self) {
       .leak();
 }
 
+// A class method, which has PyTorch's functions take a tabi.Tensor or a tabi.List as their own.
+inline PyObject* torch_function(PyObject* /*type*/, PyObject* given, PyObject* names) {
+  static const char* known[] = {"func", "types", "args", "kwargs", nullptr};
+  PyObject* parts[] = {nullptr, nullptr, nullptr, Py_None};
+  if (PyArg_ParseTupleAndKeywords(given, names, "OOO|O:__torch_function__",
+                                  const_cast<char**>(known), parts, parts + 1, parts + 2,
+                                  parts + 3) == 0) {
+    return nullptr;
+  }
+  return run_script("torch_function", "(OOOOO)", parts[0], parts[2], parts[3],
+                    state.shared->tensor_type, state.shared->list_type)
+      .leak();
+}
+
+inline PyMethodDef torch_function_method() {
+  return {"__torch_function__", as_method(torch_function),
+          METH_VARARGS | METH_KEYWORDS | METH_CLASS, nullptr};
+}
+
 class TensorClass {
  public:
   TABI_COLD static Object make() {
@@ -29,6 +50,11 @@ class TensorClass {
         {"__dlpack__", as_method(dlpack), METH_FASTCALL | METH_KEYWORDS, nullptr},
         {"__dlpack_device__", dlpack_device, METH_NOARGS, nullptr},
         {"__array__", as_method(array), METH_VARARGS | METH_KEYWORDS, nullptr},
+        {"__copy__", copy, METH_NOARGS, nullptr},
+        {"__deepcopy__", copy, METH_O, nullptr},
+        {"__reduce__", reduce, METH_NOARGS, nullptr},
+        {"_forwards", forwards, METH_NOARGS, nullptr},
+        torch_function_method(),
         {}};
     static PyGetSetDef properties[] = {{"shape", shape, nullptr, nullptr, nullptr},
                                        {"dtype", dtype, nullptr, nullptr, nullptr},
@@ -65,13 +91,65 @@ class TensorClass {
     return Py_BuildValue("(ii)", static_cast<int>(place.device_type), place.device_id);
   }
 
+  // Copies
+
+  static Object cast(PyObject* self, DType dtype) {
+    const TabiValue& cell = wrapped(self).cell;
+    if (!host_can_read(dl(self).device)) {
+      return Object(
+          set_error(fail(ErrorCode::type, Text() << "can copy only a tensor in host memory, got "
+                                                 << Summary{cell})));
+    }
+    const Result<Tensor> made = astype(Access::make<Tensor>(Cell::share(cell)), dtype);
+    if (!made) return Object(set_error(failure_of(made).error));
+    return new_wrapper(Py_TYPE(self), Access::cell(*made).raw());
+  }
+
+  static PyObject* copy(PyObject* self, PyObject* /*memo*/) {
+    return cast(self, dl(self).dtype).leak();
+  }
+
+  // Itself, unless it has a negative stride, on which PyTorch aborts.
+  static PyObject* forwards(PyObject* self, PyObject* /*args*/) {
+    return has_negative_stride(dl(self)) ? copy(self, nullptr) : Py_NewRef(self);
+  }
+
+  // It is pickled as NumPy's array, so that loading it needs no extension.
+  static PyObject* reduce(PyObject* self, PyObject* /*args*/) {
+    const Object asarray = imported("numpy", "asarray");
+    Object array = asarray ? as_numpy(self) : Object();
+    return array ? Py_BuildValue("(O(N))", asarray.get(), array.leak()) : nullptr;
+  }
+
+  // A view; or for a type that NumPy lacks a copy, in ml_dtypes' type or else in a wider one.
+  static Object as_numpy(PyObject* self) {
+    const Object from_dlpack = imported("numpy", "from_dlpack");
+    if (!from_dlpack) return {};
+    const DType dtype = dl(self).dtype;
+    if (has_letter(dtype) || !host_can_read(dl(self).device))
+      return to_numpy(from_dlpack.get(), wrapped(self).cell);
+    const DType real = dtype.code == kDLComplex ? DType(kDLComplex, 64) : dtype_of<f32>;
+    Object wide = cast(self, is_integer(dtype) ? DType(dtype.code, 64) : real);
+    if (wide) wide = to_numpy(from_dlpack.get(), wrapped(wide.get()).cell);
+    for (const ExtraType& extra : extra_types) {
+      if (wide && extra.dtype == dtype)
+        return run_script("narrowed", "(Os)", wide.get(), +extra.name);
+    }
+    return wide;
+  }
+
   // Without it, numpy.asarray would make an array of one object.
   static PyObject* array(PyObject* self, PyObject* args, PyObject* keywords) {
-    const Object numpy(PyImport_ImportModule("numpy"));
-    const Object view(numpy ? PyObject_CallMethod(numpy.get(), "from_dlpack", "O", self) : nullptr);
+    if (!has_letter(dl(self).dtype) && keywords != nullptr &&
+        PyDict_GetItemString(keywords, "copy") == Py_False) {
+      return PyErr_Format(PyExc_ValueError, "__array__: NumPy can hold %R only as a copy", self);
+    }
+    const Object view = as_numpy(self);
     const Object method(view ? PyObject_GetAttrString(view.get(), "__array__") : nullptr);
     return method ? PyObject_Call(method.get(), args, keywords) : nullptr;
   }
+
+  // DLPack
 
   struct Request {
     PyObject* max_version = Py_None;

@@ -1,7 +1,7 @@
 // Making tabi's types, and a module of a library's exports.
 #pragma once
 
-#include "tabi/interop/python/containers.hpp"
+#include "tabi/interop/python/dict.hpp"
 #include "tabi/interop/python/function.hpp"
 #include "tabi/typed/export.hpp"
 
@@ -47,14 +47,12 @@ TABI_COLD bool start() {
     PyErr_SetString(PyExc_RuntimeError, "tabi works only in the main interpreter");
     return false;
   }
-  Shared* shared = find_shared();
+  Shared* shared = require_gil() ? find_shared() : nullptr;
   if (shared == nullptr) return false;
   if (state.function_type != nullptr) return true;
   state.shared = shared;
   const auto name = [](const char* text) { return PyUnicode_InternFromString(text); };
   return install(state.dlpack_name, Object(name("__dlpack__"))) &&
-         install(state.is_conj, Object(name("is_conj"))) &&
-         install(state.is_neg, Object(name("is_neg"))) &&
          install(state.version_keyword, Object(Py_BuildValue("(N)", name("max_version")))) &&
          install(state.version, Object(Py_BuildValue("(ii)", DLPACK_MAJOR_VERSION, 3))) &&
          install(state.function_type, FunctionClass::make());

@@ -4,7 +4,9 @@
 
 #include <Python.h>
 
+#include <chrono>
 #include <string_view>
+#include <thread>
 #include <utility>
 
 #include "tabi/core/error.hpp"
@@ -74,6 +76,11 @@ inline Object find_attribute(PyObject* object, const char* name) {
   Object found(object != nullptr ? PyObject_GetAttrString(object, name) : nullptr);
   if (!found) PyErr_Clear();
   return found.get() != Py_None ? std::move(found) : Object();
+}
+
+// An attribute of a package that is loaded already; none, with no exception, if there is none.
+inline Object find_loaded(const char* package, const char* name) {
+  return find_attribute(PyDict_GetItemString(PyImport_GetModuleDict(), package), name);
 }
 
 // Strings. tabi's are any bytes, so those that are not UTF-8 travel as surrogates.
@@ -170,16 +177,51 @@ TABI_COLD PyObject* set_error(TabiError* error, Object cause = {}) {
   return nullptr;
 }
 
+// The GIL
+
+// Runs `body`, which may take the GIL. During shutdown, Python before 3.14 ends a thread that does
+// so by unwinding its stack, which would run destructors without the GIL. This one sleeps instead.
+template <class Body>
+TABI_INLINE auto or_hang(Body body) {
+  struct Guard {
+    bool returned = false;
+    TABI_INLINE ~Guard() {
+      while (!returned) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  } guard;
+  auto result = body();
+  guard.returned = true;
+  return result;
+}
+
 // Runs `body` with the GIL and no exception set, from any thread. Once Python has begun to shut
 // down it does nothing.
 template <class Body>
 void with_gil(Body body) {
   if (Py_IsInitialized() == 0) return;
-  const PyGILState_STATE state = PyGILState_Ensure();
-  Object pending = PyErr_Occurred() != nullptr ? take_exception() : Object();
-  body();
-  if (pending) restore_exception(std::move(pending));
-  PyGILState_Release(state);
+  PyGILState_Release(or_hang([&] {
+    const PyGILState_STATE state = PyGILState_Ensure();
+    PyObject* pending[3];
+    PyErr_Fetch(pending, pending + 1, pending + 2);
+    body();
+    PyErr_Restore(pending[0], pending[1], pending[2]);
+    return state;
+  }));
+}
+
+// False, with an exception, in a free-threaded Python whose GIL is off.
+TABI_INLINE bool require_gil() {
+#ifdef Py_GIL_DISABLED
+  const Object ask = imported("sys", "_is_gil_enabled");
+  const Object enabled(ask ? PyObject_CallNoArgs(ask.get()) : nullptr);
+  if (enabled.get() == Py_False) {
+    PyErr_SetString(PyExc_RuntimeError,
+                    "tabi needs the GIL, found it turned off; run Python with -X gil=1");
+  }
+  return enabled.get() == Py_True;
+#else
+  return true;
+#endif
 }
 
 }  // namespace py

@@ -1,9 +1,9 @@
 // A signature as an inspect.Signature. Its annotations are tabi's text for each slot.
 #pragma once
 
-#include <string_view>
 #include <utility>
 
+#include "tabi/dynamic/plan.hpp"
 #include "tabi/interop/python/object.hpp"
 #include "tabi/signature/text_writer.hpp"
 
@@ -12,17 +12,21 @@ namespace py TABI_HIDDEN {
 
 class Parameters {
  public:
-  // `table` is null for a function without reflection.
-  TABI_COLD static Object signature(const Table* table) {
+  // `plan` is null for a function without reflection.
+  TABI_COLD static Object signature(const Plan* plan) {
     Parameters made;
+    made.plan_ = plan;
     made.inspect_ = Object(PyImport_ImportModule("inspect"));
     if (made.inspect_) made.is_reserved_ = imported("keyword", "iskeyword");
     if (made.is_reserved_) made.list_ = Object(PyList_New(0));
-    if (made.list_) made.keywords_ = Object(PyDict_New());
+    if (made.list_) made.taken_ = Object(PySet_New(nullptr));
+    // Python would refuse a default before a parameter that has none, though `bind` handles it.
+    if (made.taken_)
+      made.keywords_ = Object(Py_BuildValue("{s:O}", "__validate_parameters__", Py_False));
     if (!made.keywords_) return {};
-    const bool added = table != nullptr
-                           ? made.add_all(args_of(*table)) && made.annotate(results_of(*table))
-                           : made.add(new_str("args"), var_positional, {}, false);
+    const bool added = plan != nullptr ? made.add_all(args_of(plan->table())) &&
+                                             made.annotate(results_of(plan->table()))
+                                       : made.add(new_str("args"), var_positional, {}, false);
     if (!added) return {};
     return made.create("Signature", Py_BuildValue("(O)", made.list_.get()), made.keywords_);
   }
@@ -59,34 +63,34 @@ class Parameters {
     return reserved.get() == Py_False && PyUnicode_IsIdentifier(name.get()) == 1;
   }
 
-  static bool names(Slot record, std::string_view name) {
-    for (u32 i = 0; i < record.size(); ++i) {
-      if (record[i]->named && record[i].name() == name) return true;
-    }
-    return false;
-  }
-
   // `name`, with underscores until no argument has it.
-  static Object invented(Text& name, Slot root) {
-    const auto has_it = [&](Slot slot) { return slot->named && slot.name() == name.view(); };
-    while (name.complete() && any_slot(root, has_it)) name << '_';
-    return new_str(name);
+  Object invented(Text& name) const {
+    Object made = new_str(name);
+    while (made && PySet_Contains(taken_.get(), made.get()) == 1) made = new_str(name << '_');
+    return made;
   }
 
   bool add_all(Slot root) {
+    const auto fails_to_note = [&](Slot slot) {
+      const Object name = slot->named ? new_str(slot.name()) : Object();
+      return slot->named && (!name || PySet_Add(taken_.get(), name.get()) != 0);
+    };
+    if (any_slot(root, fails_to_note)) return false;
     u32 count = root.size();
     const bool has_rest = count != 0 && root[count - 1]->kind == Kind::kwargs;
     if (has_rest) --count;
-    // Python wants both the keywords and the defaults at the end.
+    // Python wants the keywords at the end. What is optional can be left out if all that is
+    // required after it is among those.
     u32 first_keyword = count;
     while (first_keyword > 0 && has_usable_name(root[first_keyword - 1])) --first_keyword;
-    u32 first_default = count;
+    u32 first_default = first_keyword;
     while (first_default > 0 && root[first_default - 1]->optional) --first_default;
 
     for (u32 i = 0; i < count; ++i) {
       const Object name =
-          has_usable_name(root[i]) ? new_str(root[i].name()) : invented(Text() << "arg" << i, root);
-      if (!add(name, i < first_keyword ? positional : either, root[i], i >= first_default)) {
+          has_usable_name(root[i]) ? new_str(root[i].name()) : invented(Text() << "arg" << i);
+      if (!add(name, i < first_keyword ? positional : either, root[i],
+               i >= first_default && root[i]->optional)) {
         return false;
       }
     }
@@ -96,13 +100,13 @@ class Parameters {
   bool add_rest(Slot root, Slot rest) {
     bool all_shown = true;
     for (u32 i = 0; i < rest.size(); ++i) {
-      if (!has_usable_name(rest[i]) || names(root, rest[i].name())) {
+      if (!has_usable_name(rest[i]) || plan_->find(root, rest[i].name()) != nullptr) {
         all_shown = false;
       } else if (!add(new_str(rest[i].name()), keyword, rest[i], rest[i]->optional)) {
         return false;
       }
     }
-    return all_shown || add(invented(Text() << "kwargs", root), var_keyword, rest, false);
+    return all_shown || add(invented(Text() << "kwargs"), var_keyword, rest, false);
   }
 
   bool annotate(Slot results) {
@@ -112,9 +116,11 @@ class Parameters {
                    : new_str(Text() << (results.size() == 1 ? results[0] : results)));
   }
 
+  const Plan* plan_ = nullptr;
   Object inspect_;
   Object is_reserved_;
   Object list_;
+  Object taken_;  // a set of the names in the arguments, at any depth
   Object keywords_;
 };
 

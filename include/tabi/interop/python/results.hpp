@@ -13,7 +13,7 @@
 #include <utility>
 
 #include "tabi/core/value.hpp"
-#include "tabi/interop/python/state.hpp"
+#include "tabi/interop/python/dispatch.hpp"
 #include "tabi/signature/table.hpp"
 
 namespace tabi::inline v1::detail {
@@ -128,12 +128,27 @@ inline bool has_negative_stride(const DLTensor& t) {
   return false;
 }
 
+// Older NumPy takes no tensor that is read-only, and then makes every array so.
+inline Object to_numpy(PyObject* from_dlpack, TabiValue cell) {
+  const bool writable = (cell.flags & TABI_READ_ONLY) == 0;
+  if (!writable && is_known_numpy()) cell.flags &= ~u32{TABI_READ_ONLY};
+  Object made = new_wrapper(state.shared->tensor_type, cell);
+  if (made) made = Object(PyObject_CallOneArg(from_dlpack, made.get()));
+  if (made && dispatch_cache.of(Py_TYPE(made.get())).way == Way::numpy) {
+    int& flags = reinterpret_cast<NumpyArray*>(made.get())->flags;
+    flags = writable ? flags | numpy_writable : flags & ~numpy_writable;
+  }
+  return made;
+}
+
 // tabi's own if the framework cannot hold it. PyTorch aborts on a negative stride.
 inline Object from_tensor(const TabiValue& cell, const Framework& framework) {
-  const bool safe = framework.takes_negative_strides || !has_negative_stride(*cell.as.tensor);
+  const bool safe = !has_negative_stride(*cell.as.tensor);
   Object made;
   if (safe && framework.table != nullptr) {
     made = hand_over(*framework.table, cell);
+  } else if (framework.is_numpy && framework.from_dlpack != nullptr) {
+    made = to_numpy(framework.from_dlpack, cell);
   } else if (safe && framework.from_dlpack != nullptr) {
     made = new_wrapper(state.shared->tensor_type, cell);
     if (made) made = Object(PyObject_CallOneArg(framework.from_dlpack, made.get()));
@@ -176,18 +191,20 @@ Object new_record(PyObject* form, Make make) {
   return made;
 }
 
-// Null, with no exception, if the dict has no such key.
-inline const TabiValue* find_by_key(const TabiList& dict, PyObject* key) {
+// What `find` gives for the key's bytes. Null, with no exception, if it can be no key.
+template <class Find>
+const TabiValue* find_by_key(PyObject* key, Find find) {
   std::string_view name;
   const Object bytes = PyUnicode_Check(key) ? encode(key, name) : Object();
   if (!bytes) PyErr_Clear();
-  return bytes ? find_value(dict, name) : nullptr;
+  return bytes ? find(name) : nullptr;
 }
 
 // None, with no exception, if it lacks an item of the form.
 inline Object from_record(const TabiList& list, PyObject* form, const Framework& framework) {
+  const auto find = [&](std::string_view name) { return find_value(list, name); };
   return new_record(form, [&](size_t index, PyObject* item_form) {
-    const TabiValue* item = is_dict_form(form) ? find_by_key(list, key_at(form, index))
+    const TabiValue* item = is_dict_form(form) ? find_by_key(key_at(form, index), find)
                                                : (index < list.size ? list.items + index : nullptr);
     return item != nullptr ? from_item(*item, item_form, framework) : Object();
   });

@@ -26,7 +26,7 @@ struct ExchangeTable {
 struct Framework {
   const ExchangeTable* table = nullptr;
   PyObject* from_dlpack = nullptr;
-  bool takes_negative_strides = false;
+  bool is_numpy = false;  // which alone takes negative strides
 
   // Of two, the higher is preferred.
   int rank() const { return table != nullptr ? 2 : (from_dlpack != nullptr ? 1 : 0); }
@@ -65,8 +65,7 @@ struct State {
   PyObject* dlpack_name;        // "__dlpack__"
   PyObject* version_keyword;    // ("max_version",)
   PyObject* version;            // (1, 3)
-  PyObject* is_conj;            // "is_conj"
-  PyObject* is_neg;             // "is_neg"
+  PyObject* script;             // the globals of script.hpp, once it has run
 };
 
 TABI_HIDDEN inline State state{};

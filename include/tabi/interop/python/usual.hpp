@@ -60,6 +60,8 @@ class UsualReader {
   }
 
  private:
+  enum : u8 { most_keywords = 64 };
+
   TABI_INLINE bool read(Slot slot, PyObject* object, TabiValue& cell) {
     return slot->kind == Kind::array && object != Py_None ? tensor(slot, object, cell)
                                                           : other(slot, object, cell);
@@ -72,7 +74,7 @@ class UsualReader {
       if (!importer_.numpy(object, cell)) return false;
     } else if (!can_describe(how, slot) ||
                !importer_.describe(*how.framework.table, object, cell) ||
-               (how.is_torch && may_be_unresolved(*cell.as.tensor))) {
+               (how.is_torch && !is_usual_torch(slot, object, *cell.as.tensor))) {
       return false;
     }
     if (!is_plain(*slot.node, *cell.as.tensor)) return less_usual(slot, cell, how.framework);
@@ -80,16 +82,21 @@ class UsualReader {
     return true;
   }
 
+  TABI_INLINE static bool is_usual_torch(Slot slot, PyObject* object, const DLTensor& t) {
+    return libtorch.is_plain(object, t) && (!slot->options.writable || libtorch.note_write(object));
+  }
+
   // Whether it plainly needs no conversion. No element type asks for more than 8-byte alignment.
   TABI_INLINE static bool is_plain(const Node& slot, const DLTensor& t) {
     return t.strides == nullptr && t.device.device_type == kDLCPU && slot.dtype == t.dtype &&
-           slot.options.place != Place::cuda && slot.options.alignment == 0 &&
-           reinterpret_cast<std::uintptr_t>(address_of(t)) % 8 == 0;
+           t.dtype.code != kDLBool && slot.options.place != Place::cuda &&
+           slot.options.alignment == 0 && reinterpret_cast<std::uintptr_t>(address_of(t)) % 8 == 0;
   }
 
   TABI_OUTLINE bool less_usual(Slot slot, const TabiValue& cell, Framework framework) {
     const DLTensor& t = *cell.as.tensor;
     if (!slot.admits(t.dtype) || needs_conversion(slot, cell)) return false;
+    if (t.dtype.code == kDLBool && has_odd_bools(t)) return false;
     if (!host_can_read(t.device)) return placement_.add_usual(t.device, framework);
     placement_.offer(framework, false);
     return true;
@@ -152,10 +159,11 @@ class UsualReader {
     return cells != nullptr && unused == 0;
   }
 
-  // Keywords that are written in a call are interned.
+  // Keywords that are written in a call are interned. Comparing each with each suits only a few.
   TABI_OUTLINE bool keywords(Slot root, size_t positional, PyObject* const* values, PyObject* names,
                              TabiValue* cells) {
     const Py_ssize_t count = names != nullptr ? PyTuple_GET_SIZE(names) : 0;
+    if (count > most_keywords) return false;
     Py_ssize_t unused = count;
     for (size_t i = positional; i < root.size(); ++i) {
       PyObject* value = nullptr;

@@ -1,0 +1,241 @@
+// What may stand for an array or a number in a call that converts: nested sequences, and whatever
+// numpy.asarray takes. Lists of plain numbers stay lists, which the Converter builds or refuses.
+#pragma once
+
+#include <cstring>
+#include <span>
+#include <utility>
+
+#include "tabi/dynamic/converter.hpp"
+#include "tabi/interop/python/leaf_reader.hpp"
+
+namespace tabi::inline v1::detail {
+namespace py TABI_HIDDEN {
+
+// A tuple of the first `size` items of a sequence, or of as many as it gives.
+inline Object first_items(PyObject* sequence, Py_ssize_t size) {
+  const Object islice = imported("itertools", "islice");
+  const Object items(islice ? PyObject_CallFunction(islice.get(), "On", sequence, size) : nullptr);
+  return Object(items ? PySequence_Tuple(items.get()) : nullptr);
+}
+
+// The length of anything that has one and takes an index, but a str or a mapping. Else -1, with an
+// exception if it is a Sequence or that is no refusal.
+inline Py_ssize_t sequence_size(PyObject* object, Way way) {
+  // PySequence_Check misses torch.Tensor.
+  const bool takes_index =
+      PySequence_Check(object) != 0 || way == Way::exchange || way == Way::dlpack;
+  const bool may_be = takes_index && way != Way::str && way != Way::mapping &&
+                      (way != Way::wrapped || wrapped(object).cell.kind == TABI_LIST);
+  const Py_ssize_t size = may_be ? PyObject_Size(object) : -1;
+  if (size < 0 && may_be && way != Way::sequence && is_refusal(PyErr_Occurred())) PyErr_Clear();
+  return size;
+}
+
+// For one value, whose slot is a scalar or an array that is not writable.
+template <class Reader>
+class ArrayReader {
+ public:
+  ArrayReader(Reader& reader, PyObject* whole, const Spot& root)
+      : reader_(reader), whole_(whole), root_(root), is_array_(root.is(Kind::array)) {
+    if (!is_array_) wanted_ = root.slot->dtype;
+    if (is_array_ && root.slot.choice_count() != 0) wanted_ = root.slot.choice(0);
+  }
+
+  TabiError* read(PyObject* object, const Spot& spot, TabiValue& cell) {
+    // A copy, because a producer may run Python code.
+    const Dispatch how = dispatch_cache.of(Py_TYPE(object));
+    switch (how.way) {
+      case Way::integer:
+        return finish(reader_.integer(object, wanted_, spot, cell), object, spot, cell);
+      case Way::list_or_tuple:
+      case Way::sequence: return rows(object, how.way, spot, cell);
+      case Way::unknown: return other(object, spot, cell);
+      case Way::array_method: {
+        const Object array = Reader::array_of(object);
+        if (!array) return reader_.refuse(Importer::withheld(), object, spot);
+        return read_given(array.get(), object, spot, cell);
+      }
+      case Way::wrapped:
+        if (!is_array_ || wrapped(object).cell.kind != TABI_LIST) break;
+        reader_.placement().offer(wrapped(object).framework, false);
+        return rows(object, how.way, spot, cell);
+      default: break;
+    }
+    if (how.way < Way::exchange)
+      return finish(reader_.as_it_is(object, how, spot, cell), object, spot, cell);
+    Ref<TabiError> error(reader_.tensor(object, how, spot, cell));
+    if (!error) return finish(nullptr, object, spot, cell);
+    // Other refusals are not about how the elements lie in memory.
+    const bool mendable = error->code == TABI_ERROR_TYPE || error->code == TABI_ERROR_LAYOUT;
+    if (!mendable || how.way == Way::exchange || how.is_torch || !reader_.may_retry())
+      return error.leak();
+    const Object numbers = by_numpy("as_numbers", object);
+    if (numbers.get() == Py_None) return error.leak();
+    reader_.forget_refusal();
+    return read_given(numbers.get(), object, spot, cell);
+  }
+
+ private:
+  int axis_of(const Spot& spot) const { return spot.depth - root_.depth; }
+
+  Object by_numpy(const char* function, PyObject* object) const {
+    const bool whole = is_integer(wanted_) && (!is_array_ || root_.slot.choice_count() != 0);
+    return run_script(function, "(Oi)", object, whole ? 1 : 0);
+  }
+
+  // Reads what stands for `object`, which is null with an exception if nothing does.
+  TABI_COLD TabiError* read_given(PyObject* given, PyObject* object, const Spot& spot,
+                                  TabiValue& cell) {
+    if (given == nullptr) return reader_.refuse(Importer::withheld(), object, spot);
+    // An array of objects can hold itself.
+    if (++detours_ > max_depth) return reader_.refuse_depth(spot);
+    TabiError* error = read(given, spot, cell);
+    --detours_;
+    if (error == nullptr) Reader::set_given_by(object, cell);
+    return error;
+  }
+
+  TABI_COLD TabiError* other(PyObject* object, const Spot& spot, TabiValue& cell) {
+    if (is_array_ && PyComplex_Check(object)) {
+      set_scalar(cell, 0.0);
+      needs_numpy_ = needs_numpy_ || fits(axis_of(spot), {});
+      return axis_of(spot) == 0 ? stack(object, cell) : finish(nullptr, object, spot, cell);
+    }
+    const Object numbers = by_numpy("as_numbers", object);
+    if (numbers.get() != Py_None) return read_given(numbers.get(), object, spot, cell);
+    return is_array_ ? rows(object, Way::unknown, spot, cell) : reader_.refuse_type(object, spot);
+  }
+
+  // After a leaf has been read.
+  TabiError* finish(TabiError* error, PyObject* object, const Spot& spot, TabiValue& cell) {
+    const int axis = axis_of(spot);
+    if (error != nullptr || (is_array_ && axis == 0)) return error;
+    if (cell.kind == TABI_TENSOR && (error = unwrap_number(cell)) != nullptr) return error;
+    if (!is_array_) return nullptr;
+    if (is_number(cell) && fits(axis, {})) return nullptr;
+    if (cell.kind != TABI_TENSOR) return misfit(object, spot, cell);
+    const DLTensor& t = *cell.as.tensor;
+    if (!fits(axis, {t.shape, static_cast<size_t>(t.ndim)})) return misfit(object, spot, cell);
+    needs_numpy_ = true;
+    return nullptr;
+  }
+
+  // Makes a real tensor of rank 0 on the host its number.
+  static TabiError* unwrap_number(TabiValue& cell) {
+    const DLTensor& t = *cell.as.tensor;
+    if (t.ndim != 0 || t.dtype.code == kDLComplex || !host_can_read(t.device)) return nullptr;
+    const auto as = [&]<class T>(T number) -> TabiError* {
+      const Result<Tensor> cast = astype(Access::make<Tensor>(Cell::share(cell)), dtype_of<T>);
+      if (!cast) return failure_of(cast).error;
+      std::memcpy(&number, cast->data(), sizeof number);
+      return set_scalar(cell, number), nullptr;
+    };
+    if (DType(t.dtype) == dtype_of<u64>) return as(u64{});
+    if (t.dtype.code == kDLBool) return as(false);
+    return is_integer(t.dtype) ? as(i64{}) : as(f64{});
+  }
+
+  // Nested sequences. The first items give the shape.
+
+  TABI_OUTLINE TabiError* rows(PyObject* object, Way way, const Spot& spot, TabiValue& cell) {
+    const bool builtin = way == Way::list_or_tuple;
+    const Py_ssize_t size = builtin ? Py_SIZE(object) : sequence_size(object, way);
+    if (size < 0) {
+      return way == Way::unknown ? reader_.refuse_type(object, spot)
+                                 : reader_.refuse_items(object, spot);
+    }
+    const int axis = axis_of(spot);
+    if (axis == max_rank) return reader_.refuse_depth(spot);
+    if (!is_array_ || !fits_axis(axis, size) || (size == 0 && !fits(axis + 1, {}))) {
+      if (!reader_.stand_in(static_cast<size_t>(size), cell)) return no_memory();
+      return misfit(object, spot, cell);
+    }
+    const Object items = builtin ? Object::share(object) : first_items(object, size);
+    if (!items) return reader_.refuse_items(object, spot);
+    TabiValue* cells = reader_.arena().container(cell, TABI_LIST, 0, static_cast<size_t>(size));
+    if (cells == nullptr) return no_memory();
+
+    Object previous;
+    for (Py_ssize_t i = 0; i < size; ++i) {
+      if (Py_SIZE(items.get()) != size) return reader_.refuse_change(object, spot);
+      PyObject* item = PySequence_Fast_GET_ITEM(items.get(), i);
+      if (is_ragged_) {
+        cells[i] = {};
+      } else if (item == previous.get()) {
+        cells[i] = cells[i - 1];
+      } else if (rank_ == axis + 1 && PyFloat_CheckExact(item)) {
+        set_scalar(cells[i], PyFloat_AS_DOUBLE(item));
+        previous = {};
+      } else {
+        previous = Object::share(item);
+        if (TabiError* error = read(item, spot.item(static_cast<size_t>(i)), cells[i]))
+          return error;
+      }
+    }
+    if (Py_SIZE(items.get()) != size) return reader_.refuse_change(object, spot);
+    return axis == 0 && needs_numpy_ ? stack(items.get(), cell) : nullptr;
+  }
+
+  // Each leaf has been checked for what NumPy would not notice, such as a mask.
+  TABI_COLD TabiError* stack(PyObject* object, TabiValue& cell) {
+    const Object array = by_numpy("stack", object);
+    needs_numpy_ = false;
+    return read_given(array.get(), object, root_, cell);
+  }
+
+  // These two learn the shape, and then compare with it.
+  bool fits_axis(int axis, i64 extent) {
+    if (axis < known_) return shape_[axis] == extent;
+    if (rank_ >= 0 || axis == max_rank) return false;
+    shape_[known_++] = extent;
+    is_too_large_ = extent > max_listed_elements / items_;
+    if (!is_too_large_ && extent != 0) items_ *= extent;
+    return !is_too_large_;
+  }
+  bool fits(int axis, std::span<const i64> last_axes) {
+    for (const i64 extent : last_axes) {
+      if (!fits_axis(axis++, extent)) return false;
+    }
+    if (rank_ < 0) rank_ = axis;
+    return rank_ == axis;
+  }
+
+  // The Converter has the words for a leaf that does not fit, unless arrays come before it.
+  TABI_COLD TabiError* misfit(PyObject* object, const Spot& spot, const TabiValue& cell) {
+    if (is_too_large_) {
+      return reader_.refuse(ErrorCode::limit,
+                            Text() << "must have at most " << +max_listed_elements
+                                   << " items in all to be built from lists",
+                            whole_, root_);
+    }
+    is_ragged_ = true;
+    if (!needs_numpy_) return nullptr;
+    if (!is_number(cell) && cell.kind != TABI_LIST && cell.kind != TABI_TENSOR) {
+      return reader_.refuse(ErrorCode::type, Text() << "must hold numbers to be part of an array",
+                            object, spot);
+    }
+    const int axis = axis_of(spot);
+    return reader_.refuse(ErrorCode::shape,
+                          Text() << "must have the shape " << Numbers{shape_ + axis, known_ - axis}
+                                 << " like the first, or the array would be ragged",
+                          object, spot);
+  }
+
+  Reader& reader_;
+  PyObject* whole_;
+  const Spot& root_;
+  bool is_array_;
+  DType wanted_ = dtype_of<i64>;
+  int detours_ = 0;
+  i64 items_ = 1;
+  int known_ = 0;  // axes
+  int rank_ = -1;  // until the first leaf
+  bool needs_numpy_ = false;
+  bool is_ragged_ = false;
+  bool is_too_large_ = false;
+  i64 shape_[max_rank];
+};
+
+}  // namespace py
+}  // namespace tabi::inline v1::detail

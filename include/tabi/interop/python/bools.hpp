@@ -1,0 +1,50 @@
+// NumPy and PyTorch read any byte but 0 as true. For C++, a bool that is not 0 or 1 is undefined.
+#pragma once
+
+#include <cstring>
+
+#include "tabi/core/dlpack.hpp"
+
+namespace tabi::inline v1::detail {
+namespace py TABI_HIDDEN {
+
+// Calls `visit(first, count, stride)` for runs that cover a tensor of bytes, which has elements.
+template <class Visit>
+void each_run(const DLTensor& t, u8* first, int axis, Visit visit) {
+  if (axis == 0 && is_row_major(t)) return visit(first, element_count(t), 1);
+  const i64 stride = t.strides[axis];
+  const i64 count = stride != 0 ? t.shape[axis] : 1;
+  if (axis == t.ndim - 1) return visit(first, count, stride);
+  for (i64 i = 0; i < count; ++i) each_run(t, first + (i * stride), axis + 1, visit);
+}
+
+// A device's memory is not looked at, nor managed memory, which a stream may still be writing.
+TABI_OUTLINE bool has_odd_bools(const DLTensor& t) {
+  if (t.dtype.code != kDLBool || !host_can_read(t.device) ||
+      t.device.device_type == kDLCUDAManaged || defect_of(t) != Defect::none ||
+      element_count(t) == 0) {
+    return false;
+  }
+  u64 seen = 0;
+  each_run(t, static_cast<u8*>(address_of(t)), 0, [&seen](const u8* bytes, i64 count, i64 stride) {
+    u64 bits = 0;
+    i64 i = 0;
+    for (u64 words[4]; stride == 1 && count - i >= 32; i += 32) {
+      std::memcpy(words, bytes + i, sizeof words);
+      bits |= words[0] | words[1] | words[2] | words[3];
+    }
+    for (; i < count; ++i) bits |= bytes[i * stride];
+    seen |= bits;
+  });
+  return (seen & 0xfefe'fefe'fefe'fefeU) != 0;
+}
+
+// In place, for a tensor that has them. What Python reads stays the same.
+inline void normalise_bools(const DLTensor& t) {
+  each_run(t, static_cast<u8*>(address_of(t)), 0, [](u8* bytes, i64 count, i64 stride) {
+    for (i64 i = 0; i < count; ++i) bytes[i * stride] = bytes[i * stride] != 0 ? 1 : 0;
+  });
+}
+
+}  // namespace py
+}  // namespace tabi::inline v1::detail

@@ -1,0 +1,223 @@
+// tabi.Dict.
+//
+// A large one that has no other holder keeps its edits back, as core/dict_edits.hpp describes. No
+// library may read its cells meanwhile, so it has a subclass as its type for that time. Those that
+// know the subclass call `_settle`; older ones copy it as they would any Mapping.
+#pragma once
+
+#include <string_view>
+#include <utility>
+
+#include "tabi/core/dict_edits.hpp"
+#include "tabi/interop/python/containers.hpp"
+
+namespace tabi::inline v1::detail {
+namespace py TABI_HIDDEN {
+
+class DictClass : ContainerClass {
+ public:
+  TABI_COLD static Object make() {
+    static PyMethodDef methods[] = {
+        {"clear", clear_all, METH_NOARGS, nullptr},
+        {"popitem", pop_first, METH_NOARGS, nullptr},
+        {"update", as_method(update), METH_VARARGS | METH_KEYWORDS, nullptr},
+        {"__reduce__", reduce, METH_NOARGS, nullptr},
+        {"_settle", [](PyObject* self, PyObject*) { return settle(self), Py_NewRef(Py_None); },
+         METH_NOARGS, nullptr},
+        {}};
+    PyType_Slot slots[] = {{Py_tp_dealloc, as_slot(destroy)},
+                           {Py_tp_repr, as_slot(repr)},
+                           {Py_tp_richcompare, as_slot(compare)},
+                           {Py_tp_iter, as_slot(keys)},
+                           {Py_tp_methods, methods},
+                           {Py_sq_contains, as_slot(contains)},
+                           {Py_mp_length, as_slot(length)},
+                           {Py_mp_subscript, as_slot(get)},
+                           {Py_mp_ass_subscript, as_slot(set)},
+                           {}};
+    return derive("Dict", "MutableMapping", slots, sizeof(Instance));
+  }
+
+ private:
+  struct Instance {
+    Wrapped wrapped;
+    DictEdits edits;
+  };
+
+  static DictEdits& edits(PyObject* self) { return reinterpret_cast<Instance*>(self)->edits; }
+
+  // Gives it the type that suits its edits.
+  static void retype(PyObject* self) {
+    PyTypeObject* type = edits(self).empty() ? state.shared->dict_type : edited_type;
+    const Object before(as_object(Py_TYPE(self)));
+    Py_INCREF(type);
+    Py_SET_TYPE(self, type);
+  }
+
+  static void settle(PyObject* self) {
+    edits(self).apply(cells(self));
+    retype(self);
+  }
+
+  static void destroy(PyObject* self) {
+    edits(self).apply(cells(self));
+    free_wrapper(self);
+  }
+
+  // Reading
+
+  static Py_ssize_t length(PyObject* self) {
+    return static_cast<Py_ssize_t>(edits(self).size(cells(self)));
+  }
+
+  static const TabiValue* find(PyObject* self, PyObject* key) {
+    return find_by_key(
+        key, [self](std::string_view name) { return edits(self).find(cells(self), name); });
+  }
+
+  static PyObject* missing(PyObject* key) {
+    const Object args(PyTuple_Pack(1, key));
+    if (args) PyErr_SetObject(PyExc_KeyError, args.get());
+    return nullptr;
+  }
+
+  static int contains(PyObject* self, PyObject* key) { return find(self, key) != nullptr ? 1 : 0; }
+
+  static PyObject* get(PyObject* self, PyObject* key) {
+    const TabiValue* value = find(self, key);
+    return value != nullptr ? read(self, value) : missing(key);
+  }
+
+  // As they are now, so that the dict may change during a loop.
+  static PyObject* keys(PyObject* self) {
+    const Object all(PyList_New(0));
+    settle(self);
+    for (size_t i = 0; all && i < cells(self).size; i += 2) {
+      const Object key(read(self, cells(self).items + i));
+      if (!key || PyList_Append(all.get(), key.get()) != 0) return nullptr;
+    }
+    return all ? PyObject_GetIter(all.get()) : nullptr;
+  }
+
+  // Changing. The functions that give a bool are false with an exception.
+
+  // No Python code may run between this and the edit.
+  static bool may_edit(PyObject* self) {
+    if (edited_type == nullptr) {
+      PyTypeObject* base = state.shared->dict_type;
+      Object made = subclass("Dict", Py_TYPE(base), Object(PyTuple_Pack(1, base)));
+      if (!made) return false;
+      if (edited_type == nullptr) edited_type = reinterpret_cast<PyTypeObject*>(made.leak());
+    }
+    return may_change(self);
+  }
+
+  static bool reserve(PyObject* self, size_t count) {
+    TabiListObject* object = list_object_of(wrapped(self).cell);
+    return object->reserve(object, count) != 0 || PyErr_NoMemory() != nullptr;
+  }
+
+  // Leaves the key's former value in `value`.
+  static bool put(PyObject* self, std::string_view name, Cell& value) {
+    if (!may_edit(self) || !reserve(self, edits(self).room_to_add(cells(self)))) return false;
+    const bool done = edits(self).set(wrapped(self).cell, name, value);
+    retype(self);
+    return done || PyErr_NoMemory() != nullptr;
+  }
+
+  // Points `name` at the bytes of a key, and returns the object that they live in.
+  static Object name_of(PyObject* key, std::string_view& name) {
+    if (PyUnicode_Check(key)) return encode(key, name);
+    return Object(
+        PyErr_Format(PyExc_TypeError, "keys must be strings, found %s", Py_TYPE(key)->tp_name));
+  }
+
+  static int set(PyObject* self, PyObject* key, PyObject* object) {
+    if (object == nullptr) return erase(self, key) ? 0 : -1;
+    std::string_view name;
+    const Object bytes = name_of(key, name);
+    Value value;
+    return bytes && to_item(self, object, value) && put(self, name, Access::cell(value)) ? 0 : -1;
+  }
+
+  static bool erase(PyObject* self, PyObject* key) {
+    if (!may_edit(self)) return false;
+    if (find(self, key) == nullptr) return missing(key) != nullptr;
+    std::string_view name;
+    const Object bytes = encode(key, name);
+    const Cell gone = bytes ? edits(self).erase(wrapped(self).cell, name) : Cell();
+    retype(self);
+    return static_cast<bool>(bytes);
+  }
+
+  static PyObject* clear_all(PyObject* self, PyObject* args) {
+    return settle(self), clear(self, args);
+  }
+
+  static PyObject* pop_first(PyObject* self, PyObject* /*args*/) {
+    if (length(self) == 0) return PyErr_SetNone(PyExc_KeyError), nullptr;
+    const TabiValue* first = edits(self).first(cells(self));
+    retype(self);
+    const Object key(read(self, first));
+    const Object value(key ? get(self, key.get()) : nullptr);
+    return value && erase(self, key.get()) ? PyTuple_Pack(2, key.get(), value.get()) : nullptr;
+  }
+
+  static PyObject* update(PyObject* self, PyObject* args, PyObject* keywords) {
+    const Object given(PyObject_Call(as_object(&PyDict_Type), args, keywords));
+    TabiValue made;
+    if (!given) return nullptr;
+    if (!new_container(made, TABI_DICT, 2 * static_cast<size_t>(PyDict_GET_SIZE(given.get())))) {
+      return PyErr_NoMemory();
+    }
+    const Cell held(made);
+    TabiList& added = *made.as.list;
+    PyObject* key = nullptr;
+    PyObject* object = nullptr;
+    TabiValue* entry = added.items;
+    for (Py_ssize_t at = 0; PyDict_Next(given.get(), &at, &key, &object) != 0; entry += 2) {
+      std::string_view name;
+      const Object bytes = name_of(key, name);
+      Value value;
+      if (!bytes || !to_item(self, object, value)) return nullptr;
+      if (!new_string(entry[0], name)) return PyErr_NoMemory();
+      entry[1] = Access::cell(value).leak();
+    }
+    return merge(self, added) ? Py_NewRef(Py_None) : nullptr;
+  }
+
+  // Leaves the former values in `added`. A dict that has other holders cannot keep edits back, so
+  // its new keys go to its end, and are then sorted in together.
+  static bool merge(PyObject* self, TabiList& added) {
+    const bool together = !is_unique(tabi_object_of(&wrapped(self).cell)) && added.size > few_cells;
+    if (together && (!may_change(self) || !reserve(self, cells(self).size + added.size)))
+      return false;
+    TabiList& dict = cells(self);
+    const TabiList before = dict;
+    if (together) sort_by_key(added);
+    for (TabiValue* entry = added.items; entry != added.items + added.size; entry += 2) {
+      const std::string_view name = string_in(entry[0]);
+      if (!together) {
+        Cell value(std::exchange(entry[1], {}));
+        const bool done = put(self, name, value);
+        entry[1] = value.leak();
+        if (!done) return false;
+      } else if (TabiValue* old = find_value(before, name)) {
+        std::swap(*old, entry[1]);
+      } else if (dict.size == before.size || string_in(dict.items[dict.size - 2]) != name) {
+        // Strs that differ can have the same bytes, through surrogates.
+        dict.items[dict.size++] = std::exchange(entry[0], {});
+        dict.items[dict.size++] = std::exchange(entry[1], {});
+      }
+    }
+    if (together) sort_by_key(dict);
+    return true;
+  }
+
+  enum : u16 { few_cells = 512 };
+
+  TABI_HIDDEN static inline PyTypeObject* edited_type = nullptr;
+};
+
+}  // namespace py
+}  // namespace tabi::inline v1::detail

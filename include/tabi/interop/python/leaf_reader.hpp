@@ -1,0 +1,257 @@
+// From Python's numbers, strings and tensors to cells, and the words for what is refused.
+#pragma once
+
+#include <utility>
+
+#include "tabi/convert/cast.hpp"
+#include "tabi/dynamic/dyn_function.hpp"
+#include "tabi/interop/python/bools.hpp"
+#include "tabi/interop/python/placement.hpp"
+#include "tabi/interop/python/script.hpp"
+#include "tabi/interop/python/spot.hpp"
+#include "tabi/interop/python/torch.hpp"
+
+namespace tabi::inline v1::detail {
+namespace py TABI_HIDDEN {
+
+class LeafReader {
+ public:
+  // An exception behind a refusal is moved to `cause`.
+  LeafReader(const char* label, Convert convert, Object& cause)
+      : label_(label), converts_(convert != Convert::never), cause_(cause) {}
+
+  Arena& arena() { return arena_; }
+  Placement& placement() { return placement_; }
+  const Placement& placement() const { return placement_; }
+  Path path(const Spot& spot) const { return {label_, spot.trail()}; }
+
+  TabiError* str(PyObject* object, const Spot& spot, TabiValue& cell) {
+    if (holder_.str(object, cell)) return nullptr;
+    return refuse(ErrorCode::malformed, Text() << "must be text that UTF-8 can hold", object, spot);
+  }
+
+  // `wanted` is the type that it will become, which decides what one beyond 64 bits is.
+  TabiError* integer(PyObject* object, DType wanted, const Spot& spot, TabiValue& cell) {
+    const Object number(PyNumber_Index(object));
+    if (!number) return refuse_number(object, spot);
+    int overflow = 0;
+    set_scalar(cell, static_cast<i64>(PyLong_AsLongLongAndOverflow(number.get(), &overflow)));
+    return overflow == 0 ? nullptr : wide_integer(number.get(), wanted, spot, cell);
+  }
+
+  // It shares the object's data, unless that holds bools which need a copy.
+  TABI_OUTLINE TabiError* tensor(PyObject* object, const Dispatch& how, const Spot& spot,
+                                 TabiValue& cell) {
+    if (TabiError* error = how.way == Way::masked ? require_unmasked(object, spot) : nullptr) {
+      return error;
+    }
+    if (TabiError* error = take(object, how, spot.slot, cell)) return refuse(error, object, spot);
+    const DLTensor& t = *cell.as.tensor;
+    if (TabiError* error = how.is_torch ? check_torch(object, t, spot) : nullptr) return error;
+    if (host_can_read(t.device)) {
+      placement_.offer(how.framework, false);
+      return t.dtype.code == kDLBool && has_odd_bools(t) ? mend_bools(object, spot, cell) : nullptr;
+    }
+    if (!holder_.hold(Object::share(object))) return no_memory();
+    // Whoever made a capsule has chosen its stream.
+    PyObject* producer = how.way != Way::capsule ? object : nullptr;
+    return placement_.add(cell, how.framework, producer, spot.slot, path(spot));
+  }
+
+  // The array that `__array__` gives. None with an exception, or if that is no tensor.
+  TABI_COLD static Object array_of(PyObject* object) {
+    Object array = run_script("host_array", "(O)", object);
+    const Way way = array ? dispatch_cache.of(Py_TYPE(array.get())).way : Way::unknown;
+    return way >= Way::exchange && way != Way::array_method ? std::move(array) : Object();
+  }
+
+  // For a cell that was read from an array which `object` gave. That may be a copy, so it is not
+  // for writing.
+  static void set_given_by(PyObject* object, TabiValue& cell) {
+    if (cell.kind == TABI_TENSOR) cell.flags |= TABI_READ_ONLY;
+    Importer::tie(cell, object);
+  }
+
+  // Refusals
+
+  // Consumes `error`, and adds to it the exception that is set, if one is.
+  TABI_COLD TabiError* explain(TabiError* error) {
+    if (PyErr_Occurred() == nullptr) return error;
+    const Error held(error);
+    cause_ = take_exception();
+    return fail(held.code(),
+                Text() << held.what() << ", but raised " << ExceptionText{cause_.get()},
+                path_of(*error));
+  }
+
+  // Consumes `error`. The message is "path: cause; expected slot, got type".
+  TABI_COLD TabiError* refuse(TabiError* error, PyObject* object, const Spot& spot) {
+    const Error cause(explain(error));
+    Text rest;
+    rest << cause.what() << "; ";
+    if (spot.slot.node != nullptr) rest << "expected " << spot.slot << ", ";
+    rest << "got " << Escaped{Py_TYPE(object)->tp_name};
+    return refuse_at(cause.code(), Text() << path(spot), rest);
+  }
+  TABI_COLD TabiError* refuse(ErrorCode code, const Text& cause, PyObject* object,
+                              const Spot& spot) {
+    return refuse(fail(code, cause), object, spot);
+  }
+
+  TABI_COLD TabiError* refuse_type(PyObject* object, const Spot& spot) {
+    const char* wanted = "None, a number, a string, an array, a list or a dict";
+    if (spot.slot.node != nullptr && !spot.is(Kind::any)) {
+      wanted =
+          kind_name(is_keyed(spot.slot->kind) ? u32{TABI_DICT} : cell_kind_of(*spot.slot.node));
+    }
+    return refuse(ErrorCode::type, Text() << "must be " << wanted, object, spot);
+  }
+  TABI_COLD TabiError* refuse_number(PyObject* object, const Spot& spot) {
+    return refuse(ErrorCode::type, Text() << "must give its value as a number", object, spot);
+  }
+  TABI_COLD TabiError* refuse_key(PyObject* key, PyObject* object, const Spot& spot) {
+    return refuse(ErrorCode::type,
+                  Text() << "keys must be strings, found " << Escaped{Py_TYPE(key)->tp_name},
+                  object, spot);
+  }
+  TABI_COLD TabiError* refuse_items(PyObject* object, const Spot& spot) {
+    return refuse(ErrorCode::type, Text() << "must give its items", object, spot);
+  }
+  TABI_COLD TabiError* refuse_change(PyObject* object, const Spot& spot) {
+    return refuse(ErrorCode::failed, Text() << "changed size while it was read", object, spot);
+  }
+  // Names only the outermost step.
+  TABI_COLD TabiError* refuse_depth(const Spot& spot) const {
+    const Trail* trail = spot.trail();
+    while (trail != nullptr && trail->outer != nullptr) trail = trail->outer;
+    return refuse_at(ErrorCode::limit, Text() << Path{label_, trail}, Text() << TooDeep{});
+  }
+
+  // Whether the last refusal says something about a value. A KeyboardInterrupt does not.
+  bool may_retry() const { return !cause_ || is_refusal(cause_.get()); }
+  void forget_refusal() { cause_ = {}; }
+
+ protected:
+  TabiError* note_write(PyObject* torch_tensor, const Spot& spot) {
+    if (libtorch.note_write(torch_tensor)) return nullptr;
+    const Object place = new_str(Text() << path(spot));
+    const Object allowed =
+        place ? run_script("note_write", "(OO)", torch_tensor, place.get()) : Object();
+    if (allowed.get() == Py_True) return nullptr;
+    return refuse(
+        ErrorCode::access,
+        Text() << (allowed ? "must be writable, found a leaf that requires grad, or a view "
+                             "of one, outside torch.no_grad()"
+                           : "must let autograd know of a write"),
+        torch_tensor, spot);
+  }
+
+  bool converts() const { return converts_; }
+  Holder& holder() { return holder_; }
+
+ private:
+  TABI_COLD TabiError* wide_integer(PyObject* number, DType wanted, const Spot& spot,
+                                    TabiValue& cell) {
+    if (is_integer(wanted) || wanted.code == kDLBool) {
+      set_scalar(cell, static_cast<u64>(PyLong_AsUnsignedLongLong(number)));
+    } else {
+      set_scalar(cell, PyLong_AsDouble(number));
+    }
+    if (PyErr_Occurred() == nullptr) return nullptr;
+    PyErr_Clear();
+    Text cause;
+    describe_range(cause, wanted);
+    return refuse(ErrorCode::range, cause << ", found an integer of more than 64 bits", number,
+                  spot);
+  }
+
+  TabiError* take(PyObject* object, const Dispatch& how, Slot slot, TabiValue& cell) {
+    switch (how.way) {
+      case Way::exchange: break;
+      case Way::numpy:
+        if (importer_.numpy(object, cell)) return nullptr;
+        [[fallthrough]];
+      case Way::numpy_subclass: return importer_.any_numpy(object, cell);
+      case Way::buffer: return importer_.buffer(object, cell);
+      case Way::capsule: return importer_.capsule(object, object, cell);
+      default: return importer_.dlpack(object, cell);
+    }
+    const ExchangeTable& table = *how.framework.table;
+    const bool described =
+        slot.node != nullptr && can_describe(how, slot) && importer_.describe(table, object, cell);
+    return described ? nullptr : importer_.exchange(table, object, cell);
+  }
+
+  TABI_COLD TabiError* require_unmasked(PyObject* object, const Spot& spot) {
+    const Object ask = imported("numpy.ma", "is_masked");
+    const Object masked(ask ? PyObject_CallOneArg(ask.get(), object) : nullptr);
+    if (masked && PyObject_Not(masked.get()) == 1) return nullptr;
+    return refuse(ErrorCode::malformed,
+                  Text() << "must have no masked elements, so call filled() on it", object, spot);
+  }
+
+  TABI_COLD TabiError* mend_bools(PyObject* object, const Spot& spot, TabiValue& cell) {
+    if (spot.is_writable()) {
+      // Any other is about to be refused.
+      const bool fits = (cell.flags & TABI_READ_ONLY) == 0 && spot.slot.admits(dtype_of<bool>);
+      if (fits) normalise_bools(*cell.as.tensor);
+      return nullptr;
+    }
+    if (!converts_) {
+      return refuse(ErrorCode::range, Text() << "bools must be the bytes 0 and 1, found others",
+                    object, spot);
+    }
+    DLTensor bytes = *cell.as.tensor;
+    bytes.dtype = dtype_of<u8>.dl();
+    Result<Tensor> copy = Tensor::borrow(bytes);
+    if (copy) copy = astype(*copy, dtype_of<bool>);
+    if (!copy) return failure_of(copy).error;
+    if (!arena_.hold(std::move(Access::cell(*copy)), cell)) return no_memory();
+    cell.flags |= TABI_READ_ONLY;
+    return nullptr;
+  }
+
+  // PyTorch
+
+  TABI_INLINE TabiError* check_torch(PyObject* object, const DLTensor& t, const Spot& spot) {
+    libtorch.find(object);
+    if (TabiError* error =
+            libtorch.is_plain(object, t) ? nullptr : require_values(object, t, spot)) {
+      return error;
+    }
+    if (!std::exchange(has_torch_, true) && (!libtorch.is_found() || libtorch.is_tracing()) &&
+        !run_script("warn_if_traced", "()")) {
+      return refuse(ErrorCode::unsupported, Text() << "must not be traced", object, spot);
+    }
+    return spot.is_writable() ? note_write(object, spot) : nullptr;
+  }
+
+  // PyTorch negates and conjugates by setting a bit, which its exchange table drops.
+  TABI_COLD TabiError* require_values(PyObject* object, const DLTensor& t, const Spot& spot) {
+    const Object offset(PyObject_CallMethod(object, "storage_offset", nullptr));
+    const i64 elements = offset ? PyLong_AsLongLong(offset.get()) : -1;
+    if (elements < 0 || (!Libtorch::has_storage(t, elements) && element_count(t) != 0)) {
+      return refuse(ErrorCode::malformed, Text() << "must have storage", object, spot);
+    }
+    for (const char* method : {"is_conj", "is_neg"}) {
+      if (Object(PyObject_CallMethod(object, method, nullptr)).get() == Py_False) continue;
+      return refuse(ErrorCode::layout,
+                    Text() << "must hold its values as they read, so call resolve_" << method + 3
+                           << "() on it",
+                    object, spot);
+    }
+    return nullptr;
+  }
+
+  const char* label_;
+  bool converts_;
+  bool has_torch_ = false;
+  Object& cause_;
+  Arena arena_;
+  Holder holder_{arena_};
+  Importer importer_;
+  Placement placement_{arena_};
+};
+
+}  // namespace py
+}  // namespace tabi::inline v1::detail
