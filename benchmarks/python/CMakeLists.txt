@@ -17,3 +17,7 @@ target_link_libraries(with_nanobind PRIVATE tabi_develop)
 set_target_properties(with_tabi with_tvm_ffi with_nanobind PROPERTIES PREFIX "" CXX_VISIBILITY_PRESET hidden)
 tabi_benchmark(python "${tabi_python}" -B "${CMAKE_CURRENT_SOURCE_DIR}/compare.py"
                $<TARGET_FILE:with_tabi> $<TARGET_FILE:with_tvm_ffi> $<TARGET_FILE:with_nanobind>)
+
+tabi_own_plugin(python_growth growth.cpp)
+target_link_libraries(python_growth PRIVATE tabi::python)
+tabi_benchmark(python_growth "${tabi_python}" -B "${CMAKE_CURRENT_SOURCE_DIR}/growth.py" $<TARGET_FILE:python_growth>)

@@ -107,6 +107,8 @@ def test_objects_that_are_no_numbers():
         k.as_f32(interface(PAIR, mask=PAIR > 1))
     with raises(TypeError, "args[0]: must be an array; expected owned f32[...], got set"):
         k.as_f32({1})
+    with raises(TypeError, "args[0]: must be an array; expected owned f32[...], got type"):
+        k.as_f32(np.ndarray)
     for shape in ((), (1,)):
         endless = np.empty(shape, object)
         endless[(0,) * len(shape)] = endless
@@ -139,7 +141,13 @@ def test_an_array_of_rank_0_is_a_number(xp):
 
 
 def test_any_sequence_is_a_list():
-    numbers = [np.array([1, 2]), torch.tensor([1, 2]), Indexed(2), array.array("b", [1, 2]), b"\1\2"]
+    numbers = [
+        np.array([1, 2]),
+        torch.tensor([1, 2]),
+        Indexed(2),
+        array.array("b", [1, 2]),
+        b"\1\2",
+    ]
     assert [k.swap(x) for x in numbers] == [(2, 1)] * 5
     rows = np.ones((2, 3), "f")
     k.twice_each(rows)

@@ -67,6 +67,13 @@ def test_a_free_threaded_python_needs_its_gil_on():
     run_alone("""
         assert sys._is_gil_enabled() and k.echo([1]) == [1]
         assert load("by_hand").wrap("kinds")(0.5) == 4
+        sys._is_gil_enabled = lambda: False  # as when it was on only for an import
+        try:
+            k.echo(1)
+        except RuntimeError as error:
+            assert "tabi needs the GIL" in str(error)
+        else:
+            raise AssertionError("a call was made")
     """)
     script = """
         for use in (lambda: load("kernels"), lambda: load("by_hand").wrap("kinds")):

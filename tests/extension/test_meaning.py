@@ -1,6 +1,7 @@
 """Objects that are not what their pointer says."""
 
 import shutil
+import types
 import warnings
 
 import extension
@@ -126,6 +127,16 @@ def test_no_gradient_passes_through_a_write(k, part):
         y.sum().backward()
 
 
+def test_a_part_of_a_split_is_written_and_read_but_gives_no_gradient(k):
+    w = torch.ones(4, requires_grad=True)
+    query, key = (w + 1).chunk(2)
+    k.twice(query)
+    product = query @ key
+    assert product.item() == 16
+    with raises(RuntimeError, "args[0] of a tabi function was written in place"):
+        product.backward()
+
+
 def test_a_function_of_autograds_may_write(k):
     class Twice(torch.autograd.Function):
         @staticmethod
@@ -179,7 +190,11 @@ def test_masked_elements_are_refused():
         for call in (k.as_f32, k.echo):
             with raises(ValueError, "must have no masked elements"):
                 call(x)
-    for call in (k.twice, lambda x: k.gap(*x[:2]), lambda x: k.echo_record({"pair": x[:2]})):
+    for call in (
+        k.twice,
+        lambda x: k.swap(x[:2]),
+        lambda x: k.as_f32(types.SimpleNamespace(__array__=lambda **_: x)),
+    ):
         with raises(ValueError, "must have no masked elements"):
             call(masked)
     assert k.address(masked[:1]) == masked.ctypes.data
@@ -194,7 +209,7 @@ def test_any_byte_but_0_is_true(xp, step, at):
     raw[at], raw[2] = 254, 1
     flags = raw.view(xp.bool)[::step]
     assert k.count_true(flags) == k.count_true(memoryview(np.asarray(flags))) == 2
-    assert k.as_i64(flags).sum() == k.as_i64(flags[:, None][::-1 if xp is np else 1]).sum() == 2
+    assert k.as_i64(flags).sum() == k.as_i64(flags[:, None][:: -1 if xp is np else 1]).sum() == 2
     assert np.asarray(k.echo(flags)).view("B").max() == 1
     with raises(ValueError, "args[0]: bools must be the bytes 0 and 1"):
         wrap("strict_count")(flags)

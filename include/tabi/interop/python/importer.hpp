@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "tabi/interop/python/dispatch.hpp"
+#include "tabi/interop/python/torch.hpp"
 #include "tabi/signature/table.hpp"
 
 namespace tabi::inline v1::detail {
@@ -72,13 +72,13 @@ class Importer {
 
   // The two short cuts allocate nothing. False means that `exchange` or `dlpack` must be asked.
 
-  TABI_INLINE bool describe(const ExchangeTable& table, PyObject* object, TabiValue& cell) {
-    Imported* made = table.describe != nullptr ? start(object) : nullptr;
+  TABI_INLINE bool describe(const Dispatch& how, PyObject* object, TabiValue& cell) {
+    Imported* made = how.framework.table->describe != nullptr ? start(object) : nullptr;
     if (made == nullptr) return false;
     DLTensor& t = made->head.tensor;
     // Whether packed elements are padded, only a managed tensor says.
-    if (table.describe(object, &t) != 0 || static_cast<u32>(t.ndim) > room || t.data == nullptr ||
-        t.shape == nullptr || t.strides == nullptr || is_packed(t.dtype)) {
+    if (!libtorch.describe(how, object, t) || static_cast<u32>(t.ndim) > room ||
+        t.data == nullptr || t.shape == nullptr || t.strides == nullptr || is_packed(t.dtype)) {
       return false;
     }
     // The object's own can change while a callee keeps the tensor.

@@ -176,10 +176,9 @@ class LeafReader {
       case Way::capsule: return importer_.capsule(object, object, cell);
       default: return importer_.dlpack(object, cell);
     }
-    const ExchangeTable& table = *how.framework.table;
     const bool described =
-        slot.node != nullptr && can_describe(how, slot) && importer_.describe(table, object, cell);
-    return described ? nullptr : importer_.exchange(table, object, cell);
+        slot.node != nullptr && can_describe(how, slot) && importer_.describe(how, object, cell);
+    return described ? nullptr : importer_.exchange(*how.framework.table, object, cell);
   }
 
   TABI_COLD TabiError* require_unmasked(PyObject* object, const Spot& spot) {

@@ -121,13 +121,14 @@ class TensorClass {
     return array ? Py_BuildValue("(O(N))", asarray.get(), array.leak()) : nullptr;
   }
 
-  // A view; or for a type that NumPy lacks a copy, in ml_dtypes' type or else in a wider one.
-  static Object as_numpy(PyObject* self) {
+  // A view. For a type that NumPy cannot view it is a copy, in ml_dtypes' type or else a wider one.
+  static Object as_numpy(PyObject* self, bool may_copy = true) {
     const Object from_dlpack = imported("numpy", "from_dlpack");
     if (!from_dlpack) return {};
     const DType dtype = dl(self).dtype;
-    if (has_letter(dtype) || !host_can_read(dl(self).device))
-      return to_numpy(from_dlpack.get(), wrapped(self).cell);
+    Object view = to_numpy(from_dlpack.get(), wrapped(self).cell);
+    if (view || !may_copy || !is_refusal(PyErr_Occurred()) || has_letter(dtype)) return view;
+    PyErr_Clear();
     const DType real = dtype.code == kDLComplex ? DType(kDLComplex, 64) : dtype_of<f32>;
     Object wide = cast(self, is_integer(dtype) ? DType(dtype.code, 64) : real);
     if (wide) wide = to_numpy(from_dlpack.get(), wrapped(wide.get()).cell);
@@ -140,11 +141,8 @@ class TensorClass {
 
   // Without it, numpy.asarray would make an array of one object.
   static PyObject* array(PyObject* self, PyObject* args, PyObject* keywords) {
-    if (!has_letter(dl(self).dtype) && keywords != nullptr &&
-        PyDict_GetItemString(keywords, "copy") == Py_False) {
-      return PyErr_Format(PyExc_ValueError, "__array__: NumPy can hold %R only as a copy", self);
-    }
-    const Object view = as_numpy(self);
+    PyObject* copy = keywords != nullptr ? PyDict_GetItemString(keywords, "copy") : nullptr;
+    const Object view = as_numpy(self, copy != Py_False);
     const Object method(view ? PyObject_GetAttrString(view.get(), "__array__") : nullptr);
     return method ? PyObject_Call(method.get(), args, keywords) : nullptr;
   }

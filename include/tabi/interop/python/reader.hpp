@@ -101,11 +101,13 @@ class Reader : public LeafReader {
     return Depth(walk_, spot.level).admits(items);
   }
 
-  // Makes `cell` a list that is sure to be refused for its size, so that its items are never read.
+  // Makes `cell` a list that is sure to be refused: for its size, or else for its first item.
   bool stand_in(size_t size, TabiValue& cell) {
-    const bool made = arena().container(cell, TABI_LIST, 0, 0) != nullptr;
-    if (made) cell.as.list->size = size;
-    return made;
+    TabiValue* first = arena().container(cell, TABI_LIST, 0, 1);
+    if (first == nullptr) return false;
+    *first = {};
+    cell.as.list->size = size;
+    return true;
   }
 
   TABI_OUTLINE TabiError* list(PyObject* object, const Spot& spot, TabiValue& cell) {

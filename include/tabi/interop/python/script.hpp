@@ -14,6 +14,8 @@ import functools, sys, warnings
 
 def as_numbers(x, whole):
     """An array that DLPack can describe, or the objects that one holds; else None."""
+    if isinstance(x, type):
+        return None
     if not any(hasattr(x, f"__array{end}__") for end in ("", "_interface", "_struct")):
         try:
             x = memoryview(x)
@@ -25,7 +27,10 @@ def as_numbers(x, whole):
         return None
     if getattr(x, "__array_interface__", {}).get("mask") is not None:
         raise ValueError("its __array_interface__ has a mask")
-    a = np.asarray(x)
+    a = np.asanyarray(x)
+    if np.ma.is_masked(a):
+        return a  # to be refused
+    a = np.asarray(a)
     if a.dtype == object:
         return a.tolist() if a.size else np.empty(a.shape)
     if a.dtype.type.__module__ == "ml_dtypes":
@@ -68,6 +73,11 @@ def warn_if_traced():
             "torch.jit.trace cannot record a call of a tabi function: the trace holds its results "
             "as constants, and lacks its writes", jit.TracerWarning, 2)
 
+def refuse_gradient(place, gradient):
+    raise RuntimeError(
+        f"{place} of a tabi function was written in place, and that has no gradient; call it "
+        "inside a torch.autograd.Function")
+
 @functools.cache
 def write_node(torch):
     class TabiWrite(torch.autograd.Function):
@@ -79,22 +89,26 @@ def write_node(torch):
 
         @staticmethod
         def backward(context, gradient):
-            raise RuntimeError(
-                f"{context.place} of a tabi function was written in place, and that has no "
-                "gradient; call it inside a torch.autograd.Function")
+            refuse_gradient(context.place, gradient)
 
     return TabiWrite
 
 def note_write(x, place):
     """Tells autograd of a write. False if autograd allows none."""
     torch = sys.modules["torch"]
-    if x.requires_grad and torch.is_grad_enabled():
-        base = x if x._base is None else x._base
-        if x.is_leaf or base.is_leaf:
-            return False
+    if not (x.requires_grad and torch.is_grad_enabled()):
+        if not x.is_inference():
+            torch.autograd.graph.increment_version(x)
+        return True
+    base = x if x._base is None else x._base
+    if x.is_leaf or base.is_leaf:
+        return False
+    origin = getattr(torch._C._autograd, "_get_creation_meta", None)
+    if base is not x and origin is not None and origin(x).name != "DEFAULT":
+        # After a new version, PyTorch would refuse even to read a part that split() has made.
+        base.register_hook(functools.partial(refuse_gradient, place))
+    else:
         write_node(torch).apply(base, place)
-    elif not x.is_inference():
-        torch.autograd.graph.increment_version(x)
     return True
 
 def torch_function(function, args, keywords, tensor_type, list_type):

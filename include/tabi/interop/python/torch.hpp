@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "tabi/core/dlpack.hpp"
-#include "tabi/interop/python/object.hpp"
+#include "tabi/interop/python/dispatch.hpp"
 
 #if __has_include(<dlfcn.h>)
 #include <dlfcn.h>
@@ -22,6 +22,14 @@ class Libtorch {
     if (!searched_) search(object);
   }
   bool is_found() const { return place_ != 0; }
+
+  // As `table.describe`, for any object. PyTorch's spends most of its time on finding the
+  // at::Tensor.
+  TABI_INLINE bool describe(const Dispatch& how, PyObject* object, DLTensor& t) const {
+    const ExchangeTable* table = how.framework.table;
+    if (table != table_ || !how.is_torch) return table->describe(object, &t) == 0;
+    return succeeds([&]() TABI_INLINE_LAMBDA { describe_(handle_of(object), &t); });
+  }
 
   // Whether it surely has storage, and no negation or conjugation pending. `t` describes it.
   TABI_INLINE bool is_plain(PyObject* object, const DLTensor& t) const {
@@ -44,10 +52,7 @@ class Libtorch {
     const Handle tensor = handle_of(object);
     if (requires_grad_(*tensor) && is_grad_enabled_()) return false;
     // An inference tensor has no version. Nor has one that was given other data, and that throws.
-    const auto bump = [&]() TABI_INLINE_LAMBDA -> TabiError* {
-      return bump_version_(tensor), nullptr;
-    };
-    if (!is_inference_(tensor)) const Ref<TabiError> ignored(guarded(bump));
+    if (!is_inference_(tensor)) succeeds([&]() TABI_INLINE_LAMBDA { bump_version_(tensor); });
     return true;
   }
 
@@ -60,6 +65,12 @@ class Libtorch {
 
   Handle handle_of(PyObject* object) const { return reinterpret_cast<Handle>(object) + place_; }
 
+  template <class Body>
+  TABI_INLINE static bool succeeds(Body body) {
+    return !Ref<TabiError>(
+        guarded([&]() TABI_INLINE_LAMBDA -> TabiError* { return body(), nullptr; }));
+  }
+
   TABI_COLD void search(PyObject* object) {
     searched_ = true;
     if (!find_functions()) return;
@@ -71,6 +82,8 @@ class Libtorch {
       const size_t place = (sizeof(PyObject) / sizeof(void*)) + flags;
       if (address != nullptr && reinterpret_cast<Handle>(object)[place] == address) {
         place_ = place;
+        const Object type = describe_ != nullptr ? find_loaded("torch", "Tensor") : Object();
+        if (type) table_ = exchange_table_of(reinterpret_cast<PyTypeObject*>(type.get()));
         return;
       }
     }
@@ -86,7 +99,9 @@ class Libtorch {
       function = reinterpret_cast<F*>(dlsym(library, name));
       return function != nullptr;
     };
-    return library != nullptr && find(is_neg_, "_ZN2at6native6is_negERKNS_6TensorE") &&
+    if (library == nullptr) return false;
+    find(describe_, "_ZN2at17toDLPackNonOwningERKNS_6TensorEP8DLTensor");
+    return find(is_neg_, "_ZN2at6native6is_negERKNS_6TensorE") &&
            find(is_conj_, "_ZN2at6native7is_conjERKNS_6TensorE") &&
            find(is_inference_, "_ZN2at6native12is_inferenceERKNS_6TensorE") &&
            find(storage_offset_, "aoti_torch_get_storage_offset") &&
@@ -100,7 +115,9 @@ class Libtorch {
   }
 
   bool searched_ = false;
-  size_t place_ = 0;  // of the at::Tensor in its object, in pointers
+  size_t place_ = 0;                      // of the at::Tensor in its object, in pointers
+  const ExchangeTable* table_ = nullptr;  // the one that `describe_` stands in for
+  void (*describe_)(Handle, DLTensor*) = nullptr;
   bool (*is_neg_)(Handle) = nullptr;
   bool (*is_conj_)(Handle) = nullptr;
   bool (*is_inference_)(Handle) = nullptr;

@@ -72,8 +72,7 @@ class UsualReader {
     const Dispatch how = dispatch_cache.of(Py_TYPE(object));
     if (how.way == Way::numpy) {
       if (!importer_.numpy(object, cell)) return false;
-    } else if (!can_describe(how, slot) ||
-               !importer_.describe(*how.framework.table, object, cell) ||
+    } else if (!can_describe(how, slot) || !importer_.describe(how, object, cell) ||
                (how.is_torch && !is_usual_torch(slot, object, *cell.as.tensor))) {
       return false;
     }
