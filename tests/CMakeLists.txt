@@ -8,7 +8,7 @@ add_subdirectory(plugins)
 add_subdirectory(compile_fail)
 
 set(topics abi bind call context conversion cost declaration dims dlpack dynamic element entries faults format growth
-           into limits manual marshal module ndarray recognise result signature threads trace value)
+           into lifetime limits manual marshal module ndarray recognise recording result signature threads trace value)
 set(TABI_TEST_TOPICS "" CACHE STRING "The tests/*_test.cpp to build, such as bind;call. All if empty")
 if(TABI_TEST_TOPICS)
   set(topics ${TABI_TEST_TOPICS})
@@ -26,7 +26,7 @@ set_target_properties(tabi_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZ
 if(MINGW)  # whose object files are limited in size
   set_target_properties(tabi_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 6)
 endif()
-set_source_files_properties(conversion_test.cpp manual_test.cpp trace_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(conversion_test.cpp manual_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_dependencies(tabi_tests test_plugins)
 foreach(topic IN LISTS topics)
   set(runner tabi_tests)

@@ -335,4 +335,32 @@ TEST_CASE("what only one side says is still enforced") {
             .starts_with("args[1]: axis 0 (n+1) must be 3"));
 }
 
+TEST_CASE("names that the callee cannot confirm are warned of once, or refused") {
+  static std::vector<std::string> warnings;
+  const WarningHandler before =
+      set_warning_handler([](std::string_view text) { warnings.emplace_back(text); });
+  const Callee plain = make_function([](i32 a, i32 b) { return a - b; }, "plain").callee();
+  using Named2 = i32(Named<"b", i32>, Named<"a", i32>);
+  const auto f = bind_function<Named2>(plain).value();
+  CHECK(f(1, 2).value() + f(1, 2).value() == -2);
+  CHECK(std::exchange(warnings, {}) ==
+        std::vector<std::string>{
+            "plain: args (b: i32, a: i32): the callee has no names to check these against, so they "
+            "go by position; check the order, then bind with UncheckedNames::allow"});
+  CHECK(outcome(bind_function<Named2>(plain, UncheckedNames::refuse)) ==
+        "plain: args (b: i32, a: i32): the callee has no names to check these against");
+  CHECK(!bind_function(plain, signature_of<Named2>(), UncheckedNames::refuse));
+  const Callee bare = raw_callee(nullptr, 2, [](const TabiValue*, TabiValue*) {});
+  CHECK(bind_function<SDict<Field<"x", i32>, Field<"y", i32>>()>(bare, UncheckedNames::refuse)
+            .error()
+            .path() == "results");
+
+  CHECK(bind_function<Named2>(plain, UncheckedNames::allow));
+  CHECK(bind_function<i32(i32, i32)>(plain));
+  CHECK(bind_function<Named2>(
+      make_function([](Named<"a", i32> a, Named<"b", i32>) { return *a; }).callee()));
+  CHECK(warnings.empty());
+  set_warning_handler(before);
+}
+
 }  // namespace test::bind_test

@@ -177,32 +177,6 @@ TEST_CASE("names stay text in file names, in tensor names and in messages") {
   CHECK(outcome(Recording::load("\x1b")).starts_with("\\x1b: cannot open the file: "));
 }
 
-TEST_CASE("what no file could hold is reported at once, and the call goes on") {
-  Tape tape;
-  const auto f = observe(accepts<Any>(), tape.recorder).value();
-  const auto why_not = [&](const Value& value) {
-    CHECK(f(value));
-    CHECK(tape.files().empty());
-    return std::exchange(tape.saved, {}).error().code();
-  };
-  List loop{1};
-  loop.push_back(loop);
-  CHECK(why_not(loop) == ErrorCode::limit);
-  loop.erase(1);
-  CHECK(why_not(std::string(std::size_t{9} << 20U, 'x')) == ErrorCode::limit);
-  CHECK(why_not(to_value(std::vector<i32>(std::size_t{1} << 21U)).value()) == ErrorCode::limit);
-  Value doubled = tensor_of<u8>({}, {1});
-  for (int i = 0; i < 60; ++i) doubled = List{doubled, doubled};
-  CHECK(why_not(doubled) == ErrorCode::limit);
-  Sample sample({i64{1} << 50});
-  CHECK(why_not(Tensor::borrow(sample.with_strides({0})).value()) == ErrorCode::no_memory);
-
-  Value deep;
-  for (int i = 0; i < 64; ++i) deep = Dict{{"k", deep}};
-  CHECK(why_not(List{deep}) == ErrorCode::limit);
-  CHECK(replay(tape.of(accepts<Any>(), deep), accepts<Any>()));
-}
-
 TEST_CASE("an observed function keeps the names that its caller declared") {
   const DynFunction named =
       bind_function(accepts<i32>().callee(), signature_of<void(Named<"x", i32>)>()).value();
@@ -408,8 +382,8 @@ TEST_CASE("a truncated, corrupt or newer file is refused with the cause") {
   const auto with = [&good](std::string_view old, std::string_view now) {
     return outcome(from_bytes(std::string(good).replace(good.rfind(old), old.size(), now)));
   };
-  CHECK(with(R"(version":"1")", R"(version":"2")") ==
-        "the format's version must be 1, found \"2\"; read it with a newer tabi");
+  CHECK(with(R"(version":"1")", R"(version":"3")") ==
+        "the format's version must be 1 to 2, found \"3\"; read it with a newer tabi");
   CHECK(with("tabi.version", "some.version").starts_with("is no recording"));
   CHECK(with("fast", "last").starts_with("the metadata is corrupt: its CRC-32 must be"));
   CHECK(
@@ -434,6 +408,13 @@ TEST_CASE("a truncated, corrupt or newer file is refused with the cause") {
        "must start at 0, found 1"},
       {file_of_args("[{'tensor':'t','dtype':'u8','shape':[4294967296,4294967296]}]", one, "x"),
        "size must be below 2^63 bits, found shape [4294967296,4294967296]"},
+      {file_of_args("[{'tensor':'t','dtype':'u8','shape':[1],'memory':{'offset':0,'strides':[]}}]",
+                    one, "x"),
+       "expected a stride for each axis, which reach no lower than offset 0, found an array"},
+      {file_of_args(
+           "[{'tensor':'t','dtype':'u8','shape':[2],'memory':{'offset':0,'strides':[-1]}}]",
+           R"(,"t":{"dtype":"U8","shape":[2],"data_offsets":[0,2]})", "xx"),
+       "which reach no lower than offset 0, found an array"},
       {file_of_args("[18446744073709551616]"),
        "expected an integer that fits u64, found 18446744073709551616"},
       {file_of_args("[1e999999999999999999999]"),

@@ -131,6 +131,7 @@ double best_seconds(int rounds, Body body) {
 
 void add_own_variants(Suite& suite);
 void report_scaling();
+void report_growth();
 
 }  // namespace bench
 

@@ -136,6 +136,7 @@ int report(const Suite& suite, std::span<char*> words) {
   std::printf("\nscalars, tabi: %.1f ns on one thread, %.1f ns on each of two\n",
               nanoseconds(typed), nanoseconds(typed, 2));
   report_scaling();
+  report_growth();
   if (counts.empty()) std::printf("skipped: instructions and allocations, which need valgrind\n");
   return 0;
 }

@@ -15,3 +15,12 @@ foreach(topic arguments arrays signatures)
                      -P "${CMAKE_CURRENT_SOURCE_DIR}/run.cmake")
   endforeach()
 endforeach()
+
+add_test(NAME warns.lifetimes
+         COMMAND "${CMAKE_COMMAND}" "-DCOMPILER=${CMAKE_CXX_COMPILER}" "-DFLAGS=${flags}"
+                 "-DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/lifetimes.cpp"
+                 "-DMARK=$<$<CXX_COMPILER_ID:Clang,AppleClang>:(Clang )?>warns"
+                 -P "${CMAKE_CURRENT_SOURCE_DIR}/warnings.cmake")
+# Only so that the linter has its flags.
+add_library(lifetimes OBJECT EXCLUDE_FROM_ALL lifetimes.cpp)
+target_link_libraries(lifetimes PRIVATE tabi_develop)

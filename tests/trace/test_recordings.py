@@ -9,7 +9,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-from safetensors import safe_open
+from safetensors import deserialize, safe_open
 from safetensors.numpy import load_file, save_file
 
 VERSION1 = Path(__file__).parent / "data" / "version1.safetensors"
@@ -62,6 +62,21 @@ def test_metadata_is_as_documented(sample):
     finite = [True, None, -(2**63), 2**64 - 1, 0.1, -0.0, 1e300]
     assert extra["dict"][-1] == ["numbers", [*finite, {"float": "-inf"}, {"float": "nan"}]]
     assert dict(call["results"][0]["dict"])["state"] == {"handle": "state"}
+
+
+def test_small_floats_have_the_names_of_safetensors(tmp_path):
+    path = tmp_path / "floats.safetensors"
+    command = [os.environ["TABI_TESTS"], "small floats have safetensors*"]
+    subprocess.run(command, env={**os.environ, "TABI_TRACE_SAMPLE": str(path)}, check=True)
+    tensors = dict(deserialize(path.read_bytes()))
+    names = ["F8_E4M3FNUZ", "F8_E5M2FNUZ", "F8_E8M0", "F6_E2M3", "F6_E3M2", "F4"]
+    stored = [tensors[f"args[0][{i}]"] for i in range(7)]
+    assert [(t["dtype"], t["shape"]) for t in stored] == [(n, [2, 2]) for n in names] + [
+        ("U8", [1])
+    ]
+    kinds = [ml_dtypes.float8_e4m3fnuz, ml_dtypes.float8_e5m2fnuz, ml_dtypes.float8_e8m0fnu]
+    for tensor, kind in zip(stored, kinds, strict=False):
+        assert np.frombuffer(tensor["data"], kind).tolist() == [0.5, 1, 2, 4]
 
 
 def write_score(path, error=0.0, function="score"):

@@ -97,13 +97,13 @@ class Callee {
         name, new_error(ErrorCode::malformed, "a TabiFunction's call must not be null", {}))};
   }
 
-  std::string_view name() const noexcept { return function_->name; }
+  std::string_view name() const noexcept TABI_LIFETIMEBOUND { return function_->name; }
   // JSON for parse_signature; empty if the function has none.
-  std::string_view reflection() const noexcept {
+  std::string_view reflection() const noexcept TABI_LIFETIMEBOUND {
     return function_->signature != nullptr ? function_->signature : "";
   }
   // Valid while any copy of this lives.
-  const TabiFunction& abi() const noexcept { return *function_; }
+  const TabiFunction& abi() const noexcept TABI_LIFETIMEBOUND { return *function_; }
 
  private:
   // What to bind in the callee's place.

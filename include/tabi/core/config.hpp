@@ -36,6 +36,20 @@
 #define TABI_HIDDEN __attribute__((visibility("hidden")))
 #endif
 
+// On a parameter, or after a member function: what it gives refers to that, so Clang warns if it
+// outlives it.
+#if defined(__clang__) && !defined(__CUDACC__)
+#define TABI_LIFETIMEBOUND [[clang::lifetimebound]]
+#else
+#define TABI_LIFETIMEBOUND
+#endif
+
+#if (defined(__GNUC__) || defined(__clang__)) && !defined(__CUDACC__)
+#define TABI_MAY_COPY_UNSET __attribute__((no_sanitize("bool", "enum")))
+#else
+#define TABI_MAY_COPY_UNSET
+#endif
+
 #ifdef __CUDACC__
 #define TABI_HOST_DEVICE __host__ __device__
 #else

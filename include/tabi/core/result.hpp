@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "tabi/core/error.hpp"
+#include "tabi/core/expiring.hpp"
 
 namespace tabi::inline v1 {
 
@@ -62,6 +63,8 @@ inline Failure failure_of(const ResultBase& result) noexcept {
 // Error, or prints it and aborts where exceptions are off.
 template <class T>
 class [[nodiscard]] Result : public detail::ResultBase {
+  using Stored = detail::expiring_t<T>;
+
  public:
   using value_type = T;
 
@@ -70,14 +73,15 @@ class [[nodiscard]] Result : public detail::ResultBase {
              !std::is_same_v<std::remove_cvref_t<U>, Error> &&
              !std::is_same_v<std::remove_cvref_t<U>, detail::Failure> &&
              std::is_convertible_v<U, T>)
-  Result(U&& value) : value_(std::forward<U>(value)) {}  // NOLINT(*-forwarding-reference-overload)
+  Result(U&& value)  // NOLINT(*-forwarding-reference-overload)
+      : value_(static_cast<T>(std::forward<U>(value))) {}
   Result(const Error& error) noexcept : ResultBase(error.to_abi()) {}
   Result(detail::Failure failure) noexcept : ResultBase(failure.error) {}
   // So that `return {a, b};` makes the T.
   template <class A, class B, class... Rest>
     requires(!std::is_same_v<std::remove_cvref_t<A>, detail::Unchecked>)
   Result(A&& a, B&& b, Rest&&... rest)
-      : value_{std::forward<A>(a), std::forward<B>(b), std::forward<Rest>(rest)...} {}
+      : value_(T{std::forward<A>(a), std::forward<B>(b), std::forward<Rest>(rest)...}) {}
   // Builds the value in place.
   template <class Make>
   TABI_INLINE Result(detail::Unchecked /*tag*/, Make make) : value_(make()) {}
@@ -91,45 +95,49 @@ class [[nodiscard]] Result : public detail::ResultBase {
   Result(const Result& other)
     requires std::is_copy_constructible_v<T>
       : ResultBase(other) {
-    if (other) emplace(other.value_);
+    if (other) emplace(other.get());
   }
   Result(Result&& other) noexcept(std::is_nothrow_move_constructible_v<T>) : ResultBase(other) {
-    if (other) emplace(std::move(other.value_));
+    if (other) emplace(std::move(other.get()));
   }
   Result& operator=(Result other) {
     if (*this && other) {
-      value_ = std::move(other.value_);
+      get() = std::move(other.get());
     } else if (other) {
-      emplace(std::move(other.value_));
+      emplace(std::move(other.get()));
     } else if (*this) {
-      value_.~T();
+      value_.~Stored();
     }
     ResultBase::operator=(other);
     return *this;
   }
   TABI_INLINE ~Result() {
-    if (*this) value_.~T();
+    if (*this) value_.~Stored();
   }
 
-  TABI_INLINE T& value() & { return require_value(), value_; }
-  TABI_INLINE const T& value() const& { return require_value(), value_; }
+  TABI_INLINE T& value() & TABI_LIFETIMEBOUND { return require_value(), value_; }
+  TABI_INLINE const T& value() const& TABI_LIFETIMEBOUND { return require_value(), value_; }
   // By value, so that no reference outlives a temporary Result.
-  TABI_INLINE T value() && { return require_value(), std::move(value_); }
+  TABI_INLINE T value() && { return require_value(), std::move(get()); }
 
-  T& operator*() & { return value(); }
-  const T& operator*() const& { return value(); }
+  T& operator*() & TABI_LIFETIMEBOUND { return value(); }
+  const T& operator*() const& TABI_LIFETIMEBOUND { return value(); }
   T operator*() && { return std::move(*this).value(); }
-  T* operator->() { return &value(); }
-  const T* operator->() const { return &value(); }
+  T* operator->() & TABI_LIFETIMEBOUND { return &value(); }
+  const T* operator->() const& TABI_LIFETIMEBOUND { return &value(); }
+  Stored* operator->() && TABI_LIFETIMEBOUND { return require_value(), &value_; }
 
  private:
+  TABI_INLINE T& get() { return value_; }
+  TABI_INLINE const T& get() const { return value_; }
+
   template <class U>
   void emplace(U&& value) {
-    ::new (static_cast<void*>(&value_)) T(std::forward<U>(value));
+    ::new (static_cast<void*>(&value_)) Stored(static_cast<T>(std::forward<U>(value)));
   }
 
   union {
-    T value_;
+    Stored value_;
   };
 };
 

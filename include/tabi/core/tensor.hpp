@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <new>
@@ -11,7 +12,16 @@
 #include "tabi/core/result.hpp"
 
 namespace tabi::inline v1 {
+
+class Tensor;
+
 namespace detail {
+
+template <std::same_as<Tensor> T>
+struct Expiring<T> : ExpiringBase<T> {
+  using ExpiringBase<T>::ExpiringBase;
+  RetainedSpan<const i64, T> shape() const { return {T::shape(), *this}; }
+};
 
 // DLPack's flags; 1.0's header lacks the second.
 enum : u8 { dlpack_read_only = 1, dlpack_padded = 4 };
@@ -162,11 +172,13 @@ class Tensor {
 
   explicit operator bool() const noexcept { return cell_.raw().kind == TABI_TENSOR; }
 
-  const DLTensor& dl() const noexcept { return *this ? *cell_.raw().as.tensor : detail::no_tensor; }
+  const DLTensor& dl() const noexcept TABI_LIFETIMEBOUND {
+    return *this ? *cell_.raw().as.tensor : detail::no_tensor;
+  }
   DType dtype() const noexcept { return dl().dtype; }
   DLDevice device() const noexcept { return dl().device; }
   int rank() const noexcept { return dl().ndim; }
-  std::span<const i64> shape() const noexcept {
+  std::span<const i64> shape() const noexcept TABI_LIFETIMEBOUND {
     return {dl().shape, static_cast<std::size_t>(rank())};
   }
   i64 extent(int axis) const noexcept { return dl().shape[axis]; }
@@ -176,7 +188,7 @@ class Tensor {
   // Of the elements alone, rounded up to whole bytes.
   i64 byte_size() const noexcept { return detail::byte_count(dl(), cell_.raw().flags); }
   // The first element; or the handle, on a device whose memory has no addresses.
-  void* data() const noexcept {
+  void* data() const noexcept TABI_LIFETIMEBOUND {
     return detail::data_is_address(device()) ? detail::address_of(dl()) : dl().data;
   }
 

@@ -1,6 +1,7 @@
 // Values whose types are known only at run time.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstring>
 #include <initializer_list>
@@ -17,6 +18,7 @@
 
 namespace tabi::inline v1 {
 
+class Value;
 class List;
 class Dict;
 
@@ -27,6 +29,22 @@ template <class T>
 struct ValueAs;
 template <class T>
 struct ValueFrom {};
+
+template <std::same_as<Value> V>
+struct Expiring<V> : ExpiringBase<V> {
+  using ExpiringBase<V>::ExpiringBase;
+
+  template <class T>
+    requires(!ValueAs<T>::is_view)
+  Result<T> as() const {
+    return V::template as<T>();
+  }
+  template <class T>
+    requires ValueAs<T>::is_view
+  TABI_VIEW_OF_TEMPORARY Result<T> as() const {
+    return V::template as<T>();
+  }
+};
 
 class OwnedKey : public std::string_view {
  public:
@@ -149,10 +167,10 @@ class SharedContainer {
   }
   bool empty() const noexcept { return size() == 0; }
   // A change of size invalidates these.
-  ItemIterator<ValueReader, keyed> begin() const {
+  ItemIterator<ValueReader, keyed> begin() const TABI_LIFETIMEBOUND {
     return ItemIterator<ValueReader, keyed>(cells().items);
   }
-  ItemIterator<ValueReader, keyed> end() const {
+  ItemIterator<ValueReader, keyed> end() const TABI_LIFETIMEBOUND {
     return ItemIterator<ValueReader, keyed>(cells().items + cells().size);
   }
 

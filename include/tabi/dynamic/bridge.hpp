@@ -69,6 +69,8 @@ struct KeyedReader {
 
 template <class T>
 struct ValueAs {
+  static constexpr bool is_view = borrows<T>();
+
   template <bool Temporary>
   static Result<T> read(const Value& value) {
     static_assert(
@@ -81,6 +83,8 @@ struct ValueAs {
 // These are the Value itself, if it is of the kind that the descriptor Like takes.
 template <class T, class Like>
 struct SameCell {
+  static constexpr bool is_view = false;
+
   template <bool Temporary>
   static Result<T> read(const Value& value) {
     constexpr u32 kind = cell_kind_of(*slot_of<Like>().node);

@@ -14,7 +14,22 @@
 #include "tabi/typed/bind.hpp"
 
 namespace tabi::inline v1 {
+
+class Module;
+
 namespace detail {
+
+template <std::same_as<Module> M>
+struct Expiring<M> : ExpiringBase<M> {
+  using ExpiringBase<M>::ExpiringBase;
+
+  auto functions() const {
+    std::vector<Callee> copy(M::functions().begin(), M::functions().end());
+    const std::span<const Callee> all = copy;
+    return RetainedSpan<const Callee, Ref<>>(all,
+                                             Ref<>(new Box<std::vector<Callee>>(std::move(copy))));
+  }
+};
 
 struct NoFunction {
   std::string_view name;
@@ -70,7 +85,7 @@ class Module {
   }
 
   // Sorted by name.
-  std::span<const Callee> functions() const& { return functions_; }
+  std::span<const Callee> functions() const& TABI_LIFETIMEBOUND { return functions_; }
   std::vector<Callee> functions() && { return std::move(functions_); }
 
   // Compares Sig with the function's reflection, once. The name of an only function may be left

@@ -100,6 +100,9 @@ class ReflectionReader {
   bool items(u32 parent, Jsons list, Around around) {
     const Kind kind = out_.nodes[parent].kind;
     const u32 first = out_.add_items(parent, list.size());
+    if (const size_t types = out_.nodes.size() - size_t{2}; types > max_slots) {
+      return source_.too_many(list[list.size() - (types - max_slots)].offset, {max_slots, "type"});
+    }
     NameIndex names;
     for (u32 i = 0; i < list.size(); ++i) {
       const Json* item = &list[i];

@@ -13,7 +13,7 @@ namespace tabi::inline v1::detail {
 static_assert(std::endian::native == std::endian::little,
               "tabi: recordings need a little-endian machine, because safetensors files are that");
 
-enum : u32 { recording_version = 1, max_header_bytes = 8U << 20U };
+enum : u32 { newest_recording_version = 2, max_header_bytes = 8U << 20U };
 
 TABI_COLD TabiError* refuse_long_header() {
   return fail(ErrorCode::limit,
@@ -23,33 +23,57 @@ TABI_COLD TabiError* refuse_long_header() {
 // How a tensor stands in a safetensors header. The other types go as a row of bytes.
 class StoredType {
  public:
-  explicit StoredType(const DLTensor& t) : tensor_(t), bytes_(byte_count(t, 0)) {
+  explicit StoredType(const DLTensor& t, u32 version = newest_recording_version)
+      : tensor_(t), bytes_(byte_count(t, 0)) {
     constexpr struct {
       DType dtype;
       const char* name;
-    } names[] = {
-        {dtype_of<bool>, "BOOL"},     {dtype_of<u8>, "U8"},     {dtype_of<i8>, "I8"},
-        {dtype_of<u16>, "U16"},       {dtype_of<i16>, "I16"},   {dtype_of<u32>, "U32"},
-        {dtype_of<i32>, "I32"},       {dtype_of<u64>, "U64"},   {dtype_of<i64>, "I64"},
-        {dtype_of<f16>, "F16"},       {dtype_of<bf16>, "BF16"}, {dtype_of<f32>, "F32"},
-        {dtype_of<f64>, "F64"},       {dtype_of<c64>, "C64"},   {dtype_of<f8e4m3fn>, "F8_E4M3"},
-        {dtype_of<f8e5m2>, "F8_E5M2"}};
+      u32 since = 1;
+    } names[] = {{dtype_of<bool>, "BOOL"},
+                 {dtype_of<u8>, "U8"},
+                 {dtype_of<i8>, "I8"},
+                 {dtype_of<u16>, "U16"},
+                 {dtype_of<i16>, "I16"},
+                 {dtype_of<u32>, "U32"},
+                 {dtype_of<i32>, "I32"},
+                 {dtype_of<u64>, "U64"},
+                 {dtype_of<i64>, "I64"},
+                 {dtype_of<f16>, "F16"},
+                 {dtype_of<bf16>, "BF16"},
+                 {dtype_of<f32>, "F32"},
+                 {dtype_of<f64>, "F64"},
+                 {dtype_of<c64>, "C64"},
+                 {dtype_of<f8e4m3fn>, "F8_E4M3"},
+                 {dtype_of<f8e5m2>, "F8_E5M2"},
+                 {dtype_of<f8e4m3fnuz>, "F8_E4M3FNUZ", 2},
+                 {dtype_of<f8e5m2fnuz>, "F8_E5M2FNUZ", 2},
+                 {dtype_of<f8e8m0fnu>, "F8_E8M0", 2},
+                 {dtype_of<f6e2m3fn>, "F6_E2M3", 2},
+                 {dtype_of<f6e3m2fn>, "F6_E3M2", 2},
+                 {dtype_of<f4e2m1fn>, "F4", 2}};
+    // safetensors has no tensor that ends within a byte.
+    if (element_count(t) * t.dtype.bits % 8 != 0) return;
     for (const auto& known : names) {
-      if (known.dtype == t.dtype) name_ = known.name;
+      if (known.dtype != t.dtype || known.since > version) continue;
+      name_ = known.name;
+      version_ = known.since;
     }
   }
 
+  // The lowest that has this form.
+  u32 version() const { return version_; }
   const char* name() const { return name_ != nullptr ? name_ : "U8"; }
   Numbers shape() const {
     return name_ != nullptr ? Numbers{tensor_.shape, tensor_.ndim} : Numbers{&bytes_, 1};
   }
-  int element_bytes() const { return name_ != nullptr ? tensor_.dtype.bits / 8 : 1; }
+  int element_bytes() const { return name_ != nullptr ? (tensor_.dtype.bits + 7) / 8 : 1; }
   i64 bytes() const { return bytes_; }
 
  private:
   const DLTensor& tensor_;
   i64 bytes_;
   const char* name_ = nullptr;
+  u32 version_ = 1;
 };
 
 // Row `n` is the remainder of a byte with `n` more behind it.

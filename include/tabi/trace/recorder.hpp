@@ -148,7 +148,8 @@ struct detail::WatcherFor<Recorder> {
                            args_after.raw(),
                            results.tree().raw(),
                            call.error ? &*call.error : nullptr,
-                           call.duration.count()};
+                           call.duration.count(),
+                           may_write_ ? args.live() : std::span<const TabiValue>()};
     return write_whole(path, [&saved](File& file) {
       return RecordingWriter().save(saved,
                                     [&file](std::string_view bytes) { return file.write(bytes); });

@@ -92,11 +92,13 @@ class RecordingReader {
       return fail(ErrorCode::malformed,
                   Text() << "is no recording: its metadata has no \"tabi.version\"");
     }
-    if (const i64 number = whole_number(version->text); number != recording_version) {
-      return fail(ErrorCode::version, Text() << "the format's version must be "
-                                             << +recording_version << ", found " << *version
+    const i64 number = whole_number(version->text);
+    if (number < 1 || number > newest_recording_version) {
+      return fail(ErrorCode::version, Text() << "the format's version must be 1 to "
+                                             << +newest_recording_version << ", found " << *version
                                              << (number > 0 ? "; read it with a newer tabi" : ""));
     }
+    index_.set_version(static_cast<u32>(number));
 
     const Json* signature = nullptr;
     const Json* crc = nullptr;

@@ -32,8 +32,8 @@ inline Signature without_placement(const Signature& signature, bool keep_writabl
   return {{}, std::move(copy)};
 }
 
-// Takes row-major host tensors for a function that wants them on a device or further aligned, and
-// copies back those that it may write.
+// Takes host tensors for a function that wants them on a device, in another layout or further
+// aligned, and copies back those that it may write.
 struct Staged {
   static Result<Callee> of(const Callee& callee) {
     const Result<Wrapped> wrapped = Wrapped::of(callee);
@@ -51,8 +51,11 @@ struct Staged {
       if (from.kind != TABI_TENSOR || at.slot.node == nullptr) return nullptr;
       const Options& options = at.slot->options;
       const bool upload = options.place != Place::host && is_set(required_device(abi));
-      if (!upload && options.alignment <= host_alignment) return nullptr;
       const DLTensor& t = *from.as.tensor;
+      i64 stride = 0;
+      if (!upload && misalignment(t, alignment_of(options, t.dtype)) == 0 &&
+          misplaced_axis(t, dense_axes(options.layout, t.ndim), stride) < 0)
+        return nullptr;
       const DLTensor like = blank_tensor(upload ? context.device : cpu(), t.dtype,
                                          {t.shape, static_cast<size_t>(t.ndim)});
       Cell made;
@@ -119,13 +122,17 @@ class Replayer {
                                            << options_.absolute << " and " << options_.relative);
     }
     // The function gets copies, so that the recording can be replayed again.
-    const auto copy = [](const Spot& at, const TabiValue& from, TabiValue& to) -> TabiError* {
+    SharedBlock block;
+    if (TabiError* error = block.allocate_for(cell_of(recording_.args))) return error;
+    const auto copy = [&block](const Spot& at, const TabiValue& from, TabiValue& to) -> TabiError* {
       if (from.kind == TABI_HANDLE) {
         return refuse_at(ErrorCode::unsupported, at,
                          Text() << "a recording does not hold the object of a handle<"
                                 << Escaped{unsaved_type(from)} << '>');
       }
-      return from.kind == TABI_TENSOR ? copy_to_host({}, from, to) : nullptr;
+      if (from.kind != TABI_TENSOR) return nullptr;
+      const SharedArgumentBox* shared = SharedArgumentBox::in(from);
+      return shared != nullptr ? block.place(shared->value, to) : copy_to_host({}, from, to);
     };
     List args;
     if (TabiError* error =

@@ -98,10 +98,10 @@ class Snapshot {
   // The tree again, with a new copy of each tensor that has changed since `take`. Those that had no
   // owner must still be there.
   TabiError* retake(const Context& context, const Spot& root, Cell& out) const {
-    const TabiValue* live = live_.raw().kind == TABI_LIST ? live_.raw().as.list->items : nullptr;
+    const TabiValue* next = live().data();
     const auto copy = [&](const Spot& at, const TabiValue& old, TabiValue& to) -> TabiError* {
       if (old.kind != TABI_TENSOR) return nullptr;
-      if (TabiError* error = copy_to_host(context, *live++, to)) return located(at, error);
+      if (TabiError* error = copy_to_host(context, *next++, to)) return located(at, error);
       if (bytes_of(*to.as.tensor) == bytes_of(*old.as.tensor)) release(std::exchange(to, {}));
       return nullptr;
     };
@@ -109,11 +109,15 @@ class Snapshot {
   }
 
   const Cell& tree() const { return tree_; }
+  // The tensors that were copied, in order.
+  std::span<const TabiValue> live() const {
+    if (live_.raw().kind != TABI_LIST) return {};
+    return {live_.raw().as.list->items, live_.raw().as.list->size};
+  }
 
  private:
   bool remember(const TabiValue& tensor) {
-    const size_t size = live_.raw().kind == TABI_LIST ? live_.raw().as.list->size : 0;
-    if (!unshare(live_, TABI_LIST, size + 1)) return false;
+    if (!unshare(live_, TABI_LIST, live().size() + 1)) return false;
     TabiList& list = *live_.raw().as.list;
     list.items[list.size++] = Cell::share(tensor).leak();
     return true;
@@ -126,7 +130,7 @@ class Snapshot {
   }
 
   Cell tree_;
-  Cell live_;  // a list of the tensors that were copied, in order
+  Cell live_;
 };
 
 }  // namespace tabi::inline v1::detail

@@ -24,6 +24,8 @@ TABI_COLD TabiError* refuse_checksum(const Text& what, const Text& wanted, u32 f
 // It allocates no more for tensors than the file has bytes.
 class TensorIndex {
  public:
+  void set_version(u32 version) { version_ = version; }
+
   // The data lies from `start` to `size` in the file.
   TabiError* list(Document& header, u64 start, u64 size) {
     if (!list_entries(header)) return header.error();
@@ -51,7 +53,7 @@ class TensorIndex {
     if (entry->tensor.raw().kind != TABI_NULL) {
       return call.refuse(name, Text() << "repeated tensor " << name);
     }
-    const StoredType type(like);
+    const StoredType type(like, version_);
     const Numbers shape = type.shape();
     if (!entry->dtype->is_string(type.name()) || entry->end - entry->begin != type.bytes() ||
         !std::equal(entry->shape.begin(), entry->shape.end(), shape.data,
@@ -138,6 +140,7 @@ class TensorIndex {
     return true;
   }
 
+  u32 version_ = 1;
   std::vector<Entry> entries_;  // by name
   std::vector<const Entry*> by_offset_;
 };

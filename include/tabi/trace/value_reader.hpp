@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "tabi/trace/shared_memory.hpp"
 #include "tabi/trace/tensor_index.hpp"
 
 namespace tabi::inline v1::detail {
@@ -189,7 +190,30 @@ class RecordedValues {
       describe(cause, defect, like);
       return call_.refuse(*extents, cause, ErrorCode::limit);
     }
-    return data(json, like, out) && (changed == nullptr || data(*changed, like, after));
+    const Json* place = nullptr;
+    return data(json, like, out) && (changed == nullptr || data(*changed, like, after)) &&
+           call_.find(json, "memory", place) && (place == nullptr || memory(*place, out));
+  }
+
+  bool memory(const Json& json, TabiValue& tensor) {
+    const Json* offset = call_.get(json, "offset");
+    const Json* strides = call_.get(json, "strides");
+    SharedArgument shared{Cell::share(tensor), 0, {}};
+    if (offset == nullptr || strides == nullptr ||
+        !call_.whole(*offset, shared.offset, i64{1} << 60) ||
+        !call_.is(*strides, Type::array, "an array of numbers")) {
+      return false;
+    }
+    for (const Json& stride : strides->items) {
+      if (!integer(stride, shared.strides.emplace_back())) return false;
+    }
+    if (!shared.is_valid()) {
+      return call_.expected(*strides, "a stride for each axis, which reach no lower than offset 0");
+    }
+    auto* box = new SharedArgumentBox(std::move(shared));
+    box->tensor = *tensor.as.tensor;
+    release(std::exchange(tensor, pointer_cell(TABI_TENSOR, TABI_COUNTED, &box->tensor)));
+    return true;
   }
 
   bool data(const Json& json, const DLTensor& like, TabiValue& out) {

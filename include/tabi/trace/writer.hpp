@@ -6,6 +6,7 @@
 #include <cmath>
 #include <string_view>
 
+#include "tabi/trace/shared_memory.hpp"
 #include "tabi/trace/snapshot.hpp"
 
 namespace tabi::inline v1::detail {
@@ -20,6 +21,8 @@ struct CallToSave {
   const TabiValue& results;
   const Error* error;
   i64 nanoseconds;
+  // The tensors of `args` as the call had them; none if it could write to none.
+  std::span<const TabiValue> live;
 };
 
 constexpr bool is_utf8(std::string_view text) {
@@ -33,6 +36,20 @@ constexpr bool is_utf8(std::string_view text) {
 constexpr bool is_word_character(char c) {
   const int lower = c | 0x20;
   return (lower >= 'a' && lower <= 'z') || (c >= '0' && c <= '9') || c == '_';
+}
+
+// As the reader counts them. The JSON has no space between its tokens.
+constexpr size_t count_json_values(std::string_view json) {
+  size_t values = 1;
+  bool quoted = false;
+  for (size_t i = 0; i + 1 < json.size(); ++i) {
+    const char c = json[i];
+    if (quoted && c == '\\') ++i;
+    if (c == '"') quoted = !quoted;
+    const bool opens = (c == '[' && json[i + 1] != ']') || (c == '{' && json[i + 1] != '}');
+    if (!quoted && (opens || c == ',')) ++values;
+  }
+  return values;
 }
 
 // Any bytes, as JSON.
@@ -117,6 +134,9 @@ class RecordingWriter {
   }
 
   TabiError* describe(const CallToSave& call) {
+    live_ = call.live;
+    offsets_ = place_shared(live_, arena_);
+    if (offsets_ == nullptr) return no_memory();
     call_ << R"({"function":)" << JsonBytes{call.function} << R"(,"nanoseconds":)"
           << call.nanoseconds << R"(,"args":)";
     if (TabiError* error = value(call.roots.args(), call.args, call.args_after)) return error;
@@ -130,16 +150,17 @@ class RecordingWriter {
             << JsonBytes{message_of(*error.get())} << '}';
     }
     call_ << '}';
-    // The reader's limit. One of these stands before every value.
-    const auto values = std::count_if(call_.view().begin(), call_.view().end(),
-                                      [](char c) { return c == ',' || c == '[' || c == '{'; });
-    if (values < i64{max_json_values}) return check(call_);
+    if (count_json_values(call_.view()) <= max_json_values) return check(call_);
     return fail(ErrorCode::limit, Text() << "a recording must have at most "
                                          << Count{max_json_values, "JSON value"} << ", found more");
   }
 
   TabiError* make_header(std::string_view signature) {
-    header_ << R"({"__metadata__":{"tabi.version":")" << +recording_version << "\",";
+    u32 version = 1;
+    each_entry([&](const Entry& entry) {
+      version = (std::max)(version, StoredType(*entry.tensor).version());
+    });
+    header_ << R"({"__metadata__":{"tabi.version":")" << version << "\",";
     if (!signature.empty()) header_ << R"("tabi.signature":)" << JsonBytes{signature} << ',';
     header_ << R"("tabi.call":)" << JsonBytes{call_.view()} << R"(,"tabi.crc32":")"
             << checksum(call_.view(), checksum(signature)) << "\"}";
@@ -212,6 +233,7 @@ class RecordingWriter {
   TabiError* tensor(const Spot& at, const DLTensor& t, const DLTensor& after) {
     if (!entry("", at, t)) return no_memory();
     call_ << R"(,"dtype":")" << DTypeText{t.dtype} << R"(","shape":)" << Numbers{t.shape, t.ndim};
+    if (!live_.empty()) memory();
     if (&after != &t) {
       call_ << R"(,"after":)";
       if (!entry("after.", at, after)) return no_memory();
@@ -219,6 +241,18 @@ class RecordingWriter {
     }
     call_ << '}';
     return nullptr;
+  }
+
+  // Of the next argument.
+  void memory() {
+    const DLTensor& t = *live_.front().as.tensor;
+    live_ = live_.subspan(1);
+    if (const BlockOffset offset = *offsets_++; offset != unshared) {
+      i64 strides[max_rank];
+      for (int axis = 0; axis < t.ndim; ++axis) strides[axis] = stride_of(t, axis);
+      call_ << R"(,"memory":{"offset":)" << offset << R"(,"strides":)" << Numbers{strides, t.ndim}
+            << '}';
+    }
   }
 
   // Leaves its object open.
@@ -236,6 +270,8 @@ class RecordingWriter {
 
   Text call_;
   Text header_;
+  std::span<const TabiValue> live_;
+  const BlockOffset* offsets_ = nullptr;
   Entry* first_ = nullptr;
   Entry** last_ = &first_;
   Arena arena_;

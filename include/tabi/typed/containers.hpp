@@ -96,11 +96,14 @@ class OpenView : public OpenContainer<D, Keyed, TabiValue> {
  public:
   OpenView() = default;
   // From one whose items are sure to fit, unless it is a temporary Owned.
+  template <ContainerConverts<Self> V>
+    requires(!IsOwned<V>::value)
+  OpenView(const V& view) : Base(Access::cell(view)) {}
   template <class V>
-    requires(ContainerConverts<std::remove_cvref_t<V>, Self> &&
-             (std::is_lvalue_reference_v<V> || !IsOwned<std::remove_cv_t<V>>::value))
-  OpenView(V&& other)
-      : Base(raw(Access::cell(other))) {}  // NOLINT(*-forwarding-reference-overload)
+    requires(ContainerConverts<std::remove_cvref_t<V>, Self> && std::is_lvalue_reference_v<V> &&
+             IsOwned<std::remove_cvref_t<V>>::value)
+  OpenView(V&& owner TABI_LIFETIMEBOUND)  // NOLINT(*-forwarding-reference-overload)
+      : Base(raw(Access::cell(owner))) {}
   template <Hold H>
   TABI_INLINE explicit OpenView(From<H> from) : Base(from.cell) {}
 };
@@ -120,7 +123,7 @@ class OpenOwner
   template <Hold H>
   TABI_INLINE explicit OpenOwner(From<H> from) : Base(hold<View>(from)) {}
 
-  View view() const& { return View(From<Hold::share>{this->cell_.raw()}); }
+  View view() const& TABI_LIFETIMEBOUND { return View(From<Hold::share>{this->cell_.raw()}); }
   View view() const&& = delete;
 
   void reserve(size_t count) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <new>
+#include <optional>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -14,6 +15,7 @@
 #include "tabi/typed/keywords.hpp"
 #include "tabi/typed/protocols.hpp"
 #include "tabi/typed/read.hpp"
+#include "tabi/typed/recognise.hpp"
 
 namespace tabi::inline v1::detail {
 
@@ -215,6 +217,23 @@ class OptionalFrame {
   bool present_;
 };
 
+// For a ListOf or DictOf view whose items `Inner` reads. It may be of a List that has changed since
+// it was checked, and then goes as it is, for the callee to judge.
+template <class View, class Inner>
+class RecheckedFrame {
+ public:
+  template <class T>
+  RecheckedFrame(TabiValue& cell, T& view, bool& ok) {
+    cell = Access::cell(view);
+    if (cell.kind == TABI_NULL || !Ref(verify<View>(cell, "", Role::item))) {
+      inner_.emplace(cell, view, ok);
+    }
+  }
+
+ private:
+  std::optional<Inner> inner_;
+};
+
 // The cells of the record D, from the given values in a T.
 template <class D, class T, class Indices = std::make_index_sequence<Descriptor<D>::size>>
 struct Items;
@@ -255,14 +274,14 @@ struct TupleFrame;
 template <class Item, class T, bool Keyed, size_t... I>
 struct TupleFrame<Item, T, Keyed, std::index_sequence<I...>> {
   template <size_t J>
-  using For = FeedFor<Item, decltype(given_at<J>(std::declval<T&>()))>;
+  using For = FeedFor<Item, decltype(given_at<Item, J>(std::declval<T&>()))>;
   template <size_t J>
   using One = typename For<J>::type;
   static constexpr bool vouches = all_of({For<I>::vouches..., true});
   static constexpr size_t step = Keyed ? 2 : 1;
 
   TupleFrame(TabiValue& cell, [[maybe_unused]] T& values, [[maybe_unused]] bool& ok)
-      : frames{{One<I>(cells[(step * I) + step - 1], given_at<I>(values), ok)}...},
+      : frames{{One<I>(cells[(step * I) + step - 1], given_at<Item, I>(values), ok)}...},
         list{cells, step * sizeof...(I)} {
     if constexpr (Keyed) {
       using Keys = typename Given<std::remove_cv_t<T>>::Keys;

@@ -128,36 +128,37 @@ struct Caller {
   }
 };
 
-// What `with` and `into` give. It refers to its Function, and to the outputs that were lvalues.
-template <class Sig, class Outputs>
+// What `with` and `into` give. `Held` is a reference to the Function's Bound, or a copy if that was
+// a temporary. It refers to the outputs that were lvalues.
+template <class Sig, class Held, class Outputs = void>
 class PreparedCall {
  public:
-  PreparedCall(const Callee& callee, const Context& context, Outputs outputs)
-      : callee_(callee), context_(to_abi(context)), outputs_(std::move(outputs)) {}
+  PreparedCall(const Bound& bound, const Context& context, Outputs outputs)
+      : bound_(bound), context_(to_abi(context)), outputs_(std::move(outputs)) {}
 
-  PreparedCall with(const Context& context) const { return {callee_, context, outputs_}; }
+  PreparedCall with(const Context& context) const { return {bound_, context, outputs_}; }
 
   template <class... A>
   Result<void> operator()(A&&... args) const {
-    return Caller<Sig>::call_into(callee_, &context_, outputs_, refer_to(args...));
+    return Caller<Sig>::call_into(bound_.callee, &context_, outputs_, refer_to(args...));
   }
 
  private:
-  const Callee& callee_;
+  Held bound_;
   TabiContext context_;
   Outputs outputs_;
 };
 
-template <class Sig>
-class PreparedCall<Sig, void> {
+template <class Sig, class Held>
+class PreparedCall<Sig, Held, void> {
  public:
   TABI_INLINE PreparedCall(const Bound& bound, const Context& context)
       : bound_(bound), context_(to_abi(context)) {}
 
   template <class... O>
   auto into(O&&... outputs) const {
-    return PreparedCall<Sig, Parts<O...>>(bound_.callee, from_abi(&context_),
-                                          {{std::forward<O>(outputs)}...});
+    return PreparedCall<Sig, Held, Parts<O...>>(bound_, from_abi(&context_),
+                                                {{std::forward<O>(outputs)}...});
   }
 
   template <class... A>
@@ -166,8 +167,21 @@ class PreparedCall<Sig, void> {
   }
 
  private:
-  const Bound& bound_;
+  Held bound_;
   TabiContext context_;
+};
+
+template <class Sig>
+struct Expiring<Function<Sig>> : ExpiringBase<Function<Sig>> {
+  using ExpiringBase<Function<Sig>>::ExpiringBase;
+
+  auto with(const Context& context) const {
+    return static_cast<const Function<Sig>&&>(*this).with(context);
+  }
+  template <class... O>
+  auto into(O&&... outputs) const {
+    return with({}).into(std::forward<O>(outputs)...);
+  }
 };
 
 template <class A, class B>
@@ -204,19 +218,28 @@ class Function {
     return detail::Caller<Sig>::call(bound_, nullptr, detail::refer_to(args...));
   }
 
-  // `f.with(context)(args...)`. The Function must outlive what this gives.
-  TABI_INLINE detail::PreparedCall<Sig, void> with(const Context& context) const {
+  // `f.with(context)(args...)`. What this gives keeps a temporary Function, and refers to any
+  // other.
+  TABI_INLINE detail::PreparedCall<Sig, const detail::Bound&> with(
+      const Context& context) const& TABI_LIFETIMEBOUND {
+    return {bound_, context};
+  }
+  detail::PreparedCall<Sig, detail::Bound> with(const Context& context) const&& {
     return {bound_, context};
   }
 
   // `f.into(outputs...)(args...)` puts each result in the caller's own buffer or variable, and
-  // gives a Result<void>. The Function must outlive what this gives.
+  // gives a Result<void>. It holds the Function as `with` does, and the outputs likewise.
   template <class... O>
-  auto into(O&&... outputs) const {
+  auto into(O&&... outputs) const& TABI_LIFETIMEBOUND {
     return with({}).into(std::forward<O>(outputs)...);
   }
+  template <class... O>
+  auto into(O&&... outputs) const&& {
+    return std::move(*this).with({}).into(std::forward<O>(outputs)...);
+  }
 
-  const Callee& callee() const { return bound_.callee; }
+  const Callee& callee() const TABI_LIFETIMEBOUND { return bound_.callee; }
 
  private:
   template <class>

@@ -1,4 +1,4 @@
-// `"scale"_a = 0.5f`, and how given values find their slots while compiling.
+// How given values find their slots while compiling, by position or by key.
 #pragma once
 
 #include <string_view>
@@ -7,38 +7,9 @@
 
 #include "tabi/core/cell.hpp"
 #include "tabi/typed/descriptor.hpp"
+#include "tabi/typed/keyword.hpp"
 
-namespace tabi::inline v1 {
-namespace detail {
-
-// Refers to an lvalue, and holds anything else.
-template <class K, class T>
-struct Keyword {
-  T value;
-};
-
-template <class K>
-struct Key {
-  static constexpr std::string_view view() { return K::view(); }
-
-  template <class T>
-  constexpr Keyword<K, T> operator=(T&& value) const {  // NOLINT(*-assign*, *-assignment*)
-    return {std::forward<T>(value)};
-  }
-};
-
-template <class T>
-struct KeyOfValue {
-  using type = NoKey;
-};
-template <class K, class T>
-struct KeyOfValue<Keyword<K, T>> {
-  using type = Key<K>;
-};
-template <class T>
-using key_of_value = typename KeyOfValue<std::remove_cvref_t<T>>::type;
-template <class T>
-concept IsKeyword = !std::is_same_v<key_of_value<T>, NoKey>;
+namespace tabi::inline v1::detail {
 
 // A fixed number of values, some with keys: a tuple, one of tabi's records, or a call's arguments.
 template <class T>
@@ -100,20 +71,12 @@ struct Given<T> {
   }
 };
 
-// Value J, without its keyword.
-template <size_t J, class V>
+// Value J without its keyword, for the slot D.
+template <class D, size_t J, class V>
 TABI_INLINE decltype(auto) given_at(V&& values) {
   using G = Given<std::remove_cvref_t<V>>;
   if constexpr (IsKeyword<decltype(G::template at<J>(std::forward<V>(values)))>) {
-    auto&& keyword = G::template at<J>(std::forward<V>(values));
-    using Held = decltype(keyword.value);
-    if constexpr (std::is_rvalue_reference_v<decltype(keyword)> &&
-                  !std::is_lvalue_reference_v<Held>) {
-      return static_cast<Held&&>(keyword.value);
-    } else {
-      auto& value = keyword.value;
-      return value;
-    }
+    return keyword_value<Descriptor<D>::output>(G::template at<J>(std::forward<V>(values)));
   } else {
     return G::template at<J>(std::forward<V>(values));
   }
@@ -325,18 +288,8 @@ TABI_INLINE decltype(auto) value_for(V&& values) {
   } else if constexpr (source == other_keywords) {
     return gather_keywords<P>(values, std::make_index_sequence<P::plan.other_count>{});
   } else {
-    return given_at<static_cast<size_t>(source)>(std::forward<V>(values));
+    return given_at<D, static_cast<size_t>(source)>(std::forward<V>(values));
   }
 }
 
-}  // namespace detail
-
-inline namespace literals {
-
-template <detail::Name K>
-constexpr detail::Key<detail::chars_t<K>> operator""_a() {
-  return {};
-}
-
-}  // namespace literals
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v1::detail

@@ -9,16 +9,26 @@
 #include "tabi/typed/read.hpp"
 
 namespace tabi::inline v1 {
+namespace detail {
+
+template <class T>
+concept RefersToText = std::is_same_v<T, std::string_view> ||
+                       (std::is_pointer_v<T> && std::is_convertible_v<T, const char*>);
+
+}  // namespace detail
 
 // A view of bytes, which need not be text and have no terminator.
 class Str : public std::string_view {
  public:
   Str() = default;
+  template <detail::RefersToText T>
+  Str(const T& text) : std::string_view(text) {}
   template <class T>
     requires(std::is_convertible_v<T, std::string_view> &&
+             !detail::RefersToText<std::remove_cvref_t<T>> &&
              !std::is_base_of_v<Str, std::remove_cvref_t<T>>)
-  Str(T&& text)
-      : std::string_view(std::forward<T>(text)) {}  // NOLINT(*-forwarding-reference-overload)
+  Str(T&& owner TABI_LIFETIMEBOUND)  // NOLINT(*-forwarding-reference-overload)
+      : std::string_view(std::forward<T>(owner)) {}
   template <detail::Hold H>
   explicit Str(detail::From<H> from) : std::string_view(detail::string_in(from.cell)) {}
 };
@@ -38,14 +48,14 @@ class Owned<Str> {
   template <detail::Hold H>
   explicit Owned(detail::From<H> from) : cell_(detail::hold<Str>(from)) {}
 
-  Str view() const& {
+  Str view() const& TABI_LIFETIMEBOUND {
     return cell_.raw().kind == TABI_STRING ? detail::string_in(cell_.raw()) : "";
   }
   Str view() const&& = delete;
-  operator std::string_view() const& { return view(); }
+  operator std::string_view() const& TABI_LIFETIMEBOUND { return view(); }
   operator std::string_view() const&& = delete;
 
-  const char* data() const { return view().data(); }
+  const char* data() const TABI_LIFETIMEBOUND { return view().data(); }
   std::size_t size() const { return view().size(); }
   template <class Stream>
     requires requires(Stream& out) { out.rdbuf(); }
@@ -92,9 +102,11 @@ class Owned<Any> {
 
   ValueKind kind() const { return detail::value_kind(cell_.raw()); }
 
-  Any view() const& { return Any(detail::From<detail::Hold::share>{cell_.raw()}); }
+  Any view() const& TABI_LIFETIMEBOUND {
+    return Any(detail::From<detail::Hold::share>{cell_.raw()});
+  }
   Any view() const&& = delete;
-  operator Any() const& { return view(); }
+  operator Any() const& TABI_LIFETIMEBOUND { return view(); }
   operator Any() const&& = delete;
 
  private:
@@ -147,11 +159,11 @@ class BasicHandle {
   }
 
   explicit operator bool() const noexcept { return handle_ != nullptr; }
-  T* get() const noexcept {
+  T* get() const noexcept TABI_LIFETIMEBOUND {
     return handle_ != nullptr ? static_cast<T*>(handle_->pointer) : nullptr;
   }
-  T* operator->() const noexcept { return get(); }
-  std::add_lvalue_reference_t<T> operator*() const noexcept { return *get(); }
+  T* operator->() const noexcept TABI_LIFETIMEBOUND { return get(); }
+  std::add_lvalue_reference_t<T> operator*() const noexcept TABI_LIFETIMEBOUND { return *get(); }
 
   // A borrowed cell for it.
   friend TabiValue handle_cell(const BasicHandle& handle) noexcept {

@@ -15,7 +15,7 @@
 namespace tabi::inline v1::detail {
 
 // `tabi_copies` lists all that may still borrow once a value is unpacked, where that is less than
-// its descriptor says.
+// its descriptor says. `tabi_parts` lists what lies in the object itself, for has_no_identity.
 
 template <>
 struct Builtin<DLTensor> {
@@ -34,6 +34,7 @@ struct Builtin<Tensor> {
 template <>
 struct Builtin<std::string_view> {
   using descriptor = Str;
+  using tabi_parts = TypeList<>;
   static std::string_view unpack(Str text) { return {text.data(), text.size()}; }
 };
 
@@ -48,6 +49,7 @@ template <class T, size_t N>
   requires NumberRange<std::span<T, N>>
 struct Builtin<std::span<T, N>> {
   using descriptor = typename RangeView<std::span<T, N>>::type;
+  using tabi_parts = TypeList<>;
   static std::span<T, N> unpack(descriptor array) {
     return std::span<T, N>(reinterpret_cast<T*>(array.data()),
                            static_cast<size_t>(array.extent(0)));
@@ -57,6 +59,7 @@ struct Builtin<std::span<T, N>> {
 template <class T>
 struct Builtin<std::optional<T>> {
   using descriptor = Optional<T>;
+  using tabi_parts = TypeList<T>;
   static std::optional<T> unpack(Optional<T> value) {
     return std::move(static_cast<std::optional<T>&>(value));
   }
@@ -126,6 +129,8 @@ struct TupleMarshal;
 template <class T, size_t... I>
 struct TupleMarshal<T, std::index_sequence<I...>> {
   using descriptor = STuple<std::remove_cvref_t<std::tuple_element_t<I, T>>...>;
+  using tabi_parts =
+      std::conditional_t<SizedRange<T>, TypeList<char[1]>, TypeList<std::tuple_element_t<I, T>...>>;
   TABI_INLINE static T unpack([[maybe_unused]] descriptor items) {
     static_assert(!(std::is_reference_v<std::tuple_element_t<I, T>> || ...),
                   "tabi: a tuple of references would dangle; receive a tuple of values");
@@ -142,6 +147,7 @@ struct StructMarshal;
 template <class T, size_t... I>
 struct StructMarshal<T, std::index_sequence<I...>> {
   using descriptor = SDict<Field<member_name<T, I>(), member_t<T, I>>...>;
+  using tabi_parts = TypeList<member_t<T, I>...>;
 
   template <class V>
   TABI_INLINE static auto pack(V&& object) {

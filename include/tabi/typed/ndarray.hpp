@@ -39,6 +39,10 @@ constexpr bool points_to() {
 template <class U, class T>
 concept PointsTo = points_to<U, T>();
 
+template <class T>
+concept OwnsShape =
+    std::is_convertible_v<const T&, std::span<const i64>> && !std::ranges::enable_borrowed_range<T>;
+
 }  // namespace detail
 
 // Spelled `Ndarray<T, dims..., options...>`. A trivially copyable view that stores only what its
@@ -77,12 +81,21 @@ class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
                      Sizes(static_cast<int>(shape.size()), shape.data(), nullptr), data, device) {
     require_place(device);
   }
+  template <class U, detail::OwnsShape Extents>
+    requires any_rank
+  BasicNdarray(U* data, const Extents& shape TABI_LIFETIMEBOUND, DLDevice device = host_device())
+      : BasicNdarray(data, std::span<const i64>(shape), device) {}
+  template <class U, detail::OwnsShape Extents>
+    requires any_rank
+  TABI_VIEW_OF_TEMPORARY BasicNdarray(U* data, const Extents&& shape,
+                                      DLDevice device = host_device())
+      : BasicNdarray(data, std::span<const i64>(shape), device) {}
 
   // From any array whose type proves that it fits. `as` checks the others.
   template <detail::ViewConverts<BasicNdarray> From>
   TABI_INLINE BasicNdarray(const From& other) : Base(detail::Described<From>(other).tensor) {}
   template <detail::ArrayConverts<BasicNdarray> From>
-  TABI_INLINE BasicNdarray(const Owned<From>& owner)
+  TABI_INLINE BasicNdarray(const Owned<From>& owner TABI_LIFETIMEBOUND)
       : BasicNdarray(owner ? BasicNdarray(detail::Unchecked{}, owner.dl()) : BasicNdarray()) {}
   // The view would dangle. Keep the Owned in a variable first.
   template <detail::ArrayConverts<BasicNdarray> From>
@@ -189,12 +202,21 @@ class Owned<BasicNdarray<T, S, OptionBits>> : public detail::ArrayBase<T, S, Opt
 
   explicit operator bool() const { return cell_.raw().kind == TABI_TENSOR; }
 
-  View view() const& { return *this; }
+  typename Base::pointer data() const TABI_LIFETIMEBOUND { return Base::data(); }
+  std::span<const i64> shape() const TABI_LIFETIMEBOUND
+    requires std::is_same_v<S, detail::AnyShape>
+  {
+    return Base::shape();
+  }
+
+  View view() const& TABI_LIFETIMEBOUND { return *this; }
   View view() const&& = delete;
-  auto flat() const& { return view().flat(); }
+  auto flat() const& TABI_LIFETIMEBOUND { return view().flat(); }
   void flat() const&& = delete;
 
-  const DLTensor& dl() const { return *this ? *cell_.raw().as.tensor : detail::no_tensor; }
+  const DLTensor& dl() const TABI_LIFETIMEBOUND {
+    return *this ? *cell_.raw().as.tensor : detail::no_tensor;
+  }
   // The same data, without its type.
   Tensor tensor() const { return detail::Access::make<Tensor>(cell_); }
 

@@ -129,13 +129,23 @@ template <class From, class To>
 concept SameObject = std::is_void_v<From> || std::is_void_v<To> || std::is_same_v<From, To> ||
                      std::is_same_v<const From, To>;
 
+// Another holder may change the List behind such a view, so its type proves nothing.
+template <class T>
+concept ContainerView =
+    (Native<T, Form::list_of> || Native<T, Form::dict_of>) && !IsOwned<T>::value;
+
+// For a frame F that reads the items of a T.
+template <class F, class T, bool Vouches = true, class U = std::remove_cv_t<T>>
+using UseItems =
+    std::conditional_t<ContainerView<U>, Use<RecheckedFrame<U, F>, false>, Use<F, Vouches>>;
+
 template <class D, class T>
 constexpr auto list_frame() {
   using U = std::remove_cv_t<T>;
   if constexpr (PassesWhole<D, U>) {
-    return Use<OpenCellFrame<TABI_LIST>>{};
+    return Use<OpenCellFrame<TABI_LIST>, !ContainerView<U>>{};
   } else if constexpr (SizedRange<T> && !StringLike<U>) {
-    return Use<ListFrame<item_t<D>, T>, FeedFor<item_t<D>, range_item_t<T>>::vouches>{};
+    return UseItems<ListFrame<item_t<D>, T>, T, FeedFor<item_t<D>, range_item_t<T>>::vouches>{};
   } else if constexpr (PlainValues<U>) {
     return UseWhole<TupleFrame<item_t<D>, T, false>>{};
   } else {
@@ -150,9 +160,9 @@ template <class D, class T>
 constexpr auto dict_frame() {
   using U = std::remove_cv_t<T>;
   if constexpr (PassesWhole<D, U>) {
-    return Use<OpenCellFrame<TABI_DICT>>{};
+    return Use<OpenCellFrame<TABI_DICT>, !ContainerView<U>>{};
   } else if constexpr (MapLike<T>) {
-    return Use<MapFrame<item_t<D>, T>>{};
+    return UseItems<MapFrame<item_t<D>, T>, T>{};
   } else if constexpr (KeyedValues<U>) {
     return Use<TupleFrame<item_t<D>, T, true>>{};
   } else {
@@ -195,8 +205,8 @@ constexpr auto any_frame() {
     if constexpr (!has_keys(slot_of<U>())) {
       return Use<OpenCellFrame<form_of<U> == Form::list_of ? TABI_LIST : TABI_DICT>>{};
     } else {
-      return Use<
-          std::conditional_t<form_of<U> == Form::list_of, ListFrame<D, T>, MapFrame<D, T>>>{};
+      return UseItems<
+          std::conditional_t<form_of<U> == Form::list_of, ListFrame<D, T>, MapFrame<D, T>>, T>{};
     }
   } else if constexpr (StringLike<U>) {
     return Use<StringFrame>{};

@@ -8,6 +8,23 @@
 
 namespace tabi::inline v1::detail {
 
+template <class D>
+concept HasView =
+    form_of<D> == Form::array || form_of<D> == Form::string || form_of<D> == Form::any ||
+    form_of<D> == Form::list_of || form_of<D> == Form::dict_of;
+
+template <HasView D>
+struct Expiring<Owned<D>> : ExpiringBase<Owned<D>> {
+  using ExpiringBase<Owned<D>>::ExpiringBase;
+
+  TABI_VIEW_OF_TEMPORARY auto view() const { return Owned<D>::view(); }
+  auto flat() const { return RetainedSpan(Owned<D>::flat(), Owned<D>(owner())); }
+  auto shape() const { return RetainedSpan(Owned<D>::shape(), Owned<D>(owner())); }
+
+ private:
+  const Owned<D>& owner() const { return *this; }
+};
+
 // What becomes of the cell's reference.
 enum class Hold : u8 {
   lend,   // as `share`, but for a parameter: it dies before the cell, so a Handle need not count

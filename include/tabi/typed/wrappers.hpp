@@ -22,6 +22,9 @@ concept OptionalLike = requires(T& value) {
   value.reset();
 };
 
+template <class T>
+concept OptionalBool = OptionalLike<T> && std::is_same_v<typename T::value_type, bool>;
+
 template <class D>
 class Wrapper {
  public:
@@ -36,11 +39,11 @@ class Wrapper {
   template <Hold H>
   TABI_INLINE explicit Wrapper(From<H> from) : value_(read<D>(from)) {}
 
-  D& operator*() & { return value_; }
-  const D& operator*() const& { return value_; }
+  D& operator*() & TABI_LIFETIMEBOUND { return value_; }
+  const D& operator*() const& TABI_LIFETIMEBOUND { return value_; }
   D operator*() && { return std::move(value_); }
-  D* operator->() { return &value_; }
-  const D* operator->() const { return &value_; }
+  D* operator->() TABI_LIFETIMEBOUND { return &value_; }
+  const D* operator->() const TABI_LIFETIMEBOUND { return &value_; }
   operator const D&() const& { return value_; }
   operator D() && { return std::move(value_); }
 
@@ -51,7 +54,16 @@ class Wrapper {
     return value_(index...);
   }
   template <class Bool>
-    requires(std::is_same_v<Bool, bool> && OptionalLike<D>)
+    requires(std::is_same_v<Bool, bool> && OptionalLike<D> && !OptionalBool<D>)
+  explicit operator Bool() const {
+    return value_.has_value();
+  }
+  // `flag && *flag` would ask twice whether it is there.
+  template <class Bool>
+    requires(std::is_same_v<Bool, bool> && OptionalBool<D>)
+  [[deprecated(
+      "tabi: this tests only whether the bool was given; write flag->has_value(), or "
+      "flag->value_or(false) for its value")]]
   explicit operator Bool() const {
     return value_.has_value();
   }
@@ -101,6 +113,20 @@ class Optional : public std::optional<D> {
   template <detail::Hold H>
   TABI_INLINE explicit Optional(detail::From<H> from) {
     if (from.cell.kind != TABI_NULL) this->emplace(detail::read<D>(from));
+  }
+
+  // A temporary gives its value by value, so that no reference outlives it.
+  using Base::operator*;
+  using Base::value;
+  D operator*() && { return std::move(**this); }
+  D value() && { return std::move(this->value()); }
+
+  // std::optional's own conversion would make the view without a word.
+  template <class View>
+    requires(detail::borrows<View>() && !detail::borrows<D>() &&
+             std::is_convertible_v<const D&, View>)
+  TABI_VIEW_OF_TEMPORARY operator std::optional<View>() const&& {
+    return this->has_value() ? std::optional<View>(**this) : std::nullopt;
   }
 };
 

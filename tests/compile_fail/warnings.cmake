@@ -1,0 +1,22 @@
+# Compiles SOURCE, and passes only if exactly the lines that end in a match for MARK get a warning.
+execute_process(COMMAND ${COMPILER} -std=c++20 -fsyntax-only ${FLAGS} "${SOURCE}"
+                RESULT_VARIABLE failed OUTPUT_VARIABLE output ERROR_VARIABLE output)
+cmake_path(GET SOURCE FILENAME name)
+string(REGEX MATCHALL "${name}:[0-9]+:[0-9]+: warning" found "${output}")
+list(TRANSFORM found REPLACE "^[^:]*:([0-9]+):.*$" "\\1")
+list(REMOVE_DUPLICATES found)
+list(SORT found COMPARE NATURAL)
+
+file(READ "${SOURCE}" text)
+string(REGEX REPLACE "[][;]" "" text "${text}")
+string(REGEX MATCHALL "[^\n]*\n" lines "${text}")
+set(number 0)
+foreach(line IN LISTS lines)
+  math(EXPR number "${number} + 1")
+  if(line MATCHES "// ${MARK}\n")
+    list(APPEND wanted ${number})
+  endif()
+endforeach()
+if(failed OR NOT found STREQUAL wanted)
+  message(FATAL_ERROR "expected warnings on lines ${wanted}, found them on ${found}:\n${output}")
+endif()
