@@ -104,7 +104,7 @@ TEST_CASE("threads may read a large dict that has just changed") {
 TEST_CASE("keys in any order are sorted") {
   std::mt19937 random(2);
   const auto echo = make_function([](Owned<DictOf<i64>> entries) { return entries; });
-  for (std::size_t size = 0; size < 40; ++size) {
+  for (std::size_t size = 0; size < 2000; size += 1 + (size / 8)) {
     Model model;
     while (model.size() < size) model[std::to_string(random())] = static_cast<i64>(model.size());
     std::vector<std::pair<std::string, i64>> shuffled(model.begin(), model.end());
