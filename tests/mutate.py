@@ -27,7 +27,7 @@ MUTANTS = {
         ("misalignment(t, alignment) == 0", "true"),
     ],
     "core/limits.hpp": [("level_ >= max_depth", "level_ > max_depth")],
-    "signature/check.hpp": [
+    "check/check.hpp": [
         ("(kind == TABI_UINT || cell.as.integer >= 0)", "true"),
         ("cell.as.uinteger <= 1", "true"),
         (
@@ -42,14 +42,14 @@ MUTANTS = {
         ("extent_at(sum->at) != wanted", "false"),
         ("context->struct_size < sizeof(TabiContext)", "false"),
     ],
-    "signature/match.hpp": [
+    "bind/match.hpp": [
         ("theirs->owned && !mine->owned", "false"),
         ("mine->optional && !theirs->optional", "false"),
         ("!array_proves(mine, theirs)", "false"),
         ("own.constant != other.constant", "false"),
         ("mine.label() != theirs.label()", "false"),
     ],
-    "typed/recognise.hpp": [
+    "descriptors/fast_check.hpp": [
         ("(cell.flags & barred) != 0", "false"),
         ("MustOwn && !owns_data(cell)", "false"),
         ("(t.byte_offset & offset_mask) == 0", "true"),

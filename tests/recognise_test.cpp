@@ -78,7 +78,7 @@ class Forger {
       }
       t.strides = t.shape + t.ndim;
     }
-    const i64 home = slot->options.place == Place::host ? kDLCPU : kDLCUDA;
+    const i64 home = slot->options.device == DeviceRule::host ? kDLCPU : kDLCUDA;
     t.device = {
         static_cast<DLDeviceType>(maybe(home, {0, kDLCPU, kDLCUDA, kDLCUDAHost, kDLOpenCL})),
         static_cast<i32>(maybe(0, {1}))};
@@ -113,7 +113,7 @@ void compare() {
     std::vector<TabiValue> args;
     args.reserve(sizeof...(D));
     for (u32 i = 0; i < sizeof...(D); ++i) args.push_back(forger.value(args_of(Data::table)[i]));
-    const bool recognised = Recogniser<Data>().args(nullptr, args.data());
+    const bool recognised = FastCheck<Data>().args(nullptr, args.data());
     const Ref<TabiError> error(check_args(Data::table, nullptr, args.data(), args.size()));
     refused += error ? 1 : 0;
     unsound += recognised && error ? 1 : 0;

@@ -13,9 +13,9 @@
 #include "tabi/convert/elements.hpp"
 #include "tabi/core/value.hpp"
 #include "tabi/signature/signature.hpp"
-#include "tabi/typed/ndarray.hpp"
+#include "tabi/views/ndarray.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 // As in NumPy: an array of more than `most` elements shows `edge` at each end of each axis.
 enum : i64 { most_shown = 1000, edge_shown = 3 };
@@ -215,7 +215,7 @@ struct StringFormatter : fmt::formatter<fmt::string_view> {
   }
 };
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail
 
 template <>
 struct fmt::formatter<tabi::Error> : tabi::detail::StringFormatter {};

@@ -5,8 +5,8 @@
 #include "tabi/dynamic/dyn_function.hpp"  // IWYU pragma: export
 #include "tabi/dynamic/lazy.hpp"          // IWYU pragma: export
 #include "tabi/module/module.hpp"         // IWYU pragma: export
-#include "tabi/signature/cpp_writer.hpp"  // IWYU pragma: export
-#include "tabi/signature/dialect.hpp"     // IWYU pragma: export
-#include "tabi/signature/parse.hpp"       // IWYU pragma: export
+#include "tabi/reflect/cpp_writer.hpp"    // IWYU pragma: export
+#include "tabi/reflect/dialect.hpp"       // IWYU pragma: export
+#include "tabi/reflect/parse.hpp"         // IWYU pragma: export
 #include "tabi/typed.hpp"                 // IWYU pragma: export
 #include "tabi/typed/bind.hpp"            // IWYU pragma: export

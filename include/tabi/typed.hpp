@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tabi/core/warning.hpp"    // IWYU pragma: export
-#include "tabi/typed/as.hpp"        // IWYU pragma: export
+#include "tabi/marshal/as.hpp"      // IWYU pragma: export
 #include "tabi/typed/empty.hpp"     // IWYU pragma: export
 #include "tabi/typed/export.hpp"    // IWYU pragma: export
 #include "tabi/typed/function.hpp"  // IWYU pragma: export

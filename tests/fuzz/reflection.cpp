@@ -26,8 +26,8 @@ bool test::fuzz(std::span<const tabi::u8> bytes) {
 
   // Every signature suits itself exactly.
   detail::Matcher matcher(detail::table_of(*parsed), false);
-  detail::Route args;
-  detail::Route results;
+  detail::Mapping args;
+  detail::Mapping results;
   require(matcher.match(detail::table_of(*again), args, results) && args.is_direct() &&
               results.is_direct() && matcher.implied() && matcher.covers(),
           json);

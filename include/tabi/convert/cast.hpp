@@ -7,7 +7,7 @@
 #include "tabi/core/context.hpp"
 #include "tabi/core/tensor.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 namespace detail {
 
 // `to` is row-major, packed and of the same shape. After a refusal its elements mean nothing.
@@ -44,4 +44,4 @@ inline Result<Tensor> astype(const Tensor& tensor, DType dtype) {
   return out;
 }
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

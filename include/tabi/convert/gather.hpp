@@ -9,7 +9,7 @@
 #include "tabi/convert/sweep.hpp"
 #include "tabi/convert/tile.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 struct Tuning {
   Isa isa = best_isa();
@@ -241,4 +241,4 @@ class Gather {
   alignas(line) u8 buffer_[large_tile * 3 / 2];
 };
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

@@ -6,7 +6,7 @@
 #include "tabi/core/cell.hpp"
 #include "tabi/core/element.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 // These spare every file <cmath>, which takes longer to compile than all of this folder.
 TABI_HOST_DEVICE inline u64 magnitude_bits(f64 x) { return __builtin_bit_cast(u64, x) << 1U >> 1U; }
@@ -135,4 +135,4 @@ constexpr bool may_refuse(DType from, DType to) {
          static_cast<f64>(highest_of(from)) >= overflow_of(dtype_of<f16>);
 }
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

@@ -8,7 +8,7 @@
 #include "tabi/core/object.hpp"
 #include "tabi/core/result.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 class Callee;
 
@@ -124,8 +124,8 @@ class Callee {
 
 namespace detail {
 
-// A checked callee, and the entry for arguments whose types vouch for the signature it was bound
-// to.
+// A checked callee, and the entry for arguments that are statically checked against the signature
+// it was bound to.
 struct Bound {
   Callee callee;
   TabiCall trusted = call_nothing;
@@ -137,4 +137,4 @@ TABI_COLD Failure blame(const Callee& callee, TabiError* error) noexcept {
 }
 
 }  // namespace detail
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

@@ -11,7 +11,7 @@
 #include "tabi/core/element.hpp"
 #include "tabi/core/object.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 // What a value is, before any type is asked of it.
 enum class ValueKind : u8 { null, boolean, integer, floating, string, tensor, list, dict, handle };
@@ -254,4 +254,4 @@ TABI_COLD void print(Text& out, Summary summary) {
 }
 
 }  // namespace detail
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

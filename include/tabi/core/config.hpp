@@ -62,7 +62,7 @@
 #define TABI_NO_UNIQUE_ADDRESS [[no_unique_address]]
 #endif
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 using i8 = std::int8_t;
 using i16 = std::int16_t;
@@ -90,4 +90,4 @@ template <class...>
 concept never = false;
 
 }  // namespace detail
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

@@ -6,7 +6,7 @@
 #include "tabi/core/result.hpp"
 #include "tabi/core/tensor.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 // Where a call runs and where its results are allocated.
 struct Context {
@@ -185,4 +185,4 @@ TABI_OUTLINE TabiError* allocate(Cell& out, const Context& context, const DLTens
 }
 
 }  // namespace detail
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

@@ -15,7 +15,7 @@
 #include "tabi/core/error.hpp"
 #include "tabi/core/heap.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 // All zero bits mean no edits. `dict` is always the same counted dict, and gets `apply` before it
 // is shared, read directly or released.
@@ -255,4 +255,4 @@ class DictCell {
 
 inline const TabiValue& raw(const DictCell& cell) { return cell.raw(); }
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

@@ -6,7 +6,7 @@
 #include "tabi/abi.h"
 #include "tabi/core/text.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 // An element type, as DLPack encodes it. `dtype_of<T>` gives that of a C++ type.
 struct DType {
@@ -147,4 +147,4 @@ inline std::string to_string(DType dtype) {
   return std::string((detail::Text() << detail::DTypeText{dtype}).view());
 }
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

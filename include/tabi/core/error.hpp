@@ -11,7 +11,7 @@
 #include "tabi/core/object.hpp"
 #include "tabi/core/text.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 // abi.h says what each covers.
 enum class ErrorCode : i32 {
@@ -176,4 +176,4 @@ TABI_INLINE TabiError* guarded(Body body) noexcept {
 }
 
 }  // namespace detail
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

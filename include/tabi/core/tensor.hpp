@@ -11,7 +11,7 @@
 #include "tabi/core/dlpack.hpp"
 #include "tabi/core/result.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 class Tensor;
 
@@ -248,4 +248,4 @@ class Tensor {
   detail::Cell cell_;
 };
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

@@ -8,7 +8,7 @@
 
 #include "tabi/core/config.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 // Builds messages and reflection, while compiling too. It never throws: when memory runs out it
 // stops growing and `complete` turns false. Other types join in by overloading `print(Text&, T)`.
@@ -136,4 +136,4 @@ TABI_COLD void print(Text& out, Count count) {
   out << count.number << ' ' << count.noun << (count.number == 1 ? "" : "s");
 }
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

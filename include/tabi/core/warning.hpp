@@ -7,7 +7,7 @@
 
 #include "tabi/core/text.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 // It may run on any thread. The message is valid until it returns.
 using WarningHandler = void (*)(std::string_view message);
@@ -34,4 +34,4 @@ TABI_HIDDEN inline WarningHandler set_warning_handler(WarningHandler handler) no
   return detail::warning_handler.exchange(handler);
 }
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

@@ -6,9 +6,9 @@
 
 #include "tabi/dynamic/packer.hpp"
 #include "tabi/dynamic/rebuild.hpp"
-#include "tabi/typed/as.hpp"
+#include "tabi/marshal/as.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 // Whatever could be passed as Any: a struct becomes a Dict, a tuple or a range a List, and a view a
 // borrowed Tensor. No array's data is copied.
@@ -17,7 +17,7 @@ Result<Value> to_value(T&& typed) {
   using namespace detail;
   TabiValue borrowed;
   bool ok = true;
-  const Frame<Any, std::remove_reference_t<T>> frame(borrowed, typed, ok);
+  const ArgStorage<Any, std::remove_reference_t<T>> storage(borrowed, typed, ok);
   TabiValue cell{};
   TabiError* error = ok ? own(borrowed, cell) : no_memory();
   auto value = Access::make<Value>(Cell(cell));
@@ -50,7 +50,7 @@ Result<T> read_by_keys(const TabiValue& keyed) {
   static_assert(!borrows<T>() || !has_open_container<T>(),
                 "tabi: this view would outlive what it refers to; ask for Owned<D>");
   if constexpr (!has_keys(slot_of<T>())) {
-    if (Recogniser<Alone<T>>().args(nullptr, &keyed)) return read_checked<T>(keyed);
+    if (FastCheck<Alone<T>>().args(nullptr, &keyed)) return read_checked<T>(keyed);
   }
   Arena arena;
   TabiValue cell;
@@ -119,4 +119,4 @@ struct Builtin<T> {
 };
 
 }  // namespace detail
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

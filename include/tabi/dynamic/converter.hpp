@@ -3,12 +3,12 @@
 
 #include <utility>
 
+#include "tabi/check/check.hpp"
 #include "tabi/convert/cast.hpp"
 #include "tabi/convert/remote.hpp"
 #include "tabi/core/copy.hpp"
-#include "tabi/signature/check.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 inline bool is_number(const TabiValue& cell) {
   return cell.kind >= TABI_BOOL && cell.kind <= TABI_FLOAT;
@@ -20,10 +20,10 @@ TABI_INLINE bool needs_conversion(Slot slot, const TabiValue& cell) {
   const Options& options = slot->options;
   if (options.writable) return false;
   // Nothing is downloaded, and an allocator cannot be told of padding.
-  if (!host_can_read(t.device) && (!is_placed(t.device, options.place) || is_padded(cell)))
+  if (!host_can_read(t.device) && (!is_on(t.device, options.device) || is_padded(cell)))
     return false;
   i64 stride = 0;
-  return !slot.admits(t.dtype) || !is_placed(t.device, options.place) ||
+  return !slot.admits(t.dtype) || !is_on(t.device, options.device) ||
          misplaced_axis(t, dense_axes(options.layout, t.ndim), stride) >= 0 ||
          misalignment(t, alignment_of(options, t.dtype)) != 0 || is_padded(cell);
 }
@@ -100,7 +100,7 @@ class Converter {
     if (job.source.kind != TABI_TENSOR || !can_convert(context.allocator)) return nullptr;
     DLTensor from = *job.source.as.tensor;
     // Work on the stream may still be writing managed memory, so the host keeps out of it.
-    if (from.device.device_type == kDLCUDAManaged && job.slot->options.place == Place::cuda &&
+    if (from.device.device_type == kDLCUDAManaged && job.slot->options.device == DeviceRule::cuda &&
         context.device.device_type == kDLCUDA && !is_padded(job.source)) {
       from.device = context.device;
     }
@@ -126,7 +126,7 @@ class Converter {
     DLTensor like =
         blank_tensor(cpu(), type_for(job, args), {given.shape, static_cast<size_t>(given.ndim)});
     const size_t alignment = job.slot->options.alignment;
-    const bool upload = job.slot->options.place == Place::cuda;
+    const bool upload = job.slot->options.device == DeviceRule::cuda;
     if (upload && (!cuda_can_read(context.device) || context.allocator == nullptr)) {
       return refuse(ErrorCode::device, job, args,
                     Text() << "must be on a CUDA device, or the Context must have one and an "
@@ -347,4 +347,4 @@ class Converter {
   const Settled* settled_ = nullptr;
 };
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

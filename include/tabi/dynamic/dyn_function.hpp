@@ -12,7 +12,7 @@
 #include "tabi/dynamic/unreflected.hpp"
 #include "tabi/typed/bind.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 // Whether a call may convert the arrays that do not fit their slots.
 enum class Convert : u8 { as_needed, never };
@@ -113,7 +113,7 @@ struct DynTarget {
     }
     const Cells given(args.items, args.size);
     const Cells wanted(buffers.as.list->items, buffers.as.list->size);
-    if (TabiError* error = Delivery(plan.table(), context, given, wanted).call(callee.abi())) {
+    if (TabiError* error = IntoCall(plan.table(), context, given, wanted).call(callee.abi())) {
       return error;
     }
     return rebuild_results(plan, buffers, out);
@@ -236,4 +236,4 @@ inline Result<DynFunction> bind_function(const Callee& callee) {
   return DynFunction({}, callee, bound->callee, enforced, &*shown);
 }
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

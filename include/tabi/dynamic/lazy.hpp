@@ -7,7 +7,7 @@
 
 #include "tabi/dynamic/bridge.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 // A Value whose tensors, at any depth, come out as T: any type that `Value::as` reads. It shares
 // the container, and converts a tensor only when that one is read. A step that fails shows in
@@ -69,4 +69,4 @@ struct detail::Builtin<Lazy<T>> {
   static Lazy<T> unpack(const descriptor& any) { return Lazy<T>(to_value(any)); }
 };
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

@@ -5,16 +5,16 @@
 #include <span>
 #include <string_view>
 
+#include "tabi/bind/mapping.hpp"
+#include "tabi/call/into_call.hpp"
+#include "tabi/call/store_owned.hpp"
 #include "tabi/core/value.hpp"
 #include "tabi/dynamic/converter.hpp"
 #include "tabi/dynamic/keyword_args.hpp"
 #include "tabi/dynamic/plan.hpp"
 #include "tabi/dynamic/suggest.hpp"
-#include "tabi/signature/deliver.hpp"
-#include "tabi/signature/keep.hpp"
-#include "tabi/signature/route.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 class Packer {
  public:
@@ -68,7 +68,7 @@ class Packer {
   }
 
   // Whether it is unsigned, and suits the signless slot once it is read as signed.
-  bool needs_resign(Slot slot, const TabiValue& in) const {
+  bool needs_other_sign(Slot slot, const TabiValue& in) const {
     if (!rules_.signless || slot->dtype.code != kDLInt || slot->dtype.bits == 0) return false;
     const DType twin(kDLUInt, slot->dtype.bits);
     if (slot->kind == Kind::array) return in.kind == TABI_TENSOR && twin == in.as.tensor->dtype;
@@ -77,13 +77,13 @@ class Packer {
 
   TABI_OUTLINE bool is_ready(Slot slot, const TabiValue& in) const {
     if (slot->kind == Kind::array) {
-      if (needs_resign(slot, in)) return false;
+      if (needs_other_sign(slot, in)) return false;
       if (rules_.converter == nullptr) return true;
       if (in.kind == TABI_TENSOR) return !needs_conversion(slot, in);
       return slot->options.writable || !(is_number(in) || in.kind == TABI_LIST);
     }
     if (slot->kind == Kind::scalar) {
-      return !(is_float(slot->dtype) && is_int(in)) && !needs_resign(slot, in);
+      return !(is_float(slot->dtype) && is_int(in)) && !needs_other_sign(slot, in);
     }
     return !has_items(slot->kind) || (in.kind == TABI_NULL && slot->optional) ||
            are_ready(slot, in);
@@ -121,10 +121,11 @@ class Packer {
       return in.kind == TABI_NULL && slot->optional ? nullptr : container(slot, in, out, path);
     }
     if (rules_.outputs) return nullptr;
-    if (needs_resign(slot, in)) {
+    if (needs_other_sign(slot, in)) {
       TabiValue relabelled;
-      return resign(slot->dtype, in, relabelled, arena_) ? value(slot, relabelled, out, path)
-                                                         : no_memory();
+      return reinterpret_sign(slot->dtype, in, relabelled, arena_)
+                 ? value(slot, relabelled, out, path)
+                 : no_memory();
     }
     if (slot->kind == Kind::array) return rules_.converter->defer(slot, in, out, path);
     set_scalar(out, in.kind == TABI_INT ? static_cast<f64>(in.as.integer)
@@ -247,7 +248,7 @@ class Packer {
 
   // Outputs
 
-  // Delivery will put the result itself in `cell`.
+  // IntoCall will put the result itself in `cell`.
   TabiError* capture(Slot slot, TabiValue& cell) {
     struct Capture {
       Assignment assignment;
@@ -260,7 +261,7 @@ class Packer {
     const auto assign = [](void* target, const TabiValue& result) {
       const Capture& self = *static_cast<const Capture*>(target);
       TabiValue kept{};
-      const bool whole = keep(self.slot, result, kept);
+      const bool whole = store_owned(self.slot, result, kept);
       return self.arena->hold(Cell(kept), *self.cell) && whole;
     };
     *made = {{made, assign}, slot, &cell, &arena_};
@@ -297,4 +298,4 @@ class Packer {
   Rules rules_;
 };
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

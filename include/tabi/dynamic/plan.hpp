@@ -7,12 +7,12 @@
 #include <string_view>
 #include <vector>
 
+#include "tabi/check/check.hpp"
 #include "tabi/core/value.hpp"
-#include "tabi/signature/check.hpp"
 #include "tabi/signature/name_index.hpp"
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 // A named item of a record.
 struct NamedItem {
@@ -49,7 +49,7 @@ class Plan {
   bool holds_arrays(Slot slot) const { return step(slot).holds_arrays; }
 
   // Whether Values can go to the record's slots just as they are. It knows the usual ones only, as
-  // the typed path's Recogniser does; "no" means that the Packer must look.
+  // the typed path's FastCheck does; "no" means that the Packer must look.
   TABI_INLINE bool are_usual(Slot record, const TabiValue* cells) const {
     return are_usual(step(record), cells);
   }
@@ -120,7 +120,7 @@ class Plan {
     made.items = slot->items;
     if (slot->kind == Kind::array) {
       made.holds_arrays = true;
-      if (slot->any_rank || slot.choice_count() != 1 || slot->options.place == Place::cuda) {
+      if (slot->any_rank || slot.choice_count() != 1 || slot->options.device == DeviceRule::cuda) {
         return made;
       }
       made.usual = Usual::array;
@@ -161,4 +161,4 @@ class Plan {
   std::vector<NamedItem> names_;
 };
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

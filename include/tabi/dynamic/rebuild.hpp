@@ -1,11 +1,11 @@
 // From cells to Values.
 #pragma once
 
+#include "tabi/check/explain.hpp"
 #include "tabi/core/value.hpp"
 #include "tabi/dynamic/plan.hpp"
-#include "tabi/signature/explain.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 // These leave `to` for the caller to release, also when they fail.
 
@@ -74,4 +74,4 @@ inline TabiError* rebuild_results(const Plan& plan, const TabiValue& results, Va
   return error;
 }
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

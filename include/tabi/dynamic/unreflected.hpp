@@ -3,12 +3,12 @@
 
 #include <span>
 
+#include "tabi/check/explain.hpp"
 #include "tabi/core/arena.hpp"
 #include "tabi/core/value.hpp"
 #include "tabi/dynamic/keyword_args.hpp"
-#include "tabi/signature/explain.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 // For a callee whose integers are all i64.
 inline TabiError* check_signed(const TabiValue& cell, const Path& path) {
@@ -65,4 +65,4 @@ inline TabiError* pack_unreflected(std::span<const Value> args, const KeywordArg
   return nullptr;
 }
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

@@ -4,9 +4,9 @@
 #include <span>
 #include <utility>
 
-#include "tabi/signature/deliver.hpp"
+#include "tabi/call/into_call.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 // A tensor that is an engine's object. Its shape and strides lie behind it.
 template <class Object, void (*Release)(Object*)>
@@ -100,4 +100,4 @@ class Aliases {
   bool noted_ = false;
 };
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

@@ -10,7 +10,7 @@
 
 #include "tabi/engines/iree/invocation.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 struct IreeOptions {
   std::string driver = "local-task";
@@ -53,13 +53,13 @@ inline Result<Callee> fit_iree(const Callee& callee, std::string_view declared) 
   }
   const Table& own = table_of(fitted.signature);
   Matcher matcher(table_of(*wanted), true);
-  if (Route args, results; !matcher.match(own, args, results)) return callee;
+  if (Mapping args, results; !matcher.match(own, args, results)) return callee;
   Builder copy = copy_of(own);
   for (const auto& [mine, theirs] : matcher.arrays()) {
     Node& array = copy.nodes[static_cast<u32>(theirs.node - own.nodes)];
     if (is_integer(mine->dtype) && is_integer(array.dtype)) array.dtype = mine->dtype;
     array.options.writable = array.options.writable || mine->options.writable;
-    if (mine->options.place != Place::cuda) array.options.place = mine->options.place;
+    if (mine->options.device != DeviceRule::cuda) array.options.device = mine->options.device;
   }
   fitted.signature = Signature({}, std::move(copy));
   return iree_callee(fitted, nullptr);
@@ -71,8 +71,8 @@ inline Result<Callee> iree_function(const Ref<IreeShared>& runtime,
   if (!reflection)
     return unusable(std::string(view_of(iree_vm_function_name(&function))), reflection.error());
   if (!is_host_device(runtime->value)) {
-    reflection->signature =
-        with_arrays(reflection->signature, [](Node& array) { array.options.place = Place::any; });
+    reflection->signature = with_arrays(
+        reflection->signature, [](Node& array) { array.options.device = DeviceRule::any; });
   }
   return iree_callee({std::move(*reflection), runtime, function, staging}, fit_iree);
 }
@@ -199,4 +199,4 @@ inline Result<Tensor> download_iree(const Tensor& tensor) {
   return Access::make<Tensor>(std::move(copy));
 }
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

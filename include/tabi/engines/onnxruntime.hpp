@@ -8,7 +8,7 @@
 #include "tabi/core/path.hpp"
 #include "tabi/engines/onnxruntime/run.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 namespace detail {
 
 inline Result<Callee> ort_callee(Ref<Box<OrtModel>> model) {
@@ -54,4 +54,4 @@ inline Result<Module> load_onnxruntime(const std::string& path,
                    }));
 }
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

@@ -8,7 +8,7 @@
 
 #include "tabi/tabi.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 // A callee that owns `state`, and calls `state.call(context, args, results)`. tabi checks for it.
 template <class State>
@@ -104,4 +104,4 @@ TABI_OUTLINE TabiError* check_loose(const TabiValue& cell, const Path& path, Dep
   return refuse_at(ErrorCode::malformed, path, cause);
 }
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

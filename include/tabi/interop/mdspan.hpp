@@ -7,7 +7,7 @@
 
 #include "tabi/typed.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 namespace detail {
 
 template <class M>
@@ -71,11 +71,12 @@ class MdspanMarshal<M, std::index_sequence<Axis...>> {
   }
 
  public:
-  using descriptor = BasicNdarray<
-      Value,
-      Shape<Extent<is_dynamic(Axis) ? i64{dynamic} : static_cast<i64>(M::static_extent(Axis))>...>,
-      (std::is_const_v<T> ? 0 : u64{writable_field}) |
-          (is_always_row_major() ? 0 : static_cast<u64>(Strided))>;
+  using descriptor =
+      BasicNdarray<Value,
+                   Shape<AxisType<is_dynamic(Axis) ? i64{dynamic}
+                                                   : static_cast<i64>(M::static_extent(Axis))>...>,
+                   (std::is_const_v<T> ? 0 : u64{writable_field}) |
+                       (is_always_row_major() ? 0 : static_cast<u64>(Strided))>;
 
   TABI_INLINE static descriptor pack(const M& view) {
     i64 shape[] = {static_cast<i64>(view.extent(Axis))..., 0};
@@ -180,4 +181,4 @@ class Owned<M> : public Owned<typename Marshal<M>::descriptor> {
   operator M() const&& = delete;
 };
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

@@ -9,7 +9,7 @@
 #include "tabi/interop/python/module.hpp"
 #include "tabi/tabi.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 // What happens to the GIL while a callee runs. Python can change it with `f.release_gil`.
 enum class Gil : u8 { hold, release };
@@ -21,7 +21,7 @@ enum class Gil : u8 { hold, release };
   return detail::py::FunctionClass::wrap(std::move(function), gil == Gil::release).leak();
 }
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2
 
 // At global scope, in one source file of a shared library: makes it the Python module `name`, which
 // has each of its TABI_EXPORTs. A tabi::Gil may follow the name.

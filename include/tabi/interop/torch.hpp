@@ -23,7 +23,7 @@ TORCH_API Device dlDeviceToTorchDevice(DLDeviceType type, c10::DeviceIndex index
 }  // namespace at
 // NOLINTEND(readability-redundant-declaration)
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 namespace detail {
 
 // From torch
@@ -120,16 +120,16 @@ inline bool share_torch(Cell& out, const at::Tensor& tensor) {
   return true;
 }
 
-struct BorrowedTorchFrame {
-  BorrowedTorchFrame(TabiValue& cell, const at::Tensor& tensor, bool& /*ok*/) {
+struct BorrowedTorchStorage {
+  BorrowedTorchStorage(TabiValue& cell, const at::Tensor& tensor, bool& /*ok*/) {
     borrow_torch(cell, tensor, described);
   }
 
   DLTensor described;
 };
 
-struct SharedTorchFrame {
-  SharedTorchFrame(TabiValue& cell, const at::Tensor& tensor, bool& ok) {
+struct SharedTorchStorage {
+  SharedTorchStorage(TabiValue& cell, const at::Tensor& tensor, bool& ok) {
     if (!share_torch(held, tensor)) ok = false;
     cell = held.raw();
   }
@@ -141,9 +141,9 @@ struct SharedTorchFrame {
 template <class D, class T>
   requires(std::is_same_v<std::remove_cv_t<T>, at::Tensor> &&
            (form_of<D> == Form::array || form_of<D> == Form::any) && !is_assigned<D, T>())
-struct FrameFor<D, T> : Use<std::conditional_t<Descriptor<D>::owned || form_of<D> == Form::any,
-                                               SharedTorchFrame, BorrowedTorchFrame>,
-                            false> {};
+struct ChooseStorage<D, T> : Use<std::conditional_t<Descriptor<D>::owned || form_of<D> == Form::any,
+                                                    SharedTorchStorage, BorrowedTorchStorage>,
+                                 false> {};
 
 // To torch
 
@@ -277,7 +277,7 @@ void find_device(DLDevice& device, const T& value) {
   TabiValue cell;
   bool ok = true;
   using Slot = std::conditional_t<std::is_same_v<T, at::Tensor>, AnyArray, Any>;
-  const Frame<Slot, const T> frame(cell, value, ok);
+  const ArgStorage<Slot, const T> storage(cell, value, ok);
   if (!ok) raise(no_memory());
   device = first_device(&cell, 1);
 }
@@ -321,4 +321,4 @@ Context torch_context(const T&... values) {
       detail::with_torch_errors([device] { return detail::torch_device(device); }));
 }
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

@@ -5,7 +5,7 @@
 
 #include "tabi/core/result.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 // Tells one version of a file from another.
 struct FileStamp {
@@ -36,4 +36,4 @@ TABI_COLD Failure refuse_unloadable(std::string_view cause) {
                Text() << "cannot be loaded as a shared library: " << Escaped{cause})};
 }
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

@@ -13,7 +13,7 @@
 #include "tabi/module/library.hpp"
 #include "tabi/typed/bind.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 class Module;
 
@@ -193,4 +193,4 @@ class Module {
   Result<Callee> (*find_)(const TabiObject* finder, std::string_view name) = nullptr;
 };
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

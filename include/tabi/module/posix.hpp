@@ -18,7 +18,7 @@
 
 #include "tabi/module/file.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 inline FileStamp stamp_of(const struct stat& status) {
 #ifdef __APPLE__
@@ -87,6 +87,6 @@ inline void* own_symbol_in(void* library, const char* name) {
   return definer == library ? address : nullptr;
 }
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail
 
 #endif

@@ -6,7 +6,7 @@
 #include "tabi/core/text.hpp"
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 // The tag of a container in reflection; empty for the other kinds.
 constexpr std::string_view json_tag(Kind kind) {
@@ -26,9 +26,9 @@ constexpr std::string_view option_name(Layout layout) {
   return layout == Layout::strided ? "strided" : "inner_contiguous";
 }
 
-constexpr std::string_view option_name(Place place) {
-  if (place == Place::host) return "host";
-  return place == Place::cuda ? "cuda" : "any";
+constexpr std::string_view option_name(DeviceRule place) {
+  if (place == DeviceRule::host) return "host";
+  return place == DeviceRule::cuda ? "cuda" : "any";
 }
 
 class JsonWriter {
@@ -144,11 +144,11 @@ class JsonWriter {
     if (set.writable) key("writable") << "true";
     if (set.layout != Layout::row_major) key("layout") << '"' << option_name(set.layout) << '"';
     if (set.alignment != 0) key("align") << set.alignment;
-    if (set.place != Place::host) key("device") << '"' << option_name(set.place) << '"';
+    if (set.device != DeviceRule::host) key("device") << '"' << option_name(set.device) << '"';
     out_ << '}';
   }
 
   Text& out_;
 };
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

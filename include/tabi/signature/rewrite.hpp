@@ -6,7 +6,7 @@
 #include "tabi/signature/name_index.hpp"
 #include "tabi/signature/signature.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 // The copy has every node and axis at its old index.
 inline Builder copy_of(const Table& table) {
@@ -61,4 +61,4 @@ inline Signature without_dim_names(const Table& table) {
   return {{}, std::move(copy)};
 }
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

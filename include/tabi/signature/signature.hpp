@@ -10,7 +10,7 @@
 #include "tabi/signature/table.hpp"
 #include "tabi/signature/text_writer.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 class Signature;
 
@@ -85,4 +85,4 @@ inline std::string to_string(const Signature& signature) {
 // Equal in everything, names and their order included.
 inline bool operator==(const Signature& a, const Signature& b) { return to_json(a) == to_json(b); }
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

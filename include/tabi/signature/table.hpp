@@ -7,7 +7,7 @@
 
 #include "tabi/core/dtype.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 enum class Kind : u8 {
   null,
@@ -34,12 +34,12 @@ constexpr bool has_items(Kind kind) { return is_record(kind) || is_open(kind); }
 
 // From the strictest to the loosest.
 enum class Layout : u8 { row_major, inner_contiguous, strided };
-enum class Place : u8 { host, cuda, any };
+enum class DeviceRule : u8 { host, cuda, any };
 
 struct Options {
   bool writable = false;
   Layout layout = Layout::row_major;
-  Place place = Place::host;
+  DeviceRule device = DeviceRule::host;
   u32 alignment = 0;  // beyond the element's own
 
   friend constexpr bool operator==(const Options&, const Options&) = default;
@@ -266,4 +266,4 @@ struct Builder {
   Buffer<char> text;
 };
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

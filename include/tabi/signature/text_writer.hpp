@@ -5,7 +5,7 @@
 #include "tabi/signature/json_writer.hpp"
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 struct AxisText {
   const Table* table;
@@ -51,8 +51,8 @@ TABI_COLD void print_array(Text& out, Slot slot) {
     out << (i == 0 ? "" : ",") << AxisText{slot.table, slot.axis(i)};
   }
   out << ']';
-  if (options.place != Place::host) {
-    out << (options.place == Place::cuda ? " on cuda" : " on any device");
+  if (options.device != DeviceRule::host) {
+    out << (options.device == DeviceRule::cuda ? " on cuda" : " on any device");
   }
 }
 
@@ -107,4 +107,4 @@ TABI_COLD void print(Text& out, PathStep step) {
   }
 }
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

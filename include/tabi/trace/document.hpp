@@ -4,9 +4,9 @@
 #include <string_view>
 #include <vector>
 
-#include "tabi/signature/json_reader.hpp"
+#include "tabi/reflect/json_reader.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 // Whatever returns false or null has noted an error, of which the first is kept.
 class Document {
@@ -81,4 +81,4 @@ class Document {
   Json root_;
 };
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

@@ -17,7 +17,7 @@
 #include "tabi/core/error.hpp"
 #include "tabi/core/path.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 #ifdef _WIN32
 // Making one may throw, so that is done before any file is touched.
@@ -107,4 +107,4 @@ TabiError* write_whole(const char* path, const Fill& fill) {
   return error;
 }
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

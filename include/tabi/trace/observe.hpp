@@ -11,7 +11,7 @@
 #include "tabi/dynamic/dyn_function.hpp"
 #include "tabi/trace/walk.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 // What an observer sees of a call. The tensors are the call's own, so one that has no owner lasts
 // only until the observer returns.
@@ -47,7 +47,7 @@ class Wrapped {
   const Roots& roots() const { return roots_; }
 
   TabiError* check(const TabiContext* context, const Cells& results) const {
-    return check_frame(context, results.data(), results.size(), checked_.abi().result_count);
+    return check_counts(context, results.data(), results.size(), checked_.abi().result_count);
   }
 
   TabiError* call(const TabiContext* context, const Cells& args, const Cells& results) const {
@@ -209,4 +209,4 @@ Result<DynFunction> observe(const DynFunction& function, Observer&& observer) {
              : bind_function(*observed, *declared);
 }
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

@@ -13,7 +13,7 @@
 #include "tabi/trace/observe.hpp"
 #include "tabi/trace/writer.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 // An observer that saves each call as a safetensors file. Copies share one sequence of files, and
 // many threads and functions may use it at once.
@@ -161,4 +161,4 @@ struct detail::WatcherFor<Recorder> {
   bool may_write_ = true;
 };
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

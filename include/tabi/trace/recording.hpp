@@ -7,11 +7,11 @@
 #include <string_view>
 #include <utility>
 
-#include "tabi/signature/parse.hpp"
+#include "tabi/reflect/parse.hpp"
 #include "tabi/trace/file.hpp"
 #include "tabi/trace/value_reader.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 // A call that a Recorder saved. Its tensors are row-major and in host memory.
 struct Recording {
@@ -181,4 +181,4 @@ inline Result<Recording> Recording::load(const std::string& path) {
   return Failure{fail_in(path.empty() ? "\"\"" : path, failure_of(loaded).error)};
 }
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

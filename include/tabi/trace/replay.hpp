@@ -7,7 +7,7 @@
 #include "tabi/trace/observe.hpp"
 #include "tabi/trace/recording.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 struct ReplayOptions {
   // A float matches if it is within `absolute + relative * |recorded|`. All else must be equal.
@@ -26,7 +26,7 @@ inline Signature without_placement(const Signature& signature, bool keep_writabl
   for (u32 i = 0; i < copy.nodes.size(); ++i) {
     if (copy.nodes[i].kind == Kind::array) {
       const bool writable = keep_writable && copy.nodes[i].options.writable;
-      copy.nodes[i].options = {writable, Layout::strided, Place::any, 0};
+      copy.nodes[i].options = {writable, Layout::strided, DeviceRule::any, 0};
     }
   }
   return {{}, std::move(copy)};
@@ -50,7 +50,7 @@ struct Staged {
     const auto place = [&](const Spot& at, const TabiValue& from, TabiValue& to) -> TabiError* {
       if (from.kind != TABI_TENSOR || at.slot.node == nullptr) return nullptr;
       const Options& options = at.slot->options;
-      const bool upload = options.place != Place::host && is_set(required_device(abi));
+      const bool upload = options.device != DeviceRule::host && is_set(required_device(abi));
       const DLTensor& t = *from.as.tensor;
       i64 stride = 0;
       if (!upload && misalignment(t, alignment_of(options, t.dtype)) == 0 &&
@@ -205,4 +205,4 @@ Result<void> replay(const Recording& recording, const F& function,
   return replay(recording, function.callee(), options);
 }
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

@@ -10,7 +10,7 @@
 #include "tabi/trace/shared_memory.hpp"
 #include "tabi/trace/tensor_index.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 // A JSON number. The point is moved into the exponent, because strtod takes the C locale's.
 inline f64 real_number(std::string_view text) {
@@ -229,4 +229,4 @@ class RecordedValues {
   TensorIndex& index_;
 };
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

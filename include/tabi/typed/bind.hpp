@@ -1,9 +1,9 @@
 #pragma once
 
-#include "tabi/signature/adapt.hpp"
+#include "tabi/bind/adapt.hpp"
 #include "tabi/typed/function.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 namespace detail {
 
 // An Adapter's entry with compiled checks. It leaves to the Adapter what they do not recognise.
@@ -11,15 +11,15 @@ template <class Sig, bool Trusted>
 TABI_HIDDEN TabiError* guard(void* state, const TabiContext* context, const TabiValue* args,
                              size_t arg_count, TabiValue* results, size_t result_count) noexcept {
   using Data = typename CallOf<Sig>::Data;
-  Recogniser<Data> recogniser;
-  if (!(Trusted || is_framed<Data, true>(context, args, arg_count, results, result_count)) ||
-      !recogniser.template args<Trusted>(context, args)) [[unlikely]] {
+  FastCheck<Data> fast_check;
+  if (!(Trusted || has_valid_counts<Data, true>(context, args, arg_count, results, result_count)) ||
+      !fast_check.template args<Trusted>(context, args)) [[unlikely]] {
     return Adapter::entry(state, context, args, arg_count, results, result_count);
   }
   const Adapter::Inner& inner = static_cast<const Adapter*>(state)->inner;
   TabiError* error =
       call_unchecked(inner.call, inner.state, context, args, arg_count, results, result_count);
-  if (error != nullptr || recogniser.template results<false>(results)) [[likely]] {
+  if (error != nullptr || fast_check.template results<false>(results)) [[likely]] {
     return error;
   }
   return conclude_call(Data::table, context, args, results);
@@ -38,4 +38,4 @@ Result<Function<Sig>> bind_function(const Callee& callee,
   return Function<Sig>(Unchecked{}, *bound);
 }
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

@@ -6,10 +6,10 @@
 #include <type_traits>
 
 #include "tabi/core/context.hpp"
-#include "tabi/typed/ndarray.hpp"
-#include "tabi/typed/recognise.hpp"
+#include "tabi/descriptors/fast_check.hpp"
+#include "tabi/views/ndarray.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 namespace detail {
 
 template <class D>
@@ -18,9 +18,10 @@ using writable_t = BasicNdarray<typename Descriptor<D>::Element, typename Descri
 
 TABI_OUTLINE TabiError* allocate_for(Cell& out, Slot slot, const Context& context, DType dtype,
                                      std::span<const i64> shape) {
-  const Place place = slot->options.place;
-  const DLDevice device = place != Place::host && is_set(context.device) ? context.device : cpu();
-  if (!is_placed(device, place)) {
+  const DeviceRule rule = slot->options.device;
+  const DLDevice device =
+      rule != DeviceRule::host && is_set(context.device) ? context.device : cpu();
+  if (!is_on(device, rule)) {
     return fail(ErrorCode::device, Text() << "empty: " << slot
                                           << " needs a CUDA device in the Context, found "
                                           << DeviceName{device});
@@ -86,9 +87,9 @@ template <detail::Native<detail::Form::array> D, class... E>
   requires(!(std::is_same_v<E, Context> || ...))
 Owned<detail::writable_t<D>> empty(const E&... type_and_extents) {
   static_assert(
-      detail::decode_options(detail::Descriptor<D>::option_bits).place != detail::Place::cuda,
+      detail::decode_options(detail::Descriptor<D>::option_bits).device != detail::DeviceRule::cuda,
       "tabi: a Cuda array needs an allocator; write empty<D>(context, extents...)");
   return empty<D>(Context{}, type_and_extents...).value();
 }
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

@@ -4,9 +4,9 @@
 #include <type_traits>
 #include <utility>
 
-#include "tabi/typed/marshal.hpp"
+#include "tabi/marshal/marshal.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 // The function type of a function pointer, or of a class with one operator().
 template <class F>
@@ -40,8 +40,8 @@ struct TakesValues<R(A...)> : std::bool_constant<((!std::is_lvalue_reference_v<A
 
 // Whether a call has the counts of the Lowered L, and pointers that can be read.
 template <class L, bool ReadsContext>
-TABI_INLINE bool is_framed(const TabiContext* context, const TabiValue* args, size_t arg_count,
-                           const TabiValue* results, size_t result_count) {
+TABI_INLINE bool has_valid_counts(const TabiContext* context, const TabiValue* args,
+                                  size_t arg_count, const TabiValue* results, size_t result_count) {
   constexpr size_t wanted_args = args_of(L::table).size();
   constexpr size_t wanted_results = results_of(L::table).size();
   return arg_count == wanted_args && result_count == wanted_results &&
@@ -49,13 +49,13 @@ TABI_INLINE bool is_framed(const TabiContext* context, const TabiValue* args, si
          (!ReadsContext || context == nullptr || context->struct_size >= sizeof(TabiContext));
 }
 
-// All but the usual case, out of line and shared by every signature
+// All but the fast path, out of line and shared by every signature
 
 // For a call with a null pointer or a wrong count.
-TABI_COLD TabiError* refuse_frame(const Table& table, const TabiContext* context,
-                                  const TabiValue* args, size_t arg_count, const TabiValue* results,
-                                  size_t result_count) noexcept {
-  TabiError* error = check_frame(context, results, result_count, results_of(table).size());
+TABI_COLD TabiError* refuse_counts(const Table& table, const TabiContext* context,
+                                   const TabiValue* args, size_t arg_count,
+                                   const TabiValue* results, size_t result_count) noexcept {
+  TabiError* error = check_counts(context, results, result_count, results_of(table).size());
   return error != nullptr ? error : check_args(table, context, args, arg_count);
 }
 
@@ -90,7 +90,7 @@ class TABI_HIDDEN Entry {
   using Data = typename Call::Data;
   static constexpr size_t arg_count = Descriptor<Args>::size;
   static constexpr size_t result_count = Descriptor<Returns>::size;
-  static constexpr bool reads_context = Call::wants_context || Recogniser<Data>::uses_device;
+  static constexpr bool reads_context = Call::wants_context || FastCheck<Data>::uses_device;
   static constexpr bool returns_view = borrows<Returns>();
 
   static_assert(!returns_view,
@@ -111,25 +111,25 @@ class TABI_HIDDEN Entry {
   template <bool Trusted>
   static TabiError* call(void* state, const TabiContext* context, const TabiValue* args,
                          size_t args_given, TabiValue* results, size_t results_given) noexcept {
-    if (!Trusted && !is_framed<Data, reads_context>(context, args, args_given, results,
-                                                    results_given)) [[unlikely]] {
-      return refuse_frame(Data::table, context, args, args_given, results, results_given);
+    if (!Trusted && !has_valid_counts<Data, reads_context>(context, args, args_given, results,
+                                                           results_given)) [[unlikely]] {
+      return refuse_counts(Data::table, context, args, args_given, results, results_given);
     }
     if (!reads_context) context = nullptr;
 
-    Recogniser<Data> recogniser;
-    const bool usual =
-        recogniser.template args<Trusted>(context, args) &&
+    FastCheck<Data> fast_check;
+    const bool fast =
+        fast_check.template args<Trusted>(context, args) &&
         (Trusted || items_have_room<Returns>(results, std::make_index_sequence<result_count>{}));
-    if (!usual) [[unlikely]] {
+    if (!fast) [[unlikely]] {
       if (TabiError* error = prepare_call(Data::table, context, args, results)) return error;
     }
     if (TabiError* error = run(state, context, args, results)) [[unlikely]] {
       return abandon(Data::table, results, error);
     }
-    constexpr bool shares = Data::table.symbol_count != 0 || Recogniser<Data>::uses_device;
+    constexpr bool shares = Data::table.symbol_count != 0 || FastCheck<Data>::uses_device;
     constexpr bool typed = !runs_user_code<Returns>();
-    if (result_count == 0 || ((usual || !shares) && recogniser.template results<typed>(results))) {
+    if (result_count == 0 || ((fast || !shares) && fast_check.template results<typed>(results))) {
       [[likely]] return nullptr;
     }
     return conclude_call(Data::table, context, args, results);
@@ -154,11 +154,11 @@ class TABI_HIDDEN Entry {
     } else if constexpr (IsResult<std::remove_cvref_t<R>>::value) {
       R result = invoke(state, context, args, each);
       if constexpr (!std::is_void_v<typename Call::Return>) {
-        if (result) return deliver(results, std::forward<R>(result).value());
+        if (result) return store_results(results, std::forward<R>(result).value());
       }
       return failure_of(result).error;
     } else {
-      return deliver(results, invoke(state, context, args, each));
+      return store_results(results, invoke(state, context, args, each));
     }
   }
 
@@ -183,7 +183,7 @@ class TABI_HIDDEN Entry {
       any_slot(args_of(Data::table), [](Slot slot) { return slot->kind == Kind::any; });
 
   template <class T>
-  TABI_INLINE static TabiError* deliver(TabiValue* results, T&& value) {
+  TABI_INLINE static TabiError* store_results(TabiValue* results, T&& value) {
     bool stored = false;
     if constexpr (Call::spread) {
       stored = store_items<stored_t<Returns>>(results, std::forward<T>(value));
@@ -194,4 +194,4 @@ class TABI_HIDDEN Entry {
   }
 };
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

@@ -6,7 +6,7 @@
 #include "tabi/abi.h"
 #include "tabi/typed/entry.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 // One exported function. Each library links its own into a list as it loads.
 struct TABI_HIDDEN Export {
@@ -54,7 +54,7 @@ constexpr TabiFunction describe_export(const char* name, Make /*make*/) {
   }
 }
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail
 
 extern "C" TABI_PLUGIN_API inline const TabiModule* tabi_module() {
   return tabi::detail::list_exports();

@@ -5,13 +5,13 @@
 #include <type_traits>
 #include <utility>
 
+#include "tabi/call/into_call.hpp"
 #include "tabi/core/callee.hpp"
 #include "tabi/core/context.hpp"
-#include "tabi/signature/deliver.hpp"
+#include "tabi/marshal/marshal.hpp"
 #include "tabi/typed/entry.hpp"
-#include "tabi/typed/marshal.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 template <class Sig>
 class Function;
@@ -20,33 +20,33 @@ namespace detail {
 
 // The cells that receive a result of type D, with its records laid out.
 template <class D, Form = form_of<D>>
-struct Room {
-  TABI_INLINE explicit Room(TabiValue& cell) { set_null(cell); }
+struct ResultStorage {
+  TABI_INLINE explicit ResultStorage(TabiValue& cell) { set_null(cell); }
 };
 
 template <class D, class Indices = std::make_index_sequence<Descriptor<D>::size>>
-struct ItemRooms;
+struct ItemStorage;
 template <class D, size_t... I>
-struct ItemRooms<D, std::index_sequence<I...>> {
-  TABI_INLINE ItemRooms() : rooms{{Room<unnamed_t<item_at<D, I>>>(cells[I])}...} {}
+struct ItemStorage<D, std::index_sequence<I...>> {
+  TABI_INLINE ItemStorage() : rooms{{ResultStorage<unnamed_t<item_at<D, I>>>(cells[I])}...} {}
 
   TabiValue cells[sizeof...(I) != 0 ? sizeof...(I) : 1];
-  Parts<Room<unnamed_t<item_at<D, I>>>...> rooms;
+  Parts<ResultStorage<unnamed_t<item_at<D, I>>>...> rooms;
 };
 
 template <class D>
-struct Room<D, Form::record> {
-  TABI_INLINE explicit Room(TabiValue& cell) : list{items.cells, Descriptor<D>::size} {
+struct ResultStorage<D, Form::record> {
+  TABI_INLINE explicit ResultStorage(TabiValue& cell) : list{items.cells, Descriptor<D>::size} {
     set_pointer(cell, TABI_LIST, TABI_DESTINATION, &list);
   }
 
-  ItemRooms<D> items;
+  ItemStorage<D> items;
   TabiList list;
 };
 
 template <class D>
-struct Room<D, Form::optional> : Room<item_t<D>> {
-  using Room<item_t<D>>::Room;
+struct ResultStorage<D, Form::optional> : ResultStorage<item_t<D>> {
+  using ResultStorage<item_t<D>>::ResultStorage;
 };
 
 // Calls a checked callee that has the signature Sig. It checks nothing itself.
@@ -70,9 +70,10 @@ struct Caller {
       if (!ok) [[unlikely]] {
         return blame(callee, no_memory());
       }
-      ItemRooms<Returns> results;
+      ItemStorage<Returns> results;
       const TabiFunction& function = callee.abi();
-      const TabiCall entry = Items<Args, Values>::vouches ? bound.trusted : function.call;
+      const TabiCall entry =
+          Items<Args, Values>::statically_checked ? bound.trusted : function.call;
       TabiError* error = entry(function.state, context, args.cells, arg_count,
                                result_count != 0 ? results.cells : nullptr, result_count);
       if (error != nullptr) [[unlikely]] {
@@ -95,7 +96,7 @@ struct Caller {
       const Cells given(args.cells, arg_count);
       const Cells wanted(buffers.cells, result_count);
       if (TabiError* error =
-              ok ? Delivery(Call::Data::table, context, given, wanted).call(callee.abi())
+              ok ? IntoCall(Call::Data::table, context, given, wanted).call(callee.abi())
                  : no_memory()) {
         return blame(callee, error);
       }
@@ -264,4 +265,4 @@ auto make_function(F callable, const char* name = "") {
   }
 }
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

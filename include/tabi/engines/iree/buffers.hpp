@@ -4,7 +4,7 @@
 #include "tabi/engines/aliases.hpp"
 #include "tabi/engines/iree/runtime.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 // IREE's kinds of number, with DLPack's codes. Each side takes the first that matches.
 struct IreeNumber {
@@ -186,4 +186,4 @@ inline TabiError* make_view(IreeView& out, iree_hal_buffer_t* buffer, const DLTe
       IREE_HAL_ENCODING_TYPE_DENSE_ROW_MAJOR, iree_allocator_system(), out.out()));
 }
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

@@ -7,7 +7,7 @@
 #include "tabi/engines/iree/buffers.hpp"
 #include "tabi/engines/iree/values.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 // When a host array is copied into a buffer of the device's.
 enum class Staging : u8 {
@@ -351,7 +351,7 @@ class IreeInvocation {
     Cell result(made);
     const DLTensor& t = *made.as.tensor;
     if (!host_can_read(t.device)) {
-      if (slot->kind == Kind::array && slot->options.place == Place::host) {
+      if (slot->kind == Kind::array && slot->options.device == DeviceRule::host) {
         const Cell remote = std::exchange(result, Cell());
         if (TabiError* error = download(result, *IreeTensor::in(made))) return error;
       }
@@ -384,4 +384,4 @@ inline TabiError* IreeFunction::call(const TabiContext* context, std::span<const
 }
 
 }  // namespace detail
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

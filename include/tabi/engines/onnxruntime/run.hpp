@@ -8,7 +8,7 @@
 #include "tabi/engines/aliases.hpp"
 #include "tabi/engines/onnxruntime/session.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 inline void release_ort(OrtValue* value) { Ort::GetApi().ReleaseValue(value); }
 using OrtTensor = EngineTensor<OrtValue, release_ort>;
@@ -184,4 +184,4 @@ inline TabiError* OrtFunction::call(const TabiContext* context, std::span<const 
   return OrtRun(*this, context, args, results).run();
 }
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

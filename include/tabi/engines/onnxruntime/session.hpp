@@ -15,7 +15,7 @@
 #error "tabi: the adapter needs ONNX Runtime 1.24 or later"
 #endif
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 // Consumes a failed status.
 TABI_COLD TabiError* ort_failure(OrtStatus* status) {
@@ -194,4 +194,4 @@ class OrtReflector {
   std::map<std::string, u32> dims_;
 };
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

@@ -10,7 +10,7 @@
 
 #include "tabi/engines/tvm_ffi/values.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 // Takes the error that this thread has raised.
 TABI_COLD TabiError* tvm_failure() {
@@ -280,7 +280,7 @@ class TvmFunction {
     if (error != nullptr) return error;
     const Cells wanted(results, result_count_);
     TabiValue out = wanted.cell();
-    return keep(root, packed, out) ? nullptr : no_memory();
+    return store_owned(root, packed, out) ? nullptr : no_memory();
   }
 
   Target target_;
@@ -291,4 +291,4 @@ class TvmFunction {
   bool checked_args_;
 };
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

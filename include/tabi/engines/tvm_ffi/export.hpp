@@ -11,7 +11,7 @@
 #include "tabi/core/dlpack_allocator.hpp"
 #include "tabi/engines/tvm_ffi/values.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 // An export's metadata is this, its reflection, and a closing brace.
 TABI_HIDDEN inline constexpr std::string_view tvm_metadata_start = R"({"tabi.signature":)";
@@ -89,7 +89,7 @@ TvmExport describe_tvm_export(const char* name, Make make) {
           CallOf<typename SigOf<decltype(Make{}())>::type>::Data::table};
 }
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail
 
 // At namespace scope: exports a typed function from a shared library as tvm-ffi's own macro would,
 // with its reflection as metadata.

@@ -13,7 +13,7 @@
 #include "tabi/engines/aliases.hpp"
 #include "tabi/engines/support.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 namespace ffi = ::tvm::ffi;
 
@@ -302,4 +302,4 @@ struct TvmReader {
   }
 };
 
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

@@ -17,7 +17,7 @@
 #define TABI_IN_PLACE
 #endif
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 namespace detail {
 
 // Lowers `*refused`, unless that is null, to each index that is refused. It is a template because
@@ -161,7 +161,7 @@ class CudaAllocator : public Allocator {
   }
 };
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2
 
 #undef TABI_IN_PLACE
 

@@ -7,7 +7,7 @@
 
 #include "tabi/core/context.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 namespace detail {
 
 TABI_COLD TabiError* cuda_failure(cudaError_t status, std::string_view what) {
@@ -99,4 +99,4 @@ inline Result<void> wait_for_stream(const Context& context, cudaStream_t produce
   return check_cuda(status, "wait_for_stream");
 }
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

@@ -6,7 +6,7 @@
 #include "tabi/convert/cast.hpp"
 #include "tabi/core/copy.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 namespace detail {
 
 inline DLTensor blank_like(DLDevice device, const DLTensor& t) {
@@ -57,4 +57,4 @@ inline Result<Tensor> download(const Context& context, const Tensor& tensor) {
   return copy_of(context, tensor.dl(), cpu());
 }
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "tabi/dynamic/dyn_function.hpp"
-#include "tabi/interop/python/usual.hpp"
+#include "tabi/interop/python/fast_reader.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 
 // Of a DynFunction that is bound.
 struct DynParts {
@@ -65,12 +65,12 @@ TABI_COLD PyObject* fail_call(const Callable& function, TabiError* error, Object
   return set_error(blame(function.target.original, error).error, std::move(cause));
 }
 
-// False if the call is not a usual one, and has not been made. Otherwise `out` is its result, or
-// none with an exception.
-TABI_INLINE bool call_usual(const Callable& function, const Arguments& args, Object& out) {
+// False if the call is not for the fast path, and has not been made. Otherwise `out` is its result,
+// or none with an exception.
+TABI_INLINE bool call_fast(const Callable& function, const Arguments& args, Object& out) {
   if (function.context.stream != nullptr) return false;
   const Plan& plan = function.target.plan;
-  UsualReader reader(plan, function.keys);
+  FastReader reader(plan, function.keys);
   const TabiValue* cells = reader.arguments(args.values, args.count, args.names);
   TabiContext context = function.context;
   if (cells == nullptr || Ref(reader.placement().settle(context))) {
@@ -192,4 +192,4 @@ TABI_OUTLINE PyObject* call_any(const Callable& function, const Arguments& args)
 }
 
 }  // namespace py
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

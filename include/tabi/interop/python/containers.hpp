@@ -9,7 +9,7 @@
 #include "tabi/interop/python/leaves.hpp"
 #include "tabi/interop/python/reader.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
 // What the two have in common.
@@ -236,4 +236,4 @@ class DictClass : ContainerClass {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

@@ -12,7 +12,7 @@
 #include <structmember.h>
 #endif
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
 class FunctionClass {
@@ -99,7 +99,7 @@ class FunctionClass {
     const Arguments given{args, static_cast<size_t>(PyVectorcall_NARGS(count)), names,
                           self.release_gil != 0};
     const bool plain = function.target.reflected && function.outputs == nullptr;
-    if (Object out; plain && call_usual(function, given, out)) return out.leak();
+    if (Object out; plain && call_fast(function, given, out)) return out.leak();
     return call_any(function, given);
   }
 
@@ -138,4 +138,4 @@ class FunctionClass {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

@@ -8,7 +8,7 @@
 #include "tabi/interop/python/dispatch.hpp"
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
 // The public start of NumPy's PyArray_Descr and PyArrayObject.
@@ -331,4 +331,4 @@ class Importer {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

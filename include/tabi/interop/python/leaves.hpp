@@ -5,7 +5,7 @@
 #include "tabi/interop/python/importer.hpp"
 #include "tabi/interop/python/results.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
 // A type whose instances are Wrapped, and which Python cannot make.
@@ -172,4 +172,4 @@ TABI_COLD Object make_handle_class() {
 }
 
 }  // namespace py
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

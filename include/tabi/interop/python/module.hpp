@@ -5,7 +5,7 @@
 #include "tabi/interop/python/function.hpp"
 #include "tabi/typed/export.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
 // Moves `made` to `field` for ever. False if it is none.
@@ -97,4 +97,4 @@ PyModuleDef define_module(const char* name) {
 }
 
 }  // namespace py
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

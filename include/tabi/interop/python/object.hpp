@@ -13,7 +13,7 @@
 #error "tabi: python.hpp needs the full C API of Python 3.10 or later"
 #endif
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
 // One reference, or none. A function that returns none has set an exception.
@@ -183,4 +183,4 @@ void with_gil(Body body) {
 }
 
 }  // namespace py
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

@@ -7,7 +7,7 @@
 #include "tabi/interop/python/object.hpp"
 #include "tabi/signature/text_writer.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
 class Parameters {
@@ -119,4 +119,4 @@ class Parameters {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

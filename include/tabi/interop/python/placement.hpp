@@ -3,11 +3,11 @@
 
 #include <utility>
 
+#include "tabi/check/explain.hpp"
 #include "tabi/core/arena.hpp"
 #include "tabi/interop/python/importer.hpp"
-#include "tabi/signature/explain.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
 class Placement {
@@ -46,7 +46,7 @@ class Placement {
   }
 
   // The same for one of a framework with a table. False if `add` must look at it.
-  bool add_usual(DLDevice device, const Framework& framework) {
+  bool add_fast(DLDevice device, const Framework& framework) {
     if (is_set(device_)) return same_device(device, device_) && framework.table == framework_.table;
     device_ = device;
     offer(framework, true);
@@ -132,4 +132,4 @@ class Placement {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

@@ -10,7 +10,7 @@
 #include "tabi/interop/python/dispatch.hpp"
 #include "tabi/interop/python/placement.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
 // Where a value stands. Its slot has no node where no signature reaches.
@@ -351,4 +351,4 @@ class Reader {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

@@ -16,7 +16,7 @@
 #include "tabi/interop/python/state.hpp"
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
 TABI_COLD Object form_for(Slot slot) {
@@ -231,4 +231,4 @@ inline Object from_cell(const TabiValue& cell, PyObject* form, const Framework& 
 }
 
 }  // namespace py
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

@@ -5,7 +5,7 @@
 #include "tabi/core/dlpack_allocator.hpp"
 #include "tabi/interop/python/object.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
 TABI_HIDDEN inline constexpr char shared_name[] = "tabi.shared.1";
@@ -74,4 +74,4 @@ TABI_HIDDEN inline State state{};
 inline Wrapped& wrapped(PyObject* object) { return *reinterpret_cast<Wrapped*>(object); }
 
 }  // namespace py
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

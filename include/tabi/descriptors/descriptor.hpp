@@ -1,0 +1,330 @@
+// The descriptors, declared, and what each says about a slot.
+#pragma once
+
+#include <string_view>
+#include <type_traits>
+
+#include "tabi/core/element.hpp"
+#include "tabi/descriptors/dims.hpp"
+#include "tabi/descriptors/meta.hpp"
+#include "tabi/signature/table.hpp"
+
+namespace tabi::inline v2 {
+
+template <class T, class Shape, u64 OptionBits>
+class BasicNdarray;
+// A view of an array: `Ndarray<f32, Dyn, 4, Writable>`.
+template <class T, auto... DimsAndOptions>
+using Ndarray =
+    BasicNdarray<T, typename detail::ArraySpec<DimsAndOptions...>::shape,
+                 detail::bits_of<typename detail::ArraySpec<DimsAndOptions...>::options>>;
+
+namespace detail {
+template <class Name, class... Choices>
+struct Variable {};
+}  // namespace detail
+
+// An element type that is one of `Choices`, or any if there are none, and has one value in a call.
+template <detail::Name N, class... Choices>
+using TypeVar = detail::Variable<detail::chars_t<N>, Choices...>;
+
+template <class... D>
+class SList;
+template <class... D>
+class STuple;
+template <class... Fields>
+class SDict;
+template <class... Fields>
+class Kwargs;
+template <class... D>
+class Results;
+template <class D>
+class Optional;
+template <class D>
+class ListOf;
+template <class D>
+class DictOf;
+template <class D>
+class Owned;
+class Str;
+class Any;
+struct Null {};
+
+// These three are aliases that turn the name into a type, which nvcc can handle.
+template <class Key, class D>
+struct BasicField {};
+template <detail::Name Key, class D>
+using Field = BasicField<detail::chars_t<Key>, D>;
+
+template <class Key, class D>
+class BasicNamed;
+template <detail::Name Key, class D>
+using Named = BasicNamed<detail::chars_t<Key>, D>;
+
+template <class T, class Type>
+class BasicHandle;
+template <class T, detail::Name Type>
+using Handle = BasicHandle<T, detail::chars_t<Type>>;
+
+namespace detail {
+// Marshal for the standard library's types and for plain structs.
+template <class T>
+struct Builtin {};
+}  // namespace detail
+
+// Specialise this to use a type of your own in calls. Each member is needed only for its own job:
+//
+//   using descriptor = SList<f32, f32>;    to write T in a signature
+//   static auto pack(const T& value);      to pass or return T, as anything that fits the slot
+//   static T unpack(descriptor value);     to receive T
+//
+// What `pack` gives may refer to `value`, and lives until the call ends.
+template <class T>
+struct Marshal : detail::Builtin<T> {};
+
+namespace detail {
+
+enum class Form : u8 {
+  none,
+  null,
+  any,
+  scalar,
+  string,
+  handle,
+  array,
+  list_of,
+  dict_of,
+  record,
+  optional,
+  named
+};
+
+// The parameters of a function, as one record.
+template <class... D>
+struct Arguments {};
+// A buffer that receives a result of type D.
+template <class D>
+struct Output {};
+
+// What a type says about a slot, with Owned and Marshal looked through.
+template <class D>
+struct Descriptor;
+
+template <Form F>
+struct Is {
+  static constexpr Form form = F;
+  static constexpr bool owned = false;
+  static constexpr bool output = false;
+  static constexpr bool marshalled = false;
+};
+
+template <class T>
+concept HasDescriptor = requires { typename Marshal<T>::descriptor; };
+
+template <class T>
+struct Foreign : Is<Form::none> {};
+template <HasDescriptor T>
+struct Foreign<T> : Descriptor<typename Marshal<T>::descriptor> {
+  static constexpr bool marshalled = true;
+};
+
+// tabi's own descriptors.
+template <class D>
+struct Own : Is<Form::none> {};
+
+template <class D>
+struct Descriptor : std::conditional_t<Own<D>::form != Form::none, Own<D>, Foreign<D>> {};
+
+template <Scalar D>
+struct Own<D> : Is<Form::scalar> {
+  using Type = D;
+};
+
+template <class D>
+TABI_HIDDEN inline constexpr Form form_of = Descriptor<D>::form;
+
+template <>
+struct Own<Null> : Is<Form::null> {};
+template <>
+struct Own<Any> : Is<Form::any> {};
+template <>
+struct Own<Str> : Is<Form::string> {};
+
+template <class T, class Type>
+struct Own<BasicHandle<T, Type>> : Is<Form::handle> {
+  using Object = T;
+  using Label = Type;
+};
+
+template <class T, class S, u64 OptionBits>
+struct Own<BasicNdarray<T, S, OptionBits>> : Is<Form::array> {
+  using View = BasicNdarray<T, S, OptionBits>;
+  using Element = T;
+  using Extents = S;
+  static constexpr u64 option_bits = OptionBits;
+};
+
+template <Form F, class D>
+struct Holds : Is<F> {
+  using Item = D;
+};
+template <class D>
+struct Own<ListOf<D>> : Holds<Form::list_of, D> {};
+template <class D>
+struct Own<DictOf<D>> : Holds<Form::dict_of, D> {};
+template <class D>
+struct Own<Optional<D>> : Holds<Form::optional, D> {};
+
+// A key, as a type that shows in the compiler's messages.
+template <class K>
+struct Key;
+struct NoKey {};
+
+template <class K, class D>
+struct Own<BasicNamed<K, D>> : Holds<Form::named, D> {
+  using key = Key<K>;
+  static constexpr bool is_field = false;
+};
+template <class K, class D>
+struct Own<BasicField<K, D>> : Holds<Form::named, D> {
+  using key = Key<K>;
+  static constexpr bool is_field = true;
+};
+
+template <Kind K, class... D>
+struct IsRecord : Is<Form::record> {
+  using Items = TypeList<D...>;
+  static constexpr Kind kind = K;
+  static constexpr size_t size = sizeof...(D);
+};
+template <class... D>
+struct Own<SList<D...>> : IsRecord<Kind::list, D...> {};
+template <class... D>
+struct Own<STuple<D...>> : IsRecord<Kind::tuple, D...> {};
+template <class... D>
+struct Own<SDict<D...>> : IsRecord<Kind::dict, D...> {};
+template <class... D>
+struct Own<Kwargs<D...>> : IsRecord<Kind::kwargs, D...> {};
+template <class... D>
+struct Own<Results<D...>> : IsRecord<Kind::results, D...> {};
+template <class... D>
+struct Own<Arguments<D...>> : IsRecord<Kind::args, D...> {};
+
+template <class D>
+struct Own<Owned<D>> : Descriptor<D> {
+  static constexpr bool owned = true;
+};
+template <class D>
+struct Own<Output<D>> : Descriptor<D> {
+  static constexpr bool owned = false;
+  static constexpr bool output = true;
+};
+
+template <class D>
+struct IsOwned : std::false_type {};
+template <class D>
+struct IsOwned<Owned<D>> : std::true_type {};
+
+template <class D>
+constexpr bool is_record_of(Kind kind) {
+  if constexpr (form_of<D> == Form::record) {
+    return Descriptor<D>::kind == kind;
+  } else {
+    return false;
+  }
+}
+
+template <class D>
+constexpr bool borrows();
+template <class... D>
+constexpr bool any_borrows(TypeList<D...> /*items*/) {
+  return (borrows<D>() || ...);
+}
+
+// Whether a value of D may refer to memory that it does not keep alive.
+template <class D>
+constexpr bool borrows() {
+  constexpr Form form = form_of<D>;
+  if constexpr (Descriptor<D>::owned) {
+    return false;
+  } else if constexpr (requires { typename Marshal<D>::tabi_copies; }) {
+    return any_borrows(typename Marshal<D>::tabi_copies{});
+  } else if constexpr (form == Form::record) {
+    return any_borrows(typename Descriptor<D>::Items{});
+  } else if constexpr (form == Form::optional || form == Form::named) {
+    return borrows<typename Descriptor<D>::Item>();
+  } else {
+    return form != Form::none && form != Form::null && form != Form::scalar && form != Form::handle;
+  }
+}
+
+template <class D>
+constexpr bool needs_wrapper() {
+  constexpr Form form = form_of<D>;
+  if constexpr (Descriptor<D>::marshalled) {
+    return borrows<D>();
+  } else {
+    return !Descriptor<D>::owned && form != Form::none && form != Form::null &&
+           form != Form::scalar && form != Form::handle;
+  }
+}
+
+// The type in which a D outlives its call.
+template <class D>
+struct KeptAs {
+  using type = std::conditional_t<needs_wrapper<D>(), Owned<D>, D>;
+};
+template <class D>
+using owned_t = typename KeptAs<D>::type;
+template <class K, class D>
+struct KeptAs<BasicNamed<K, D>> {
+  using type = BasicNamed<K, owned_t<D>>;
+};
+template <class K, class D>
+struct KeptAs<BasicField<K, D>> {
+  using type = BasicField<K, owned_t<D>>;
+};
+
+template <class Outer, class Item>
+struct Inherit {
+  using type = Item;
+};
+template <class Outer, class Item>
+  requires Descriptor<Outer>::owned
+struct Inherit<Outer, Item> {
+  using type = owned_t<Item>;
+};
+template <class Outer, class Item>
+  requires Descriptor<Outer>::output
+struct Inherit<Outer, Item> {
+  using type = Output<Item>;
+};
+
+// The slots inside D, which are Owned or Outputs if D is.
+template <class D>
+using item_t = typename Inherit<D, typename Descriptor<D>::Item>::type;
+template <class D, size_t I>
+using item_at = typename Inherit<D, type_at<I, typename Descriptor<D>::Items>>::type;
+
+template <class D>
+struct Unnamed {
+  using type = D;
+  using key = NoKey;
+};
+template <class D>
+  requires(form_of<D> == Form::named)
+struct Unnamed<D> {
+  using type = item_t<D>;
+  using key = typename Descriptor<D>::key;
+};
+template <class D>
+using unnamed_t = typename Unnamed<D>::type;
+
+// A value of one of tabi's own classes, of the given form. Asking never involves Marshal.
+template <class T, Form F>
+concept Native = Own<T>::form == F;
+
+using AnyArray = Ndarray<Any, AnyRank, Strided, AnyDevice>;
+
+}  // namespace detail
+}  // namespace tabi::inline v2

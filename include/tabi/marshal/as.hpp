@@ -1,0 +1,77 @@
+#pragma once
+
+#include <type_traits>
+
+#include "tabi/marshal/marshal.hpp"
+
+namespace tabi::inline v2 {
+namespace detail {
+
+// Reading a dict by its keys is the runtime path's work; dynamic/bridge.hpp defines this.
+template <class D>
+struct KeyedReader;
+
+// Whether a view of type D would point into the storage that `as` packs a T in.
+template <class D, class T>
+constexpr bool points_into_storage() {
+  using U = std::remove_cv_t<T>;
+  if constexpr (Native<U, Form::any> || !borrows<D>()) {
+    return false;
+  } else if constexpr (HasPack<T>) {
+    using Packed = decltype(Marshal<U>::pack(std::declval<T&>()));
+    using Next = std::remove_reference_t<Packed>;
+    return !(std::is_reference_v<Packed> || borrows<std::remove_cv_t<Next>>()) ||
+           points_into_storage<D, Next>();
+  } else if constexpr (form_of<D> == Form::array) {
+    return std::is_same_v<typename Descriptor<D>::Extents, AnyShape> &&
+           !std::is_same_v<U, Tensor> && !IsOwned<U>::value && !DLTensorLike<U>;
+  } else {
+    return form_of<D> != Form::string && (form_of<D> == Form::record || !PassesWhole<D, U>);
+  }
+}
+
+// Reads a cell that has been checked. What a Marshal throws becomes the error.
+template <class D>
+TABI_INLINE Result<D> read_checked(const TabiValue& cell) {
+  const auto make = [&cell] { return read_shared<D>(cell); };
+  if constexpr (runs_user_code<D>()) {
+    return guarded([&make] { return Result<D>(Unchecked{}, make); },
+                   [](TabiError* error) { return Failure{error}; });
+  } else {
+    return {Unchecked{}, make};
+  }
+}
+
+}  // namespace detail
+
+// Checks `value` as an argument for a slot of type D would be, and reads it as a D. It never
+// converts an array. A view that it gives borrows from `value`.
+template <class D, class T>
+Result<D> as(T&& value) {
+  using namespace detail;
+  using V = std::remove_reference_t<T>;
+  using U = std::remove_cv_t<V>;
+  constexpr bool temporary_owner =
+      !std::is_lvalue_reference_v<T> && !borrows<U>() && !DLTensorLike<U> && !std::is_pointer_v<U>;
+  static_assert(
+      !borrows<D>() || !temporary_owner,
+      "tabi: a view of a temporary would dangle; keep it in a variable, or ask for Owned<D>");
+  static_assert(temporary_owner || !points_into_storage<D, V>(),
+                "tabi: as<D> has nothing lasting for this view to refer to; ask for Owned<D>");
+
+  if constexpr (Native<U, Form::any> && has_keys(slot_of<D>())) {
+    constexpr bool included = requires { sizeof(KeyedReader<D>); };
+    static_assert(included,
+                  "tabi: to read an Any as a struct or an SDict, include <tabi/tabi.hpp>");
+    if constexpr (included) return KeyedReader<D>::read(raw(Access::cell(value)));
+  } else {
+    TabiValue cell;
+    bool ok = true;
+    const ArgStorage<std::conditional_t<Native<U, Form::any>, Any, D>, V> storage(cell, value, ok);
+    if (!ok) return Failure{no_memory()};
+    if (TabiError* error = verify<D>(cell, "value", Role::argument)) return Failure{error};
+    return read_checked<D>(cell);
+  }
+}
+
+}  // namespace tabi::inline v2

@@ -1,0 +1,212 @@
+// ListOf and DictOf. Their items are read from cells on demand, so indexing gives a value.
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <optional>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "tabi/core/dict_edits.hpp"
+#include "tabi/core/heap.hpp"
+#include "tabi/core/iterator.hpp"
+#include "tabi/descriptors/fast_check.hpp"
+#include "tabi/marshal/store.hpp"
+
+namespace tabi::inline v2 {
+namespace detail {
+
+template <class Item>
+struct ItemReader {
+  TABI_INLINE static Item read(const TabiValue& cell) { return read_shared<Item>(cell); }
+};
+
+// `Holder` is a TabiValue for a view and a Cell or a DictCell for an owner. It is null while there
+// are no items.
+template <class Item, bool Keyed, class Holder>
+class OpenContainer {
+  using Iterator = ItemIterator<ItemReader<Item>, Keyed>;
+
+ public:
+  size_t size() const {
+    if constexpr (std::is_same_v<Holder, DictCell>) {
+      return cell_.size();
+    } else {
+      return cells().size / (Keyed ? 2 : 1);
+    }
+  }
+  bool empty() const { return size() == 0; }
+  // A dict's are pairs of key and value, in the order of the keys.
+  Iterator begin() const { return Iterator(cells().items); }
+  Iterator end() const { return Iterator(cells().items + cells().size); }
+
+  // The index is not checked.
+  TABI_INLINE Item operator[](size_t index) const
+    requires(!Keyed)
+  {
+    return read_shared<Item>(raw(cell_).as.list->items[index]);
+  }
+
+  bool contains(std::string_view key) const
+    requires Keyed
+  {
+    TabiValue value;
+    return find(key, value);
+  }
+
+  Result<Item> at(std::string_view key) const
+    requires Keyed
+  {
+    if (TabiValue value; find(key, value)) return read_shared<Item>(value);
+    return missing_key(key, size());
+  }
+
+ protected:
+  friend Access;
+
+  OpenContainer() = default;
+  explicit OpenContainer(Holder cell) : cell_(std::move(cell)) {}
+
+  TABI_INLINE TabiList cells() const {
+    return raw(cell_).kind != TABI_NULL ? *raw(cell_).as.list : TabiList{};
+  }
+
+  bool find(std::string_view key, TabiValue& value) const {
+    if constexpr (std::is_same_v<Holder, DictCell>) {
+      return cell_.find(key, value);
+    } else {
+      const TabiValue* found = find_value(cells(), key);
+      if (found != nullptr) value = *found;
+      return found != nullptr;
+    }
+  }
+
+  Holder cell_{};
+};
+
+template <class From, class To>
+concept ContainerConverts =
+    Native<From, form_of<To>> && !std::is_same_v<From, To> && Proves<From, To>;
+
+template <class Self, class D, bool Keyed>
+class OpenView : public OpenContainer<D, Keyed, TabiValue> {
+  using Base = OpenContainer<D, Keyed, TabiValue>;
+
+ public:
+  OpenView() = default;
+  // From one whose items are sure to fit, unless it is a temporary Owned.
+  template <ContainerConverts<Self> V>
+    requires(!IsOwned<V>::value)
+  OpenView(const V& view) : Base(Access::cell(view)) {}
+  template <class V>
+    requires(ContainerConverts<std::remove_cvref_t<V>, Self> && std::is_lvalue_reference_v<V> &&
+             IsOwned<std::remove_cvref_t<V>>::value)
+  OpenView(V&& owner TABI_LIFETIMEBOUND)  // NOLINT(*-forwarding-reference-overload)
+      : Base(raw(Access::cell(owner))) {}
+  template <Hold H>
+  TABI_INLINE explicit OpenView(From<H> from) : Base(from.cell) {}
+};
+
+// Copies share their items until one of them changes. Changes fail as `Result::value` does, if
+// memory runs out or an item is null.
+template <class View, class D, bool Keyed>
+class OpenOwner
+    : public OpenContainer<owned_t<D>, Keyed, std::conditional_t<Keyed, DictCell, Cell>> {
+  using Base = OpenContainer<owned_t<D>, Keyed, std::conditional_t<Keyed, DictCell, Cell>>;
+
+ public:
+  OpenOwner() = default;
+  template <class Other>
+    requires ContainerConverts<Owned<Other>, Owned<View>>
+  OpenOwner(Owned<Other> other) : Base(std::move(Access::cell(other))) {}
+  template <Hold H>
+  TABI_INLINE explicit OpenOwner(From<H> from) : Base(hold<View>(from)) {}
+
+  View view() const& TABI_LIFETIMEBOUND { return View(From<Hold::share>{this->cell_.raw()}); }
+  View view() const&& = delete;
+
+  void reserve(size_t count) {
+    if (too_many_cells(count)) raise(no_memory());
+    if constexpr (Keyed) {
+      make_own(this->cell_.get(), 2 * count);
+    } else {
+      make_own(this->cell_, count);
+    }
+  }
+
+ protected:
+  static void make_own(Cell& container, size_t cells) {
+    if (!unshare(container, Keyed ? TABI_DICT : TABI_LIST, cells)) raise(no_memory());
+  }
+
+  static Cell to_cell(owned_t<D>&& item) {
+    TabiValue cell{};
+    ResultGuard guard(&cell, 1);
+    if (!store_anew<stored_t<D>>(cell, std::move(item))) raise(no_memory());
+    raise_if(verify<stored_t<D>>(cell, "item", Role::item));
+    guard.dismiss();
+    return Cell(cell);
+  }
+};
+
+}  // namespace detail
+
+// A view of any number of D.
+template <class D>
+class ListOf : public detail::OpenView<ListOf<D>, D, false> {
+ public:
+  using detail::OpenView<ListOf, D, false>::OpenView;
+};
+
+// A view of a D for each of any set of string keys.
+template <class D>
+class DictOf : public detail::OpenView<DictOf<D>, D, true> {
+ public:
+  using detail::OpenView<DictOf, D, true>::OpenView;
+};
+
+template <class D>
+class Owned<ListOf<D>> : public detail::OpenOwner<ListOf<D>, D, false> {
+ public:
+  using detail::OpenOwner<ListOf<D>, D, false>::OpenOwner;
+  Owned() = default;
+  Owned(std::initializer_list<detail::owned_t<D>> items) {
+    this->reserve(items.size());
+    for (const auto& item : items) push_back(item);
+  }
+  // From a container such as a vector, so that a callee can return one.
+  template <class Items>
+    requires(!detail::Native<Items, detail::Form::list_of> && detail::SizedRange<const Items> &&
+             std::is_convertible_v<const typename Items::value_type&, detail::owned_t<D>> &&
+             requires { typename Items::allocator_type; })
+  Owned(const Items& items) {
+    this->reserve(items.size());
+    for (const auto& item : items) push_back(item);
+  }
+
+  void push_back(detail::owned_t<D> item) {
+    detail::Cell cell = this->to_cell(std::move(item));
+    this->reserve(this->size() + 1);
+    TabiList& list = *this->cell_.raw().as.list;
+    list.items[list.size++] = cell.leak();
+  }
+};
+
+template <class D>
+class Owned<DictOf<D>> : public detail::OpenOwner<DictOf<D>, D, true> {
+ public:
+  using detail::OpenOwner<DictOf<D>, D, true>::OpenOwner;
+  Owned() = default;
+  Owned(std::initializer_list<std::pair<std::string_view, detail::owned_t<D>>> entries) {
+    this->reserve(entries.size());
+    for (const auto& [key, value] : entries) set(key, value);
+  }
+
+  // Adds the key, or replaces its value.
+  void set(std::string_view key, detail::owned_t<D> value) {
+    this->cell_.set(key, this->to_cell(std::move(value)), this->make_own);
+  }
+};
+
+}  // namespace tabi::inline v2

@@ -1,0 +1,301 @@
+#pragma once
+
+#include <concepts>
+#include <span>
+#include <type_traits>
+#include <utility>
+
+#include "tabi/core/tensor.hpp"
+#include "tabi/descriptors/lower.hpp"
+#include "tabi/views/array_base.hpp"
+#include "tabi/views/read.hpp"
+
+namespace tabi::inline v2 {
+namespace detail {
+
+template <class From, class To>
+concept ArrayConverts = Native<From, Form::array> && Proves<typename Descriptor<From>::View, To>;
+
+// A view of a fixed rank has no shape for one of AnyRank to refer to.
+template <class From, class To>
+concept ViewConverts =
+    Native<From, Form::array> && !std::is_same_v<From, To> && !IsOwned<From>::value &&
+    std::is_same_v<typename Descriptor<From>::Extents, AnyShape> ==
+        std::is_same_v<typename Descriptor<To>::Extents, AnyShape> &&
+    ArrayConverts<From, To>;
+
+// Whether a U* can be the data of an array of T, constness aside.
+template <class U, class T>
+constexpr bool points_to() {
+  if constexpr (PackedElement<T>) {
+    return std::is_same_v<U, u8> || std::is_same_v<U, std::byte>;
+  } else if constexpr (Element<T>) {
+    return !PackedElement<U> && find_dtype<U>() == find_dtype<T>();
+  } else {
+    return Element<U> && !PackedElement<U> && slot_of<Ndarray<T>>().admits(find_dtype<U>());
+  }
+}
+
+template <class U, class T>
+concept PointsTo = points_to<U, T>();
+
+template <class T>
+concept OwnsShape =
+    std::is_convertible_v<const T&, std::span<const i64>> && !std::ranges::enable_borrowed_range<T>;
+
+}  // namespace detail
+
+// Spelled `Ndarray<T, dims..., options...>`. A trivially copyable view that stores only what its
+// type leaves open. Constructors trust what they are given; a call checks it.
+template <class T, class S, u64 OptionBits>
+class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
+  using Base = detail::ArrayBase<T, S, OptionBits>;
+  using Sizes = typename Base::Sizes;
+  static constexpr bool any_rank = std::is_same_v<S, detail::AnyShape>;
+  static constexpr bool on_host = Base::device_rule == detail::DeviceRule::host;
+
+ public:
+  BasicNdarray() = default;
+
+  // Row-major, from one extent for each dim that is not a number.
+  template <class U, std::integral... E>
+  TABI_HOST_DEVICE TABI_INLINE explicit BasicNdarray(U* data, E... extents)
+      : BasicNdarray(detail::Unchecked{}, sizes_from(extents...), data, host_device()) {}
+  template <class U, std::integral... E>
+    requires(!on_host)
+  TABI_HOST_DEVICE TABI_INLINE BasicNdarray(DLDevice device, U* data, E... extents)
+      : BasicNdarray(detail::Unchecked{}, sizes_from(extents...), data, device) {}
+
+  // The same, with a stride in elements for each axis.
+  template <class U, std::size_t Rank>
+    requires(Base::layout != detail::Layout::row_major && !any_rank)
+  BasicNdarray(U* data, const i64 (&shape)[Rank], const i64 (&strides)[Rank],
+               DLDevice device = host_device())
+      : BasicNdarray(detail::Unchecked{}, checked_sizes(shape, strides, device), data, device) {}
+
+  // For AnyRank. The shape must outlive the view.
+  template <class U>
+    requires any_rank
+  BasicNdarray(U* data, std::span<const i64> shape, DLDevice device = host_device())
+      : BasicNdarray(detail::Unchecked{},
+                     Sizes(static_cast<int>(shape.size()), shape.data(), nullptr), data, device) {
+    require_device(device);
+  }
+  template <class U, detail::OwnsShape Extents>
+    requires any_rank
+  BasicNdarray(U* data, const Extents& shape TABI_LIFETIMEBOUND, DLDevice device = host_device())
+      : BasicNdarray(data, std::span<const i64>(shape), device) {}
+  template <class U, detail::OwnsShape Extents>
+    requires any_rank
+  TABI_VIEW_OF_TEMPORARY BasicNdarray(U* data, const Extents&& shape,
+                                      DLDevice device = host_device())
+      : BasicNdarray(data, std::span<const i64>(shape), device) {}
+
+  // From any array whose type proves that it fits. `as` checks the others.
+  template <detail::ViewConverts<BasicNdarray> From>
+  TABI_INLINE BasicNdarray(const From& other) : Base(detail::Described<From>(other).tensor) {}
+  template <detail::ArrayConverts<BasicNdarray> From>
+  TABI_INLINE BasicNdarray(const Owned<From>& owner TABI_LIFETIMEBOUND)
+      : BasicNdarray(owner ? BasicNdarray(detail::Unchecked{}, owner.dl()) : BasicNdarray()) {}
+  // The view would dangle. Keep the Owned in a variable first.
+  template <detail::ArrayConverts<BasicNdarray> From>
+  BasicNdarray(const Owned<From>&& temporary) = delete;
+
+  TABI_INLINE BasicNdarray(detail::Unchecked /*tag*/, const DLTensor& tensor) : Base(tensor) {}
+  template <detail::Hold H>
+  TABI_INLINE explicit BasicNdarray(detail::From<H> from) : Base(*from.cell.as.tensor) {}
+
+ private:
+  template <class U>
+  TABI_HOST_DEVICE TABI_INLINE BasicNdarray(detail::Unchecked /*tag*/, const Sizes& sizes, U* data,
+                                            DLDevice device)
+      : Base(sizes,
+             static_cast<typename Base::pointer>(const_cast<void*>(static_cast<const void*>(data))),
+             detail::constant_dtype<std::remove_cv_t<U>>(), device) {
+    static_assert(
+        detail::PointsTo<std::remove_cv_t<U>, T>,
+        "tabi: wrong element type; the pointer must be to the Ndarray's own element type");
+    static_assert(!Base::writable || !std::is_const_v<U>,
+                  "tabi: const data for a Writable array; pass data that may be written");
+  }
+
+  template <bool Dependent = true>
+  TABI_HOST_DEVICE static constexpr DLDevice host_device() {
+    static_assert(Base::device_rule != detail::DeviceRule::cuda || !Dependent,
+                  "tabi: a Cuda array needs its device; pass DLDevice{kDLCUDA, id}");
+    return {kDLCPU, 0};
+  }
+
+  template <class... E>
+  TABI_HOST_DEVICE TABI_INLINE static Sizes sizes_from(E... extents) {
+    constexpr bool fits = static_cast<int>(sizeof...(E)) == Sizes::dynamic_count;
+    static_assert(fits || any_rank,
+                  "tabi: wrong number of extents; give one for each dim that is not a number");
+    static_assert(!any_rank, "tabi: an AnyRank array takes its shape as a span of i64");
+    if constexpr (fits) {
+      return Sizes(typename Sizes::Dynamic{static_cast<i64>(extents)...});
+    } else {
+      return {};
+    }
+  }
+
+  // The view forgets what its type fixes, so a call could not catch these.
+  static void require_device(DLDevice device) {
+    using namespace detail;
+    if (on_host && !host_can_read(device)) {
+      raise(fail(ErrorCode::device,
+                 Text() << "an Ndarray without Cuda or AnyDevice must be in host memory, found "
+                        << DeviceName{device}));
+    }
+  }
+
+  template <std::size_t Rank>
+  static Sizes checked_sizes(const i64 (&shape)[Rank], const i64 (&strides)[Rank],
+                             DLDevice device) {
+    using namespace detail;
+    static_assert(Rank == Sizes::static_rank,
+                  "tabi: wrong rank; give an extent and a stride for each axis");
+    require_device(device);
+    const Sizes sizes(Rank, shape, strides);
+    for (int axis = 0; axis < Sizes::static_rank; ++axis) {
+      if (sizes.extent(axis) == shape[axis] &&
+          (sizes.stride(axis) == strides[axis] || shape[axis] <= 1)) {
+        continue;
+      }
+      raise(fail(ErrorCode::shape, Text() << "expected " << slot_of<BasicNdarray>()
+                                          << ", got shape " << Numbers{shape, Rank}
+                                          << " and strides " << Numbers{strides, Rank}));
+    }
+    return sizes;
+  }
+};
+
+// An array that keeps its data alive. Copies share it. It is null when default-constructed or moved
+// from, and a call refuses it then.
+template <class T, class S, u64 OptionBits>
+class Owned<BasicNdarray<T, S, OptionBits>> : public detail::ArrayBase<T, S, OptionBits> {
+  using Base = detail::ArrayBase<T, S, OptionBits>;
+  using View = BasicNdarray<T, S, OptionBits>;
+
+ public:
+  Owned() = default;
+
+  template <detail::ArrayConverts<View> From>
+    requires(!std::is_same_v<From, View>)
+  TABI_INLINE Owned(Owned<From> other)
+      : Owned(detail::Unchecked{}, std::move(detail::Access::cell(other))) {}
+
+  // For the message alone.
+  template <class U, class Extents, u64 Bits>
+  Owned(const BasicNdarray<U, Extents, Bits>& /*view*/) {
+    static_assert(detail::never<U>,
+                  "tabi: a view returned as a result, or kept, would dangle; allocate with "
+                  "empty<D>(), or take the parameter as Owned<D>");
+  }
+
+  TABI_INLINE Owned(detail::Unchecked /*tag*/, detail::Cell cell) : cell_(std::move(cell)) {
+    if (*this) static_cast<Base&>(*this) = View(detail::Unchecked{}, dl());
+  }
+  template <detail::Hold H>
+  TABI_INLINE explicit Owned(detail::From<H> from)
+      : Base(*from.cell.as.tensor), cell_(detail::hold<View>(from)) {}
+
+  explicit operator bool() const { return cell_.raw().kind == TABI_TENSOR; }
+
+  typename Base::pointer data() const TABI_LIFETIMEBOUND { return Base::data(); }
+  std::span<const i64> shape() const TABI_LIFETIMEBOUND
+    requires std::is_same_v<S, detail::AnyShape>
+  {
+    return Base::shape();
+  }
+
+  View view() const& TABI_LIFETIMEBOUND { return *this; }
+  View view() const&& = delete;
+  auto flat() const& TABI_LIFETIMEBOUND { return view().flat(); }
+  void flat() const&& = delete;
+
+  const DLTensor& dl() const TABI_LIFETIMEBOUND {
+    return *this ? *cell_.raw().as.tensor : detail::no_tensor;
+  }
+  // The same data, without its type.
+  Tensor tensor() const { return detail::Access::make<Tensor>(cell_); }
+
+ private:
+  friend detail::Access;
+
+  detail::Cell cell_;
+};
+
+namespace detail {
+
+// `array` with Choice in place of the variable V; any other array as a view of itself.
+template <class V, class Choice, class A>
+TABI_INLINE auto retype(const A& array) {
+  using Is = Descriptor<A>;
+  if constexpr (std::is_same_v<typename Is::Element, V>) {
+    if (array.dtype() != dtype_of<Choice>) {
+      raise(fail(ErrorCode::type, Text() << "visit: element type must be "
+                                         << DTypeText{dtype_of<Choice>} << ", found "
+                                         << DTypeText{array.dtype()}));
+    }
+    return BasicNdarray<Choice, typename Is::Extents, Is::option_bits>(Unchecked{},
+                                                                       Described<A>(array).tensor);
+  } else {
+    return typename Is::View(array);
+  }
+}
+
+template <class V, class Choice, class... Others, class F, class... A>
+decltype(auto) visit_choices(TypeList<Choice, Others...> /*choices*/, DType dtype, F& body,
+                             const A&... arrays) {
+  if constexpr (sizeof...(Others) != 0) {
+    if (dtype != dtype_of<Choice>) {
+      return visit_choices<V>(TypeList<Others...>{}, dtype, body, arrays...);
+    }
+  }
+  return body(retype<V, Choice>(arrays)...);
+}
+
+template <class T>
+struct ChoicesOf {
+  using type = TypeList<>;
+};
+template <class N, class... T>
+struct ChoicesOf<Variable<N, T...>> {
+  using type = TypeList<T...>;
+};
+
+template <class T>
+TABI_INLINE const T& without_name(const T& value) {
+  return value;  // NOLINT(bugprone-return-const-ref-from-parameter)
+}
+template <class K, class D>
+TABI_INLINE const D& without_name(const BasicNamed<K, D>& named) {
+  return *named;
+}
+
+template <class F, class First, class... Rest>
+decltype(auto) visit_arrays(F& body, const First& first, const Rest&... rest) {
+  using V = typename First::element_type;
+  using Types = typename ChoicesOf<V>::type;
+  constexpr bool has_choices = !std::is_same_v<Types, TypeList<>>;
+  constexpr bool all_arrays = (Native<Rest, Form::array> && ...);
+  static_assert(has_choices, "tabi: visit's first array needs a TypeVar that lists its types");
+  static_assert(all_arrays,
+                "tabi: visit takes arrays; test an Optional and pass *it, or capture it");
+  if constexpr (has_choices && all_arrays) {
+    return visit_choices<V>(Types{}, first.dtype(), body, first, rest...);
+  }
+}
+
+}  // namespace detail
+
+// Calls `body` with views of the arrays, Named or not, in which the first one's TypeVar is the type
+// that it has now.
+template <class F, class First, class... Rest>
+  requires detail::Native<detail::unnamed_t<First>, detail::Form::array>
+decltype(auto) visit(F&& body, const First& first, const Rest&... rest) {
+  return detail::visit_arrays(body, detail::without_name(first), detail::without_name(rest)...);
+}
+
+}  // namespace tabi::inline v2

@@ -1,0 +1,175 @@
+// Named and Optional, and Owned for all that is made of other descriptors.
+#pragma once
+
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "tabi/views/read.hpp"
+#include "tabi/views/records.hpp"
+
+namespace tabi::inline v2 {
+namespace detail {
+
+template <class T>
+concept NullLike = std::is_same_v<T, Null> || std::is_same_v<T, std::nullptr_t> ||
+                   std::is_same_v<T, std::nullopt_t>;
+
+template <class T>
+concept OptionalLike = requires(T& value) {
+  value.has_value();
+  *value;
+  value.reset();
+};
+
+template <class T>
+concept OptionalBool = OptionalLike<T> && std::is_same_v<typename T::value_type, bool>;
+
+template <class D>
+class Wrapper {
+ public:
+  Wrapper() = default;
+  TABI_INLINE Wrapper(D value) : value_(std::move(value)) {}
+  template <class V>
+    requires(!std::is_same_v<std::remove_cvref_t<V>, D> &&
+             !std::is_base_of_v<Wrapper, std::remove_cvref_t<V>> && std::is_class_v<D> &&
+             std::is_convertible_v<V, D>)
+  TABI_INLINE Wrapper(V&& value)
+      : value_(std::forward<V>(value)) {}  // NOLINT(*-forwarding-reference-overload)
+  template <Hold H>
+  TABI_INLINE explicit Wrapper(From<H> from) : value_(read<D>(from)) {}
+
+  D& operator*() & TABI_LIFETIMEBOUND { return value_; }
+  const D& operator*() const& TABI_LIFETIMEBOUND { return value_; }
+  D operator*() && { return std::move(value_); }
+  D* operator->() TABI_LIFETIMEBOUND { return &value_; }
+  const D* operator->() const TABI_LIFETIMEBOUND { return &value_; }
+  operator const D&() const& { return value_; }
+  operator D() && { return std::move(value_); }
+
+  // As for the array or the Optional inside.
+  template <class... I>
+    requires std::is_invocable_v<const D&, I...>
+  TABI_INLINE decltype(auto) operator()(I... index) const {
+    return value_(index...);
+  }
+  template <class Bool>
+    requires(std::is_same_v<Bool, bool> && OptionalLike<D> && !OptionalBool<D>)
+  explicit operator Bool() const {
+    return value_.has_value();
+  }
+  // `flag && *flag` would ask twice whether it is there.
+  template <class Bool>
+    requires(std::is_same_v<Bool, bool> && OptionalBool<D>)
+  [[deprecated(
+      "tabi: this tests only whether the bool was given; write flag->has_value(), or "
+      "flag->value_or(false) for its value")]]
+  explicit operator Bool() const {
+    return value_.has_value();
+  }
+
+ private:
+  D value_{};
+};
+
+}  // namespace detail
+
+// Spelled `Named<"key", D>`. A parameter that can also be passed as `"key"_a = value`, or a result
+// with a name. Read it with `*` or `->`.
+template <class Key, class D>
+class BasicNamed : public detail::Wrapper<D> {
+ public:
+  using detail::Wrapper<D>::Wrapper;
+};
+
+// A std::optional that never makes a view of a temporary.
+template <class D>
+class Optional : public std::optional<D> {
+  using Base = std::optional<D>;
+
+  template <class V>
+  static constexpr bool unwraps = detail::OptionalLike<std::remove_cvref_t<V>>;
+
+ public:
+  Optional() = default;
+  template <detail::NullLike N>
+  Optional(N /*null*/) {}
+  Optional(D value) : Base(std::move(value)) {}
+
+  template <class V>
+    requires(!unwraps<V> && !detail::NullLike<std::remove_cvref_t<V>> &&
+             !std::is_same_v<std::remove_cvref_t<V>, D> && std::is_class_v<D> &&
+             std::is_convertible_v<V, D>)
+  Optional(V&& value)
+      : Base(std::in_place, std::forward<V>(value)) {}  // NOLINT(*-forwarding-reference-overload)
+
+  template <class V>
+    requires(unwraps<V> && !std::is_base_of_v<Optional, std::remove_cvref_t<V>> &&
+             detail::Converts<decltype(*std::declval<V>()), D>)
+  Optional(V&& other) {  // NOLINT(*-forwarding-reference-overload)
+    if (other.has_value()) this->emplace(*std::forward<V>(other));
+  }
+
+  template <detail::Hold H>
+  TABI_INLINE explicit Optional(detail::From<H> from) {
+    if (from.cell.kind != TABI_NULL) this->emplace(detail::read<D>(from));
+  }
+
+  // A temporary gives its value by value, so that no reference outlives it.
+  using Base::operator*;
+  using Base::value;
+  D operator*() && { return std::move(**this); }
+  D value() && { return std::move(this->value()); }
+
+  // std::optional's own conversion would make the view without a word.
+  template <class View>
+    requires(detail::borrows<View>() && !detail::borrows<D>() &&
+             std::is_convertible_v<const D&, View>)
+  TABI_VIEW_OF_TEMPORARY operator std::optional<View>() const&& {
+    return this->has_value() ? std::optional<View>(**this) : std::nullopt;
+  }
+};
+
+namespace detail {
+
+// The class that Owned<D> extends.
+template <class D>
+struct OwnedBase {
+  using type =
+      std::conditional_t<std::is_class_v<D> && !std::is_final_v<D> && !Scalar<D>, D, Wrapper<D>>;
+};
+template <class D>
+  requires(Descriptor<D>::marshalled && !IsOwned<D>::value)
+struct OwnedBase<D> {
+  using type = Owned<typename Marshal<D>::descriptor>;
+};
+template <template <class...> class Record, class... D>
+  requires(IsOwnRecord<Record<D...>>::value && !IsOwned<Record<D...>>::value)
+struct OwnedBase<Record<D...>> {
+  using type = Record<owned_t<D>...>;
+};
+template <class D>
+struct OwnedBase<Optional<D>> {
+  using type = Optional<owned_t<D>>;
+};
+template <class K, class D>
+struct OwnedBase<BasicNamed<K, D>> {
+  using type = BasicNamed<K, owned_t<D>>;
+};
+
+}  // namespace detail
+
+// D with every leaf kept alive. Its parts are Owned too, except for numbers and Handles, which need
+// not be. Results have this type, and so does a parameter that the callee keeps or returns.
+template <class D>
+class Owned : public detail::OwnedBase<D>::type {
+  using Base = typename detail::OwnedBase<D>::type;
+
+ public:
+  using Base::Base;
+  Owned() = default;
+  TABI_INLINE Owned(Base&& value) : Base(std::move(value)) {}
+  Owned(const Base& value) : Base(value) {}
+};
+
+}  // namespace tabi::inline v2
