@@ -1,6 +1,5 @@
 """Runs a script in a process of its own. It needs neither NumPy nor PyTorch."""
 
-import os
 import subprocess
 import sys
 import textwrap

@@ -176,9 +176,9 @@ def test_irees_arrays_are_not_copied(implicit):
     pytest.importorskip("iree")
     # IREE lists at exit what its own mappings leak.
     run_alone(f"""
-        import iree.runtime, numpy as np
-        device = iree.runtime.get_device("local-sync")
-        x = iree.runtime.asdevicearray(device, np.float32([1, 2]), implicit_host_transfer={implicit})
+        import iree.runtime as rt, numpy as np
+        device = rt.get_device("local-sync")
+        x = rt.asdevicearray(device, np.float32([1, 2]), implicit_host_transfer={implicit})
         assert k.address(x) == x.to_host().ctypes.data
         y = k.echo(x)
         del x

@@ -8,7 +8,7 @@
 #include "tabi/core/object.hpp"
 #include "tabi/core/result.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 class Callee;
 
@@ -97,13 +97,13 @@ class Callee {
         name, new_error(ErrorCode::malformed, "a TabiFunction's call must not be null", {}))};
   }
 
-  std::string_view name() const noexcept { return function_->name; }
+  std::string_view name() const noexcept TABI_LIFETIMEBOUND { return function_->name; }
   // JSON for parse_signature; empty if the function has none.
-  std::string_view reflection() const noexcept {
+  std::string_view reflection() const noexcept TABI_LIFETIMEBOUND {
     return function_->signature != nullptr ? function_->signature : "";
   }
   // Valid while any copy of this lives.
-  const TabiFunction& abi() const noexcept { return *function_; }
+  const TabiFunction& abi() const noexcept TABI_LIFETIMEBOUND { return *function_; }
 
  private:
   // What to bind in the callee's place.
@@ -124,8 +124,8 @@ class Callee {
 
 namespace detail {
 
-// A checked callee, and the entry for arguments whose types vouch for the signature it was bound
-// to.
+// A checked callee, and the entry for arguments that are statically checked against the signature
+// it was bound to.
 struct Bound {
   Callee callee;
   TabiCall trusted = call_nothing;
@@ -137,4 +137,4 @@ TABI_COLD Failure blame(const Callee& callee, TabiError* error) noexcept {
 }
 
 }  // namespace detail
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

@@ -13,7 +13,7 @@
 #include "tabi/trace/observe.hpp"
 #include "tabi/trace/writer.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 // An observer that saves each call as a safetensors file. Copies share one sequence of files, and
 // many threads and functions may use it at once.
@@ -148,7 +148,8 @@ struct detail::WatcherFor<Recorder> {
                            args_after.raw(),
                            results.tree().raw(),
                            call.error ? &*call.error : nullptr,
-                           call.duration.count()};
+                           call.duration.count(),
+                           may_write_ ? args.live() : std::span<const TabiValue>()};
     return write_whole(path, [&saved](File& file) {
       return RecordingWriter().save(saved,
                                     [&file](std::string_view bytes) { return file.write(bytes); });
@@ -160,4 +161,4 @@ struct detail::WatcherFor<Recorder> {
   bool may_write_ = true;
 };
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

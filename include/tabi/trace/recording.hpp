@@ -7,11 +7,11 @@
 #include <string_view>
 #include <utility>
 
-#include "tabi/signature/parse.hpp"
+#include "tabi/reflect/parse.hpp"
 #include "tabi/trace/file.hpp"
 #include "tabi/trace/value_reader.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 // A call that a Recorder saved. Its tensors are row-major and in host memory.
 struct Recording {
@@ -92,11 +92,13 @@ class RecordingReader {
       return fail(ErrorCode::malformed,
                   Text() << "is no recording: its metadata has no \"tabi.version\"");
     }
-    if (const i64 number = whole_number(version->text); number != recording_version) {
-      return fail(ErrorCode::version, Text() << "the format's version must be "
-                                             << +recording_version << ", found " << *version
+    const i64 number = whole_number(version->text);
+    if (number < 1 || number > newest_recording_version) {
+      return fail(ErrorCode::version, Text() << "the format's version must be 1 to "
+                                             << +newest_recording_version << ", found " << *version
                                              << (number > 0 ? "; read it with a newer tabi" : ""));
     }
+    index_.set_version(static_cast<u32>(number));
 
     const Json* signature = nullptr;
     const Json* crc = nullptr;
@@ -179,4 +181,4 @@ inline Result<Recording> Recording::load(const std::string& path) {
   return Failure{fail_in(path.empty() ? "\"\"" : path, failure_of(loaded).error)};
 }
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

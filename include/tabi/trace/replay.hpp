@@ -7,7 +7,7 @@
 #include "tabi/trace/observe.hpp"
 #include "tabi/trace/recording.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 struct ReplayOptions {
   // A float matches if it is within `absolute + relative * |recorded|`. All else must be equal.
@@ -26,14 +26,14 @@ inline Signature without_placement(const Signature& signature, bool keep_writabl
   for (u32 i = 0; i < copy.nodes.size(); ++i) {
     if (copy.nodes[i].kind == Kind::array) {
       const bool writable = keep_writable && copy.nodes[i].options.writable;
-      copy.nodes[i].options = {writable, Layout::strided, Place::any, 0};
+      copy.nodes[i].options = {writable, Layout::strided, DeviceRule::any, 0};
     }
   }
   return {{}, std::move(copy)};
 }
 
-// Takes row-major host tensors for a function that wants them on a device or further aligned, and
-// copies back those that it may write.
+// Takes host tensors for a function that wants them on a device, in another layout or further
+// aligned, and copies back those that it may write.
 struct Staged {
   static Result<Callee> of(const Callee& callee) {
     const Result<Wrapped> wrapped = Wrapped::of(callee);
@@ -50,9 +50,12 @@ struct Staged {
     const auto place = [&](const Spot& at, const TabiValue& from, TabiValue& to) -> TabiError* {
       if (from.kind != TABI_TENSOR || at.slot.node == nullptr) return nullptr;
       const Options& options = at.slot->options;
-      const bool upload = options.place != Place::host && is_set(required_device(abi));
-      if (!upload && options.alignment <= host_alignment) return nullptr;
+      const bool upload = options.device != DeviceRule::host && is_set(required_device(abi));
       const DLTensor& t = *from.as.tensor;
+      i64 stride = 0;
+      if (!upload && misalignment(t, alignment_of(options, t.dtype)) == 0 &&
+          misplaced_axis(t, dense_axes(options.layout, t.ndim), stride) < 0)
+        return nullptr;
       const DLTensor like = blank_tensor(upload ? context.device : cpu(), t.dtype,
                                          {t.shape, static_cast<size_t>(t.ndim)});
       Cell made;
@@ -119,13 +122,17 @@ class Replayer {
                                            << options_.absolute << " and " << options_.relative);
     }
     // The function gets copies, so that the recording can be replayed again.
-    const auto copy = [](const Spot& at, const TabiValue& from, TabiValue& to) -> TabiError* {
+    SharedBlock block;
+    if (TabiError* error = block.allocate_for(cell_of(recording_.args))) return error;
+    const auto copy = [&block](const Spot& at, const TabiValue& from, TabiValue& to) -> TabiError* {
       if (from.kind == TABI_HANDLE) {
         return refuse_at(ErrorCode::unsupported, at,
                          Text() << "a recording does not hold the object of a handle<"
                                 << Escaped{unsaved_type(from)} << '>');
       }
-      return from.kind == TABI_TENSOR ? copy_to_host({}, from, to) : nullptr;
+      if (from.kind != TABI_TENSOR) return nullptr;
+      const SharedArgumentBox* shared = SharedArgumentBox::in(from);
+      return shared != nullptr ? block.place(shared->value, to) : copy_to_host({}, from, to);
     };
     List args;
     if (TabiError* error =
@@ -198,4 +205,4 @@ Result<void> replay(const Recording& recording, const F& function,
   return replay(recording, function.callee(), options);
 }
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

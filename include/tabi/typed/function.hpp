@@ -5,13 +5,13 @@
 #include <type_traits>
 #include <utility>
 
+#include "tabi/call/into_call.hpp"
 #include "tabi/core/callee.hpp"
 #include "tabi/core/context.hpp"
-#include "tabi/signature/deliver.hpp"
+#include "tabi/marshal/marshal.hpp"
 #include "tabi/typed/entry.hpp"
-#include "tabi/typed/marshal.hpp"
 
-namespace tabi::inline v1 {
+namespace tabi::inline v2 {
 
 template <class Sig>
 class Function;
@@ -20,33 +20,33 @@ namespace detail {
 
 // The cells that receive a result of type D, with its records laid out.
 template <class D, Form = form_of<D>>
-struct Room {
-  TABI_INLINE explicit Room(TabiValue& cell) { set_null(cell); }
+struct ResultStorage {
+  TABI_INLINE explicit ResultStorage(TabiValue& cell) { set_null(cell); }
 };
 
 template <class D, class Indices = std::make_index_sequence<Descriptor<D>::size>>
-struct ItemRooms;
+struct ItemStorage;
 template <class D, size_t... I>
-struct ItemRooms<D, std::index_sequence<I...>> {
-  TABI_INLINE ItemRooms() : rooms{{Room<unnamed_t<item_at<D, I>>>(cells[I])}...} {}
+struct ItemStorage<D, std::index_sequence<I...>> {
+  TABI_INLINE ItemStorage() : rooms{{ResultStorage<unnamed_t<item_at<D, I>>>(cells[I])}...} {}
 
   TabiValue cells[sizeof...(I) != 0 ? sizeof...(I) : 1];
-  Parts<Room<unnamed_t<item_at<D, I>>>...> rooms;
+  Parts<ResultStorage<unnamed_t<item_at<D, I>>>...> rooms;
 };
 
 template <class D>
-struct Room<D, Form::record> {
-  TABI_INLINE explicit Room(TabiValue& cell) : list{items.cells, Descriptor<D>::size} {
+struct ResultStorage<D, Form::record> {
+  TABI_INLINE explicit ResultStorage(TabiValue& cell) : list{items.cells, Descriptor<D>::size} {
     set_pointer(cell, TABI_LIST, TABI_DESTINATION, &list);
   }
 
-  ItemRooms<D> items;
+  ItemStorage<D> items;
   TabiList list;
 };
 
 template <class D>
-struct Room<D, Form::optional> : Room<item_t<D>> {
-  using Room<item_t<D>>::Room;
+struct ResultStorage<D, Form::optional> : ResultStorage<item_t<D>> {
+  using ResultStorage<item_t<D>>::ResultStorage;
 };
 
 // Calls a checked callee that has the signature Sig. It checks nothing itself.
@@ -70,9 +70,10 @@ struct Caller {
       if (!ok) [[unlikely]] {
         return blame(callee, no_memory());
       }
-      ItemRooms<Returns> results;
+      ItemStorage<Returns> results;
       const TabiFunction& function = callee.abi();
-      const TabiCall entry = Items<Args, Values>::vouches ? bound.trusted : function.call;
+      const TabiCall entry =
+          Items<Args, Values>::statically_checked ? bound.trusted : function.call;
       TabiError* error = entry(function.state, context, args.cells, arg_count,
                                result_count != 0 ? results.cells : nullptr, result_count);
       if (error != nullptr) [[unlikely]] {
@@ -95,7 +96,7 @@ struct Caller {
       const Cells given(args.cells, arg_count);
       const Cells wanted(buffers.cells, result_count);
       if (TabiError* error =
-              ok ? Delivery(Call::Data::table, context, given, wanted).call(callee.abi())
+              ok ? IntoCall(Call::Data::table, context, given, wanted).call(callee.abi())
                  : no_memory()) {
         return blame(callee, error);
       }
@@ -128,36 +129,37 @@ struct Caller {
   }
 };
 
-// What `with` and `into` give. It refers to its Function, and to the outputs that were lvalues.
-template <class Sig, class Outputs>
+// What `with` and `into` give. `Held` is a reference to the Function's Bound, or a copy if that was
+// a temporary. It refers to the outputs that were lvalues.
+template <class Sig, class Held, class Outputs = void>
 class PreparedCall {
  public:
-  PreparedCall(const Callee& callee, const Context& context, Outputs outputs)
-      : callee_(callee), context_(to_abi(context)), outputs_(std::move(outputs)) {}
+  PreparedCall(const Bound& bound, const Context& context, Outputs outputs)
+      : bound_(bound), context_(to_abi(context)), outputs_(std::move(outputs)) {}
 
-  PreparedCall with(const Context& context) const { return {callee_, context, outputs_}; }
+  PreparedCall with(const Context& context) const { return {bound_, context, outputs_}; }
 
   template <class... A>
   Result<void> operator()(A&&... args) const {
-    return Caller<Sig>::call_into(callee_, &context_, outputs_, refer_to(args...));
+    return Caller<Sig>::call_into(bound_.callee, &context_, outputs_, refer_to(args...));
   }
 
  private:
-  const Callee& callee_;
+  Held bound_;
   TabiContext context_;
   Outputs outputs_;
 };
 
-template <class Sig>
-class PreparedCall<Sig, void> {
+template <class Sig, class Held>
+class PreparedCall<Sig, Held, void> {
  public:
   TABI_INLINE PreparedCall(const Bound& bound, const Context& context)
       : bound_(bound), context_(to_abi(context)) {}
 
   template <class... O>
   auto into(O&&... outputs) const {
-    return PreparedCall<Sig, Parts<O...>>(bound_.callee, from_abi(&context_),
-                                          {{std::forward<O>(outputs)}...});
+    return PreparedCall<Sig, Held, Parts<O...>>(bound_, from_abi(&context_),
+                                                {{std::forward<O>(outputs)}...});
   }
 
   template <class... A>
@@ -166,8 +168,21 @@ class PreparedCall<Sig, void> {
   }
 
  private:
-  const Bound& bound_;
+  Held bound_;
   TabiContext context_;
+};
+
+template <class Sig>
+struct Expiring<Function<Sig>> : ExpiringBase<Function<Sig>> {
+  using ExpiringBase<Function<Sig>>::ExpiringBase;
+
+  auto with(const Context& context) const {
+    return static_cast<const Function<Sig>&&>(*this).with(context);
+  }
+  template <class... O>
+  auto into(O&&... outputs) const {
+    return with({}).into(std::forward<O>(outputs)...);
+  }
 };
 
 template <class A, class B>
@@ -204,19 +219,28 @@ class Function {
     return detail::Caller<Sig>::call(bound_, nullptr, detail::refer_to(args...));
   }
 
-  // `f.with(context)(args...)`. The Function must outlive what this gives.
-  TABI_INLINE detail::PreparedCall<Sig, void> with(const Context& context) const {
+  // `f.with(context)(args...)`. What this gives keeps a temporary Function, and refers to any
+  // other.
+  TABI_INLINE detail::PreparedCall<Sig, const detail::Bound&> with(
+      const Context& context) const& TABI_LIFETIMEBOUND {
+    return {bound_, context};
+  }
+  detail::PreparedCall<Sig, detail::Bound> with(const Context& context) const&& {
     return {bound_, context};
   }
 
   // `f.into(outputs...)(args...)` puts each result in the caller's own buffer or variable, and
-  // gives a Result<void>. The Function must outlive what this gives.
+  // gives a Result<void>. It holds the Function as `with` does, and the outputs likewise.
   template <class... O>
-  auto into(O&&... outputs) const {
+  auto into(O&&... outputs) const& TABI_LIFETIMEBOUND {
     return with({}).into(std::forward<O>(outputs)...);
   }
+  template <class... O>
+  auto into(O&&... outputs) const&& {
+    return std::move(*this).with({}).into(std::forward<O>(outputs)...);
+  }
 
-  const Callee& callee() const { return bound_.callee; }
+  const Callee& callee() const TABI_LIFETIMEBOUND { return bound_.callee; }
 
  private:
   template <class>
@@ -241,4 +265,4 @@ auto make_function(F callable, const char* name = "") {
   }
 }
 
-}  // namespace tabi::inline v1
+}  // namespace tabi::inline v2

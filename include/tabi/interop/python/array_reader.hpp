@@ -9,7 +9,7 @@
 #include "tabi/dynamic/converter.hpp"
 #include "tabi/interop/python/leaf_reader.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
 // A tuple of the first `size` items of a sequence, or of as many as it gives.
@@ -111,8 +111,8 @@ class ArrayReader {
   TabiError* finish(TabiError* error, PyObject* object, const Spot& spot, TabiValue& cell) {
     const int axis = axis_of(spot);
     if (error != nullptr || (is_array_ && axis == 0)) return error;
-    if (cell.kind == TABI_TENSOR && (error = unwrap_number(cell)) != nullptr) return error;
-    if (!is_array_) return nullptr;
+    if (cell.kind == TABI_TENSOR) error = unwrap_number(cell);
+    if (error != nullptr || !is_array_) return error;
     if (is_number(cell) && fits(axis, {})) return nullptr;
     if (cell.kind != TABI_TENSOR) return misfit(object, spot, cell);
     const DLTensor& t = *cell.as.tensor;
@@ -184,7 +184,8 @@ class ArrayReader {
     return read_given(array.get(), object, root_, cell);
   }
 
-  // These two learn the shape, and then compare with it.
+  // These two learn the shape, and then compare with it. One that the Converter would find too
+  // large does not fit, so that its items are never read.
   bool fits_axis(int axis, i64 extent) {
     if (axis < known_) return shape_[axis] == extent;
     if (rank_ >= 0 || axis == max_rank) return false;
@@ -238,4 +239,4 @@ class ArrayReader {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

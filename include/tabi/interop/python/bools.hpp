@@ -5,7 +5,7 @@
 
 #include "tabi/core/dlpack.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
 // Calls `visit(first, count, stride)` for runs that cover a tensor of bytes, which has elements.
@@ -47,4 +47,4 @@ inline void normalise_bools(const DLTensor& t) {
 }
 
 }  // namespace py
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

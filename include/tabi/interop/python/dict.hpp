@@ -11,7 +11,7 @@
 #include "tabi/core/dict_edits.hpp"
 #include "tabi/interop/python/containers.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
 class DictClass : ContainerClass {
@@ -220,4 +220,4 @@ class DictClass : ContainerClass {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

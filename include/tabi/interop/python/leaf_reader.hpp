@@ -11,7 +11,7 @@
 #include "tabi/interop/python/spot.hpp"
 #include "tabi/interop/python/torch.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
 class LeafReader {
@@ -253,4 +253,4 @@ class LeafReader {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

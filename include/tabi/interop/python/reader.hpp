@@ -6,7 +6,7 @@
 
 #include "tabi/interop/python/array_reader.hpp"
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
 // The cells last as long as it does, whatever Python code does meanwhile to their sources.
@@ -243,4 +243,4 @@ class Reader : public LeafReader {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail

@@ -12,7 +12,7 @@
 #include <dlfcn.h>
 #endif
 
-namespace tabi::inline v1::detail {
+namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
 class Libtorch {
@@ -131,4 +131,4 @@ class Libtorch {
 TABI_HIDDEN inline constinit Libtorch libtorch;
 
 }  // namespace py
-}  // namespace tabi::inline v1::detail
+}  // namespace tabi::inline v2::detail
