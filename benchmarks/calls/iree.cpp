@@ -31,7 +31,7 @@ View* import(iree_hal_allocator_t* allocator, const void* data, iree_hal_element
 
 // Its objects last as long as the process.
 struct Engine : Data {
-  explicit Engine(const Suite& suite) : Data(suite.data) {
+  Engine(const Suite& suite, Staging staging) : Data(suite.data) {
     IREE_CHECK_OK(iree_runtime_instance_try_create_default_device(
         instance, iree_make_cstring_view("local-sync"), &device));
     iree_runtime_session_options_t options;
@@ -44,7 +44,7 @@ struct Engine : Data {
         session, iree_make_cstring_view("module.score"), &function));
     context = iree_runtime_session_context(session);
     allocator = iree_hal_device_allocator(device);
-    score = wrap_iree(context, device, function)->get<Score>().value();
+    score = wrap_iree(context, device, function, staging)->get<Score>().value();
   }
 
   iree_runtime_instance_t* instance = detail::iree_instance().value();
@@ -197,7 +197,7 @@ i64 sample(const Engine& engine, i64 n) {
 
 void add_variants(bench::Suite& suite) {
   using namespace bench;
-  const auto engine = std::make_shared<Engine>(suite);
+  const auto engine = std::make_shared<Engine>(suite, Staging::share);
   const auto peer = std::make_shared<Peer>(suite, *engine);
   u64* sum = suite.symbol<u64*(iree_vm_instance_t*, View*)>(library, "start")(
       iree_runtime_instance_vm_instance(engine->instance), peer->kept.rows[set_for(3)][0]);
@@ -208,4 +208,6 @@ void add_variants(bench::Suite& suite) {
   suite.add<by_hand>("IREE", "by hand", engine);
   suite.add<sample>("IREE", "as in its samples", engine);
   suite.add<score_adapted<Engine>>("IREE", "tabi's adapter", engine);
+  suite.add<score_adapted<Engine>>("IREE", "tabi's adapter, copying",
+                                   std::make_shared<Engine>(suite, Staging::as_needed));
 }

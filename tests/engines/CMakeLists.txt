@@ -9,9 +9,10 @@ endfunction()
 tabi_own_components(found "the tests of the IREE adapter" iree)
 if(found)
   tabi_compile_mlir(functions.mlir)
+  tabi_compile_mlir(imported.mlir)
   add_custom_command(OUTPUT iree_numbers.txt DEPENDS functions.vmfb iree_numbers.py VERBATIM
                      COMMAND "${tabi_python}" -B "${CMAKE_CURRENT_SOURCE_DIR}/iree_numbers.py")
-  tabi_engine_test(iree iree_numbers.txt)
+  tabi_engine_test(iree iree_memory_test.cpp iree_numbers.txt imported.vmfb)
 endif()
 
 tabi_own_components(found "the tests of the ONNX Runtime adapter" onnxruntime)

@@ -13,6 +13,7 @@
 
 #include "support/faults.hpp"
 #include "support/support.hpp"
+#include "warnings.hpp"
 
 namespace test {
 

@@ -106,3 +106,43 @@ func.func @failing(%code: i32) {
   util.status.check_ok %code, "the module says no"
   return
 }
+
+// The compiler makes these add to `%c` where it lies.
+func.func @overwrite(%a: tensor<1x1xf32>, %c: tensor<1x1xf32>) -> tensor<1x1xf32> {
+  %0 = linalg.matmul ins(%a, %a : tensor<1x1xf32>, tensor<1x1xf32>) outs(%c : tensor<1x1xf32>) -> tensor<1x1xf32>
+  return %0 : tensor<1x1xf32>
+}
+util.func public @overwrite_items(%a: tensor<1x1xf32>, %list: !util.list<?>) -> (tensor<1x1xf32>, tensor<1x1xf32>) {
+  %first = arith.constant 0 : index
+  %second = arith.constant 1 : index
+  %view0 = util.list.get %list[%first] : !util.list<?> -> !hal.buffer_view
+  %view1 = util.list.get %list[%second] : !util.list<?> -> !hal.buffer_view
+  %c0 = hal.tensor.import %view0 : !hal.buffer_view -> tensor<1x1xf32>
+  %c1 = hal.tensor.import %view1 : !hal.buffer_view -> tensor<1x1xf32>
+  %0 = linalg.matmul ins(%a, %a : tensor<1x1xf32>, tensor<1x1xf32>) outs(%c0 : tensor<1x1xf32>) -> tensor<1x1xf32>
+  %1 = linalg.matmul ins(%a, %a : tensor<1x1xf32>, tensor<1x1xf32>) outs(%c1 : tensor<1x1xf32>) -> tensor<1x1xf32>
+  util.return %0, %1 : tensor<1x1xf32>, tensor<1x1xf32>
+}
+
+func.func @widen_i2(%a: tensor<2x4xi2>) -> (tensor<2x4xi32>, tensor<8xi2>) {
+  %0 = arith.extsi %a : tensor<2x4xi2> to tensor<2x4xi32>
+  %1 = arith.constant dense<[0, 1, -2, -1, 1, 1, 0, -2]> : tensor<8xi2>
+  return %0, %1 : tensor<2x4xi32>, tensor<8xi2>
+}
+func.func @widen_i4(%a: tensor<2x4xi4>) -> (tensor<2x4xi32>, tensor<8xi4>) {
+  %0 = arith.extsi %a : tensor<2x4xi4> to tensor<2x4xi32>
+  %1 = arith.constant dense<[0, 1, -2, -1, 1, 1, 0, -2]> : tensor<8xi4>
+  return %0, %1 : tensor<2x4xi32>, tensor<8xi4>
+}
+func.func @make_i3() -> tensor<4xi3> {
+  %0 = arith.constant dense<[1, 2, 3, 0]> : tensor<4xi3>
+  return %0 : tensor<4xi3>
+}
+func.func @make_i6() -> tensor<4xi6> {
+  %0 = arith.constant dense<[1, 2, 3, 0]> : tensor<4xi6>
+  return %0 : tensor<4xi6>
+}
+func.func @make_i24() -> tensor<4xi24> {
+  %0 = arith.constant dense<[1, 2, 3, 0]> : tensor<4xi24>
+  return %0 : tensor<4xi24>
+}

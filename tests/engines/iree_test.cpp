@@ -1,67 +1,7 @@
-#include <tabi/engines/iree.hpp>
-
-#include "engine_support.hpp"
+#include "iree_support.hpp"
 #include "trace/support.hpp"
 
 namespace test {
-namespace {
-
-using Add = Vector(Vector, Vector);
-using Unary = Vector(Vector);
-
-Module load(Staging staging = Staging::as_needed, const char* driver = "local-sync") {
-  return load_iree(file("functions.vmfb"), {driver, staging}).value();
-}
-
-// The objects that a user of IREE's own API has.
-struct Session {
-  Session() {
-    iree_runtime_instance_t* instance = detail::iree_instance().value();
-    IREE_CHECK_OK(iree_runtime_instance_try_create_default_device(
-        instance, iree_make_cstring_view("local-sync"), &device));
-    iree_runtime_session_options_t options;
-    iree_runtime_session_options_initialize(&options);
-    IREE_CHECK_OK(iree_runtime_session_create_with_device(instance, &options, device,
-                                                          iree_allocator_system(), &session));
-    IREE_CHECK_OK(iree_runtime_session_append_bytecode_module_from_file(
-        session, file("functions.vmfb").c_str()));
-  }
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
-  ~Session() {
-    iree_runtime_session_release(session);
-    iree_hal_device_release(device);
-  }
-
-  Module wrap(const char* name) const {
-    iree_vm_function_t function;
-    IREE_CHECK_OK(
-        iree_runtime_session_lookup_function(session, iree_make_cstring_view(name), &function));
-    return wrap_iree(iree_runtime_session_context(session), device, function).value();
-  }
-
-  // Of two floats, in a buffer that can be mapped only in the given way.
-  Tensor tensor(f32* data, iree_hal_buffer_usage_t mapping) const {
-    detail::IreeBuffer buffer;
-    IREE_CHECK_OK(iree_hal_heap_buffer_wrap(
-        iree_hal_buffer_placement_undefined(),
-        IREE_HAL_MEMORY_TYPE_DEVICE_LOCAL | IREE_HAL_MEMORY_TYPE_HOST_VISIBLE,
-        IREE_HAL_MEMORY_ACCESS_ALL, IREE_HAL_BUFFER_USAGE_DEFAULT | mapping, 8,
-        iree_make_byte_span(data, 8), iree_hal_buffer_release_callback_null(),
-        iree_allocator_system(), buffer.out()));
-    detail::IreeView view;
-    const iree_hal_dim_t size = 2;
-    IREE_CHECK_OK(iree_hal_buffer_view_create(
-        buffer.get(), 1, &size, IREE_HAL_ELEMENT_TYPE_FLOAT_32,
-        IREE_HAL_ENCODING_TYPE_DENSE_ROW_MAJOR, iree_allocator_system(), view.out()));
-    return from_iree(view.get(), device).value();
-  }
-
-  iree_hal_device_t* device = nullptr;
-  iree_runtime_session_t* session = nullptr;
-};
-
-}  // namespace
 
 TEST_CASE("both paths and both CPU drivers give the numbers of iree.runtime") {
   std::ifstream text(file("iree_numbers.txt"));
@@ -146,6 +86,53 @@ TEST_CASE("with free text for a declaration, the calling convention is the signa
         "free_text: args[0]: the declaration has i32, but the compiled function has any");
 }
 
+TEST_CASE("a module from ONNX gives its function, and says that it cannot check names") {
+  using Subtract = Vector(Named<"a", Vector>, Named<"b", Vector>);
+  const Module module = load_iree(file("imported.vmfb"), {"local-sync"}).value();
+  REQUIRE(module.functions().size() == 2);
+  CHECK(module.get()->callee().name() == "main");
+  const Warnings warnings;
+  const auto subtract = module.get<Subtract>().value();
+  CHECK(values_of(subtract(Floats{5, 7}, Floats{1, 2}).value()) == Floats{4, 5});
+  CHECK(module.get<Subtract>("", UncheckedNames::allow));
+  CHECK(module.get<Add>());
+  CHECK(says(module.get<Subtract>("", UncheckedNames::refuse), "has no names to check"));
+  REQUIRE(Warnings::all.size() == 1);
+  CHECK(Warnings::all[0].starts_with("main: args (a: f32[n], b: f32[n]): the callee has no names"));
+  CHECK(says(load().get(), "expected the name of a function"));
+}
+
+TEST_CASE("elements of 2 and 4 bits are packed, and those that IREE pads are refused") {
+  const Module module = load();
+  const std::vector<i32> numbers{0, 1, -2, -1, 1, 1, 0, -2};
+  const auto widened = [](const Value& value) {
+    return values_of(*as<Owned<Ndarray<i32, AnyRank>>>(
+        astype(value.as<Tensor>().value(), dtype_of<i32>).value()));
+  };
+  const Tensor wide = to_value(Ndarray<i32, 2, 4>(numbers.data()))->as<Tensor>().value();
+  for (const int bits : {2, 4}) {
+    const List out = module.get("widen_i" + std::to_string(bits))
+                         ->call({astype(wide, DType(kDLInt, bits)).value()})
+                         ->as<List>()
+                         .value();
+    CHECK(widened(out[0]) == numbers);
+    CHECK(widened(out[1]) == numbers);
+  }
+  for (const int bits : {3, 6, 24}) {
+    const std::string type = "i" + std::to_string(bits);
+    const std::string cause =
+        ": elements must have 2, 4, 8 or a higher power of two bits, because "
+        "IREE pads any others, found " +
+        type;
+    CHECK(says(module.get("make_" + type)->call(), "results[0]" + cause));
+    CHECK(says(module.get("keep")->call({Tensor::empty(DType(kDLInt, bits), {4}).value()}),
+               "args[0]" + cause));
+  }
+  CHECK(
+      says(module.get("keep")->call({Tensor::empty(DType(detail::code_f6e2m3fn, 6), {4}).value()}),
+           "found f6e2m3fn"));
+}
+
 TEST_CASE("strings and other references go both ways") {
   const Module module = load();
   CHECK(module.get<std::string(Str)>("text").value()("hello").value() == "hello");
@@ -156,11 +143,11 @@ TEST_CASE("strings and other references go both ways") {
              "args[0]: must be a handle that IREE gave"));
 }
 
-TEST_CASE("aligned memory is imported, and other memory is staged unless that is forbidden") {
+TEST_CASE("aligned memory can be shared, and other memory is staged unless that is forbidden") {
   Sample x({4});
   const Vector aligned(x.data, 4);
   const Vector misaligned(x.data + 1, 4);
-  CHECK(values_of(load().get<Add>("add").value()(aligned, misaligned).value()) ==
+  CHECK(values_of(load(Staging::share).get<Add>("add").value()(aligned, misaligned).value()) ==
         Floats{1, 3, 5, 7});
   const auto strict = load(Staging::never).get<Add>("add").value();
   CHECK(values_of(strict(aligned, aligned).value()) == Floats{0, 2, 4, 6});
@@ -177,7 +164,7 @@ TEST_CASE("no result dangles") {
   Owned<Vector> shared;
   Owned<Ndarray<f32, 4>> constant;
   {
-    const Module module = load();
+    const Module module = load(Staging::share);
     const auto same = module.get<Unary>("same").value();
     copy = same(x.dl).value();
     shared = same(counted(x.dl, deletions)).value();
@@ -192,9 +179,9 @@ TEST_CASE("no result dangles") {
   CHECK(deletions == 1);
 }
 
-TEST_CASE("a module that keeps or updates an argument does not do so in silence") {
+TEST_CASE("a module that keeps or updates a shared argument does not do so in silence") {
   Sample x({4});
-  const Module module = load();
+  const Module module = load(Staging::share);
   CHECK(says(module.get("keep")->call({Tensor::borrow(x.dl).value()}),
              "the function has kept a borrowed f32[4]"));
   CHECK(says(module.get("buffer_of")->call({Tensor::borrow(x.dl).value()}), "has kept a borrowed"));
@@ -220,7 +207,7 @@ TEST_CASE("a module that keeps or updates an argument does not do so in silence"
 TEST_CASE("buffer views and results pass through, and reach the host only when read") {
   const Session session;
   Sample x({2});
-  const Module module = session.wrap("module.same");
+  const Module module = session.wrap("module.same", Staging::share);
   const Tensor mapped = session.tensor(x.data, IREE_HAL_BUFFER_USAGE_MAPPING_PERSISTENT);
   const auto result = module.get<Unary>().value()(mapped).value();
   CHECK(to_iree(module.get<Unary>().value()(result)->tensor()) == to_iree(mapped));
@@ -322,8 +309,8 @@ TEST_CASE("a call to C++ replays on IREE, and so does one that updates its argum
 }
 
 TEST_CASE("failed allocations leak nothing, and 100,000 calls leave memory flat") {
-  const Module module = load();
-  const auto add = module.get<Add>("add").value();
+  const Module module = load(Staging::share);
+  const auto add = load().get<Add>("add").value();
   const auto same = module.get<Unary>("same").value();
   const DynFunction nested = module.get("nested").value();
   Sample x({4});

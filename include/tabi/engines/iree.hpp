@@ -19,20 +19,27 @@ struct IreeOptions {
 
 namespace detail {
 
-// A copy of the signature, with `change` applied to each array.
-template <class Change>
-Signature with_arrays(const Signature& signature, Change change) {
-  Builder copy = copy_of(table_of(signature));
-  for (u32 i = 0; i < copy.nodes.size(); ++i) {
-    if (copy.nodes[i].kind == Kind::array) change(copy.nodes[i]);
-  }
-  return {{}, std::move(copy)};
-}
-
 inline Result<Callee> iree_callee(const IreeFunction& function, Specialise specialise) {
   return engine_callee(function, std::string(view_of(iree_vm_function_name(&function.function))),
                        &function.signature, function.convention.results.size(),
                        TABI_FUNCTION_SIGNLESS, specialise);
+}
+
+// Notes each argument that the caller declares with a Writable array, and the function with an Any.
+inline void note_writable(IreeFunction& function, const Signature& declared, const Route& args) {
+  const Slot own = args_of(table_of(function.signature));
+  for (u32 i = 0; i < own.size(); ++i) {
+    if (!args.is_direct() &&
+        (args.items[i].op != Route::Op::pass || args.items[i].hops.size() != 1))
+      continue;
+    const u32 given = args.is_direct() ? i : args.items[i].hops[0].index;
+    if (any_slot(own[i], [](Slot slot) { return slot->kind == Kind::any; }) &&
+        any_slot(args_of(table_of(declared))[given],
+                 [](Slot slot) { return slot->options.writable; })) {
+      function.declared = declared;
+      function.declared_args.emplace(i, given);
+    }
+  }
 }
 
 // The caller's signature says what IREE's cannot: signs, which arguments may be written, which
@@ -53,7 +60,9 @@ inline Result<Callee> fit_iree(const Callee& callee, std::string_view declared) 
   }
   const Table& own = table_of(fitted.signature);
   Matcher matcher(table_of(*wanted), true);
-  if (Route args, results; !matcher.match(own, args, results)) return callee;
+  Route args;
+  if (Route results; !matcher.match(own, args, results)) return callee;
+  note_writable(fitted, *wanted, args);
   Builder copy = copy_of(own);
   for (const auto& [mine, theirs] : matcher.arrays()) {
     Node& array = copy.nodes[static_cast<u32>(theirs.node - own.nodes)];
@@ -70,11 +79,22 @@ inline Result<Callee> iree_function(const Ref<IreeShared>& runtime,
   Result<IreeReflection> reflection = reflect(function);
   if (!reflection)
     return unusable(std::string(view_of(iree_vm_function_name(&function))), reflection.error());
-  if (!is_host_device(runtime->value)) {
+  const bool on_host = is_host_device(runtime->value);
+  if (!on_host) {
     reflection->signature =
         with_arrays(reflection->signature, [](Node& array) { array.options.place = Place::any; });
   }
-  return iree_callee({std::move(*reflection), runtime, function, staging}, fit_iree);
+  return iree_callee({std::move(*reflection), runtime, function, staging, on_host, {}, {}},
+                     fit_iree);
+}
+
+// The compiler gives a function from ONNX or PyTorch a twin, which takes fences.
+inline std::string main_among(const std::vector<Callee>& functions) {
+  for (size_t i = 0; functions.size() == 2 && i < 2; ++i) {
+    std::string name(functions[i].name());
+    if (functions[1 - i].name() == name + "$async") return name;
+  }
+  return {};
 }
 
 inline Result<Module> iree_module(const std::string& origin, iree_vm_context_t* context,
@@ -94,7 +114,8 @@ inline Result<Module> iree_module(const std::string& origin, iree_vm_context_t* 
     if (!callee) return failure_of(callee);
     functions.push_back(*callee);
   }
-  return Module::of(origin, std::move(functions));
+  const std::string main = main_among(functions);
+  return Module::of(origin, std::move(functions), main);
 }
 
 // One for the process, because IREE keeps the types that it registers in globals.
@@ -173,7 +194,8 @@ inline Result<Tensor> from_iree(iree_hal_buffer_view_t* view, iree_hal_device_t*
   using namespace detail;
   if (view == nullptr || device == nullptr) return refuse_iree_null("from_iree");
   TabiValue cell;
-  if (TabiError* error = wrap_view(cell, view, {}, share_iree(nullptr, device).get()))
+  if (TabiError* error =
+          wrap_view(cell, view, {}, share_iree(nullptr, device).get(), {"from_iree", nullptr}))
     return Failure{error};
   return Access::make<Tensor>(Cell(cell));
 }

@@ -59,6 +59,16 @@ inline TabiError* check_file(const std::string& path) {
   return failure_of(locate_file(path)).error;
 }
 
+// A copy of the signature, with `change` applied to each array.
+template <class Change>
+Signature with_arrays(const Signature& signature, Change change) {
+  Builder copy = copy_of(table_of(signature));
+  for (u32 i = 0; i < copy.nodes.size(); ++i) {
+    if (copy.nodes[i].kind == Kind::array) change(copy.nodes[i]);
+  }
+  return {{}, std::move(copy)};
+}
+
 // An engine's message, which keeps its lines.
 struct EscapedLines {
   std::string_view text;

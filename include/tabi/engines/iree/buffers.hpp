@@ -1,6 +1,8 @@
 // Between IREE's buffer views and tensors.
 #pragma once
 
+#include <bit>
+
 #include "tabi/engines/aliases.hpp"
 #include "tabi/engines/iree/runtime.hpp"
 
@@ -48,6 +50,16 @@ inline DType element_of(iree_hal_buffer_view_t* view, DType wanted) {
   return {kDLOpaqueHandle, bits};
 }
 
+// DLPack packs elements of any width. IREE packs those of 2 and 4 bits, and pads the others to a
+// power of two bytes.
+inline TabiError* check_packing(DType dtype, const Path& path) {
+  if (dtype.bits > 1 && std::has_single_bit(static_cast<unsigned>(dtype.bits))) return nullptr;
+  return refuse_at(ErrorCode::unsupported, path,
+                   Text() << "elements must have 2, 4, 8 or a higher power of two bits, because "
+                             "IREE pads any others, found "
+                          << DTypeText{dtype});
+}
+
 using IreeTensor = EngineTensor<iree_hal_buffer_view_t, iree_hal_buffer_view_release>;
 
 inline const IreeRuntime& runtime_of(const IreeTensor& tensor) {
@@ -80,10 +92,42 @@ inline bool is_writable(const iree_hal_buffer_view_t* view) {
   return (iree_hal_buffer_allowed_access(buffer) & IREE_HAL_MEMORY_ACCESS_WRITE) != 0;
 }
 
+// Runs `sync` on a mapping, if the host has a cache of the buffer that the device does not see.
+inline TabiError* sync_cache(iree_hal_buffer_t* buffer, iree_hal_memory_access_t access,
+                             decltype(iree_hal_buffer_mapping_flush_range)& sync) {
+  const iree_hal_memory_type_t type = iree_hal_buffer_memory_type(buffer);
+  const iree_hal_buffer_usage_t usage = iree_hal_buffer_allowed_usage(buffer);
+  const bool scoped = (usage & IREE_HAL_BUFFER_USAGE_MAPPING_SCOPED) != 0 &&
+                      (type & IREE_HAL_MEMORY_TYPE_HOST_VISIBLE) != 0;
+  if ((type & IREE_HAL_MEMORY_TYPE_HOST_COHERENT) != 0 || !(scoped || stays_mapped(type, usage)) ||
+      (iree_hal_buffer_allowed_access(buffer) & access) == 0 ||
+      iree_hal_buffer_byte_length(buffer) == 0) {
+    return nullptr;
+  }
+  iree_hal_buffer_mapping_t mapping;
+  iree_status_t status = iree_hal_buffer_map_range(
+      buffer, scoped ? IREE_HAL_MAPPING_MODE_SCOPED : IREE_HAL_MAPPING_MODE_PERSISTENT, access, 0,
+      IREE_HAL_WHOLE_BUFFER, &mapping);
+  if (!iree_status_is_ok(status)) return iree_failure(status);
+  status = sync(&mapping, 0, IREE_HAL_WHOLE_BUFFER);
+  return error_of(scoped ? iree_status_join(status, iree_hal_buffer_unmap_range(&mapping))
+                         : status);
+}
+
+// Before the host reads what the device has written.
+inline TabiError* show_to_host(iree_hal_buffer_t* buffer) {
+  return sync_cache(buffer, IREE_HAL_MEMORY_ACCESS_READ, iree_hal_buffer_mapping_invalidate_range);
+}
+
+// Before the device reads what the host may have written.
+inline TabiError* show_to_device(iree_hal_buffer_t* buffer) {
+  return sync_cache(buffer, IREE_HAL_MEMORY_ACCESS_WRITE, iree_hal_buffer_mapping_flush_range);
+}
+
 // Makes `out` a tensor that shares the view: in host memory if that can stay mapped, and otherwise
 // with the buffer as its handle.
 TABI_OUTLINE TabiError* wrap_view(TabiValue& out, iree_hal_buffer_view_t* view, DType wanted,
-                                  IreeShared* runtime) {
+                                  IreeShared* runtime, const Path& path) {
   const iree_host_size_t rank = iree_hal_buffer_view_shape_rank(view);
   const iree_hal_encoding_type_t encoding = iree_hal_buffer_view_encoding_type(view);
   if (rank > max_rank || encoding != IREE_HAL_ENCODING_TYPE_DENSE_ROW_MAJOR) {
@@ -97,6 +141,7 @@ TABI_OUTLINE TabiError* wrap_view(TabiValue& out, iree_hal_buffer_view_t* view, 
   DLTensor t = blank_tensor(cpu(), element_of(view, wanted), {shape, rank});
   if (const Defect defect = shape_defect(t); defect != Defect::none)
     return refuse_tensor(defect, t);
+  if (TabiError* error = check_packing(t.dtype, path)) return error;
 
   iree_hal_buffer_t* buffer = iree_hal_buffer_view_buffer(view);
   const auto bytes = static_cast<iree_device_size_t>(byte_count(t, 0));
@@ -114,6 +159,7 @@ TABI_OUTLINE TabiError* wrap_view(TabiValue& out, iree_hal_buffer_view_t* view, 
         buffer, IREE_HAL_MAPPING_MODE_PERSISTENT, IREE_HAL_MEMORY_ACCESS_READ, 0, bytes, &mapping);
     if (!iree_status_is_ok(status)) return iree_failure(status);
     t.data = mapping.contents.data;
+    if (TabiError* error = show_to_host(buffer)) return error;
   }
 
   iree_hal_buffer_view_retain(view);
@@ -125,6 +171,8 @@ inline TabiError* download(const IreeRuntime& runtime, iree_hal_buffer_t* buffer
                            const DLTensor& to) {
   const auto bytes = static_cast<iree_device_size_t>(byte_count(to, 0));
   if (bytes == 0) return nullptr;
+  // A transfer that maps the buffer does not do this itself.
+  if (TabiError* error = show_to_host(buffer)) return error;
   return error_of(iree_hal_device_transfer_d2h(runtime.device.get(), buffer, 0, address_of(to),
                                                bytes, IREE_HAL_TRANSFER_BUFFER_FLAG_DEFAULT,
                                                iree_infinite_timeout()));
@@ -150,6 +198,24 @@ inline TabiError* upload(IreeBuffer& out, const IreeRuntime& runtime, const DLTe
   return error_of(iree_hal_device_transfer_h2d(
       runtime.device.get(), address_of(from), out.get(), 0, static_cast<iree_device_size_t>(bytes),
       IREE_HAL_TRANSFER_BUFFER_FLAG_DEFAULT, iree_infinite_timeout()));
+}
+
+// Makes `out` a view like the tensor's, of a copy that is made without leaving the device.
+inline TabiError* copy_view(IreeView& out, const IreeRuntime& runtime, const IreeTensor& from) {
+  iree_hal_buffer_t* source = iree_hal_buffer_view_buffer(from.object);
+  const i64 bytes = byte_count(from.head.tensor, 0);
+  IreeBuffer copy;
+  TabiError* error =
+      host_can_read(from.head.tensor.device) ? show_to_device(source) : show_to_host(source);
+  if (error == nullptr) error = allocate_buffer(copy, runtime, bytes);
+  if (error == nullptr && bytes != 0) {
+    error = error_of(iree_hal_device_transfer_d2d(
+        runtime.device.get(), source, 0, copy.get(), 0, static_cast<iree_device_size_t>(bytes),
+        IREE_HAL_TRANSFER_BUFFER_FLAG_DEFAULT, iree_infinite_timeout()));
+  }
+  if (error != nullptr) return error;
+  return error_of(iree_hal_buffer_view_create_like(copy.get(), from.object, iree_allocator_system(),
+                                                   out.out()));
 }
 
 // Whether the device takes a row-major host tensor where it lies. The buffer holds its owner, if it
