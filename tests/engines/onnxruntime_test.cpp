@@ -1,3 +1,4 @@
+#include <cstring>
 #include <tabi/engines/onnxruntime.hpp>
 
 #include "engine_support.hpp"
@@ -98,9 +99,99 @@ TEST_CASE("sequences are lists, and an unknown rank is any") {
   const auto insert = load("sequence").get<ListOf<Free>(ListOf<Free>, Free)>().value();
   const auto list = insert(std::vector<Floats>{{1, 2}}, Floats{3}).value();
   CHECK(std::pair(values_of(list[0]), values_of(list[1])) == std::pair(Floats{1, 2}, Floats{3}));
-  CHECK(says(insert(std::vector<Floats>{}, Floats{3}), "args.xs: must have an item"));
   CHECK(to_string(load("mixed").get()->signature().value()) ==
         "(ids: i64[n], x: f32[n,2], any: f64[...]) -> (y: f64[...])");
+}
+
+TEST_CASE("a sequence may be empty, and its items may have any shape") {
+  using Free = Ndarray<f32, Dyn>;
+  using Lists = std::vector<Floats>;
+  const auto insert = load("sequence").get<ListOf<Free>(ListOf<Free>, Free)>().value();
+  CHECK(values_of(insert(Lists{}, Floats{3}).value()[0]) == Floats{3});
+  const auto erase = load("erase").get<ListOf<Free>(ListOf<Free>)>().value();
+  CHECK(erase(Lists{{1, 2}}).value().size() == 0);
+  CHECK(values_of(erase(Lists{{1, 2, 3}, {4}}).value()[0]) == Floats{1, 2, 3});
+  CHECK(load("nothing").get()->call()->as<List>().value().size() == 0);
+  CHECK(load("split").get<ListOf<Free>(Free)>().value()(Floats{}).value().size() == 0);
+  const List both = load("lists").get()->call({List{}})->as<List>().value();
+  CHECK(both[0].as<List>().value().size() + both[1].as<List>().value().size() == 0);
+  Lists none;
+  CHECK(outcome(erase.into(none)(Lists{{1, 2}})) == "ok");
+  Floats y(1);
+  const auto partly = load("partly").get<Results<Free, ListOf<Free>>(Free)>().value();
+  CHECK(outcome(partly.into(y, none)(Floats{1})) == "ok");
+  CHECK(y == Floats{-1});
+}
+
+TEST_CASE("the shape that a graph declares for an output is shown and compared, but not enforced") {
+  using Rows = Ndarray<f32, Dyn, 2>;
+  Sample x({3, 2});
+  const DynFunction stale = load("stale").get().value();
+  CHECK(to_string(stale.signature().value()) == "(x: f32[n,2]) -> (y: f32[4,2])");
+  CHECK(stale.call({Tensor::borrow(x.dl).value()})->as<Tensor>()->extent(0) == 3);
+  const auto relu = stale.as<Rows(Rows)>().value();
+  CHECK(values_of(relu(x.dl).value()) == Floats{0, 1, 2, 3, 4, 5});
+  Floats out(6);
+  REQUIRE(outcome(relu.into(Ndarray<f32, 3, 2, Writable>(out.data()))(x.dl)) == "ok");
+  CHECK(out == Floats{0, 1, 2, 3, 4, 5});
+  CHECK(
+      says(stale.as<Ndarray<f32, 5, 2>(Rows)>(), "axis 0 is declared as 5, but the callee's is 4"));
+  CHECK(says(stale.as<Ndarray<f32, 4, 2>(Rows)>().value()(x.dl), "axis 0 must be 4, found 3"));
+  CHECK(says(stale.call({tensor_of<f32>({1, 1}, {1})}), "args.x: axis 1 must be 2, found 1"));
+
+  using Whatever = Ndarray<f32, AnyRank>;
+  CHECK(load("stale_rank").get<Whatever(Rows)>().value()(x.dl).value().size() == 6);
+  CHECK(says(load("stale_rank").get<Rows(Rows)>(), "the rank is declared as 2"));
+  CHECK(load("conflict").get<Rows(Rows)>().value()(x.dl).value().size() == 6);
+}
+
+TEST_CASE("rank 0 is a scalar, or a rank that the exporter did not know") {
+  const DynFunction f = load("scalar").get().value();
+  using Scalar = Ndarray<f32>;
+  const f32 two = 2;
+  CHECK(f.as<Scalar(Scalar)>().value()(Scalar(&two)).value()() == 2);
+  CHECK(f.call({2.0})->as<Owned<Scalar>>().value()() == 2);
+  CHECK(values_of(f.as<Vector(Vector)>().value()(Floats{-1, 3}).value()) == Floats{0, 3});
+}
+
+TEST_CASE("an output may be listed twice, or be an initializer") {
+  const auto twice =
+      load("twice")
+          .get<Results<Vector, Vector, Vector, ListOf<Vector>, ListOf<Vector>>(Vector)>()
+          .value();
+  const auto [y, again, z, list, list_again] = twice(Floats{-1, 2}).value();
+  CHECK(std::tuple(values_of(y), values_of(again), values_of(z), values_of(list_again[0])) ==
+        std::tuple(Floats{1, -2}, Floats{1, -2}, Floats{1, 2}, Floats{-1, 2}));
+  CHECK(y.data() != again.data());
+  std::vector<Floats> out(3, Floats(1));
+  std::vector<Floats> items(1, Floats(1));
+  std::vector<Floats> items_again = items;
+  REQUIRE(outcome(twice.into(out[0], out[1], out[2], items, items_again)(Floats{3})) == "ok");
+  CHECK(out == std::vector<Floats>{{-3}, {-3}, {3}});
+  CHECK(items_again[0] == Floats{3});
+
+  const auto weights = load("weights").get<Ndarray<f32, Dyn, Dyn>()>().value();
+  CHECK(values_of(weights().value()) == Floats{1, 2, 3, 4, 5, 6});
+  Sample transposed({3, 2});
+  CHECK(says(weights.into(transposed.dl)(), "must be like the result"));
+}
+
+TEST_CASE("the element types whose numbers differ between ONNX and the C API") {
+  const auto check = [](const std::string& name, DType dtype, u8 byte, const Floats& expected) {
+    const Tensor x = Tensor::empty(dtype, {4}).value();
+    std::memset(x.data(), byte, dtype.bits / 2U);
+    const List out = load(name).get()->call({x})->as<List>().value();
+    CHECK(values_of(*out[0].as<Owned<Vector>>()) == expected);
+    CHECK(out[1].as<Tensor>()->dtype() == dtype);
+  };
+  check("int2", DType(kDLInt, 2), 0b11100100, {0, 1, -2, -1});
+  check("uint2", DType(kDLUInt, 2), 0b11100100, {0, 1, 2, 3});
+  const Result<Module> newer = load_onnxruntime(file("float8e8m0.onnx"));
+  if (newer) {
+    check("float8e8m0", DType(detail::code_f8e8m0fnu, 8), 128, {2, 2, 2, 2});
+  } else {
+    CHECK(says(newer, "tensor(float8e8m0) is not currently registered or supported"));
+  }
 }
 
 TEST_CASE("mistakes show at load or bind, and ONNX Runtime's failures keep their text") {

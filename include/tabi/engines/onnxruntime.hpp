@@ -11,17 +11,35 @@
 namespace tabi::inline v1 {
 namespace detail {
 
+inline Result<Callee> ort_callee(const OrtFunction& function, const std::string& name,
+                                 const Signature& signature, Specialise specialise) {
+  return engine_callee(function, name, &signature, signature.result_count(),
+                       TABI_FUNCTION_LOOSE_DIMS, specialise);
+}
+
+// A caller that contradicts the graph's shapes gets a callee that has them, and so is refused.
+inline Result<Callee> fit_ort(const Callee& callee, std::string_view declared) {
+  const auto& function = state_of<OrtFunction>(callee);
+  const Signature claimed = claimed_shapes(function.graph);
+  bool agrees = true;
+  if (!declared.empty()) {
+    const Result<Signature> wanted = parse_signature(declared);
+    if (!wanted) return failure_of(wanted);
+    Route args;
+    Route results;
+    agrees = Matcher(table_of(*wanted), false).match(table_of(claimed), args, results);
+  }
+  return ort_callee(function, std::string(callee.name()),
+                    agrees ? enforced_shapes(claimed) : claimed, nullptr);
+}
+
 inline Result<Callee> ort_callee(Ref<Box<OrtModel>> model) {
   const Ort::AllocatorWithDefaultOptions allocator;
   const std::string name =
       model->value.session->GetModelMetadata().GetGraphNameAllocated(allocator).get();
   const Result<Signature> signature = OrtReflector(model->value).signature();
   if (!signature) return unusable(name, signature.error());
-  OrtFunction function{std::move(model), {}};
-  for (const std::string& output : function.model->value.outputs)
-    function.outputs.push_back(output.c_str());
-  return engine_callee(std::move(function), name, &*signature, signature->result_count(),
-                       TABI_FUNCTION_LOOSE_DIMS);
+  return ort_callee(OrtFunction(std::move(model), *signature), name, *signature, fit_ort);
 }
 
 }  // namespace detail

@@ -5,6 +5,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -67,17 +68,40 @@ TABI_HIDDEN inline constexpr DType onnx_types[] = {{},
                                                    {kDLInt, 4},
                                                    {code_f4e2m1fn, 4},
                                                    {kDLUInt, 2},
-                                                   {kDLInt, 2}};
+                                                   {kDLInt, 2},
+                                                   {code_f8e8m0fnu, 8}};
 
 inline DType from_onnx(ONNXTensorElementDataType type) {
   return static_cast<size_t>(type) < std::size(onnx_types) ? onnx_types[type] : DType();
 }
 
+// The number in a model's file. ONNX put f8e8m0 before the 2-bit types, and the C API after them.
+constexpr int onnx_file_type(int type) {
+  if (type < ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT2) return type;
+  return type <= ONNX_TENSOR_ELEMENT_DATA_TYPE_INT2 ? type + 1
+                                                    : ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT2;
+}
+
+// Some versions give the C API's numbers, but take a file's when they make a tensor.
+TABI_COLD bool takes_file_types() {
+  const OrtApi& api = Ort::GetApi();
+  const auto host = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
+  u8 byte = 0;
+  OrtValue* made = nullptr;
+  if (!Ort::Status(api.CreateTensorWithDataAsOrtValue(host, &byte, 1, nullptr, 0,
+                                                      ONNX_TENSOR_ELEMENT_DATA_TYPE_INT2, &made))
+           .IsOK()) {
+    return false;
+  }
+  return Ort::Value(made).GetTensorTypeAndShapeInfo().GetElementType() !=
+         ONNX_TENSOR_ELEMENT_DATA_TYPE_INT2;
+}
+
 // `dtype` is in the table.
-inline ONNXTensorElementDataType to_onnx(DType dtype) {
+inline int to_onnx(DType dtype) {
   int type = 0;
   while (onnx_types[type] != dtype) ++type;
-  return static_cast<ONNXTensorElementDataType>(type);
+  return type;
 }
 
 struct OrtModel {
@@ -87,6 +111,7 @@ struct OrtModel {
   Ort::Env environment{ORT_LOGGING_LEVEL_WARNING, "tabi"};
   std::shared_ptr<Ort::Session> session;
   Ort::MemoryInfo host = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
+  bool file_types = takes_file_types();
   // In the signature's order.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
@@ -114,10 +139,15 @@ class OrtReflector {
       if (TabiError* error = slot(args + i, "args", model_.inputs[i], type)) return Failure{error};
     }
     const u32 results = out_.add_items(Builder::results_node, model_.outputs.size());
+    std::set<std::string> seen;
     for (u32 i = 0; i < model_.outputs.size(); ++i) {
       if (TabiError* error =
               slot(results + i, "results", model_.outputs[i], session.GetOutputTypeInfo(i)))
         return Failure{error};
+      // A graph may list an output again, but a name stands for one slot.
+      if (seen.insert(model_.outputs[i]).second) continue;
+      out_.nodes[results + i].named = false;
+      out_.nodes[results + i].name = {};
     }
     return Signature({}, std::move(out_));
   }
