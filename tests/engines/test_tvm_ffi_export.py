@@ -35,6 +35,18 @@ def test_data_is_shared_and_the_allocator_is_torch(library):
     assert library.where(x)[2]
 
 
+def test_every_u64_goes_in_and_comes_out(library):
+    for number in 0, 2**63 - 1, 2**63, 2**64 - 1:
+        assert library.last([number]) == number
+    with pytest.raises(TypeError, match=r"args\[0\]\[0\]: .*BigInt"):
+        library.last([2**64])
+
+
+def test_moved_objects_are_what_they_hold(library):
+    assert library.last(tvm_ffi.Array([1, 2])._move()) == 2
+    assert library.bump(library.counter()._move()) == 1
+
+
 def test_mistakes_raise_the_message_of_tabi(library):
     with pytest.raises(ValueError, match=r"sums: args\[0\]\[0\]\.key: axis 0 \(n\) must be 1 as"):
         library.sums([layer([1.0, 2.0], [1.0])])

@@ -37,6 +37,7 @@ TABI_EXPORT_TVM_FFI(sums);
 TABI_EXPORT_TVM_FFI(same);
 TABI_EXPORT_TVM_FFI(where);
 TABI_EXPORT_TVM_FFI_AS(fill, [](Ndarray<f32, Dyn, Writable> x) { x(0) = 7; });
+TABI_EXPORT_TVM_FFI_AS(last, [](ListOf<u64> items) { return items[items.size() - 1]; });
 TABI_EXPORT_TVM_FFI_AS(counter, [] { return Counter::make(0); });
 TABI_EXPORT_TVM_FFI_AS(bump, [](const Counter& counter) { return ++*counter; });
 TABI_EXPORT_TVM_FFI_AS(refuse, []() -> Result<void> { return Error("not today"); });

@@ -96,11 +96,44 @@ TEST_CASE("values go both ways without copying data") {
         1);
   CHECK(outcome(from_tvm_ffi(ffi::Map<i64, i64>{{1, 2}})) ==
         "value: keys must be strings, found 1");
-  CHECK(says(to_tvm_ffi(List{~u64{0}}), "value[0]: must be -9223372036854775808 to"));
   ffi::List<ffi::Any> loop;
   loop.push_back(loop);
   CHECK(says(from_tvm_ffi(loop), "must nest at most 64 levels deep"));
   loop.clear();
+}
+
+TEST_CASE("a u64 above the range of i64 travels as a BigInt") {
+  const auto same = echo().get<u64(u64)>().value();
+  for (const u64 number : {u64{0}, (u64{1} << 63) - 1, u64{1} << 63, ~u64{0}}) {
+    CHECK(same(number).value() == number);
+    CHECK(to_tvm_ffi(number)->cast<ffi::BigInt>() == ffi::BigInt(number));
+  }
+  CHECK(says(echo().get<i64(u64)>().value()(~u64{0}), "found 18446744073709551615"));
+  for (const f64 beyond : {0x1p64, -0x1p64, -0x1.8p63}) {
+    const Value big = from_tvm_ffi(ffi::BigInt(beyond)).value();
+    CHECK(!big.as<u64>());
+    CHECK(to_tvm_ffi(big)->cast<ffi::BigInt>() == ffi::BigInt(beyond));
+  }
+}
+
+TEST_CASE("an error that a function returns is a failure, unless its slot can hold it") {
+  const Module module =
+      wrap([]() -> ffi::Expected<i64> { return ffi::Error("ValueError", "not today", ""); });
+  CHECK(outcome(module.get<void()>().value()()) == "f: ValueError: not today");
+  CHECK(outcome(module.get<i64()>().value()()) == "f: ValueError: not today");
+  CHECK(to_tvm_ffi(module.get()->call().value())->cast<ffi::Error>().message() == "not today");
+}
+
+TEST_CASE("tvm-ffi cannot confirm the names of arguments") {
+  const Module module = wrap([](i64 a, i64 b) { return a - b; });
+  using Subtract = i64(Named<"a", i64>, Named<"b", i64>);
+  const Warnings warnings;
+  CHECK(module.get<Subtract>().value()("b"_a = 1, "a"_a = 3).value() == 2);
+  CHECK(module.get<Subtract>("", UncheckedNames::allow));
+  CHECK(says(module.get<Subtract>("", UncheckedNames::refuse), "has no names to check"));
+  CHECK(echo().get<Layer(Layer)>("", UncheckedNames::refuse));
+  REQUIRE(Warnings::all.size() == 1);
+  CHECK(Warnings::all[0].starts_with("f: args (a: i64, b: i64): the callee has no names"));
 }
 
 TEST_CASE("nothing dangles that a function returns or keeps") {

@@ -12,15 +12,19 @@
 
 namespace tabi::inline v1::detail {
 
+TABI_COLD TabiError* tvm_failure(TVMFFIObjectHandle error) {
+  const TVMFFIErrorCell& cell = *TVMFFIErrorGetCellPtr(error);
+  return fail(ErrorCode::failed,
+              Text() << Escaped{view_of(cell.kind)} << ": " << EscapedLines{view_of(cell.message)});
+}
+
 // Takes the error that this thread has raised.
 TABI_COLD TabiError* tvm_failure() {
   TVMFFIObjectHandle raised = nullptr;
   TVMFFIErrorMoveFromRaised(&raised);
   if (raised == nullptr)
     return new_error(ErrorCode::failed, "tvm-ffi: failed without an error", {});
-  const TVMFFIErrorCell& cell = *TVMFFIErrorGetCellPtr(raised);
-  TabiError* error = fail(ErrorCode::failed, Text() << Escaped{view_of(cell.kind)} << ": "
-                                                    << EscapedLines{view_of(cell.message)});
+  TabiError* error = tvm_failure(raised);
   TVMFFIObjectDecRef(raised);
   return error;
 }
@@ -257,8 +261,12 @@ class TvmFunction {
         if (value.type_index >= kTVMFFIStaticObjectBegin) release_tvm(value.v_obj);
       }
     } held{result};
-    if (result_count_ == 0) return nullptr;
     const Slot root = results_of(plan_.table());
+    // A function that returns an Expected gives its error as a value, which only these can hold.
+    const bool opaque =
+        result_count_ == 1 && (root[0]->kind == Kind::any || root[0]->kind == Kind::handle);
+    if (result.type_index == kTVMFFIError && !opaque) return tvm_failure(result.v_obj);
+    if (result_count_ == 0) return nullptr;
     const Trail trail{nullptr, {root, 0}, nullptr};
     const Path path{"results", result_count_ == 1 ? &trail : nullptr};
     Arena arena;

@@ -7,6 +7,11 @@
 #include <tvm/ffi/container/tensor.h>
 #include <tvm/ffi/string.h>
 
+#if __has_include(<tvm/ffi/big_int.h>)
+#include <tvm/ffi/big_int.h>
+#endif
+
+#include <cstring>
 #include <string>
 #include <utility>
 
@@ -34,6 +39,30 @@ struct TvmObject {
   std::string type;
 };
 using TvmHandle = Box<TvmObject, TabiHandleObject>;
+
+// An integer above i64's range travels as a BigInt, in the versions that have those.
+#if __has_include(<tvm/ffi/big_int.h>)
+inline ffi::Any unsigned_to_tvm(const TabiValue& cell, const Path& /*path*/) {
+  return ffi::BigInt(cell.as.uinteger);
+}
+
+// False for any other value, and for an integer that no cell can hold.
+inline bool read_big_unsigned(const TVMFFIAny& from, TabiValue& to) {
+  if (from.type_index != kTVMFFIBigInt) return false;
+  const TVMFFIByteArray bytes = TVMFFIBigIntGetContentByteArray(&from);
+  u64 words[2];  // the second is the sign
+  if (bytes.size != sizeof words) return false;
+  std::memcpy(words, bytes.data, sizeof words);
+  return words[1] == 0 && (set_scalar(to, words[0]), true);
+}
+#else
+inline ffi::Any unsigned_to_tvm(const TabiValue& cell, const Path& path) {
+  raise_if(check_signed(cell, path));
+  return cell.as.integer;
+}
+
+inline bool read_big_unsigned(const TVMFFIAny& /*from*/, TabiValue& /*to*/) { return false; }
+#endif
 
 // tabi's values as tvm-ffi's objects
 
@@ -99,10 +128,7 @@ class TvmWriter {
                       Text() << "elements must be packed, found them padded to whole bytes"));
     }
     if (TVMFFIAny plain; view(cell, plain)) return ffi::AnyView::CopyFromTVMFFIAny(plain);
-    if (cell.kind == TABI_UINT) {
-      raise_if(check_signed(cell, path));
-      return cell.as.integer;
-    }
+    if (cell.kind == TABI_UINT) return unsigned_to_tvm(cell, path);
     if (cell.kind == TABI_STRING) return string(string_in(cell));
     if (cell.kind == TABI_HANDLE) {
       if (const auto* handle = TvmHandle::in(cell)) return handle->value.value;
@@ -177,7 +203,7 @@ TABI_INLINE bool read_plain(const TVMFFIAny& from, TabiValue& to) {
 struct TvmReader {
   TABI_OUTLINE TabiError* value(const TVMFFIAny& from, TabiValue& to, const Path& path,
                                 Depth depth = Walk()) const {
-    if (read_plain(from, to)) return nullptr;
+    if (read_plain(from, to) || read_big_unsigned(from, to)) return nullptr;
     switch (from.type_index) {
       case kTVMFFITensor: return tensor(from.v_obj, to, path);
       case kTVMFFIDLTensorPtr:
@@ -187,6 +213,7 @@ struct TvmReader {
               Text() << "must have an owner, because it outlives the call, found a DLTensor*");
         }
         return set_pointer(to, TABI_TENSOR, 0, from.v_ptr), nullptr;
+      case kTVMFFIObjectRValueRef: return offered(from, to, path, depth);
       case kTVMFFIRawStr: return string(from.v_c_str, to);
       case kTVMFFISmallStr:
       case kTVMFFISmallBytes:
@@ -228,6 +255,17 @@ struct TvmReader {
   Aliases* aliases = nullptr;
 
  private:
+  // An object that its sender allows to be taken. It is left with the sender, to outlast the call.
+  TabiError* offered(const TVMFFIAny& from, TabiValue& to, const Path& path, Depth depth) const {
+    TVMFFIObject* object = *static_cast<TVMFFIObject* const*>(from.v_ptr);
+    if (object == nullptr) {
+      return refuse_at(ErrorCode::malformed, path,
+                       Text() << "must be an object, found one that has been moved from");
+    }
+    return value(tvm_value(object->type_index, reinterpret_cast<std::uintptr_t>(object)), to, path,
+                 depth);
+  }
+
   // Hands what was made to the arena, if there is one.
   TabiError* hold(TabiValue& cell) const {
     return arena == nullptr || arena->hold(Cell(std::exchange(cell, TabiValue{})), cell)
