@@ -21,5 +21,5 @@ if(CMAKE_VERSION VERSION_LESS 3.25.2)  # which knows that nvcc has C++20
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 endif()
 set(CMAKE_CUDA_STANDARD 20)
-add_compile_options(-Xcompiler=-Wall,-Wextra,-Wconversion,-Wshadow
-                    $<$<BOOL:${TABI_WARNINGS_AS_ERRORS}>:--Werror=all-warnings>)
+add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra,-Wconversion,-Wshadow>
+                    $<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${TABI_WARNINGS_AS_ERRORS}>>:--Werror=all-warnings>)

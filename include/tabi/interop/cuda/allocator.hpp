@@ -57,7 +57,7 @@ class CudaAllocator : public Allocator {
                           std::size_t alignment) const override {
     using namespace detail;
     if (like.device.device_type != kDLCPU)
-      return new_cuda_tensor(like, alignment, cuda_stream(context));
+      return new_cuda_tensor(like, alignment, explicit_stream(context));
     Cell made;
     if (TabiError* error = detail::allocate(made, Context{}, like, alignment))
       return Failure{error};
@@ -88,7 +88,7 @@ class CudaAllocator : public Allocator {
     if (element_count(from) == 0) return -1;
     const CurrentDevice current(from.device);
     if (TabiError* error = current.error()) return Failure{error};
-    const cudaStream_t stream = cuda_stream(context);
+    const cudaStream_t stream = explicit_stream(context);
     if (!may_refuse(from.dtype, to.dtype)) {
       if (TabiError* error = launch_cast(from, to, nullptr, stream)) return Failure{error};
       return -1;
@@ -123,7 +123,7 @@ class CudaAllocator : public Allocator {
 
   static TabiError* copy_within(const Context& context, const DLTensor& from, const DLTensor& to) {
     using namespace detail;
-    const cudaStream_t stream = cuda_stream(context);
+    const cudaStream_t stream = explicit_stream(context);
     if (is_row_major(from) && is_row_major(to)) {
       return cuda_error(cudaMemcpyAsync(address_of(to), address_of(from), size_of(from),
                                         cudaMemcpyDeviceToDevice, stream),
@@ -142,7 +142,7 @@ class CudaAllocator : public Allocator {
   TabiError* copy_across(const Context& context, const DLTensor& from, const DLTensor& to) const {
     using namespace detail;
     const char* const what = "a copy between the host and the GPU";
-    const cudaStream_t stream = cuda_stream(context);
+    const cudaStream_t stream = explicit_stream(context);
     if (TabiError* error = refuse_capture(stream, what)) return error;
     if (is_row_major(from) && is_row_major(to)) {
       return copy_and_wait(address_of(to), address_of(from), size_of(from), stream, what);

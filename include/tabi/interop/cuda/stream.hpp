@@ -1,4 +1,4 @@
-// CUDA's errors, devices and streams.
+// CUDA's streams.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -6,51 +6,16 @@
 #include <string_view>
 
 #include "tabi/core/context.hpp"
+#include "tabi/core/warning.hpp"
+#include "tabi/interop/cuda/device.hpp"
 
 namespace tabi::inline v1 {
 namespace detail {
 
-TABI_COLD TabiError* cuda_failure(cudaError_t status, std::string_view what) {
-  // Or the next launch, whoever makes it, would seem to have failed.
-  static_cast<void>(cudaGetLastError());
-  return fail(
-      status == cudaErrorMemoryAllocation ? ErrorCode::no_memory : ErrorCode::device,
-      Text() << what << ": " << cudaGetErrorName(status) << ": " << cudaGetErrorString(status));
+// What null means to CUDA depends on how a file is compiled, but a Context's is the legacy stream.
+inline cudaStream_t explicit_stream(const Context& context) {
+  return context.stream != nullptr ? static_cast<cudaStream_t>(context.stream) : cudaStreamLegacy;
 }
-
-inline TabiError* cuda_error(cudaError_t status, std::string_view what) {
-  return status == cudaSuccess ? nullptr : cuda_failure(status, what);
-}
-
-// For clean-up, which has nobody to tell.
-inline void forget_status(cudaError_t status) {
-  if (status != cudaSuccess) static_cast<void>(cudaGetLastError());
-}
-
-// Makes a GPU the thread's current one for a scope. Any other device leaves that as it is.
-class CurrentDevice {
- public:
-  explicit CurrentDevice(DLDevice device) {
-    if (device.device_type != kDLCUDA) return;
-    status_ = cudaGetDevice(&before_);
-    if (status_ != cudaSuccess || before_ == device.device_id) return;
-    status_ = cudaSetDevice(device.device_id);
-    changed_ = status_ == cudaSuccess;
-  }
-  CurrentDevice(const CurrentDevice&) = delete;
-  CurrentDevice& operator=(const CurrentDevice&) = delete;
-  ~CurrentDevice() {
-    if (changed_) forget_status(cudaSetDevice(before_));
-  }
-
-  cudaError_t status() const { return status_; }
-  TabiError* error() const { return cuda_error(status_, "choosing the GPU"); }
-
- private:
-  cudaError_t status_ = cudaSuccess;
-  int before_ = 0;
-  bool changed_ = false;
-};
 
 // Waiting would ruin a capture, with an error that does not say why.
 inline TabiError* refuse_capture(cudaStream_t stream, std::string_view what) {
@@ -61,16 +26,42 @@ inline TabiError* refuse_capture(cudaStream_t stream, std::string_view what) {
               Text() << what << " waits for the stream, so it cannot be captured in a CUDA graph");
 }
 
-}  // namespace detail
-
-inline cudaStream_t cuda_stream(const Context& context) {
-  return static_cast<cudaStream_t>(context.stream);
+// The legacy stream counts while any stream that it would wait for is being captured.
+inline bool is_capturing(cudaStream_t stream) {
+  cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+  const cudaError_t status = cudaStreamIsCapturing(stream, &capture);
+  forget_status(status);
+  return status == cudaErrorStreamCaptureImplicit ||
+         (status == cudaSuccess && capture != cudaStreamCaptureStatusNone);
 }
+
+// A launch has no way to report but the thread's last error, so that must be cleared first.
+inline void report_earlier_error() {
+  if (const cudaError_t status = cudaGetLastError(); status != cudaSuccess) {
+    warn(Text() << "on_cuda_stream: an earlier CUDA call on this thread failed with "
+                << cudaGetErrorName(status) << ": " << cudaGetErrorString(status));
+  }
+}
+
+}  // namespace detail
 
 // CUDA's status as a Result, whose error starts with `what`.
 inline Result<void> check_cuda(cudaError_t status, std::string_view what = "CUDA") {
   return detail::Failure{detail::cuda_error(status, what)};
 }
+
+// These depend on what a null stream is in this file, so each kind of file links its own.
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+inline namespace per_thread_streams {
+
+inline cudaStream_t cuda_stream(const Context& context) { return detail::explicit_stream(context); }
+#else
+inline namespace legacy_streams {
+
+inline cudaStream_t cuda_stream(const Context& context) {
+  return static_cast<cudaStream_t>(context.stream);
+}
+#endif
 
 // Calls `launch(stream)` with the context's GPU as the current one, and gives any error of the
 // launch. It does not wait for the kernel.
@@ -78,6 +69,7 @@ template <class Launch>
 Result<void> on_cuda_stream(const Context& context, Launch&& launch) {
   const detail::CurrentDevice current(context.device);
   if (TabiError* error = current.error()) return detail::Failure{error};
+  detail::report_earlier_error();
   launch(cuda_stream(context));
   return check_cuda(cudaGetLastError(), "launching a kernel");
 }
@@ -99,4 +91,5 @@ inline Result<void> wait_for_stream(const Context& context, cudaStream_t produce
   return check_cuda(status, "wait_for_stream");
 }
 
+}  // namespace per_thread_streams, or legacy_streams
 }  // namespace tabi::inline v1

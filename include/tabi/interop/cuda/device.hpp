@@ -1,0 +1,105 @@
+// CUDA's errors, and the thread's current GPU.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <string_view>
+
+#include "tabi/core/context.hpp"
+
+namespace tabi::inline v1::detail {
+
+TABI_COLD TabiError* cuda_failure(cudaError_t status, std::string_view what) {
+  // Or the next launch, whoever makes it, would seem to have failed.
+  static_cast<void>(cudaGetLastError());
+  return fail(
+      status == cudaErrorMemoryAllocation ? ErrorCode::no_memory : ErrorCode::device,
+      Text() << what << ": " << cudaGetErrorName(status) << ": " << cudaGetErrorString(status));
+}
+
+inline TabiError* cuda_error(cudaError_t status, std::string_view what) {
+  return status == cudaSuccess ? nullptr : cuda_failure(status, what);
+}
+
+// For clean-up, which has nobody to tell.
+inline void forget_status(cudaError_t status) {
+  if (status != cudaSuccess) static_cast<void>(cudaGetLastError());
+}
+
+// What the runtime's API lacks, found through it so that nothing links the driver.
+struct CudaDriver {
+  // Null if the driver does not have it all.
+  TABI_HIDDEN static const CudaDriver* get() {
+    static CudaDriver driver;
+    static const bool found = find("cuCtxGetCurrent", driver.get_context) &&
+                              find("cuCtxSetCurrent", driver.set_context) &&
+                              find("cuDeviceGet", driver.get_device) &&
+                              find("cuDevicePrimaryCtxGetState", driver.get_primary_state);
+    return found ? &driver : nullptr;
+  }
+
+  // Whether any thread has made the runtime's context on a GPU.
+  bool is_in_use(int ordinal) const {
+    int device = 0;
+    unsigned flags = 0;
+    int active = 0;
+    return get_device(&device, ordinal) == 0 && get_primary_state(device, &flags, &active) == 0 &&
+           active != 0;
+  }
+
+  // Each gives 0 for success.
+  int (*get_context)(void** context);
+  int (*set_context)(void* context);
+  int (*get_device)(int* device, int ordinal);
+  int (*get_primary_state)(int device, unsigned* flags, int* active);
+
+ private:
+  template <class Function>
+  static bool find(const char* name, Function*& function) {
+    void* address = nullptr;
+#if CUDART_VERSION >= 12050
+    forget_status(cudaGetDriverEntryPointByVersion(name, &address, 12000, cudaEnableDefault));
+#else
+    forget_status(cudaGetDriverEntryPoint(name, &address, cudaEnableDefault));
+#endif
+    function = reinterpret_cast<Function*>(address);
+    return address != nullptr;
+  }
+};
+
+// Makes a GPU the thread's current one for a scope. Any other device leaves that as it is.
+class CurrentDevice {
+ public:
+  explicit CurrentDevice(DLDevice device) {
+    if (device.device_type != kDLCUDA) return;
+    status_ = cudaGetDevice(&before_);
+    if (status_ != cudaSuccess || before_ == device.device_id) return;
+    driver_ = CudaDriver::get();
+    if (driver_ != nullptr && driver_->get_context(&context_) != 0) driver_ = nullptr;
+    status_ = cudaSetDevice(device.device_id);
+    changed_ = status_ == cudaSuccess;
+  }
+  CurrentDevice(const CurrentDevice&) = delete;
+  CurrentDevice& operator=(const CurrentDevice&) = delete;
+  // cudaSetDevice would make a context, and a thread that has chosen no GPU reads as GPU 0's.
+  ~CurrentDevice() {
+    if (!changed_) return;
+    if (driver_ == nullptr || (context_ == nullptr && driver_->is_in_use(before_))) {
+      forget_status(cudaSetDevice(before_));
+    } else {
+      driver_->set_context(context_);
+    }
+  }
+
+  cudaError_t status() const { return status_; }
+  TabiError* error() const { return cuda_error(status_, "choosing the GPU"); }
+
+ private:
+  const CudaDriver* driver_ = nullptr;
+  void* context_ = nullptr;
+  cudaError_t status_ = cudaSuccess;
+  int before_ = 0;
+  bool changed_ = false;
+};
+
+}  // namespace tabi::inline v1::detail
