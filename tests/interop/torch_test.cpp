@@ -1,3 +1,5 @@
+#include <ATen/detail/XPUHooksInterface.h>
+#include <c10/core/InferenceMode.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
 #include <map>
@@ -62,6 +64,29 @@ class Backend final : public c10::impl::DeviceGuardImplInterface {
   const DeviceGuardImplInterface* before_ =
       c10::impl::hasDeviceGuardImpl(at::kCUDA) ? c10::impl::getDeviceGuardImpl(at::kCUDA) : nullptr;
 };
+
+// A back end whose streams have no native handle, as is torch's default.
+template <at::DeviceType Type>
+class Plain final : public c10::impl::NoOpDeviceGuardImpl<Type> {
+ public:
+  Plain() { c10::impl::registerDeviceGuard(Type, this); }
+  Plain(const Plain&) = delete;
+  Plain& operator=(const Plain&) = delete;
+  ~Plain() override { c10::impl::registerDeviceGuard(Type, before_); }
+
+  c10::DeviceIndex deviceCount() const noexcept override { return 2; }
+
+ private:
+  const c10::impl::DeviceGuardImplInterface* before_ =
+      c10::impl::hasDeviceGuardImpl(Type) ? c10::impl::getDeviceGuardImpl(Type) : nullptr;
+};
+
+// DLPack's numbers count devices that torch does not.
+struct XPUHooks : at::XPUHooksInterface {
+  i32 getGlobalIdxFromDevice(const at::Device& device) const override { return device.index() + 5; }
+};
+const at::RegistererXPUHooksRegistry xpu_hooks(
+    "XPUHooks", at::XPUHooksRegistry(), at::RegistererXPUHooksRegistry::DefaultCreator<XPUHooks>);
 
 struct Layer {
   at::Tensor key;
@@ -274,6 +299,50 @@ TEST_CASE("the first tensor off the host gives the device, and torch's current s
   int deletions = 0;
   CHECK(as<at::Tensor>(counted(sample.on(cuda1), deletions))->device() == at::Device(at::kCUDA, 1));
   CHECK_THROWS_AS(torch_context(at::kXLA), Error);
+}
+
+TEST_CASE("other back ends have a context too") {
+  const Plain<at::kMPS> mps;
+  const Plain<at::kXPU> xpu;
+  const Context metal = torch_context(at::Device(at::kMPS, 0));
+  CHECK(detail::same_device(metal.device, {kDLMetal, 0}));
+  CHECK(metal.stream == nullptr);
+  Sample x({2});
+  const DLDevice second{kDLOneAPI, 6};
+  CHECK(detail::same_device(torch_context(x.on(second)).device, second));
+  CHECK(!detail::is_set(torch_context(at::kMeta).device));
+}
+
+TEST_CASE("autograd sees a write to a Writable argument or an output, and no read") {
+  using Written = Ndarray<f32, Dyn, Writable>;
+  using Read = Ndarray<f32, Dyn>;
+  const auto write = make_function([](Written x) { x(0) = 7; });
+  const at::Tensor x = counting({2});
+  const at::Tensor w = counting({2}).requires_grad_();
+  const at::Tensor loss = w.mul(x).sum();
+  const i64 version = x._version();
+  REQUIRE(make_function([](Read, const Owned<Read>&, const Any&) {})(x, x, x));
+  CHECK(x._version() == version);
+  REQUIRE(write(x.slice(0, 1)));
+  CHECK(x._version() == version + 1);
+  try {
+    loss.backward();
+    FAIL("the gradient is of values that are gone");
+  } catch (const c10::Error& error) {
+    CHECK(std::string(error.what_without_backtrace()).find("modified by an inplace") !=
+          std::string::npos);
+  }
+  REQUIRE(make_function([](ListOf<Owned<Written>>) {})(std::vector{x}));
+  REQUIRE(make_function([] { return floats({1, 2}); }).into(x)());
+  CHECK(x._version() == version + 3);
+
+  CHECK(!write(w));
+  CHECK(w._version() == 0);
+  const at::Tensor inferred = [] {
+    const c10::InferenceMode mode;
+    return counting({2});
+  }();
+  CHECK(write(inferred));
 }
 
 void as_in_the_manual(const Module& kernels, const at::Tensor& x, const at::Tensor& w) {

@@ -137,13 +137,36 @@ struct SharedTorchFrame {
   Cell held;
 };
 
+// Tells autograd of a write, so that it refuses a backward pass that needs the old values. It does
+// so beforehand, because a call that fails may have written too.
+template <class Inner>
+struct WrittenTorchFrame : Inner {
+  WrittenTorchFrame(TabiValue& cell, const at::Tensor& tensor, bool& ok) : Inner(cell, tensor, ok) {
+    if (cell.kind != TABI_TENSOR || (cell.flags & TABI_READ_ONLY) != 0) return;
+    c10::TensorImpl& written = *tensor.unsafeGetTensorImpl();
+    // An inference tensor has no counter.
+    if (written.version_counter().enabled()) written.bump_version();
+  }
+};
+
+template <class D>
+constexpr auto torch_frame() {
+  using Inner = std::conditional_t<Descriptor<D>::owned || form_of<D> == Form::any,
+                                   SharedTorchFrame, BorrowedTorchFrame>;
+  if constexpr (form_of<D> == Form::any) {
+    return Use<Inner, false>{};
+  } else {
+    constexpr bool written =
+        Descriptor<D>::output || decode_options(Descriptor<D>::option_bits).writable;
+    return Use<std::conditional_t<written, WrittenTorchFrame<Inner>, Inner>, false>{};
+  }
+}
+
 // `pack` cannot see the slot, and only one that may keep the tensor should pay for an owner.
 template <class D, class T>
   requires(std::is_same_v<std::remove_cv_t<T>, at::Tensor> &&
            (form_of<D> == Form::array || form_of<D> == Form::any) && !is_assigned<D, T>())
-struct FrameFor<D, T> : Use<std::conditional_t<Descriptor<D>::owned || form_of<D> == Form::any,
-                                               SharedTorchFrame, BorrowedTorchFrame>,
-                            false> {};
+struct FrameFor<D, T> : decltype(torch_frame<D>()) {};
 
 // To torch
 
@@ -159,6 +182,13 @@ inline std::optional<at::ScalarType> torch_dtype(DType dtype) {
 inline at::Device torch_device(DLDevice device, void* data = nullptr) {
   if (device.device_type == kDLCUDAManaged) device.device_type = kDLCUDA;
   if (host_can_read(device)) return at::kCPU;
+  // DLPack and torch number these differently, and torch can convert only by looking at data.
+  if (device.device_type == kDLOneAPI && data == nullptr) {
+    const c10::DeviceIndex count = c10::impl::getDeviceGuardImpl(at::kXPU)->deviceCount();
+    for (c10::DeviceIndex i = 0; i < count; ++i) {
+      if (same_device(at::torchDeviceToDLDevice({at::kXPU, i}), device)) return {at::kXPU, i};
+    }
+  }
   return at::dlDeviceToTorchDevice(device.device_type,
                                    static_cast<c10::DeviceIndex>(device.device_id), data);
 }
@@ -265,6 +295,16 @@ TABI_HIDDEN inline const TorchAllocator& torch_allocator() {
   return allocator;
 }
 
+// Torch has no way to ask whether a back end has something, but to try.
+template <class Get>
+auto if_supported(const Get& get) -> decltype(get()) {
+  try {
+    return get();
+  } catch (const c10::Error&) {
+    return {};
+  }
+}
+
 template <>
 struct ValueFrom<at::Tensor> {
   static Value make(const at::Tensor& tensor) { return to_value(tensor).value(); }
@@ -298,7 +338,8 @@ struct Marshal<at::Tensor> {
 };
 
 // The device, torch's current stream on it, and torch's allocator. Make it on the thread that
-// calls, for each call. It fails as `Result::value` does if torch has no such device.
+// calls, for each call. A stream without a native handle is null, and a device that DLPack has no
+// type for is not set. It fails as `Result::value` does if torch has no such device.
 inline Context torch_context(at::Device device) {
   using namespace detail;
   if (device.is_cpu()) return {cpu(), nullptr, &torch_allocator()};
@@ -306,8 +347,12 @@ inline Context torch_context(at::Device device) {
     const c10::impl::DeviceGuardImplInterface& backend =
         *c10::impl::getDeviceGuardImpl(device.type());
     if (!device.has_index()) device = backend.getDevice();
-    return {at::torchDeviceToDLDevice(device),
-            backend.getStreamNativeHandle(backend.getStream(device)), &torch_allocator()};
+    const c10::Stream stream = backend.getStream(device);
+    // To a CUDA kernel null is another stream, and not the lack of one.
+    const auto handle = [&] { return backend.getStreamNativeHandle(stream); };
+    return {if_supported([&] { return at::torchDeviceToDLDevice(device); }),
+            device.is_cuda() || device.is_hip() ? handle() : if_supported(handle),
+            &torch_allocator()};
   });
 }
 
