@@ -1,6 +1,7 @@
 set(VCPKG_BUILD_TYPE release) # header-only
 
-# An overlay port, which builds the checkout that it lies in.
+# An overlay port, which builds the checkout that it lies in. The links in sources/ put the
+# checkout's files into the key of vcpkg's binary cache.
 get_filename_component(SOURCE_PATH "${CURRENT_PORT_DIR}/../../.." ABSOLUTE)
 
 vcpkg_cmake_configure(
