@@ -109,10 +109,10 @@ TEST_CASE("a sequence may be empty, and its items may have any shape") {
   const auto insert = load("sequence").get<ListOf<Free>(ListOf<Free>, Free)>().value();
   CHECK(values_of(insert(Lists{}, Floats{3}).value()[0]) == Floats{3});
   const auto erase = load("erase").get<ListOf<Free>(ListOf<Free>)>().value();
-  CHECK(erase(Lists{{1, 2}}).value().size() == 0);
+  CHECK(erase(Lists{{1, 2}}).value().empty());
   CHECK(values_of(erase(Lists{{1, 2, 3}, {4}}).value()[0]) == Floats{1, 2, 3});
-  CHECK(load("nothing").get()->call()->as<List>().value().size() == 0);
-  CHECK(load("split").get<ListOf<Free>(Free)>().value()(Floats{}).value().size() == 0);
+  CHECK(load("nothing").get()->call()->as<List>().value().empty());
+  CHECK(load("split").get<ListOf<Free>(Free)>().value()(Floats{}).value().empty());
   const List both = load("lists").get()->call({List{}})->as<List>().value();
   CHECK(both[0].as<List>().value().size() + both[1].as<List>().value().size() == 0);
   Lists none;

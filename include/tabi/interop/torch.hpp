@@ -316,8 +316,8 @@ void find_device(DLDevice& device, const T& value) {
   if (!host_can_read(device)) return;
   TabiValue cell;
   bool ok = true;
-  using Slot = std::conditional_t<std::is_same_v<T, at::Tensor>, AnyArray, Any>;
-  const Frame<Slot, const T> frame(cell, value, ok);
+  using Loose = std::conditional_t<std::is_same_v<T, at::Tensor>, AnyArray, Any>;
+  const Frame<Loose, const T> frame(cell, value, ok);
   if (!ok) raise(no_memory());
   device = first_device(&cell, 1);
 }
