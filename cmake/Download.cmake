@@ -1,7 +1,7 @@
 # tabi_require(<dlpack|fmt|Catch2>) defines the target tabi_<name> from the first of these that works:
 #   1. an installed copy that is new enough;
 #   2. conda-forge's, through micromamba, mamba or conda;
-#   3. the pinned source, through FetchContent.
+#   3. for dlpack and fmt, the pinned source, through FetchContent.
 # The last two need TABI_DOWNLOAD_DEPENDENCIES, and write only to TABI_DOWNLOAD_DIR.
 
 include_guard()
@@ -13,7 +13,10 @@ set(TABI_fmt_CONDA "fmt>=9")
 set(TABI_fmt_SOURCE https://github.com/fmtlib/fmt.git 11.2.0)
 set(_tabi_Catch2_needs "Catch2 3, or with TABI_CATCH2_HEADER the header of Catch2 2.13")
 set(TABI_Catch2_CONDA "catch2>=3,<4")
-set(TABI_Catch2_SOURCE https://github.com/catchorg/Catch2.git v3.8.1)
+
+if(TABI_DOWNLOAD_DEPENDENCIES)
+  find_program(_tabi_conda NAMES micromamba mamba conda NO_DEFAULT_PATH PATHS ENV PATH NO_CACHE)
+endif()
 
 # Version 2 is one header, so it suits any compiler, library and target. This makes it look like 3.
 function(_tabi_wrap_Catch2_header)
@@ -42,10 +45,6 @@ function(_tabi_find_Catch2 prefix)
     if(Catch2_FOUND)
       _tabi_wrap(Catch2 Catch2::Catch2WithMain)
     endif()
-  elseif(EXISTS "${prefix}/src/catch2")
-    set(CMAKE_CXX_STANDARD 20)
-    add_subdirectory("${prefix}" "${PROJECT_BINARY_DIR}/Catch2" EXCLUDE_FROM_ALL SYSTEM)
-    _tabi_wrap(Catch2 Catch2::Catch2WithMain)
   else()
     # conda-forge's build needs its own prefix's C++ library, and may not suit this compiler's at all.
     set(link "-L${prefix}/lib" "-Wl,-rpath,${prefix}/lib" Catch2Main Catch2)
@@ -60,7 +59,7 @@ function(_tabi_find_Catch2 prefix)
 endfunction()
 
 # Makes `prefix` an environment of the conda-forge packages that follow. `why` is empty on success.
-function(tabi_conda_environment prefix why)
+function(_tabi_conda_environment prefix why)
   set(${why} "" PARENT_SCOPE)
   set(stamp "${prefix}/tabi-packages.txt")
   if(EXISTS "${stamp}")
@@ -69,7 +68,6 @@ function(tabi_conda_environment prefix why)
       return()
     endif()
   endif()
-  find_program(_tabi_conda NAMES micromamba mamba conda NO_DEFAULT_PATH PATHS ENV PATH NO_CACHE)
   if(NOT _tabi_conda)
     set(${why} "no micromamba, mamba or conda is on PATH" PARENT_SCOPE)
     return()
@@ -123,18 +121,19 @@ function(tabi_require name)
   endif()
   set(tried "  Or set TABI_DOWNLOAD_DEPENDENCIES=ON to let tabi download it.")
   if(TABI_DOWNLOAD_DEPENDENCIES)
-    tabi_conda_environment("${TABI_DOWNLOAD_DIR}/${name}" conda_failure "${TABI_${name}_CONDA}")
+    _tabi_conda_environment("${TABI_DOWNLOAD_DIR}/${name}" conda_failure "${TABI_${name}_CONDA}")
     if(NOT conda_failure)
       cmake_language(CALL _tabi_find_${name} "${TABI_DOWNLOAD_DIR}/${name}")
       set(conda_failure "its build does not suit this compiler")
     endif()
-    if(NOT TARGET tabi_${name})
+    set(tried "  conda-forge: ${conda_failure}")
+    if(NOT TARGET tabi_${name} AND TABI_${name}_SOURCE)
       _tabi_fetch(${name} "${TABI_DOWNLOAD_DIR}/${name}-source" fetch_failure)
       if(NOT fetch_failure)
         cmake_language(CALL _tabi_find_${name} "${TABI_DOWNLOAD_DIR}/${name}-source")
       endif()
+      string(APPEND tried "\n  source: ${fetch_failure}")
     endif()
-    set(tried "  conda-forge: ${conda_failure}\n  source: ${fetch_failure}")
   endif()
   if(NOT TARGET tabi_${name})
     message(FATAL_ERROR "tabi needs ${_tabi_${name}_needs}. Install it, and add its prefix to "

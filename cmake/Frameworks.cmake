@@ -1,12 +1,9 @@
 # The engines and frameworks that tabi's own tests, examples and benchmarks run against. It sets
-# tabi_python to TABI_PYTHON, else to a python3 that has the packages, else to conda-forge's.
+# tabi_python to TABI_PYTHON, else to a python3 that has the packages, else to one that
+# python_environment makes in TABI_DOWNLOAD_DIR. Nothing is installed in any other Python.
 
 set(TABI_PYTHON "" CACHE FILEPATH "A Python that has the packages that the tests need")
 
-set(_tabi_conda_packages python=3.12 "numpy>=2.1" pip pytest pytorch-cpu "onnxruntime-cpp=*=*cpu*")
-set(_tabi_pip_packages
-    "apache-tvm-ffi>=0.1.14,<0.2" huggingface_hub "iree-base-runtime==3.11.*" "ml_dtypes>=0.5.1"
-    nanobind onnx onnxruntime safetensors)
 set(_tabi_modules
     "huggingface_hub iree.runtime ml_dtypes nanobind numpy onnx onnxruntime pytest safetensors torch tvm_ffi")
 
@@ -19,6 +16,12 @@ function(_tabi_check_python result candidate)
   endif()
 endfunction()
 
+function(_tabi_make_environment kind folder program)
+  message(STATUS "tabi: making ${TABI_DOWNLOAD_DIR}/${folder}")
+  execute_process(COMMAND "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/python_environment" ${kind}
+                          "${TABI_DOWNLOAD_DIR}/${folder}" "${program}" COMMAND_ERROR_IS_FATAL ANY)
+endfunction()
+
 # Sets `variable` to what the Python `code` prints.
 function(tabi_ask_python variable code)
   execute_process(COMMAND "${tabi_python}" -c "${code}" OUTPUT_VARIABLE ${variable}
@@ -28,21 +31,16 @@ endfunction()
 
 set(tabi_python "${TABI_PYTHON}")
 if(NOT tabi_python)
-  find_program(_tabi_found python3 VALIDATOR _tabi_check_python NO_CACHE)
+  find_program(_tabi_found python3 PATHS "${TABI_DOWNLOAD_DIR}/python/bin" VALIDATOR _tabi_check_python NO_CACHE)
   set(tabi_python "${_tabi_found}")
 endif()
-set(_tabi_why "TABI_DOWNLOAD_DEPENDENCIES is off")
-if(NOT tabi_python AND TABI_DOWNLOAD_DEPENDENCIES)
-  tabi_conda_environment("${TABI_DOWNLOAD_DIR}/python" _tabi_why ${_tabi_conda_packages})
-  if(NOT _tabi_why)
-    set(tabi_python "${TABI_DOWNLOAD_DIR}/python/bin/python")
-    execute_process(COMMAND "${tabi_python}" -m pip install --quiet ${_tabi_pip_packages}
-                    COMMAND_ERROR_IS_FATAL ANY)
-  endif()
-endif()
-if(NOT tabi_python)
+if(NOT tabi_python AND TABI_DOWNLOAD_DEPENDENCIES AND _tabi_conda)
+  _tabi_make_environment(frameworks python "${_tabi_conda}")
+  set(tabi_python "${TABI_DOWNLOAD_DIR}/python/bin/python")
+elseif(NOT tabi_python)
   message(FATAL_ERROR "tabi needs a Python with the modules ${_tabi_modules}. Install them, and set "
-                      "TABI_PYTHON if it is not the python3 on PATH.\n  conda-forge: ${_tabi_why}")
+                      "TABI_PYTHON if it is not the python3 on PATH. Or set TABI_DOWNLOAD_DEPENDENCIES=ON, "
+                      "with micromamba, mamba or conda on PATH.")
 endif()
 
 # Where the components look.
@@ -67,12 +65,12 @@ endfunction()
 # Compiles a file to NAME.vmfb in the current build folder. The compiler must match the C runtime.
 function(tabi_compile_mlir source)
   cmake_path(GET source STEM name)
-  find_program(TABI_IREE_COMPILE iree-compile HINTS "${tabi_python_prefix}/bin")
+  set(hints "${tabi_python_prefix}/bin" "${TABI_DOWNLOAD_DIR}/iree-compiler/bin")
+  find_program(TABI_IREE_COMPILE iree-compile HINTS ${hints})
   if(NOT TABI_IREE_COMPILE AND TABI_DOWNLOAD_DEPENDENCIES)
-    execute_process(COMMAND "${tabi_python}" -m pip install --quiet "iree-base-compiler==3.11.*"
-                    COMMAND_ERROR_IS_FATAL ANY)
+    _tabi_make_environment(iree-compiler iree-compiler "${tabi_python}")
   endif()
-  find_program(TABI_IREE_COMPILE iree-compile HINTS "${tabi_python_prefix}/bin" REQUIRED)
+  find_program(TABI_IREE_COMPILE iree-compile HINTS ${hints} REQUIRED)
   add_custom_command(OUTPUT ${name}.vmfb DEPENDS "${source}" VERBATIM
     COMMAND "${TABI_IREE_COMPILE}" "${CMAKE_CURRENT_SOURCE_DIR}/${source}" -o ${name}.vmfb
             --iree-hal-target-device=local --iree-hal-local-target-device-backends=llvm-cpu

@@ -21,11 +21,11 @@ class Pose {
 }  // namespace test::manual_test
 
 using test::manual_test::Pose;
-#include <snippets/descriptors.3.inc>
+#include <snippets/descriptors.marshal.inc>
 
 namespace test::manual_test {
 
-#include <snippets/descriptors.2.inc>
+#include <snippets/descriptors.visit.inc>
 
 struct Engine {
   int* frees;
@@ -36,37 +36,37 @@ const char* engine_norm(Engine* /*engine*/, const f32* data, i64 size, f64* norm
   return size == 0 ? "nothing to measure" : nullptr;
 }
 
-#include <snippets/adapters.1.inc>
+#include <snippets/adapters.norm.inc>
 
 using Score = Ndarray<f32, B>(Ndarray<f32, B, 4>, Ndarray<f32, 4>, Named<"scale", f32>);
 using MyTensor = Owned<Ndarray<f32, Dyn>>;
 
 void with_context(const Function<void(i32)>& f, i32 x, void* stream, const Allocator& pool) {
-#include <snippets/calls.2.inc>
+#include <snippets/calls.context.inc>
 }
 
 void allocate(const Context& context, i64 n) {
-#include <snippets/calls.1.inc>
+#include <snippets/calls.results.inc>
 }
 
 void at_run_time(DLManagedTensorVersioned* managed) {
-#include <snippets/runtime.1.inc>
+#include <snippets/runtime.call.inc>
 }
 
 void lazily(const DynFunction& f, const DynFunction& g, const Tensor& x) {
-#include <snippets/runtime.2.inc>
+#include <snippets/runtime.views.inc>
 }
 
 void record(const Function<Score>& score, const DynFunction& other_score, const Tensor& x,
             const Tensor& w, const std::string& file) {
-#include <snippets/tracing.1.inc>
+#include <snippets/tracing.record.inc>
 }
 
 TEST_CASE("the manual's arrays, type variable and Marshal") {
   const f32 data[] = {0, 1, 2, 3, 4, 5, 6, 7};
   const i64 n = 2;
   const i64 shape[] = {4, 2};
-#include <snippets/descriptors.1.inc>
+#include <snippets/descriptors.ndarray.inc>
   CHECK(std::tuple(rows(1, 0), columns(1, 2), any.rank()) == std::tuple(4.0F, 5.0F, 2));
   CHECK(as<Owned<Ndarray<f32, 1>>>(make_function(twice)(std::array{4.0F}).value()).value()(0) == 8);
   CHECK(make_function([](const Pose& pose) { return pose.y(); })(Pose(1, 2)).value() == 2);

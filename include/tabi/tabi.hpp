@@ -1,7 +1,7 @@
 // All of tabi but its opt-in headers.
 #pragma once
 
-#include "tabi/convert/cast.hpp"          // IWYU pragma: export
+#include "tabi/convert/astype.hpp"        // IWYU pragma: export
 #include "tabi/dynamic/dyn_function.hpp"  // IWYU pragma: export
 #include "tabi/dynamic/lazy.hpp"          // IWYU pragma: export
 #include "tabi/module/module.hpp"         // IWYU pragma: export

@@ -16,10 +16,14 @@ foreach(topic arguments arrays signatures)
   endforeach()
 endforeach()
 
+set(mark warns)
+if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  set(mark "(Clang )?warns")
+endif()
 add_test(NAME warns.lifetimes
          COMMAND "${CMAKE_COMMAND}" "-DCOMPILER=${CMAKE_CXX_COMPILER}" "-DFLAGS=${flags}"
                  "-DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/lifetimes.cpp"
-                 "-DMARK=$<$<CXX_COMPILER_ID:Clang,AppleClang>:(Clang )?>warns"
+                 "-DMARK=${mark}"
                  -P "${CMAKE_CURRENT_SOURCE_DIR}/warnings.cmake")
 # Only so that the linter has its flags.
 add_library(lifetimes OBJECT EXCLUDE_FROM_ALL lifetimes.cpp)

@@ -1,6 +1,5 @@
 function(tabi_engine_test engine)
   add_executable(${engine}_tests ${engine}_test.cpp ${ARGN})
-  target_include_directories(${engine}_tests PRIVATE ..)
   target_compile_definitions(${engine}_tests PRIVATE "TABI_TEST_FILES=\"${CMAKE_CURRENT_BINARY_DIR}/\"")
   target_link_libraries(${engine}_tests PRIVATE tabi_develop tabi::${engine} tabi_Catch2 test_allocations Threads::Threads)
   add_test(NAME engine.${engine} COMMAND ${engine}_tests)

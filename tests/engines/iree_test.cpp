@@ -329,7 +329,7 @@ TEST_CASE("failed allocations leak nothing, and 100,000 calls leave memory flat"
 }
 
 void as_in_the_manual(const f32* rows, i64 n, const Floats& weights) {
-#include <snippets/iree.1.inc>
+#include <snippets/iree.call.inc>
 }
 
 }  // namespace test

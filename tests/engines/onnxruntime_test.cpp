@@ -237,7 +237,7 @@ TEST_CASE("threads share a session, and 100,000 calls leave memory flat") {
 }
 
 void as_in_the_manual(const Tensor& ids, const Tensor& mask, const Tensor& types) {
-#include <snippets/onnxruntime.1.inc>
+#include <snippets/onnxruntime.call.inc>
 }
 
 }  // namespace test

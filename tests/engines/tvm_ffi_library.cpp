@@ -42,4 +42,4 @@ TABI_EXPORT_TVM_FFI_AS(counter, [] { return Counter::make(0); });
 TABI_EXPORT_TVM_FFI_AS(bump, [](const Counter& counter) { return ++*counter; });
 TABI_EXPORT_TVM_FFI_AS(refuse, []() -> Result<void> { return Error("not today"); });
 
-#include <snippets/tvm-ffi.2.inc>
+#include <snippets/tvm-ffi.export.inc>

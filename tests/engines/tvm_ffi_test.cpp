@@ -271,7 +271,7 @@ TEST_CASE("threads share a function, failed allocations leak nothing, and memory
 }
 
 void as_in_the_manual(const f32* rows, i64 n, const Floats& weights) {
-#include <snippets/tvm-ffi.1.inc>
+#include <snippets/tvm-ffi.call.inc>
 }
 
 }  // namespace test

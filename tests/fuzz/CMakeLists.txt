@@ -8,7 +8,6 @@ target_compile_definitions(fuzz_driver PRIVATE $<$<BOOL:${TABI_FUZZ}>:LIBFUZZER>
 add_custom_target(fuzzers)
 foreach(name calls parity recording reflection)
   add_executable(fuzz_${name} ${name}.cpp)
-  target_include_directories(fuzz_${name} PRIVATE ..)
   target_link_libraries(fuzz_${name} PRIVATE tabi_develop tabi::format fuzz_driver)
   add_dependencies(fuzzers fuzz_${name})
   if(TABI_FUZZ)

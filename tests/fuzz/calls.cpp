@@ -2,6 +2,7 @@
 // second. The bytes after them choose the arguments and the results.
 
 #include <string>
+#include <tabi/bind/match.hpp>
 #include <tabi/format.hpp>
 
 #include "dice.hpp"

@@ -44,7 +44,7 @@ class Dice {
         shape, maybe(0, {1}) == 0 && slot.choice_count() != 0 ? slot.choice(0) : dtype_of<i16>);
     if (maybe(0, {1}) == 1) sample.with_strides(std::vector<i64>(shape.size() + 1, 2));
     sample.dl.byte_offset = static_cast<u64>(maybe(0, {1, 8}));
-    sample.on(maybe(slot->options.place == Place::cuda ? 1 : 0, {0, 1}) == 0
+    sample.on(maybe(slot->options.device == DeviceRule::cuda ? 1 : 0, {0, 1}) == 0
                   ? cpu()
                   : DLDevice{kDLCUDA, static_cast<i32>(maybe(0, {1}))});
     const Tensor made = (maybe(0, {1}) == 0 ? Tensor::adopt(sample.dl, nullptr, nullptr)

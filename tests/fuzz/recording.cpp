@@ -24,8 +24,15 @@ Result<std::string> to_bytes(const Recording& call) {
   const std::string signature = call.signature ? to_json(*call.signature) : "";
   std::string bytes;
   TabiError* error = RecordingWriter().save(
-      {call.function, signature, roots, cell_of(call.args), cell_of(call.args_after),
-       cell_of(call.results), call.error ? &*call.error : nullptr, call.duration.count()},
+      {call.function,
+       signature,
+       roots,
+       cell_of(call.args),
+       cell_of(call.args_after),
+       cell_of(call.results),
+       call.error ? &*call.error : nullptr,
+       call.duration.count(),
+       {}},
       [&bytes](std::string_view part) -> TabiError* { return bytes += part, nullptr; });
   if (error != nullptr) return Error(error);
   return bytes;

@@ -8,7 +8,7 @@ endif()
 # One source, built for each real mdspan that is at hand.
 function(add_mdspan_test name)
   add_executable(mdspan_${name} mdspan_test.cpp)
-  target_link_libraries(mdspan_${name} PRIVATE tabi_develop)
+  target_link_libraries(mdspan_${name} PRIVATE tabi_develop_headers)
   add_test(NAME interop.mdspan_${name} COMMAND mdspan_${name})
 endfunction()
 

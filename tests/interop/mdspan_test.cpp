@@ -158,7 +158,7 @@ void results() {
 
 #ifdef TABI_TEST_STD
 void as_in_the_manual(const Module& kernels, const f32* data, int n) {
-#include <snippets/interop.2.inc>
+#include <snippets/interop.mdspan.inc>
 }
 #endif
 

@@ -5,7 +5,7 @@
 #include <map>
 #include <tabi/interop/torch.hpp>
 
-#include "../support/support.hpp"
+#include "support/support.hpp"
 
 namespace test {
 namespace {
@@ -346,7 +346,7 @@ TEST_CASE("autograd sees a write to a Writable argument or an output, and no rea
 }
 
 void as_in_the_manual(const Module& kernels, const at::Tensor& x, const at::Tensor& w) {
-#include <snippets/interop.1.inc>
+#include <snippets/interop.torch.inc>
 }
 
 }  // namespace test

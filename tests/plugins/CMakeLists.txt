@@ -1,5 +1,5 @@
 # All with default visibility, so that the headers alone must keep plugins apart.
-tabi_own_plugin(cpp_plugin cpp_plugin.cpp cpp_plugin_counter.cpp)
+tabi_own_plugin(cpp_plugin HEADER_ONLY cpp_plugin.cpp cpp_plugin_counter.cpp)
 add_library(second_plugin SHARED second_plugin.cpp)
 target_link_libraries(second_plugin PRIVATE tabi_develop)
 set_target_properties(second_plugin PROPERTIES SUFFIX "${CMAKE_SHARED_MODULE_SUFFIX}")
@@ -7,7 +7,7 @@ tabi_own_plugin(no_plugin no_plugin.cpp)
 target_link_libraries(no_plugin PRIVATE second_plugin)
 
 foreach(name c_plugin newer_major newer_minor repeats)
-  tabi_own_plugin(${name} c_plugin.c)
+  tabi_own_plugin(${name} HEADER_ONLY c_plugin.c)
 endforeach()
 target_compile_definitions(newer_major PRIVATE ABI_MAJOR=2)
 target_compile_definitions(newer_minor PRIVATE ABI_MINOR=9)
@@ -29,6 +29,8 @@ else()
 endif()
 
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  add_test(NAME plugin.symbols COMMAND "${CMAKE_COMMAND}" "-DNM=${CMAKE_NM}" "-DPLUGIN=$<TARGET_FILE:cpp_plugin>"
-                                       -P "${CMAKE_CURRENT_SOURCE_DIR}/symbols.cmake")
+  foreach(name cpp_plugin second_plugin)
+    add_test(NAME symbols.${name} COMMAND "${CMAKE_COMMAND}" "-DNM=${CMAKE_NM}" "-DPLUGIN=$<TARGET_FILE:${name}>"
+                                          -P "${CMAKE_CURRENT_SOURCE_DIR}/symbols.cmake")
+  endforeach()
 endif()

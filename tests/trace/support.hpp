@@ -9,7 +9,7 @@
 #include <map>
 #include <tabi/trace.hpp>
 
-#include "../support/support.hpp"
+#include "support/support.hpp"
 
 namespace test::trace_test {
 

@@ -1,50 +1,37 @@
 // What stands between a declared signature and a callee when they differ.
 #pragma once
 
-#include "tabi/bind/mapping.hpp"
+#include "tabi/bind/entries.hpp"
 #include "tabi/bind/permutation.hpp"
-#include "tabi/call/store_owned.hpp"
 #include "tabi/check/check.hpp"
 #include "tabi/core/callee.hpp"
 #include "tabi/signature/signature.hpp"
 
 namespace tabi::inline v2::detail {
 
-// A callee must not throw. One that does has not released its results either.
-TABI_INLINE TabiError* call_unchecked(TabiCall call, void* state, const TabiContext* context,
-                                      const TabiValue* args, size_t arg_count, TabiValue* results,
-                                      size_t result_count) noexcept {
-  return guarded(
-      [=]() TABI_INLINE_LAMBDA {
-        return call(state, context, args, arg_count, results, result_count);
-      },
-      [=](TabiError* error) { return release_results(results, result_count), error; });
-}
-
 // A checked function with the declared signature.
-struct Adapter {
+struct Adapter : AdapterHead {
   // How the callee returns a lone record.
   enum class Spread : u8 { no, yes, either };
 
   Signature declared;
   Signature offered;
   Callee callee;
-  Mapping args{};
-  Mapping results{};
+  Permutation args{};     // from the declared ones to the callee's
+  Permutation results{};  // from the callee's to the declared ones
+  Permutation layout{};   // the inverse of that, for `reorder`
   Spread spread = Spread::no;
   bool check_declared = true;
   bool check_offered = true;
-  Permutation args_order{};
-  Permutation results_order{};
-  // For compiled checks to call: the callee, or a shuffling entry.
-  struct Inner {
-    TabiCall call;
-    void* state;
-  } inner{};
 
+  static const Adapter& of(void* state) {
+    return static_cast<const Adapter&>(*static_cast<const AdapterHead*>(state));
+  }
+
+  // For any call.
   static TabiError* entry(void* state, const TabiContext* context, const TabiValue* args,
                           size_t arg_count, TabiValue* results, size_t result_count) {
-    const auto& self = *static_cast<const Adapter*>(state);
+    const Adapter& self = of(state);
     if (TabiError* error =
             check_counts(context, results, result_count, self.declared.result_count())) {
       return error;
@@ -52,48 +39,36 @@ struct Adapter {
     return self.call(context, Cells(args, arg_count), Cells(results, result_count));
   }
 
-  // Entries that check nothing, for routes that only change the order.
-
-  template <bool Trusted>
-  static TabiError* shuffle_args(void* state, const TabiContext* context, const TabiValue* args,
-                                 size_t arg_count, TabiValue* results, size_t result_count) {
-    const auto& self = *static_cast<const Adapter*>(state);
-    if (!Trusted && (arg_count != self.declared.arg_count() || args == nullptr)) [[unlikely]] {
-      return entry(state, context, args, arg_count, results, result_count);
-    }
-    TabiValue sent[Permutation::max_cells];
-    self.args_order.gather_root(args, sent);
-    const TabiFunction& function = self.callee.abi();
-    return (Trusted ? function.trusted : function.call)(function.state, context, sent, arg_count,
-                                                        results, result_count);
-  }
-
-  template <bool Trusted>
-  static TabiError* shuffle_all(void* state, const TabiContext* context, const TabiValue* args,
-                                size_t arg_count, TabiValue* results, size_t result_count) {
-    const auto& self = *static_cast<const Adapter*>(state);
-    const bool same_args = self.args_order.is_identity();
-    const bool same_results = self.results_order.is_identity();
-    const bool framed =
+  // For signatures that differ only in order. It checks nothing. `Flat` if only the arguments move,
+  // and nothing inside them.
+  template <bool Trusted, bool Flat>
+  static TabiError* reorder(void* state, const TabiContext* context, const TabiValue* args,
+                            size_t arg_count, TabiValue* results, size_t result_count) {
+    const Adapter& self = of(state);
+    const bool same_args = !Flat && self.args.is_identity();
+    const bool same_results = Flat || self.layout.is_identity();
+    const bool counted =
         Trusted ||
         (arg_count == self.declared.arg_count() && (same_args || args != nullptr) &&
-         result_count == self.declared.result_count() && (same_results || results != nullptr));
-    Permutation::Scratch sent;
-    Permutation::Scratch received;
-    if (!framed || !(same_args || self.args_order.gather(args, 0, sent)) ||
-        !(same_results || self.results_order.gather(results, TABI_DESTINATION, received)))
+         (same_results || (result_count == self.declared.result_count() && results != nullptr)));
+    Permutation::SmallScratch sent;
+    Permutation::SmallScratch received;
+    if (Flat && counted) {
+      self.args.gather_root(args, sent.cells);
+    } else if (!counted || !(same_args || self.args.gather(args, 0, sent)) ||
+               !(same_results || self.layout.gather(results, TABI_DESTINATION, received)))
         [[unlikely]] {
       return entry(state, context, args, arg_count, results, result_count);
     }
     const TabiFunction& function = self.callee.abi();
     TabiError* error = (Trusted ? function.trusted : function.call)(
-        function.state, context, same_args ? args : sent.cells, arg_count,
-        same_results ? results : received.cells, result_count);
-    if (error == nullptr && !same_results) self.results_order.scatter(received, results);
+        function.state, context, same_args ? args : sent.cells + 1, arg_count,
+        same_results ? results : received.cells + 1, result_count);
+    if (error == nullptr && !same_results) self.layout.scatter(received, results);
     return error;
   }
 
-  static void destroy(void* state) { delete static_cast<Adapter*>(state); }
+  static void destroy(void* state) { delete &of(state); }
 
  private:
   TabiError* call(const TabiContext* context, const Cells& given, const Cells& wanted) const {
@@ -104,24 +79,24 @@ struct Adapter {
     if (TabiError* error = send(context, given, sent, arena)) return error;
 
     TabiValue received;
-    Router router(arena, Role::result);
     if (!lay_out(results_of(theirs), received, arena) ||
-        !router.offer(results, wanted.cell(), received)) {
+        !results.offer(wanted.cell(), received, arena)) {
       return no_memory();
     }
     if (TabiError* error = invoke(context, *sent.as.list, received)) return error;
     const ResultGuard guard(&received, 1);
     if (TabiError* error = receive(context, sent.as.list->items, received, arena)) return error;
 
-    TabiValue routed;
-    if (!router.run(results, received, routed)) {
-      return router.error({"results", Role::result, results_of(theirs), &received});
+    TabiValue mapped;
+    if (Permutation::Misfit misfit;
+        !results.apply(received, mapped, TABI_DESTINATION, arena, misfit)) {
+      return refuse(misfit, {"results", Role::result, results_of(theirs), &received});
     }
     if (check_declared) {
-      if (TabiError* error = check_results(mine, context, given.data(), routed)) return error;
+      if (TabiError* error = check_results(mine, context, given.data(), mapped)) return error;
     }
     TabiValue out = wanted.cell();
-    if (store_owned(results_of(mine), routed, out)) return nullptr;
+    if (store_owned(results_of(mine), mapped, out)) return nullptr;
     release_results(&out, 1);
     return no_memory();
   }
@@ -132,11 +107,11 @@ struct Adapter {
     if (check_declared || given.size() != declared.arg_count()) {
       if (TabiError* error = check_args(mine, context, given.data(), given.size())) return error;
     }
-    if (Router router(arena, Role::argument); !router.run(args, given.cell(), sent)) {
+    if (Permutation::Misfit misfit; !args.apply(given.cell(), sent, 0, arena, misfit)) {
       TabiError* error = check_args(mine, context, given.data(), given.size());
       return error != nullptr
                  ? error
-                 : router.error({"args", Role::argument, args_of(mine), &given.cell()});
+                 : refuse(misfit, {"args", Role::argument, args_of(mine), &given.cell()});
     }
     if (!check_offered) return nullptr;
     return check_args(table_of(offered), context, sent.as.list->items, sent.as.list->size);
@@ -166,6 +141,17 @@ struct Adapter {
     Ref<TabiError> second(check_results(table_of(offered), context, sent, received));
     const bool looked_nested = item.kind == TABI_LIST;
     return second && looked_nested ? error.leak() : second.leak();
+  }
+
+  // `side` is the source, which fits its own signature.
+  TABI_COLD static TabiError* refuse(const Permutation::Misfit& misfit, const Side& side) {
+    if (misfit.cell == nullptr) return no_memory();
+    Text path;
+    const Slot slot = print_path(path, side, side.slot, *side.cell, {misfit.cell, nullptr, 0});
+    return refuse_value(ErrorCode::arity, path,
+                        Text() << "must have " << Count{misfit.wanted, "item"}
+                               << " to suit both signatures, found " << Summary{*misfit.cell},
+                        slot, *misfit.cell);
   }
 };
 

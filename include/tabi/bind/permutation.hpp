@@ -1,116 +1,274 @@
-// A route that only changes the order of records' items, flattened so that it costs a copy a slot.
+// Rearranges values from one signature's order into another's, at the cost of a copy for each slot.
+//
+// A Mapping is flattened once, into steps over an array of scratch cells. Cell 0 starts as the
+// source and ends as the target. Each step copies the items of the list in one cell to the cells
+// that need them, and may then make that cell a list of scratch cells. Run backwards, the steps put
+// what a callee stored where its caller looks for it.
 #pragma once
 
-#include <span>
-
 #include "tabi/bind/mapping.hpp"
+#include "tabi/call/reinterpret_sign.hpp"
+#include "tabi/call/store_owned.hpp"
 
 namespace tabi::inline v2::detail {
 
 class Permutation {
  public:
-  enum : u8 { max_cells = 128, max_records = 32 };
-
-  // Uninitialised, for one call.
+  // What a step has read and made in one call.
+  struct Lists {
+    TabiList* source;  // null if there was none
+    TabiList made;
+  };
   struct Scratch {
-    TabiValue cells[max_cells];  // the root's come first
-    TabiList heads[max_records];
-    TabiList* sources[max_records];
+    TabiValue* cells;
+    Lists* lists;  // for each step
+  };
+  // Enough for most, and uninitialised.
+  struct SmallScratch {
+    operator Scratch() { return {cells, lists}; }
+
+    TabiValue cells[129];
+    Lists lists[33];
   };
 
-  // False if the route does more than that, or is too large. A route for results runs from the
-  // callee's to the caller's, so it is `reversed` to lay the former out like the latter.
-  bool plan(const Mapping& route, u32 size, bool reversed) {
-    size_ = size;
-    return route.hops.empty() && (route.op == Mapping::Op::pass || add(route, reversed)) &&
-           (cells_ == 0 || route.items.size() == size);
+  // A list of the source whose size does not suit the target.
+  struct Misfit {
+    const TabiValue* cell = nullptr;
+    size_t wanted = 0;
+  };
+
+  Permutation() = default;
+  TABI_SMALL explicit Permutation(const Mapping& mapping) {
+    if (!mapping.is_direct()) add(mapping, add_step(0), 0);
   }
 
-  bool is_identity() const { return cells_ == 0; }
-  bool is_flat() const { return record_count_ == 0; }
-
-  TABI_INLINE void gather_root(const TabiValue* from, TabiValue* to) const {
-    gather_items(from, to, order_, size_);
+  bool is_identity() const { return steps_.size() == 0; }
+  bool is_flat() const { return steps_.size() == 1; }
+  bool is_small() const {
+    return cell_count_ <= std::extent_v<decltype(SmallScratch::cells)> &&
+           steps_.size() <= std::extent_v<decltype(SmallScratch::lists)>;
   }
 
-  // Fills `scratch` from the root's cells. False if a record is not there.
-  TABI_INLINE bool gather(const TabiValue* from, u32 wanted_flags, Scratch& scratch) const {
-    gather_root(from, scratch.cells);
-    size_t at = 0;
-    for (const Record& record : std::span(records_, record_count_)) {
-      TabiValue& cell = scratch.cells[record.cell];
-      TabiList* source = cell.as.list;
-      if (cell.kind != TABI_LIST || (cell.flags & wanted_flags) != wanted_flags ||
-          source == nullptr || source->size != record.size || source->items == nullptr) {
+  // The fast path, for a mapping that can be inverted. The target's items are the cells from 1 on.
+
+  TABI_INLINE void gather_root(const TabiValue* items, TabiValue* cells) const {
+    copy<false>(steps_[0], items, cells);
+  }
+  // False if a list is not there, or lacks the flags.
+  TABI_INLINE bool gather(const TabiValue* items, u32 flags, Scratch scratch) const {
+    gather_root(items, scratch.cells);
+    for (const Step *step = steps_.begin() + 1, *end = steps_.end(); step != end; ++step) {
+      if ((scratch.cells[step->cell].flags & flags) != flags ||
+          !read(*step, scratch.cells, *++scratch.lists))
         return false;
-      }
-      gather_items(source->items, scratch.cells + record.first, order_ + record.first, record.size);
-      scratch.heads[at] = {scratch.cells + record.first, record.size};
-      scratch.sources[at] = source;
-      set_pointer(cell, TABI_LIST, wanted_flags, scratch.heads + at++);
+      make(*step, flags, scratch.cells, *scratch.lists);
     }
     return true;
   }
-
-  // Puts back what a callee stored after `gather`.
-  TABI_INLINE void scatter(Scratch& scratch, TabiValue* to) const {
-    for (size_t at = record_count_; at-- != 0;) {
-      const Record& record = records_[at];
-      scatter_items(scratch.cells + record.first, scratch.sources[at]->items, order_ + record.first,
-                    record.size);
-      TabiValue& cell = scratch.cells[record.cell];
-      if (cell.kind == TABI_LIST) cell.as.list = scratch.sources[at];
+  // Puts back what was stored in the cells after `gather`.
+  TABI_INLINE void scatter(Scratch scratch, TabiValue* items) const {
+    const Lists* lists = scratch.lists + steps_.size();
+    for (const Step *step = steps_.end(), *root = steps_.begin(); --step != root;) {
+      put_back(*step, scratch.cells, *--lists);
     }
-    scatter_items(scratch.cells, to, order_, size_);
+    copy<true>(steps_[0], scratch.cells, items);
+  }
+
+  // Any mapping. What it cannot make sense of, it leaves to the target's check.
+
+  // `target` borrows from `source` and from the arena, and its new lists have `flags`. False with a
+  // misfit, or when memory runs out.
+  TABI_OUTLINE bool apply(const TabiValue& source, TabiValue& target, u32 flags, Arena& arena,
+                          Misfit& misfit) const {
+    Scratch scratch{};
+    if (!run(source, flags, arena, scratch, misfit)) return false;
+    for (const Change& change : changes_) {
+      TabiValue& cell = scratch.cells[change.cell];
+      const TabiValue from = cell;
+      if (from.kind == TABI_NULL || !is_well_formed(from)) continue;
+      if (!(change.each.size() == 0
+                ? reinterpret_sign(change.dtype, from, cell, arena)
+                : change.each[0].apply_to_items(from, cell, flags, arena, misfit))) {
+        return false;
+      }
+    }
+    target = scratch.cells[0];
+    return true;
+  }
+
+  // Passes the buffers on offer in `target` back to where a callee will look for them in `source`,
+  // which is laid out. False when memory runs out.
+  TABI_OUTLINE bool offer(const TabiValue& target, const TabiValue& source, Arena& arena) const {
+    Scratch scratch{};
+    Misfit none;
+    if (!run(source, TABI_DESTINATION, arena, scratch, none) ||
+        !copy_layout(target, scratch.cells[0], arena)) {
+      return false;
+    }
+    for (const Change& change : changes_) set_null(scratch.cells[change.cell]);
+    for (u32 i = steps_.size(); i-- != 0;) {
+      if (scratch.lists[i].source == nullptr) {
+        set_null(scratch.cells[steps_[i].cell]);
+      } else {
+        put_back(steps_[i], scratch.cells, scratch.lists[i]);
+      }
+    }
+    return true;
   }
 
  private:
-  // One below the root: the cell that refers to it, and its items.
-  struct Record {
-    size_t cell;
-    size_t first;
-    size_t size;
+  // In bytes, which spares a shift.
+  struct Move {
+    u32 item = 0;
+    u32 cell = 0;
   };
 
-  // `size` is not 0. The order is in bytes, which spares a shift.
-  TABI_INLINE static void gather_items(const TabiValue* from, TabiValue* to, const u16* order,
-                                       size_t size) {
-    for (const u16* end = order + size;; ++to) {
-      *to = *reinterpret_cast<const TabiValue*>(reinterpret_cast<const char*>(from) + *order);
-      if (++order == end) break;
-    }
-  }
-  TABI_INLINE static void scatter_items(const TabiValue* from, TabiValue* to, const u16* order,
-                                        size_t size) {
-    for (const u16* end = order + size;; ++from) {
-      *reinterpret_cast<TabiValue*>(reinterpret_cast<char*>(to) + *order) = *from;
-      if (++order == end) break;
+  enum : size_t { reads_nothing = ~size_t{0} };
+
+  struct Step {
+    size_t cell = 0;
+    size_t size = reads_nothing;  // of the list in the cell
+    Buffer<Move> moves;
+    bool has_source = true;  // false if its list is made of what other steps read
+    bool makes_list = false;
+    Range made;         // of cells
+    u32 parent = 0;     // the step that filled the cell,
+    u32 index = 0;      // from this item
+    Buffer<u32> inner;  // for each item, the step that only reads it; or 0
+  };
+
+  // Of a cell, once all are in their places.
+  struct Change {
+    u32 cell = 0;
+    DType dtype;               // for its sign,
+    Buffer<Permutation> each;  // unless there is one for its items
+  };
+
+  template <bool Backwards>
+  TABI_INLINE static void copy(const Step& step, const TabiValue* from, TabiValue* to) {
+    const Move* move = step.moves.begin();
+    for (const Move* end = step.moves.end();;) {
+      *reinterpret_cast<TabiValue*>(reinterpret_cast<char*>(to) +
+                                    (Backwards ? move->item : move->cell)) =
+          *reinterpret_cast<const TabiValue*>(reinterpret_cast<const char*>(from) +
+                                              (Backwards ? move->cell : move->item));
+      if (++move == end) break;
     }
   }
 
-  bool add(const Mapping& route, bool reversed) {
-    const size_t first = cells_;
-    const auto size = static_cast<u32>(route.items.size());
-    if (route.op != Mapping::Op::gather || size == 0 || first + size > max_cells) return false;
-    cells_ += size;
-    for (u32 i = 0; i < size; ++i) {
-      const Mapping& item = route.items[i];
-      if (item.hops.size() != 1 || item.hops[0].size != size) return false;
-      const size_t cell = first + (reversed ? item.hops[0].index : i);
-      order_[cell] = static_cast<u16>(sizeof(TabiValue) * (reversed ? i : item.hops[0].index));
-      if (item.op == Mapping::Op::pass) continue;
-      if (record_count_ == max_records) return false;
-      records_[record_count_++] = {cell, cells_, item.items.size()};
-      if (!add(item, reversed)) return false;
+  TABI_INLINE static bool read(const Step& step, TabiValue* cells, Lists& lists) {
+    const TabiValue& cell = cells[step.cell];
+    TabiList* list = cell.as.list;
+    if (cell.kind != TABI_LIST || list == nullptr || list->size != step.size ||
+        list->items == nullptr)
+      return false;
+    lists.source = list;
+    copy<false>(step, list->items, cells);
+    return true;
+  }
+
+  TABI_INLINE static void make(const Step& step, u32 flags, TabiValue* cells, Lists& lists) {
+    lists.made = {cells + step.made.first, step.made.count};
+    set_pointer(cells[step.cell], TABI_LIST, flags, &lists.made);
+  }
+
+  TABI_INLINE static void put_back(const Step& step, TabiValue* cells, const Lists& lists) {
+    copy<true>(step, cells, lists.source->items);
+    if (cells[step.cell].kind == TABI_LIST) cells[step.cell].as.list = lists.source;
+  }
+
+  // Cells that nothing is copied to stay null, as all do that would come from a null list.
+  bool run(const TabiValue& source, u32 flags, Arena& arena, Scratch& scratch,
+           Misfit& misfit) const {
+    scratch = {arena.take<TabiValue>(cell_count_), arena.take<Lists>(steps_.size())};
+    if (scratch.cells == nullptr || scratch.lists == nullptr) return false;
+    scratch.cells[0] = source;
+    for (u32 i = 1; i < cell_count_; ++i) scratch.cells[i] = {};
+    for (u32 i = 0; i < steps_.size(); ++i) {
+      const Step& step = steps_[i];
+      const TabiValue& cell = scratch.cells[step.cell];
+      scratch.lists[i].source = nullptr;
+      if (step.size == reads_nothing ? !step.has_source || is_container(cell)
+                                     : read(step, scratch.cells, scratch.lists[i])) {
+        if (step.makes_list) make(step, flags, scratch.cells, scratch.lists[i]);
+      } else if (step.size != reads_nothing && cell.kind != TABI_NULL &&
+                 (!step.makes_list || (is_container(cell) && is_well_formed(cell)))) {
+        misfit = {i == 0 ? &source : scratch.lists[step.parent].source->items + step.index,
+                  step.size};
+        return false;
+      }
     }
     return true;
   }
 
-  size_t size_ = 0;  // of the root
-  size_t cells_ = 0;
-  size_t record_count_ = 0;
-  u16 order_[max_cells]{};  // for each cell of the scratch, where it lies in its source
-  Record records_[max_records]{};
+  bool apply_to_items(const TabiValue& from, TabiValue& to, u32 flags, Arena& arena,
+                      Misfit& misfit) const {
+    if (!is_container(from)) return true;
+    const TabiList& list = *from.as.list;
+    TabiValue* items = arena.container(to, from.kind, flags, list.size);
+    for (size_t i = 0; items != nullptr && i < list.size; ++i) {
+      if (from.kind == TABI_DICT && i % 2 == 0) {
+        items[i] = list.items[i];
+      } else if (!apply(list.items[i], items[i], flags, arena, misfit)) {
+        return false;
+      }
+    }
+    return items != nullptr;
+  }
+
+  // Flattening
+
+  u32 add_step(u32 cell) {
+    const u32 added = steps_.extend(1).first;
+    steps_[added].cell = cell;
+    return added;
+  }
+
+  void add_move(u32 step, PathIndex at, u32 cell) {
+    steps_[step].size = at.size;
+    steps_[step].moves.push({at.index * u32{sizeof(TabiValue)}, cell * u32{sizeof(TabiValue)}});
+  }
+
+  // A step that reads the item, once that is in `cell`.
+  u32 descend(u32 step, PathIndex at, u32 cell) {
+    add_move(step, at, cell);
+    const u32 added = add_step(cell);
+    steps_[added].parent = step;
+    steps_[added].index = at.index;
+    return added;
+  }
+
+  // The mapping's path starts in the list that `step` reads, and its value goes to `cell`.
+  TABI_SMALL void add(const Mapping& mapping, u32 step, u32 cell) {
+    const u32 length = mapping.path.size();
+    for (u32 i = 0; i + 1 < length; ++i) {
+      const PathIndex at = mapping.path[i];
+      if (steps_[step].inner.size() == 0) steps_[step].inner.extend(at.size);
+      u32& inner = steps_[step].inner[at.index];
+      if (inner == 0) inner = descend(step, at, cell_count_++);
+      step = inner;
+    }
+    if (mapping.op == Mapping::Op::gather) {
+      if (length != 0) step = descend(step, mapping.path[length - 1], cell);
+      const bool has_source = length != 0 || cell == 0;
+      Step& maker = steps_[has_source ? step : add_step(cell)];
+      maker.has_source = has_source;
+      const Range made{std::exchange(cell_count_, cell_count_ + mapping.items.size()),
+                       mapping.items.size()};
+      maker.makes_list = true;
+      maker.made = made;
+      for (u32 i = 0; i < made.count; ++i) add(mapping.items[i], step, made.first + i);
+      return;
+    }
+    if (length != 0) add_move(step, mapping.path[length - 1], cell);
+    if (mapping.op == Mapping::Op::pass || mapping.op == Mapping::Op::null) return;
+    Change& change = changes_.push({cell, mapping.dtype, {}});
+    if (mapping.op == Mapping::Op::each) change.each.push(Permutation(mapping.items[0]));
+  }
+
+  Buffer<Step> steps_;
+  Buffer<Change> changes_;
+  u32 cell_count_ = 1;
 };
 
 }  // namespace tabi::inline v2::detail

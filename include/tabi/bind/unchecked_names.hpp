@@ -1,16 +1,12 @@
 // Names that a caller declares, and that the callee has no reflection to confirm.
 #pragma once
 
+#include "tabi/bind/entries.hpp"
 #include "tabi/core/callee.hpp"
 #include "tabi/core/warning.hpp"
 #include "tabi/signature/text_writer.hpp"
 
-namespace tabi::inline v2 {
-
-// What binding does with declared names if the callee has none, so that position alone decides.
-enum class UncheckedNames : u8 { warn, refuse, allow };
-
-namespace detail {
+namespace tabi::inline v2::detail {
 
 // Whether a record has names that could be in the wrong order. Keys that travel cannot be.
 inline bool order_is_assumed(Slot record, bool keys_travel) {
@@ -23,8 +19,8 @@ inline bool order_is_assumed(Slot record, bool keys_travel) {
 }
 
 // `own` is the signature of `callee`, or null if it has none.
-TABI_COLD TabiError* report_unchecked_names(const Table& declared, const Callee& callee,
-                                            const Table* own, UncheckedNames policy) {
+TABI_SMALL inline TabiError* report_unchecked_names(const Table& declared, const Callee& callee,
+                                                    const Table* own, UncheckedNames policy) {
   const bool keys_travel = (callee.abi().flags & TABI_FUNCTION_TAKES_DICTS) != 0;
   Text cause;
   const char* path = nullptr;
@@ -45,5 +41,4 @@ TABI_COLD TabiError* report_unchecked_names(const Table& declared, const Callee&
   return nullptr;
 }
 
-}  // namespace detail
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v2::detail

@@ -26,12 +26,19 @@ inline TabiError* duplicate(Cell& out, const Context& context, const DLTensor& t
   return copy_tensor(context, t, *out.raw().as.tensor);
 }
 
+// `function` is checked, and has the signature `table`.
+TABI_API TabiError* call_into(const TabiFunction& function, const Table& table,
+                              const TabiContext* context, const Cells& args, const Cells& outputs);
+
+#ifdef TABI_DEFINITIONS
+
+// It offers the callee each output that is safe to write directly, and copies the other results
+// once all are known to fit.
 class IntoCall {
  public:
   IntoCall(const Table& table, const TabiContext* context, const Cells& args, const Cells& outputs)
       : table_(table), context_(context), args_(args), outputs_(outputs) {}
 
-  // `function` is checked, and has the signature `table`.
   TABI_OUTLINE TabiError* call(const TabiFunction& function) {
     if (TabiError* error =
             check_results(table_, context_, args_.data(), outputs_.cell(), Role::output)) {
@@ -159,5 +166,12 @@ class IntoCall {
   Move* moves_ = nullptr;
   Arena arena_;
 };
+
+TABI_API TabiError* call_into(const TabiFunction& function, const Table& table,
+                              const TabiContext* context, const Cells& args, const Cells& outputs) {
+  return IntoCall(table, context, args, outputs).call(function);
+}
+
+#endif
 
 }  // namespace tabi::inline v2::detail

@@ -2,7 +2,7 @@
 // binding asks it at run time.
 #pragma once
 
-#include "tabi/check/check.hpp"
+#include "tabi/check/rule.hpp"
 #include "tabi/signature/table.hpp"
 
 namespace tabi::inline v2::detail {
@@ -52,10 +52,7 @@ constexpr bool array_proves(Slot known, Slot wanted) {
   if (!wanted->any_rank && (known->any_rank || known.size() != wanted.size())) return false;
   for (u32 i = 0; i < wanted.size(); ++i) {
     const Axis& axis = wanted.axis(i);
-    if (axis.is_static() &&
-        !(known.axis(i).is_static() && known.axis(i).constant == axis.constant)) {
-      return false;
-    }
+    if (axis.is_static() && known.axis(i).constant != axis.constant) return false;
   }
   const Options& has = known->options;
   const Options& needs = wanted->options;

@@ -3,151 +3,39 @@
 
 #include <span>
 
-#include "tabi/core/cell.hpp"
-#include "tabi/core/error.hpp"
-#include "tabi/signature/table.hpp"
-#include "tabi/signature/text_writer.hpp"
+#include "tabi/check/path.hpp"
+#include "tabi/check/rule.hpp"
 
 namespace tabi::inline v2::detail {
 
-enum class Role : u8 {
-  argument,
-  result,  // must outlive the call
-  output,  // a buffer for a result: arrays must be writable, and other leaves are not looked at
-  item,    // part of no call yet, so its names bind nothing
-  unconverted,  // an argument; of a tensor marked `to_be_converted`, only the shape counts
-};
-
-// A flag that never crosses the ABI.
-enum : u32 { to_be_converted = 1U << 31U };
-
-// One tree of values in a call.
-struct Side {
-  const char* label;  // where its paths start
-  Role role;
-  Slot slot;
-  const TabiValue* cell;
-};
-
-// A place in a call. Checks note only this, and the path is worked out if one fails.
-struct Origin {
-  const TabiValue* cell;
-  const Node* node;
-  u32 axis;
-};
-
-// The value of a symbol, or -1 while it has none. That of a type variable is 0.
-struct Binding {
-  i64 value;
-  Origin origin;
-};
-
-enum class Problem : u8 {
-  malformed,  // `inner` is the cell
-  kind,
-  count,
-  keys,  // `inner` is the key
-  range,
-  handle_type,
-  defect,  // `inner` is the tensor
-  dtype,
-  shared_dtype,  // with `other`
-  rank,
-  extent,
-  shared_extent,  // `wanted`, from `other`
-  sum,            // `wanted`
-  sum_too_small,  // `wanted`
-  sum_not_whole,
-  place,
-  shared_device,  // with `other`, or else the context
-  stride,         // `wanted`
-  alignment,      // `wanted`
-  padded,
-  read_only,
-  unowned,   // `inner` is the tensor
-  dangling,  // `inner` is the cell
-  too_deep,
+// What the Checker knows of a call so far.
+struct CheckedCall {
+  std::span<const Side> sides;
+  i64* values = nullptr;      // by symbol, as in Bindings
+  Origin* origins = nullptr;  // where each got its value
+  DLDevice device;
+  Origin device_origin{};  // with no cell if that is the context
 };
 
 struct Fault {
   Problem problem;
   Origin at;
-  i64 wanted = 0;
-  Origin other{};
-  const TabiValue* inner = nullptr;
+  i64 wanted = 0;                    // of an axis that is an expression
+  Origin other{};                    // the open expression that such an axis is at odds with
+  const TabiValue* inner = nullptr;  // the cell or key at fault, which may lie inside an Any
 };
 
-// The kind of cell that carries a slot.
-constexpr u32 cell_kind_of(const Node& node) {
-  switch (node.kind) {
-    case Kind::null:
-    case Kind::any: return TABI_NULL;
-    case Kind::scalar:
-      if (is_integer(node.dtype)) return TABI_INT;
-      return is_float(node.dtype) ? TABI_FLOAT : TABI_BOOL;
-    case Kind::string: return TABI_STRING;
-    case Kind::handle: return TABI_HANDLE;
-    case Kind::array: return TABI_TENSOR;
-    case Kind::dict_of: return TABI_DICT;
-    default: return TABI_LIST;
+// `context` is null unless it is what is wrong.
+TABI_COLD TabiError* refuse_counts(const TabiContext* context, size_t results, size_t wanted) {
+  if (context != nullptr) {
+    return fail(ErrorCode::malformed, Text() << "a TabiContext's struct_size must be at least "
+                                             << sizeof(TabiContext) << ", found "
+                                             << context->struct_size);
   }
-}
-
-// The way down to a value, as a chain through the stack.
-struct Trail {
-  const Trail* outer;
-  PathStep step;
-  const TabiValue* key;  // in a dict of any keys
-};
-
-TABI_COLD void print(Text& out, const Trail* trail) {
-  if (trail == nullptr) return;
-  print(out, trail->outer);
-  if (trail->key != nullptr) {
-    out << '[' << Quoted{string_in(*trail->key)} << ']';
-  } else {
-    out << trail->step;
-  }
-}
-
-struct Path {
-  const char* label;
-  const Trail* trail;
-};
-
-TABI_COLD void print(Text& out, Path path) { out << path.label << path.trail; }
-
-// Walks in the order of the checks, so it reads only cells that have passed them.
-TABI_COLD bool print_path(Text& out, const Side& side, Slot slot, const TabiValue& cell,
-                          const Origin& target, const Trail* trail = nullptr) {
-  if (&cell == target.cell && slot.node == target.node) {
-    out << Path{side.label, trail};
-    return true;
-  }
-  if (!has_items(slot->kind) || !is_container(cell)) return false;
-  const size_t step = cell.kind == TABI_DICT ? 2 : 1;
-  for (size_t i = step - 1; i < cell.as.list->size; i += step) {
-    const TabiValue* item = cell.as.list->items + i;
-    const Trail inner{trail, {slot, i}, step == 2 ? item - 1 : nullptr};
-    if (print_path(out, side, slot.item(i), *item, target, &inner)) return true;
-  }
-  return false;
-}
-
-TABI_COLD TabiError* refuse_at(ErrorCode code, const Text& path, const Text& cause) {
-  if (!path.complete() || !cause.complete()) return no_memory();
-  return fail(code, Text() << path.view() << ": " << cause.view(), path.view());
-}
-
-// The message is "path: cause; expected slot, got value".
-TABI_COLD TabiError* refuse_value(ErrorCode code, const Text& path, const Text& cause, Slot slot,
-                                  const TabiValue& cell) {
-  Text rest;
-  rest << cause.view() << "; expected " << slot;
-  if (slot->kind != Kind::args && slot->kind != Kind::results && slot->kind != Kind::kwargs) {
-    rest << ", got " << Summary{cell};
-  }
-  return cause.complete() ? refuse_at(code, path, rest) : no_memory();
+  Text text;
+  text << "results: must have room for " << Count{wanted, "result"} << ", found ";
+  return fail(ErrorCode::arity, results == wanted ? text << "a null pointer" : text << results,
+              "results");
 }
 
 TABI_COLD void describe_count(Text& out, Slot slot, size_t found) {
@@ -157,25 +45,12 @@ TABI_COLD void describe_count(Text& out, Slot slot, size_t found) {
   out << "must have " << Count{slot.size(), noun} << ", found " << found;
 }
 
-TABI_COLD void describe_range(Text& out, DType dtype) {
-  if (is_integer(dtype)) {
-    out << "must be " << lowest_of(dtype) << " to " << highest_of(dtype);
-  } else if (dtype.code == kDLBool) {
-    out << "must be 0 or 1";
-  } else {
-    out << "must not overflow " << DTypeText{dtype};
-  }
-}
-
 class Explainer {
  public:
-  Explainer(std::span<const Side> sides, const Binding* bindings, DLDevice device,
-            const Fault& fault)
-      : sides_(sides),
-        bindings_(bindings),
-        device_(device),
+  Explainer(const CheckedCall& call, const Fault& fault)
+      : call_(call),
         fault_(fault),
-        slot_{sides[0].slot.table, fault.at.node},
+        slot_{call.sides[0].slot.table, fault.at.node},
         cell_(*fault.at.cell) {}
 
   TABI_COLD TabiError* error() {
@@ -187,8 +62,8 @@ class Explainer {
 
  private:
   TABI_COLD void locate(Text& out, const Origin& origin) const {
-    for (const Side& side : sides_) {
-      if (print_path(out, side, side.slot, *side.cell, origin)) return;
+    for (const Side& side : call_.sides) {
+      if (print_path(out, side, side.slot, *side.cell, origin).node != nullptr) return;
     }
   }
 
@@ -244,35 +119,35 @@ class Explainer {
       case Problem::dtype:
         out_ << "element type must be " << Choices{slot_} << ", found " << DTypeText{t.dtype};
         return ErrorCode::type;
-      case Problem::shared_dtype:
+      case Problem::shared_dtype: {
+        const Origin& other = call_.origins[slot_.variable()];
         out_ << "element type (" << Escaped{slot_.table->symbol_name(slot_.variable())}
-             << ") must be " << DTypeText{fault_.other.cell->as.tensor->dtype} << " as in ";
-        locate(out_, fault_.other);
+             << ") must be " << DTypeText{other.cell->as.tensor->dtype} << " as in ";
+        locate(out_, other);
         out_ << ", found " << DTypeText{t.dtype};
         return ErrorCode::type;
+      }
       case Problem::rank:
         out_ << "rank must be " << slot_.size() << ", found " << t.ndim;
         return ErrorCode::shape;
-      case Problem::place:
+      case Problem::device:
         out_ << "must be "
              << (slot_->options.device == DeviceRule::host ? "in host memory" : "on a CUDA device")
              << ", found " << DeviceName{t.device};
         return ErrorCode::device;
       case Problem::shared_device:
-        out_ << "device must be " << DeviceName{device_} << " as in ";
-        if (fault_.other.cell == nullptr) out_ << "the Context";
-        if (fault_.other.cell != nullptr) locate(out_, fault_.other);
+        out_ << "device must be " << DeviceName{call_.device} << " as in ";
+        if (call_.device_origin.cell == nullptr) out_ << "the Context";
+        if (call_.device_origin.cell != nullptr) locate(out_, call_.device_origin);
         out_ << ", found " << DeviceName{t.device};
         return ErrorCode::device;
-      case Problem::stride:
-        out_ << "axis " << fault_.at.axis << " must have stride " << fault_.wanted << ", found "
-             << t.strides[fault_.at.axis] << " in strides " << Numbers{t.strides, t.ndim};
-        describe_strides();
+      case Problem::stride: describe_strides(); return ErrorCode::layout;
+      case Problem::alignment: {
+        const u32 alignment = alignment_of(slot_->options, t.dtype);
+        out_ << "data must be aligned to " << alignment << " bytes, found it "
+             << misalignment(t, alignment) << " past that";
         return ErrorCode::layout;
-      case Problem::alignment:
-        out_ << "data must be aligned to " << fault_.wanted << " bytes, found it "
-             << misalignment(t, static_cast<u64>(fault_.wanted)) << " past that";
-        return ErrorCode::layout;
+      }
       case Problem::padded:
         out_ << "elements must be packed, found them padded to whole bytes";
         return ErrorCode::layout;
@@ -284,9 +159,13 @@ class Explainer {
   }
 
   TABI_COLD void describe_strides() {
-    DLTensor dense = tensor();
+    const DLTensor& t = tensor();
+    DLTensor dense = t;
     dense.strides = nullptr;
-    out_ << ", which must be [";
+    out_ << "axis " << fault_.at.axis << " must have stride "
+         << stride_of(dense, static_cast<int>(fault_.at.axis)) << ", found "
+         << t.strides[fault_.at.axis] << " in strides " << Numbers{t.strides, t.ndim}
+         << ", which must be [";
     for (int axis = 0; axis < dense.ndim; ++axis) {
       const bool fixed = slot_->options.layout == Layout::row_major || axis + 1 == dense.ndim;
       out_ << (axis == 0 ? "" : ",");
@@ -302,33 +181,33 @@ class Explainer {
 
   TABI_COLD void describe_axis() {
     const Axis& axis = slot_.axis(fault_.at.axis);
+    const Expression dim = slot_.table->expression(axis);
+    i64 wanted = axis.is_static() ? axis.constant : fault_.wanted;
+    if (axis.is_name()) wanted = call_.values[dim.top().index];
     out_ << "axis " << fault_.at.axis;
     if (!axis.is_static()) out_ << " (" << AxisText{slot_.table, axis} << ')';
-    if (fault_.problem == Problem::sum_not_whole) {
+    if (fault_.problem == Problem::expression_not_whole) {
       out_ << " must leave a whole number for its dim";
     } else {
-      out_ << (fault_.problem == Problem::sum_too_small ? " must be at least " : " must be ")
-           << fault_.wanted;
+      out_ << (fault_.problem == Problem::expression_too_small ? " must be at least " : " must be ")
+           << wanted;
     }
     if (fault_.problem == Problem::shared_extent) {
       out_ << " as in ";
-      describe_origin(fault_.other);
+      describe_origin(axis.is_name() ? call_.origins[dim.top().index] : fault_.other);
     } else {
       const char* separator = " with ";
-      for (u32 i = 0; i < axis.terms.count; ++i) {
-        const u32 symbol = slot_.table->term(axis, i);
-        if (bindings_[symbol].value < 0) continue;
+      for (const auto& [op, symbol, number] : std::span(dim.terms, dim.size)) {
+        if (op != Op::name || call_.values[symbol] < 0) continue;
         out_ << std::exchange(separator, " and ") << Escaped{slot_.table->symbol_name(symbol)}
-             << " = " << bindings_[symbol].value << " from ";
-        describe_origin(bindings_[symbol].origin);
+             << " = " << call_.values[symbol] << " from ";
+        describe_origin(call_.origins[symbol]);
       }
     }
     out_ << ", found " << tensor().shape[fault_.at.axis];
   }
 
-  std::span<const Side> sides_;
-  const Binding* bindings_;
-  DLDevice device_;
+  const CheckedCall& call_;
   const Fault& fault_;
   Slot slot_;
   const TabiValue& cell_;

@@ -7,8 +7,7 @@
 #include "tabi/core/context.hpp"
 #include "tabi/core/tensor.hpp"
 
-namespace tabi::inline v2 {
-namespace detail {
+namespace tabi::inline v2::detail {
 
 // `to` is row-major, packed and of the same shape. After a refusal its elements mean nothing.
 TABI_OUTLINE Inexact cast(const DLTensor& from, u32 flags, const DLTensor& to, bool checked,
@@ -25,23 +24,4 @@ TABI_OUTLINE Inexact cast(const DLTensor& from, u32 flags, const DLTensor& to, b
   return any.run_in_order(sweep, true);
 }
 
-}  // namespace detail
-
-// A new row-major copy of a host tensor, with no check of the values. Floats round to nearest even.
-// Into an integer, integers wrap and floats go toward zero and saturate, with NaN as 0.
-inline Result<Tensor> astype(const Tensor& tensor, DType dtype) {
-  using namespace detail;
-  const TabiValue& source = Access::cell(tensor).raw();
-  if (!tensor || !host_can_read(tensor.device())) {
-    return Failure{
-        fail(tensor ? ErrorCode::device : ErrorCode::type,
-             Text() << "astype: expected a tensor in host memory, got " << Summary{source})};
-  }
-  Result<Tensor> out = Tensor::empty(dtype, tensor.shape());
-  if (!out) return out;
-  prefer_huge_pages(out->dl());
-  cast(tensor.dl(), source.flags, out->dl(), false);
-  return out;
-}
-
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v2::detail

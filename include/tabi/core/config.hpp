@@ -15,18 +15,22 @@
 // Every file that exports a function compiles the words for its errors, and GCC would spend a third
 // of its time on making those fast.
 #if defined(__OPTIMIZE__) && !defined(__clang__) && !defined(__CUDACC__)
-#define TABI_COLD __attribute__((cold, noinline, optimize("Og"))) inline
+#define TABI_RARE __attribute__((cold, optimize("Og")))
 #else
-#define TABI_COLD __attribute__((cold, noinline)) inline
+#define TABI_RARE __attribute__((cold))
 #endif
+// For code that runs once for each binding. It is compiled for size, which is quicker too.
+#define TABI_SMALL __attribute__((cold))
 #define TABI_NONNULL __attribute__((returns_nonnull))
 #else
 #define TABI_INLINE_LAMBDA
 #define TABI_INLINE __forceinline
 #define TABI_OUTLINE __declspec(noinline) inline
-#define TABI_COLD __declspec(noinline) inline
+#define TABI_RARE
+#define TABI_SMALL
 #define TABI_NONNULL
 #endif
+#define TABI_COLD TABI_RARE TABI_OUTLINE
 
 // GCC merges inline variables across shared libraries even under RTLD_LOCAL. Every variable, and
 // every function that must stay a library's own, carries this.
@@ -35,6 +39,16 @@
 #else
 #define TABI_HIDDEN __attribute__((visibility("hidden")))
 #endif
+
+// With TABI_COMPILED, the functions that carry TABI_API are only declared, and tabi/compiled.cpp
+// has their definitions. No layout depends on it, so the files of one program may differ.
+#ifndef TABI_COMPILED
+#define TABI_API inline
+#define TABI_DEFINITIONS
+#else
+#define TABI_API TABI_HIDDEN
+#endif
+#define TABI_COLD_API TABI_SMALL TABI_API
 
 // On a parameter, or after a member function: what it gives refers to that, so Clang warns if it
 // outlives it.
@@ -84,6 +98,25 @@ struct Access;
 
 // Selects a constructor that trusts its arguments.
 struct Unchecked {};
+
+// Whether `holds(i)` for each index in turn. GCC is told to unroll only where the count is a
+// constant, so that nothing is left of the loop there, and no other grows.
+template <class Index, class Holds>
+TABI_INLINE bool for_all(Index count, const Holds& holds) {
+#if defined(__OPTIMIZE__) && defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__)
+  if (__builtin_constant_p(count)) {
+#pragma GCC unroll 8
+    for (Index i = 0; i < count; ++i) {
+      if (!holds(i)) return false;
+    }
+    return true;
+  }
+#endif
+  for (Index i = 0; i < count; ++i) {
+    if (!holds(i)) return false;
+  }
+  return true;
+}
 
 // For a static_assert that fails only once instantiated.
 template <class...>

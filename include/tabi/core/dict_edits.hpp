@@ -6,7 +6,6 @@
 // one pass before it shows the cells to anyone.
 #pragma once
 
-#include <atomic>
 #include <cstring>
 #include <new>
 #include <string_view>
@@ -216,41 +215,42 @@ class DictCell {
   }
 
  private:
-  enum class State : u8 { applied, edited, locked };
-
   class Lock {
    public:
-    explicit Lock(const DictCell& dict) : dict_(dict) {
-      for (State seen = dict.state_; seen != State::applied && !held_; seen = dict.state_) {
-        held_ = seen == State::edited && dict.state_.compare_exchange_weak(seen, State::locked);
-      }
+    explicit Lock(const DictCell& dict) : dict_(dict), held_(atomic_read(dict.edited_) != 0) {
+      while (held_ && atomic_swap(dict.locked_, 1) != 0) continue;
     }
     Lock(const Lock&) = delete;
     Lock& operator=(const Lock&) = delete;
     ~Lock() {
-      if (held_) dict_.note_edits();
+      if (held_) dict_.note_edits(), atomic_swap(dict_.locked_, 0);
     }
-
-    explicit operator bool() const { return held_; }
 
    private:
     const DictCell& dict_;
-    bool held_ = false;
+    bool held_;
   };
 
   TabiList list() const {
     return cell_.raw().kind == TABI_DICT ? *cell_.raw().as.list : TabiList{};
   }
   void note_edits() const {
-    state_.store(edits_.empty() ? State::applied : State::edited, std::memory_order_release);
+    if (const size_t edited = edits_.empty() ? 0 : 1; edited != atomic_read(edited_))
+      atomic_swap(edited_, edited);
   }
-  void apply() const noexcept {
-    if (const Lock lock{*this}) edits_.apply(*cell_.raw().as.list);
+  TABI_INLINE void apply() const noexcept {
+    if (atomic_read(edited_) != 0) [[unlikely]]
+      apply_locked();
+  }
+  TABI_OUTLINE void apply_locked() const noexcept {
+    const Lock lock(*this);
+    if (!edits_.empty()) edits_.apply(*cell_.raw().as.list);
   }
 
   Cell cell_;
   mutable DictEdits edits_;
-  mutable std::atomic<State> state_ = State::applied;
+  mutable size_t edited_ = 0;
+  mutable size_t locked_ = 0;
 };
 
 inline const TabiValue& raw(const DictCell& cell) { return cell.raw(); }

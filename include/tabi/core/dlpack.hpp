@@ -133,22 +133,31 @@ inline Defect defect_of(const DLTensor& t) {
   return t.strides != nullptr && strides_overflow(t) ? Defect::overflow : Defect::none;
 }
 
-// The innermost of the last `axes` axes that is not as in a row-major array, or -1. `wanted`
-// becomes the stride that it should have. Strides mean nothing on an axis of 1, or with no
-// elements.
-inline int misplaced_axis(const DLTensor& t, int axes, i64& wanted) {
-  if (t.strides == nullptr) return -1;
-  wanted = 1;
-  for (int axis = t.ndim - 1; axis >= 0 && axis >= t.ndim - axes; --axis) {
-    if (t.strides[axis] != wanted && t.shape[axis] != 1) return element_count(t) == 0 ? -1 : axis;
+// The innermost of the last `axes` axes whose stride is not as in a row-major array, or -1. A
+// stride means nothing on an axis of 1. `t` has strides, and `rank` axes.
+TABI_INLINE int misplaced_axis(const DLTensor& t, int rank, int axes) {
+  i64 wanted = 1;
+  int axis = rank;
+  const bool in_place = for_all(axes < rank ? axes : rank, [&](int /*count*/) TABI_INLINE_LAMBDA {
+    --axis;
+    if (t.strides[axis] != wanted && t.shape[axis] != 1) return false;
     wanted *= t.shape[axis];
+    return true;
+  });
+  return in_place ? -1 : axis;
+}
+
+// Quicker, and stricter: also where a stride means nothing.
+TABI_INLINE bool has_row_major_strides(const DLTensor& t) {
+  i64 wanted = 1;
+  for (i64 axis = t.strides != nullptr ? t.ndim : 0; axis-- > 0; wanted *= t.shape[axis]) {
+    if (t.strides[axis] != wanted) return false;
   }
-  return -1;
+  return true;
 }
 
 inline bool is_row_major(const DLTensor& t) {
-  i64 wanted = 0;
-  return misplaced_axis(t, t.ndim, wanted) < 0;
+  return t.strides == nullptr || misplaced_axis(t, t.ndim, t.ndim) < 0 || element_count(t) == 0;
 }
 
 // Bytes past a multiple of `alignment`, a power of two. Of a handle only the offset is known.

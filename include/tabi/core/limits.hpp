@@ -7,6 +7,9 @@ namespace tabi::inline v2::detail {
 
 enum : int { max_rank = 64, max_depth = 64 };
 
+// Of slots for which a typed call has code of their own. More are handled in a loop.
+enum : int { max_unrolled = 24 };
+
 // Of a signature that is parsed.
 enum : u32 {
   max_reflection_bytes = 16U << 20U,

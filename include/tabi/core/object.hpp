@@ -28,13 +28,22 @@ Element* bytes_behind(T* object) {
   return reinterpret_cast<Element*>(object + 1);
 }
 
-inline bool is_unique(const TabiObject* object) {
+// Without <atomic>, which is slow to compile.
 #if defined(_MSC_VER) && !defined(__clang__)
-  return *static_cast<const volatile size_t*>(&object->count) == 1;
-#else
-  return __atomic_load_n(&object->count, __ATOMIC_ACQUIRE) == 1;
-#endif
+inline size_t atomic_read(const size_t& word) {
+  return *static_cast<const volatile size_t*>(&word);
 }
+inline size_t atomic_swap(size_t& word, size_t value) {
+  return _InterlockedExchange64(reinterpret_cast<volatile __int64*>(&word), value);
+}
+#else
+inline size_t atomic_read(const size_t& word) { return __atomic_load_n(&word, __ATOMIC_ACQUIRE); }
+inline size_t atomic_swap(size_t& word, size_t value) {
+  return __atomic_exchange_n(&word, value, __ATOMIC_ACQ_REL);
+}
+#endif
+
+inline bool is_unique(const TabiObject* object) { return atomic_read(object->count) == 1; }
 
 // Any C++ value behind a Header that starts with a TabiObject.
 template <class T, class Header = TabiObject>

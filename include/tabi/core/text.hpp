@@ -1,5 +1,6 @@
 #pragma once
 
+#include <charconv>
 #include <cstdio>
 #include <cstdlib>
 #include <new>
@@ -44,12 +45,14 @@ class Text {
 
   // The fewest digits, from six up, that read back as `number`.
   TABI_COLD Text& operator<<(double number) {
-    char buffer[32];
-    for (int precision = 6; precision <= 17; ++precision) {
-      static_cast<void>(std::snprintf(buffer, sizeof buffer, "%.*g", precision, number));
-      if (std::strtod(buffer, nullptr) == number) break;
-    }
-    return *this << buffer;
+    char buffer[32]{};
+    char* const last = buffer + sizeof buffer;
+    std::to_chars(buffer, last, number, std::chars_format::scientific);
+    const auto needed = static_cast<int>(std::string_view(buffer).find('e')) - (number < 0 ? 2 : 1);
+    const char* end =
+        std::to_chars(buffer, last, number, std::chars_format::general, needed > 6 ? needed : 6)
+            .ptr;
+    return *this << std::string_view(buffer, end);
   }
 
   template <class T>

@@ -1,10 +1,10 @@
 // Warnings, for what tabi cannot check and has no right to refuse.
 #pragma once
 
-#include <atomic>
 #include <cstdio>
 #include <string_view>
 
+#include "tabi/core/object.hpp"
 #include "tabi/core/text.hpp"
 
 namespace tabi::inline v2 {
@@ -14,11 +14,16 @@ using WarningHandler = void (*)(std::string_view message);
 
 namespace detail {
 
-TABI_HIDDEN inline std::atomic<WarningHandler> warning_handler{nullptr};
+TABI_HIDDEN inline size_t warning_handler = 0;
+
+// NOLINTNEXTLINE(performance-no-int-to-ptr)
+inline WarningHandler as_handler(size_t address) {
+  return reinterpret_cast<WarningHandler>(address);
+}
 
 TABI_HIDDEN TABI_COLD void warn(const Text& text) {
   const std::string_view message = text.view();
-  if (const WarningHandler handler = warning_handler.load()) {
+  if (const WarningHandler handler = as_handler(atomic_read(warning_handler))) {
     handler(message);
   } else {
     static_cast<void>(std::fprintf(stderr, "tabi: warning: %.*s\n",
@@ -31,7 +36,8 @@ TABI_HIDDEN TABI_COLD void warn(const Text& text) {
 // Replaces the handler of this program or shared library, and gives the one before. With null,
 // warnings are printed to standard error.
 TABI_HIDDEN inline WarningHandler set_warning_handler(WarningHandler handler) noexcept {
-  return detail::warning_handler.exchange(handler);
+  return detail::as_handler(
+      detail::atomic_swap(detail::warning_handler, reinterpret_cast<std::size_t>(handler)));
 }
 
 }  // namespace tabi::inline v2

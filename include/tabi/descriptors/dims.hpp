@@ -1,4 +1,5 @@
-// What can follow the element type in Ndarray<T, ...>: dims, then options.
+// What can follow the element type in Ndarray<T, ...>: dims, then the options of
+// signature/options.hpp.
 #pragma once
 
 #include <concepts>
@@ -15,79 +16,95 @@ namespace detail {
 enum class DynTag : u8 {};
 enum class AnyRankTag : u8 {};
 
-// The value of `Dim<"past"> + Dim<"seq"> + 1`.
-template <class... Names>
-struct DimSum {
-  i64 constant;
+// The value of `Dim<"past"> + Dim<"seq"> + 1`. A name's term has its index in `Names`.
+template <size_t Capacity, class... Names>
+struct DimValue {
+  constexpr Expression expression() const { return {terms, size}; }
+
+  Term terms[Capacity];
+  u32 size;
 };
 
-template <class... A, class... B>
-constexpr DimSum<A..., B...> operator+(DimSum<A...> a, DimSum<B...> b) {
-  return {a.constant + b.constant};
-}
-template <class... A, std::integral N>
-constexpr DimSum<A...> operator+(DimSum<A...> a, N number) {
-  return {a.constant + static_cast<i64>(number)};
-}
-template <class... A, std::integral N>
-constexpr DimSum<A...> operator+(N number, DimSum<A...> a) {
-  return a + number;
-}
-
-template <class... A>
-void is_dim(DimSum<A...> dim);
+template <size_t N, class... Names>
+void is_dim(DimValue<N, Names...> dim);
 template <class T>
 concept DimLike = requires(T dim) { is_dim(dim); };
+template <class A, class B>
+concept DimOperands =
+    (DimLike<A> && (DimLike<B> || std::integral<B>)) || (std::integral<A> && DimLike<B>);
+
+template <class T>
+constexpr auto as_dim(T operand) {
+  if constexpr (DimLike<T>) {
+    return operand;
+  } else {
+    return DimValue<1>{{{Op::number, 0, static_cast<i64>(operand)}}, 1};
+  }
+}
+
+template <size_t M, class... A, size_t N, class... B>
+constexpr auto join_dims(Op op, DimValue<M, A...> a, DimValue<N, B...> b) {
+  for (u32 i = 0; i < b.size; ++i)
+    b.terms[i].index += b.terms[i].op == Op::name ? u32{sizeof...(A)} : 0;
+  Chain chain(op);
+  chain.add(a.expression());
+  chain.add(b.expression());
+  const Expression joined = chain.finish();
+  DimValue<M + N + 1, A..., B...> out{{}, joined.size};
+  for (u32 i = 0; i < joined.size; ++i) out.terms[i] = joined.terms[i];
+  return out;
+}
+
+template <class A, class B>
+  requires DimOperands<A, B>
+constexpr auto operator+(A a, B b) {
+  return join_dims(Op::add, as_dim(a), as_dim(b));
+}
 
 template <class A, class B>
   requires(DimLike<A> || DimLike<B>)
-constexpr DimSum<> operator-(A /*a*/, B /*b*/) {
+constexpr DimValue<1> operator-(A /*a*/, B /*b*/) {
   static_assert(never<A>, "tabi: dims can only be added; for N and N - 1, write M + 1 and M");
-  return {};
+  return as_dim(0);
 }
 template <class A, class B>
   requires(DimLike<A> || DimLike<B>)
-constexpr DimSum<> operator*(A /*a*/, B /*b*/) {
+constexpr DimValue<1> operator*(A /*a*/, B /*b*/) {
   static_assert(never<A>,
                 "tabi: dims can only be added; write N + N, or Dyn and a check of your own");
-  return {};
+  return as_dim(0);
 }
 
-// Options, as the bits of one template argument. An array takes one from each field.
-enum class Option : u64 {};
-enum : u64 {
-  writable_field = 1,
-  layout_shift = 1,
-  layout_field = 3U << layout_shift,
-  device_shift = 3,
-  device_field = 3U << device_shift,
-  alignment_shift = 8,
-  alignment_field = ~u64{0} << alignment_shift,
+// Dims are lowered to types, so that 4 and 4u make the same array. Each of `Terms` is the Chars of
+// a name, or a TermType.
+template <i64 Constant, class... Terms>
+struct AxisType {
+  static constexpr bool is_static = Constant != dynamic;
+  static constexpr i64 constant = Constant;
 };
 
-constexpr Option option(Layout layout) { return Option{static_cast<u64>(layout) << layout_shift}; }
-constexpr Option option(DeviceRule place) {
-  return Option{static_cast<u64>(place) << device_shift};
-}
+template <Op O, u32 Index, i64 Number>
+struct TermType {};
 
-template <u64 Bytes>
-constexpr Option alignment_option() {
-  static_assert(is_valid_alignment(Bytes),
-                "tabi: Aligned takes a power of two, in bytes, up to 2^30");
-  return Option{Bytes << alignment_shift};
-}
+template <Op O, u32 Index, i64 Number, class Names>
+struct TypeOfTerm {
+  using type = TermType<O, Index, Number>;
+};
+template <u32 Index, class Names>
+struct TypeOfTerm<Op::name, Index, 0, Names> {
+  using type = type_at<Index, Names>;
+};
 
-constexpr Options decode_options(u64 bits) {
-  return {(bits & writable_field) != 0, static_cast<Layout>((bits & layout_field) >> layout_shift),
-          static_cast<DeviceRule>((bits & device_field) >> device_shift),
-          static_cast<u32>(bits >> alignment_shift)};
-}
-
-// Dims are lowered to types, so that 4 and 4u make the same array.
-template <i64 Constant, class... Names>
-struct AxisType {
-  static constexpr bool is_static = sizeof...(Names) == 0 && Constant != dynamic;
-  static constexpr i64 constant = Constant;
+template <auto Value, class Names, class Indices = std::make_index_sequence<Value.size>>
+struct AxisOf;
+template <auto Value, class Names, size_t... I>
+struct AxisOf<Value, Names, std::index_sequence<I...>> {
+  static_assert(((Value.terms[I].number >= 0) && ...),
+                "tabi: a sum cannot subtract; name the smaller dim, and add to it in the other");
+  static_assert(Value.expression().depth() <= max_expression_depth,
+                "tabi: operators in a dim nest at most 8 deep");
+  using type = AxisType<dynamic, typename TypeOfTerm<Value.terms[I].op, Value.terms[I].index,
+                                                     Value.terms[I].number, Names>::type...>;
 };
 
 template <class... Extents>
@@ -126,11 +143,9 @@ struct Spec<Value, Type> {
                 "tabi: a dim cannot be negative; write Dyn for one that varies");
   using shape = Shape<AxisType<static_cast<i64>(Value)>>;
 };
-template <auto Value, class... Names>
-struct Spec<Value, DimSum<Names...>> {
-  static_assert(Value.constant >= 0,
-                "tabi: a sum cannot subtract; name the smaller dim, and add to it in the other");
-  using shape = Shape<AxisType<Value.constant, Names...>>;
+template <auto Value, size_t N, class... Names>
+struct Spec<Value, DimValue<N, Names...>> {
+  using shape = Shape<typename AxisOf<Value, TypeList<Names...>>::type>;
 };
 template <auto Value>
 struct Spec<Value, DynTag> {
@@ -146,7 +161,7 @@ struct Spec<Value, Option> {
 };
 
 template <class T>
-constexpr u64 option_bits(T value) {
+constexpr u64 bits_in(T value) {
   if constexpr (std::is_same_v<T, Option>) {
     return static_cast<u64>(value);
   } else {
@@ -154,33 +169,39 @@ constexpr u64 option_bits(T value) {
   }
 }
 
+template <class... Bits>
+constexpr bool sets_each_field_once(Bits... each) {
+  for ([[maybe_unused]] const OptionField& field : option_fields) {
+    if ((0 + ... + (field.in(each) != 0 ? 1 : 0)) > 1) return false;
+  }
+  return true;
+}
+
 template <auto... S>
 struct ArraySpec {
   template <class T>
   static constexpr int count =
       (0 + ... + (std::is_same_v<std::remove_cvref_t<decltype(S)>, T> ? 1 : 0));
-  template <u64 Field>
-  static constexpr bool once = (0 + ... + ((option_bits(S) & Field) != 0 ? 1 : 0)) <= 1;
   static constexpr int dims = static_cast<int>(sizeof...(S)) - count<Option>;
 
   static_assert(count<AnyRankTag> == 0 || dims == 1,
                 "tabi: AnyRank stands alone; remove the other dims");
   static_assert(dims <= max_rank, "tabi: an Ndarray has at most 64 dims");
   static_assert(
-      once<writable_field> && once<layout_field> && once<device_field> && once<alignment_field>,
+      sets_each_field_once(bits_in(S)...),
       "tabi: repeated or conflicting options; give at most one Writable, one Aligned, one "
       "of Strided and InnerContiguous, and one of Cuda and AnyDevice");
 
   using shape = typename Respelled<
       std::conditional_t<count<AnyRankTag> != 0, AnyShape,
                          decltype((Shape<>{} + ... + typename Spec<S>::shape{}))>>::type;
-  using options = typename BitsOf<(u64{0} | ... | option_bits(S))>::type;
+  using options = typename BitsOf<(u64{0} | ... | bits_in(S))>::type;
 };
 
 template <Name N>
 constexpr auto named_dim() {
   static_assert(!N.view().empty(), "tabi: a Dim needs a name; write Dyn for one without");
-  return DimSum<chars_t<N>>{0};
+  return DimValue<1, chars_t<N>>{{{Op::name, 0, 0}}, 1};
 }
 
 }  // namespace detail
@@ -191,15 +212,5 @@ TABI_HIDDEN inline constexpr detail::DynTag Dyn{};
 template <detail::Name N>
 TABI_HIDDEN inline constexpr auto Dim = detail::named_dim<N>();
 TABI_HIDDEN inline constexpr detail::AnyRankTag AnyRank{};
-
-TABI_HIDDEN inline constexpr detail::Option Writable{detail::writable_field};
-TABI_HIDDEN inline constexpr auto Strided = detail::option(detail::Layout::strided);
-// The last axis has stride 1, and the others any.
-TABI_HIDDEN inline constexpr auto InnerContiguous =
-    detail::option(detail::Layout::inner_contiguous);
-template <u64 Bytes>
-TABI_HIDDEN inline constexpr auto Aligned = detail::alignment_option<Bytes>();
-TABI_HIDDEN inline constexpr auto Cuda = detail::option(detail::DeviceRule::cuda);
-TABI_HIDDEN inline constexpr auto AnyDevice = detail::option(detail::DeviceRule::any);
 
 }  // namespace tabi::inline v2

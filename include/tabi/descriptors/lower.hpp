@@ -1,6 +1,7 @@
 // Lowers descriptors to a Table while compiling, and refuses those that make no signature.
 #pragma once
 
+#include <array>
 #include <type_traits>
 #include <utility>
 
@@ -24,10 +25,23 @@ struct Lowering : Builder {
     return i;
   }
 
-  constexpr void add_term(std::string_view name) {
-    const u32 symbol = find(name, false);
-    if (symbol == symbols.size()) add_dim(name);
-    terms.append(&symbol, 1);
+  template <char... C>
+  constexpr Term term(Chars<C...> name) {
+    const u32 symbol = find(name.view(), false);
+    if (symbol == symbols.size()) add_dim(name.view());
+    return {Op::name, symbol, 0};
+  }
+  template <Op O, u32 Index, i64 Number>
+  static constexpr Term term(TermType<O, Index, Number> /*type*/) {
+    return {O, Index, Number};
+  }
+
+  // The axes that are one name share its term.
+  constexpr Axis axis_of(Expression dim) {
+    for (u32 i = 0; dim.size == 1 && i < terms.size(); ++i) {
+      if (terms[i].op == Op::name && terms[i].index == dim.top().index) return {dynamic, {i, 1}};
+    }
+    return add_axis(dim);
   }
 
   constexpr void set_variable(u32 node, std::string_view name, const DType* types, size_t count) {
@@ -61,11 +75,12 @@ constexpr void lower_element(Lowering& out, u32 node,
   out.set_variable(node, N::view(), types, sizeof...(T));
 }
 
-template <i64 Constant, class... Names>
-constexpr void lower_axis(Lowering& out, AxisType<Constant, Names...> /*extent*/) {
-  const Axis axis{Constant, {out.terms.size(), sizeof...(Names)}};
+template <i64 Constant, class... Terms>
+constexpr void lower_axis(Lowering& out, AxisType<Constant, Terms...> /*axis*/) {
+  const Term terms[] = {out.term(Terms{})..., {}};
+  const Axis axis =
+      sizeof...(Terms) == 0 ? Axis{Constant, {}} : out.axis_of({terms, sizeof...(Terms)});
   out.axes.append(&axis, 1);
-  (out.add_term(Names::view()), ...);
 }
 
 constexpr void lower_shape(Lowering& out, u32 node, AnyShape /*shape*/) {
@@ -82,7 +97,7 @@ template <class D>
 constexpr void lower(Lowering& out, u32 node);
 
 template <Kind Parent, class D, bool Last>
-constexpr void lower_item(Lowering& out, u32 node) {
+constexpr bool lower_item(Lowering& out, u32 node) {
   if constexpr (form_of<D> == Form::named) {
     static_assert(Descriptor<D>::is_field || !is_keyed(Parent),
                   "tabi: an SDict holds Fields; write Field<\"key\", D>");
@@ -97,7 +112,7 @@ constexpr void lower_item(Lowering& out, u32 node) {
                 "tabi: Kwargs must be the last parameter; write SDict elsewhere");
   static_assert(!is_record_of<unnamed_t<D>>(Kind::results),
                 "tabi: Results must be the return type; write STuple elsewhere");
-  lower<unnamed_t<D>>(out, node);
+  return lower<unnamed_t<D>>(out, node), true;
 }
 
 template <class... A, class... B>
@@ -130,8 +145,8 @@ constexpr void lower_items(Lowering& out, u32 node, std::index_sequence<I...> /*
   [[maybe_unused]] const u32 first = out.add_items(node, sizeof...(I));
   // A braced list, because Clang limits a fold to 256 operands.
   [[maybe_unused]] const bool each[] = {
-      (lower_item < Descriptor<D>::kind, item_at<D, I>,
-       I + 1 == sizeof...(I) > (out, first + static_cast<u32>(I)), true)...,
+      lower_item<Descriptor<D>::kind, item_at<D, I>, (I + 1 == sizeof...(I))>(out,
+                                                                              first + u32{I})...,
       true};
 }
 
@@ -204,14 +219,14 @@ constexpr TableSizes sizes_of(const Lowering& from) {
           from.choices.size(), from.text.size(), from.variables_agree};
 }
 
-template <class T, u32 N>
-struct Frozen {
-  constexpr Frozen(const T* from) {
-    for (u32 i = 0; i != N; ++i) data[i] = from[i];
-  }
-
-  T data[N + 1]{};
-};
+// With one more, which is zero, so that it is never empty.
+template <u32 N, class T>
+constexpr std::array<T, N + 1> first_of(const T* from) {
+  std::array<T, N + 1> copy{};
+  T* to = copy.data();
+  for (u32 i = 0; i != N; ++i) to[i] = from[i];
+  return copy;
+}
 
 // The constant Table of a call.
 template <class Args, class Returns>
@@ -221,21 +236,23 @@ struct TABI_HIDDEN Lowered {
                 "tabi: a TypeVar needs a name, and the same distinct types wherever it stands");
 
   struct Storage {
-    Frozen<Node, sizes.nodes> nodes;
-    Frozen<Axis, sizes.axes> axes;
-    Frozen<u32, sizes.terms> terms;
-    Frozen<Symbol, sizes.symbols> symbols;
-    Frozen<DType, sizes.choices> choices;
-    Frozen<char, sizes.text> text;
+    std::array<Node, sizes.nodes + 1> nodes;
+    std::array<Axis, sizes.axes + 1> axes;
+    std::array<Term, sizes.terms + 1> terms;
+    std::array<Symbol, sizes.symbols + 1> symbols;
+    std::array<DType, sizes.choices + 1> choices;
+    std::array<char, sizes.text + 1> text;
   };
 
   static constexpr Storage storage = [] {
     const Lowering built = lower_call<Args, Returns>();
     const Table from = built.table();
-    return Storage{from.nodes, from.axes, from.terms, from.symbols, from.choices, from.text};
+    return Storage{first_of<sizes.nodes>(from.nodes),     first_of<sizes.axes>(from.axes),
+                   first_of<sizes.terms>(from.terms),     first_of<sizes.symbols>(from.symbols),
+                   first_of<sizes.choices>(from.choices), first_of<sizes.text>(from.text)};
   }();
-  static constexpr Table table{storage.nodes.data,   storage.axes.data,    storage.terms.data,
-                               storage.symbols.data, storage.choices.data, storage.text.data,
+  static constexpr Table table{storage.nodes.data(),   storage.axes.data(),    storage.terms.data(),
+                               storage.symbols.data(), storage.choices.data(), storage.text.data(),
                                sizes.symbols};
 };
 
@@ -250,7 +267,7 @@ struct TABI_HIDDEN Reflection {
   static constexpr auto json = [] {
     Text text;
     JsonWriter(text).signature(L::table);
-    return Frozen<char, size>(&text.view().front());
+    return first_of<size>(text.view().data());
   }();
 };
 

@@ -4,9 +4,12 @@
 #include <type_traits>
 #include <utility>
 
-#include "tabi/dynamic/packer.hpp"
-#include "tabi/dynamic/rebuild.hpp"
+#include "tabi/dynamic/own.hpp"
 #include "tabi/marshal/as.hpp"
+
+#ifdef TABI_DEFINITIONS
+#include "tabi/dynamic/packer.hpp"
+#endif
 
 namespace tabi::inline v2 {
 
@@ -33,9 +36,26 @@ struct ValueFrom<T> {
   static Value make(const T& owned) { return to_value(owned).value(); }
 };
 
+class Plan;
+
+// It lasts for ever.
+TABI_COLD_API const Plan& new_plan(const Table& table);
+// Packs a value for the plan's only argument.
+TABI_API TabiError* pack_by_keys(const Plan& plan, const TabiValue& keyed, TabiValue& cell,
+                                 Arena& arena);
+
+#ifdef TABI_DEFINITIONS
+TABI_COLD_API const Plan& new_plan(const Table& table) { return *new Plan(table); }
+
+TABI_API TabiError* pack_by_keys(const Plan& plan, const TabiValue& keyed, TabiValue& cell,
+                                 Arena& arena) {
+  return Packer(plan, arena, {}).value(args_of(plan.table())[0], keyed, cell, {"value", nullptr});
+}
+#endif
+
 template <class T>
 TABI_HIDDEN const Plan& plan_of() {
-  static const Plan plan(Alone<T>::table);
+  static const Plan& plan = new_plan(Alone<T>::table);
   return plan;
 }
 
@@ -54,8 +74,7 @@ Result<T> read_by_keys(const TabiValue& keyed) {
   }
   Arena arena;
   TabiValue cell;
-  if (TabiError* error =
-          Packer(plan_of<T>(), arena, {}).value(slot_of<T>(), keyed, cell, {"value", nullptr})) {
+  if (TabiError* error = pack_by_keys(plan_of<T>(), keyed, cell, arena)) {
     return Failure{error};
   }
   if (TabiError* error = verify<T>(cell, "value", Role::argument)) return Failure{error};

@@ -7,6 +7,7 @@
 #include "tabi/convert/cast.hpp"
 #include "tabi/convert/remote.hpp"
 #include "tabi/core/copy.hpp"
+#include "tabi/dynamic/plan.hpp"
 
 namespace tabi::inline v2::detail {
 
@@ -14,18 +15,34 @@ inline bool is_number(const TabiValue& cell) {
   return cell.kind >= TABI_BOOL && cell.kind <= TABI_FLOAT;
 }
 
+// Holds an array that is built from lists to its limit. The lists count too, since the innermost
+// may be empty.
+class ListedItems {
+ public:
+  bool add_axis(i64 extent) {
+    if (static_cast<u64>(extent) > max_listed_elements / count_) return false;
+    if (extent != 0) count_ *= static_cast<u64>(extent);
+    return true;
+  }
+
+  // The rule, for a refusal.
+  friend void print(Text& out, ListedItems /*items*/) {
+    out << "must have at most " << +max_listed_elements << " items in all to be built from lists";
+  }
+
+ private:
+  u64 count_ = 1;
+};
+
 // Whether a tensor differs from its slot in a way that a conversion mends.
-TABI_INLINE bool needs_conversion(Slot slot, const TabiValue& cell) {
-  const DLTensor& t = *cell.as.tensor;
-  const Options& options = slot->options;
-  if (options.writable) return false;
+inline bool needs_conversion(const ArrayRule& rule, const TabiValue& cell) {
+  const DLDevice device = cell.as.tensor->device;
+  if (rule.options.writable) return false;
   // Nothing is downloaded, and an allocator cannot be told of padding.
-  if (!host_can_read(t.device) && (!is_on(t.device, options.device) || is_padded(cell)))
+  if (!host_can_read(device) && (!is_on(device, rule.options.device) || is_padded(cell)))
     return false;
-  i64 stride = 0;
-  return !slot.admits(t.dtype) || !is_on(t.device, options.device) ||
-         misplaced_axis(t, dense_axes(options.layout, t.ndim), stride) >= 0 ||
-         misalignment(t, alignment_of(options, t.dtype)) != 0 || is_padded(cell);
+  const Misfit misfit = misfit_of(rule, cell, convertible_checks);
+  return misfit && misfit.problem != Problem::rank;
 }
 
 // Notes the arguments that need converting, and converts them once the whole call is known to fit.
@@ -91,7 +108,7 @@ class Converter {
 
   static TabiError* check(const Side& args, const TabiContext* abi) {
     const Side unconverted{args.label, Role::unconverted, args.slot, args.cell};
-    return Checker({&unconverted, 1}, abi).run();
+    return check_sides({&unconverted, 1}, abi);
   }
 
   // `done` stays false if that is not for the allocator, or it cannot.
@@ -225,10 +242,7 @@ class Converter {
       plausible = !slot.axis(i).is_static() || slot.axis(i).constant == shape[i];
     }
     if (plausible && !listable({extents, rank})) {
-      return refuse_value(ErrorCode::limit, Text() << path,
-                          Text() << "must have at most " << +max_listed_elements
-                                 << " items in all to be built from lists",
-                          slot, source);
+      return refuse_value(ErrorCode::limit, Text() << path, Text() << ListedItems(), slot, source);
     }
     if (TabiError* error =
             plausible ? survey(slot, source, {extents, rank}, widest, path) : nullptr) {
@@ -245,14 +259,9 @@ class Converter {
     return nullptr;
   }
 
-  // Counts the lists too, since the innermost may be empty.
   static bool listable(std::span<const i64> shape) {
-    u64 items = 1;
-    for (const i64 extent : shape) {
-      if (static_cast<u64>(extent) > max_listed_elements / items) return false;
-      if (extent != 0) items *= static_cast<u64>(extent);
-    }
-    return true;
+    ListedItems items;
+    return std::ranges::all_of(shape, [&](i64 extent) { return items.add_axis(extent); });
   }
 
   static TabiError* survey(Slot slot, const TabiValue& cell, std::span<const i64> shape,

@@ -5,8 +5,8 @@
 #include <span>
 #include <string_view>
 
-#include "tabi/bind/mapping.hpp"
 #include "tabi/call/into_call.hpp"
+#include "tabi/call/reinterpret_sign.hpp"
 #include "tabi/call/store_owned.hpp"
 #include "tabi/core/value.hpp"
 #include "tabi/dynamic/converter.hpp"
@@ -45,7 +45,7 @@ class Packer {
   // `out` borrows from `in` and from the arena. It is `in` itself if that needs no change.
   TABI_INLINE TabiError* value(Slot slot, const TabiValue& in, TabiValue& out, const Path& path) {
     // With a converter the cells are Values, so they are well formed.
-    if ((rules_.converter != nullptr && plan_.is_usual(slot, in)) ||
+    if ((rules_.converter != nullptr && plan_.is_ready(slot, in)) ||
         (!rules_.outputs && is_ready(slot, in))) {
       out = in;
       return nullptr;
@@ -79,7 +79,7 @@ class Packer {
     if (slot->kind == Kind::array) {
       if (needs_other_sign(slot, in)) return false;
       if (rules_.converter == nullptr) return true;
-      if (in.kind == TABI_TENSOR) return !needs_conversion(slot, in);
+      if (in.kind == TABI_TENSOR) return !needs_conversion(plan_.rule(slot), in);
       return slot->options.writable || !(is_number(in) || in.kind == TABI_LIST);
     }
     if (slot->kind == Kind::scalar) {

@@ -7,12 +7,15 @@
 #include <string_view>
 #include <vector>
 
-#include "tabi/check/check.hpp"
+#include "tabi/check/rule.hpp"
 #include "tabi/core/value.hpp"
 #include "tabi/signature/name_index.hpp"
 #include "tabi/signature/table.hpp"
 
 namespace tabi::inline v2::detail {
+
+// The parts of a rule that a conversion can mend.
+enum : u16 { convertible_checks = check_element | check_memory };
 
 // A named item of a record.
 struct NamedItem {
@@ -48,101 +51,106 @@ class Plan {
 
   bool holds_arrays(Slot slot) const { return step(slot).holds_arrays; }
 
-  // Whether Values can go to the record's slots just as they are. It knows the usual ones only, as
-  // the typed path's FastCheck does; "no" means that the Packer must look.
-  TABI_INLINE bool are_usual(Slot record, const TabiValue* cells) const {
-    return are_usual(step(record), cells);
+  const ArrayRule& rule(Slot slot) const { return step(slot).rule; }
+
+  // The fast path: whether Values can go to the slots just as they are, for the callee to check.
+  // "No" means that the Packer must look.
+  TABI_INLINE bool are_ready(Slot record, const TabiValue* cells) const {
+    return are_ready(step(record), cells);
   }
-  TABI_INLINE bool is_usual(Slot slot, const TabiValue& cell) const {
-    return is_usual(step(slot), cell);
+  TABI_INLINE bool is_ready(Slot slot, const TabiValue& cell) const {
+    return is_ready(step(slot), cell);
+  }
+  // Whether a tensor is ready for an array slot, and on the host. "No" means only "look again".
+  TABI_INLINE bool is_plain(Slot slot, const TabiValue& cell) const {
+    return step(slot).ready == Ready::array && is_plain(step(slot), cell);
   }
 
  private:
-  enum class Usual : u8 { never, anything, integer, floating, array, record, list_of };
+  // Which Values are ready.
+  enum class Ready : u8 { none, all, integer, floating, array, cuda_array, record, list_of };
 
   struct Step {
-    Usual usual = Usual::never;
+    Ready ready = Ready::none;
     bool holds_arrays = false;
     bool optional = false;
-    Range names;
-    Range items;
-    u64 rank_and_type = 0;
-    u64 alignment_mask = 0;
-    u64 highest = 0;
+    Range names;      // of names_
+    Range items;      // of steps_
+    u64 highest = 0;  // of an integer that needs no second look
+    ArrayRule rule;
   };
 
-  TABI_INLINE bool is_usual(const Step& wanted, const TabiValue& cell) const {
-    if (wanted.usual != Usual::array || cell.kind != TABI_TENSOR) {
-      return is_usual_other(wanted, cell);
+  TABI_INLINE bool is_ready(const Step& wanted, const TabiValue& cell) const {
+    if (cell.kind != TABI_TENSOR) return is_ready_otherwise(wanted, cell);
+    if (wanted.ready == Ready::array && is_plain(wanted, cell)) [[likely]] {
+      return true;
     }
-    const DLTensor& t = *cell.as.tensor;
-    if (rank_and_type(t) != wanted.rank_and_type || t.device.device_type != kDLCPU ||
-        (cell.flags & TABI_PADDED) != 0 ||
-        (reinterpret_cast<std::uintptr_t>(address_of(t)) & wanted.alignment_mask) != 0) {
-      return false;
-    }
-    i64 stride = 1;
-    for (i64 axis = t.strides != nullptr ? t.ndim : 0; axis-- > 0; stride *= t.shape[axis]) {
-      if (t.strides[axis] != stride) return false;
-    }
-    return true;
+    return is_ready_tensor(wanted, cell);
   }
 
-  TABI_INLINE bool are_usual(const Step& record, const TabiValue* cells) const {
+  TABI_INLINE static bool is_plain(const Step& wanted, const TabiValue& cell) {
+    return !fits(wanted.rule, cell, u32{convertible_checks} | check_quickly | check_plainly);
+  }
+
+  TABI_INLINE bool are_ready(const Step& record, const TabiValue* cells) const {
     const Step* item = steps_.data() + record.items.first;
     for (const Step* end = item + record.items.count; item != end; ++item, ++cells) {
-      if (!is_usual(*item, *cells)) return false;
+      if (!is_ready(*item, *cells)) return false;
     }
     return true;
   }
 
-  TABI_OUTLINE bool is_usual_other(const Step& wanted, const TabiValue& cell) const {
-    if (cell.kind != TABI_LIST) {
-      return wanted.usual == Usual::anything || (cell.kind == TABI_NULL && wanted.optional) ||
-             (wanted.usual == Usual::floating && cell.kind == TABI_FLOAT) ||
-             (wanted.usual == Usual::integer && cell.kind == TABI_INT &&
-              cell.as.uinteger <= wanted.highest);
+  TABI_INLINE bool is_ready_otherwise(const Step& wanted, const TabiValue& cell) const {
+    if (cell.kind == TABI_LIST) return is_ready_list(wanted, *cell.as.list);
+    return wanted.ready == Ready::all || (cell.kind == TABI_NULL && wanted.optional) ||
+           (wanted.ready == Ready::floating && cell.kind == TABI_FLOAT) ||
+           (wanted.ready == Ready::integer && cell.kind == TABI_INT &&
+            cell.as.uinteger <= wanted.highest);
+  }
+
+  TABI_OUTLINE bool is_ready_list(const Step& wanted, const TabiList& list) const {
+    if (wanted.ready == Ready::record) {
+      return list.size == wanted.items.count && are_ready(wanted, list.items);
     }
-    const TabiList& list = *cell.as.list;
-    if (wanted.usual == Usual::record) {
-      return list.size == wanted.items.count && are_usual(wanted, list.items);
-    }
-    if (wanted.usual != Usual::list_of) return wanted.usual == Usual::anything;
-    for (size_t i = 0; i < list.size; ++i) {
-      if (!is_usual(steps_[wanted.items.first], list.items[i])) return false;
+    if (wanted.ready != Ready::list_of) return wanted.ready == Ready::all;
+    const Step& item = steps_[wanted.items.first];
+    for (const TabiValue *cell = list.items, *end = cell + list.size; cell != end; ++cell) {
+      if (!is_ready(item, *cell)) return false;
     }
     return true;
   }
 
-  static Step usual_for(Slot slot) {
+  TABI_OUTLINE static bool is_ready_tensor(const Step& wanted, const TabiValue& cell) {
+    if (wanted.ready != Ready::array && wanted.ready != Ready::cuda_array) {
+      return wanted.ready == Ready::all;
+    }
+    return !fits(wanted.rule, cell, u32{convertible_checks} | check_quickly);
+  }
+
+  static Step step_for(Slot slot) {
     Step made;
     made.optional = slot->optional;
     made.items = slot->items;
     if (slot->kind == Kind::array) {
+      made.ready = slot->options.device == DeviceRule::cuda ? Ready::cuda_array : Ready::array;
       made.holds_arrays = true;
-      if (slot->any_rank || slot.choice_count() != 1 || slot->options.device == DeviceRule::cuda) {
-        return made;
-      }
-      made.usual = Usual::array;
-      made.rank_and_type = rank_and_type(slot.size(), slot.choice(0));
-      made.alignment_mask = alignment_of(slot->options, slot.choice(0)) - 1;
+      made.rule = rule_of(slot);
     } else if (slot->kind == Kind::scalar && slot->dtype.code != kDLBool) {
-      made.usual = is_float(slot->dtype) ? Usual::floating : Usual::integer;
+      made.ready = is_float(slot->dtype) ? Ready::floating : Ready::integer;
       made.highest = is_float(slot->dtype) ? 0 : highest_of(slot->dtype);
     } else if (!has_items(slot->kind)) {
-      made.usual = Usual::anything;
+      made.ready = Ready::all;
     } else if (!is_keyed(slot->kind) && slot->kind != Kind::dict_of) {
-      made.usual = is_record(slot->kind) ? Usual::record : Usual::list_of;
+      made.ready = is_record(slot->kind) ? Ready::record : Ready::list_of;
     }
     return made;
   }
 
-  size_t index_of(Slot slot) const { return static_cast<size_t>(slot.node - table_.nodes); }
-  const Step& step(Slot slot) const { return steps_[index_of(slot)]; }
+  const Step& step(Slot slot) const { return steps_[slot.index()]; }
 
   void add(Slot slot) {
     const u32 items = has_items(slot->kind) ? slot.size() : 0;
-    Step made = usual_for(slot);
+    Step made = step_for(slot);
     made.names.first = static_cast<u32>(names_.size());
     for (const auto& [name, i] : names_in(slot)) {
       names_.push_back({name, i, is_keyed(slot->kind) ? Value(name) : Value()});
@@ -152,8 +160,8 @@ class Plan {
       add(slot[i]);
       made.holds_arrays = made.holds_arrays || holds_arrays(slot[i]);
     }
-    if (index_of(slot) >= steps_.size()) steps_.resize(index_of(slot) + 1);
-    steps_[index_of(slot)] = made;
+    if (slot.index() >= steps_.size()) steps_.resize(slot.index() + 1);
+    steps_[slot.index()] = made;
   }
 
   const Table& table_;

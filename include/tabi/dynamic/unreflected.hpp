@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "tabi/check/explain.hpp"
+#include "tabi/check/path.hpp"
 #include "tabi/core/arena.hpp"
 #include "tabi/core/value.hpp"
 #include "tabi/dynamic/keyword_args.hpp"

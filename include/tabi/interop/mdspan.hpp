@@ -75,7 +75,7 @@ class MdspanMarshal<M, std::index_sequence<Axis...>> {
       BasicNdarray<Value,
                    Shape<AxisType<is_dynamic(Axis) ? i64{dynamic}
                                                    : static_cast<i64>(M::static_extent(Axis))>...>,
-                   (std::is_const_v<T> ? 0 : u64{writable_field}) |
+                   (std::is_const_v<T> ? 0 : static_cast<u64>(Writable)) |
                        (is_always_row_major() ? 0 : static_cast<u64>(Strided))>;
 
   TABI_INLINE static descriptor pack(const M& view) {

@@ -27,10 +27,10 @@ enum class Gil : u8 { hold, release };
 // has each of its TABI_EXPORTs. A tabi::Gil may follow the name.
 #define TABI_PYTHON_MODULE(...) TABI_PYTHON_MODULE_WITH(__VA_ARGS__, ::tabi::Gil::hold, )
 
-#define TABI_PYTHON_MODULE_WITH(name, gil, ...)                                      \
-  PyMODINIT_FUNC PyInit_##name() {                                                   \
-    static auto module =                                                             \
-        ::tabi::detail::py::define_module < (gil) == ::tabi::Gil::release > (#name); \
-    return PyModuleDef_Init(&module);                                                \
-  }                                                                                  \
+#define TABI_PYTHON_MODULE_WITH(name, gil, ...)                              \
+  PyMODINIT_FUNC PyInit_##name() {                                           \
+    constexpr bool releases = (gil) == ::tabi::Gil::release;                 \
+    static auto module = ::tabi::detail::py::define_module<releases>(#name); \
+    return PyModuleDef_Init(&module);                                        \
+  }                                                                          \
   static_assert(true)

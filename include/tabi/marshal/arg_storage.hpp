@@ -255,6 +255,55 @@ struct Items<D, T, std::index_sequence<I...>> {
   Parts<Item<I>...> stored;
 };
 
+// A call with many arguments builds their storage out of line. A function's symbol spells out its
+// template arguments, so each is also fetched by one that does not know the whole call's types.
+
+template <class F>
+struct OutOfLine : F {
+  template <class V>
+  TABI_OUTLINE OutOfLine(TabiValue& cell, V&& value, bool& ok)
+      : F(cell, std::forward<V>(value), ok) {}
+};
+
+template <int Source>
+struct ArgumentAt {
+  template <class V>
+  TABI_INLINE static decltype(auto) in(Part<size_t{Source}, V&>& given) {
+    if constexpr (IsKeyword<V&>) {
+      return keyword_value<false>(given.value);
+    } else {
+      return static_cast<V&>(given.value);
+    }
+  }
+};
+template <>
+struct ArgumentAt<left_out> {
+  static Null in(const auto& /*given*/) { return {}; }
+};
+
+template <class D, class T>
+concept WideCall =
+    Descriptor<D>::kind == Kind::args && !Descriptor<D>::output &&
+    Descriptor<D>::size > max_unrolled&& Placed<D, T>::plan.source[Descriptor<D>::size - 1] !=
+        other_keywords;
+
+template <class D, class T, size_t... I>
+  requires WideCall<D, T>
+struct Items<D, T, std::index_sequence<I...>> {
+  template <size_t J>
+  using Source = ArgumentAt<Placed<D, T>::plan.source[J]>;
+  template <size_t J>
+  using For =
+      ChooseStorageFor<unnamed_t<item_at<D, J>>, decltype(Source<J>::in(std::declval<T&>()))>;
+  static constexpr bool statically_checked = all_of({For<I>::statically_checked...});
+
+  TABI_INLINE Items(T& values, bool& ok)
+      : stored{{OutOfLine<typename For<I>::type>(cells[I], Source<I>::in(values), ok)}...} {}
+
+  TabiValue cells[sizeof...(I)];
+  Parts<OutOfLine<typename For<I>::type>...> stored;
+};
+
 template <class D, class T>
 struct RecordStorage {
   static constexpr bool standalone = Items<D, T>::standalone && std::is_trivially_destructible_v<T>;

@@ -86,7 +86,7 @@ struct RangeView {
   static constexpr bool writable = !std::is_const_v<std::remove_all_extents_t<range_data_t<T>>>;
   using type =
       BasicNdarray<typename Inner::Leaf, decltype(Shape<Outer>{} + typename Inner::Extents{}),
-                   writable ? u64{writable_field} : 0>;
+                   writable ? static_cast<u64>(Writable) : 0>;
 
   TABI_INLINE static type of(T& range) {
     auto* data = reinterpret_cast<typename type::pointer>(std::data(range));

@@ -14,7 +14,7 @@ namespace tabi::inline v2::detail {
 class Library {
  public:
   // `path` names a file; no search path is used. Errors do not repeat it.
-  TABI_HIDDEN TABI_COLD static Result<Library> open(const std::string& path) {
+  TABI_HIDDEN TABI_SMALL static Result<Library> open(const std::string& path) {
     const Result<LocatedFile> file = locate_file(path);
     if (!file) return failure_of(file);
 

@@ -30,7 +30,7 @@ inline FileStamp stamp_of(const struct stat& status) {
           modified.tv_nsec};
 }
 
-TABI_COLD Result<LocatedFile> locate_file(const std::string& path) {
+TABI_SMALL inline Result<LocatedFile> locate_file(const std::string& path) {
   const struct Free {
     char* text;
     ~Free() { std::free(text); }
@@ -66,7 +66,7 @@ inline u64 mapped_size([[maybe_unused]] const char* path) {
   return needed;
 }
 
-TABI_COLD Result<void*> open_library(const LocatedFile& file) {
+TABI_SMALL inline Result<void*> open_library(const LocatedFile& file) {
   const i64 size = file.stamp.size;
   if (const u64 needed = mapped_size(file.path.c_str()); needed > static_cast<u64>(size)) {
     return Failure{fail(ErrorCode::not_plugin, Text()

@@ -80,7 +80,9 @@ class CppWriter {
       case Kind::list: items(slot, "SList<", ">"); break;
       case Kind::dict: items(slot, "SDict<", ">"); break;
       case Kind::kwargs: items(slot, "Kwargs<", ">"); break;
-      default: items(slot, "STuple<", ">");
+      case Kind::tuple: items(slot, "STuple<", ">"); break;
+      case Kind::args:
+      case Kind::results: break;  // which no other slot holds
     }
   }
 
@@ -98,29 +100,21 @@ class CppWriter {
     }
     if (slot->any_rank) out_ << ", AnyRank";
     for (u32 i = 0; i < slot.size(); ++i) axis(*slot.table, slot.axis(i));
-
-    const Options& options = slot->options;
-    if (options.writable) out_ << ", Writable";
-    if (options.layout == Layout::strided) out_ << ", Strided";
-    if (options.layout == Layout::inner_contiguous) out_ << ", InnerContiguous";
-    if (options.alignment != 0) out_ << ", Aligned<" << options.alignment << '>';
-    if (options.device != DeviceRule::host) {
-      out_ << (options.device == DeviceRule::cuda ? ", Cuda" : ", AnyDevice");
-    }
+    each_option(slot->options, [this](const OptionField& field, u64 value) {
+      out_ << ", " << field.spelling(value).cpp;
+      if (field.form == OptionField::Form::bytes) out_ << '<' << value << '>';
+    });
     out_ << '>';
   }
 
   TABI_COLD void axis(const Table& table, const Axis& dim) {
     out_ << ", ";
-    for (u32 i = 0; i < dim.terms.count; ++i) {
-      literal(i == 0 ? "Dim<" : " + Dim<", table.symbol_name(table.term(dim, i)));
+    if (dim.terms.count == 0)
+      return static_cast<void>(dim.is_static() ? out_ << dim.constant : out_ << "Dyn");
+    print_infix(out_, table.expression(dim), " ", [&](u32 symbol) {
+      literal("Dim<", table.symbol_name(symbol));
       out_ << '>';
-    }
-    if (dim.constant == dynamic) {
-      out_ << "Dyn";
-    } else if (dim.constant != 0 || dim.is_static()) {
-      out_ << (dim.is_static() ? "" : " + ") << dim.constant;
-    }
+    });
   }
 
   Text& out_;

@@ -15,7 +15,7 @@ class DeclarationReader : Scanner {
  public:
   DeclarationReader(Source& source, Builder& out) : Scanner(source), out_(out) {}
 
-  bool signature() {
+  TABI_SMALL bool signature() {
     for (; !at_end(); at_ += utf8_length(rest())) {
       if (utf8_length(rest()) == 0) return expected("valid UTF-8");
     }
@@ -117,7 +117,7 @@ class DeclarationReader : Scanner {
     return name.empty() ? expected("a name") : require(":");
   }
 
-  bool type(Type& out, int depth) {
+  TABI_SMALL bool type(Type& out, int depth) {
     skip_space();
     const size_t start = at_;
     if (depth >= max_depth) return source_.too_deep(start);

@@ -3,13 +3,23 @@
 #include <string>
 
 #include "tabi/core/result.hpp"
-#include "tabi/signature/rewrite.hpp"
 #include "tabi/signature/signature.hpp"
 
 namespace tabi::inline v2 {
 
 enum class Dialect : u8 { tabi, iree };
 
+// For IREE this drops dim names, signs, options and the names of results, and refuses what has no
+// weaker form there.
+TABI_COLD_API Result<std::string> to_json(const Signature& signature, Dialect dialect);
+
+}  // namespace tabi::inline v2
+
+#ifdef TABI_DEFINITIONS
+
+#include "tabi/signature/rewrite.hpp"
+
+namespace tabi::inline v2 {
 namespace detail {
 
 // What of the slot itself IREE's reflection has no weaker form for; null if nothing.
@@ -30,7 +40,7 @@ inline TabiError* weaken_for_iree(Builder& copy, Slot slot, const std::string& p
         ErrorCode::unsupported,
         Text() << path << ": IREE's reflection cannot describe " << what << "; got " << slot, path);
   }
-  Node& node = copy.nodes[static_cast<u32>(slot.node - slot.table->nodes)];
+  Node& node = copy.nodes[slot.index()];
   if (slot->kind == Kind::array) node.dtype = slot.choice(0);
   if (node.dtype.code == kDLUInt) node.dtype.code = kDLInt;
   node.variable = no_symbol;
@@ -49,9 +59,7 @@ inline TabiError* weaken_for_iree(Builder& copy, Slot slot, const std::string& p
 
 }  // namespace detail
 
-// For IREE this drops dim names, signs, options and the names of results, and refuses what has no
-// weaker form there.
-inline Result<std::string> to_json(const Signature& signature, Dialect dialect) {
+TABI_COLD_API Result<std::string> to_json(const Signature& signature, Dialect dialect) {
   using namespace detail;
   if (dialect == Dialect::tabi) return to_json(signature);
   const Table& table = table_of(signature);
@@ -63,3 +71,5 @@ inline Result<std::string> to_json(const Signature& signature, Dialect dialect) 
 }
 
 }  // namespace tabi::inline v2
+
+#endif

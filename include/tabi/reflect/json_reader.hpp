@@ -47,7 +47,7 @@ class JsonReader : Scanner {
 
   size_t values_ = 0;
 
-  bool value(Json& out, int depth) {
+  TABI_SMALL bool value(Json& out, int depth) {
     skip_space();
     out.offset = at_;
     if (++values_ > max_json_values) return source_.too_many(at_, {max_json_values, "JSON value"});
@@ -67,7 +67,7 @@ class JsonReader : Scanner {
     return true;
   }
 
-  bool container(Json& out, int depth) {
+  TABI_SMALL bool container(Json& out, int depth) {
     if (depth >= max_json_depth) return source_.too_deep(at_);
     const bool object = text_[at_++] == '{';
     out.type = object ? Json::Type::object : Json::Type::array;
@@ -105,7 +105,7 @@ class JsonReader : Scanner {
     return digits();
   }
 
-  bool string(Json& out) {
+  TABI_SMALL bool string(Json& out) {
     out.type = Json::Type::string;
     for (++at_; !eat("\"");) {
       if (static_cast<u8>(peek()) < 0x20) return expected("a closing '\"'");

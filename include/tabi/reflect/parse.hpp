@@ -4,75 +4,94 @@
 #include <utility>
 
 #include "tabi/core/result.hpp"
+#include "tabi/signature/signature.hpp"
+
+namespace tabi::inline v2 {
+
+// Reads JSON reflection, in IREE's dialect or tabi's, or an `iree.abi.declaration`; either may be
+// escaped as in an MLIR file. A refusal gives line, column and cause.
+TABI_COLD_API Result<Signature> parse_signature(std::string_view text);
+
+namespace detail {
+
+// JSON alone, which is all that a plugin has. A program that only loads plugins is spared the rest.
+TABI_COLD_API Result<Signature> parse_json(std::string_view text);
+
+using Parser = Result<Signature> (*)(std::string_view text);
+
+}  // namespace detail
+}  // namespace tabi::inline v2
+
+#ifdef TABI_DEFINITIONS
+
 #include "tabi/reflect/declaration_reader.hpp"
 #include "tabi/reflect/json_reader.hpp"
 #include "tabi/reflect/mlir_string.hpp"
 #include "tabi/reflect/reflection_reader.hpp"
-#include "tabi/signature/signature.hpp"
 
 namespace tabi::inline v2 {
 namespace detail {
 
-inline bool read_signature(Source& source, Builder& builder) {
-  const std::string_view text = source.text();
-  const size_t first = text.find_first_not_of(" \t\r\n");
-  if (first != std::string_view::npos && text[first] != '{' && text[first] != '[') {
-    return DeclarationReader(source, builder).signature();
-  }
+TABI_SMALL inline bool read_json(Source& source, Builder& builder) {
   Json json;
   return JsonReader(source).document(json) && ReflectionReader(source, builder).signature(json);
 }
 
+TABI_SMALL inline bool read_any_form(Source& source, Builder& builder) {
+  if (!MlirString(source).unescape()) return false;
+  const std::string_view text = source.text();
+  const size_t first = text.find_first_not_of(" \t\r\n");
+  const bool json = first == std::string_view::npos || text[first] == '{' || text[first] == '[';
+  return json ? read_json(source, builder) : DeclarationReader(source, builder).signature();
+}
+
 // These keep the work of a call in proportion to its values.
-inline TabiError* check_limits(const Builder& built) {
+inline bool is_within_limits(Source& source, const Builder& built) {
   const Table table = built.table();
   size_t variables = 0;
   for (u32 i = 0; i < table.symbol_count; ++i) variables += table.symbols[i].is_type ? 1 : 0;
   NameIndex sums;
-  size_t terms = 0;
   for (u32 i = 0; i < built.axes.size(); ++i) {
-    const Axis& axis = table.axes[i];
-    if (!axis.is_sum()) continue;
-    sums.try_emplace({reinterpret_cast<const char*>(table.terms + axis.terms.first),
-                      axis.terms.count * sizeof(u32)});
-    if (axis.terms.count > terms) terms = axis.terms.count;
+    if (!table.axes[i].is_expression()) continue;
+    // A number that is added makes no new work for the solver.
+    Expression dim = table.expression(table.axes[i]);
+    if (dim.top().op == Op::add && dim.right().top().op == Op::number) dim = dim.left();
+    sums.try_emplace({reinterpret_cast<const char*>(dim.terms), dim.size * sizeof(Term)});
   }
-  const struct {
-    size_t found;
-    u32 most;
-    const char* what;
-  } counts[] = {{args_of(table).size(), max_args, "arguments"},
-                {results_of(table).size(), max_args, "results"},
-                {variables, max_variables, "type variables"},
-                {sums.size(), max_sums, "sums of different names"},
-                {terms, max_terms, "names in a sum"}};
-  for (const auto& [found, most, what] : counts) {
-    if (found <= most) continue;
-    return fail(ErrorCode::limit, Text() << "reflection: must have at most " << most << ' ' << what
-                                         << ", found " << found);
+  return source.within(args_of(table).size(), max_args, "arguments") &&
+         source.within(results_of(table).size(), max_args, "results") &&
+         source.within(variables, max_variables, "type variables") &&
+         source.within(sums.size(), max_sums, "sums of different names");
+}
+
+// `size` is that of the text as it was given.
+TABI_SMALL inline Result<Signature> parse(std::string_view text, size_t size,
+                                          bool (*read)(Source&, Builder&)) {
+  if (size > max_reflection_bytes) {
+    return Failure{fail(ErrorCode::limit, Text() << "reflection: size must be at most "
+                                                 << +max_reflection_bytes << " bytes, found "
+                                                 << size)};
   }
-  return nullptr;
+  Source source(text);
+  Builder builder;
+  if (!read(source, builder) || !is_within_limits(source, builder))
+    return Failure{source.take_error()};
+  return Signature({}, std::move(builder));
+}
+
+TABI_COLD_API Result<Signature> parse_json(std::string_view text) {
+  return parse(text, text.size(), read_json);
 }
 
 }  // namespace detail
 
-// Reads JSON reflection, in IREE's dialect or tabi's, or an `iree.abi.declaration`; either may be
-// escaped as in an MLIR file. A refusal gives line, column and cause.
-inline Result<Signature> parse_signature(std::string_view text) {
+TABI_COLD_API Result<Signature> parse_signature(std::string_view text) {
   using namespace detail;
-  if (text.size() > max_reflection_bytes) {
-    return Failure{fail(ErrorCode::limit, Text() << "reflection: size must be at most "
-                                                 << +max_reflection_bytes << " bytes, found "
-                                                 << text.size())};
-  }
   std::string transcoded;
-  Source source(without_bom(text, transcoded));
-  Builder builder;
-  if (!MlirString(source).unescape() || !read_signature(source, builder)) {
-    return Failure{source.take_error()};
-  }
-  if (TabiError* error = check_limits(builder)) return Failure{error};
-  return Signature({}, std::move(builder));
+  return parse(without_bom(text.substr(0, max_reflection_bytes), transcoded), text.size(),
+               read_any_form);
 }
 
 }  // namespace tabi::inline v2
+
+#endif

@@ -1,7 +1,6 @@
 // Turns a JSON tree into a signature. docs/reflection.md has the grammar.
 #pragma once
 
-#include <initializer_list>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -30,7 +29,7 @@ class ReflectionReader {
  public:
   ReflectionReader(Source& source, Builder& out) : source_(source), out_(out) {}
 
-  bool signature(const Json& root) {
+  TABI_SMALL bool signature(const Json& root) {
     if (!root.is(Type::object)) return expected(root, R"(an object with "a" and "r")");
     if (!has_unique_keys(root)) return false;
     if (const Json* version = member(root, "v"); version != nullptr && number(*version) != 1) {
@@ -97,7 +96,7 @@ class ReflectionReader {
                                  << ", found " << operands(tagged).size());
   }
 
-  bool items(u32 parent, Jsons list, Around around) {
+  TABI_SMALL bool items(u32 parent, Jsons list, Around around) {
     const Kind kind = out_.nodes[parent].kind;
     const u32 first = out_.add_items(parent, list.size());
     if (const size_t types = out_.nodes.size() - size_t{2}; types > max_slots) {
@@ -135,7 +134,7 @@ class ReflectionReader {
     return true;
   }
 
-  bool slot(u32 node, const Json& json, Around around) {
+  TABI_SMALL bool slot(u32 node, const Json& json, Around around) {
     if (around.depth >= max_depth) return source_.too_deep(json.offset);
     if (json.is(Type::null)) return true;
     if (json.is(Type::string)) return primitive(node, json, around);
@@ -202,7 +201,7 @@ class ReflectionReader {
     return true;
   }
 
-  bool array(u32 index, const Json& json, Around around) {
+  TABI_SMALL bool array(u32 index, const Json& json, Around around) {
     Jsons rest = operands(json);
     if (rest.size() < 2) {
       return refuse(json, Text() << R"("ndarray" needs an element type and a rank)");
@@ -266,57 +265,85 @@ class ReflectionReader {
 
   bool axis(Axis& out, const Json& json) {
     if (json.is(Type::null)) return true;
-    const bool is_sum = is_tagged(json, "sum");
-    out = {0, {out_.terms.size(), 0}};
-    for (const Json& term : is_sum ? operands(json) : Jsons(&json, 1)) {
-      if (is_name(term)) {
-        const auto [entry, added] = dims_.try_emplace(term.text);
-        if (added) entry->second = out_.add_dim(term.text);
-        out.terms.count += out_.terms.append(&entry->second, 1).count;
-      } else if (number(term) >= 0 && number(term) <= INT64_MAX - out.constant) {
-        out.constant += number(term);
-      } else {
-        return expected(term, is_sum ? "a name or a whole number from 0 up"
-                                     : "a dim: a whole number from 0 up, null, a name or a sum");
+    out.constant = number(json);
+    if (out.is_static()) return true;
+    const Operator* op = operator_in(json);
+    if (op == nullptr && !is_name(json)) {
+      return expected(json, "a dim: a whole number from 0 up, null, a name or a sum");
+    }
+    if (op == nullptr) return out = out_.add_axis(dim_named(json)), true;
+    size_t names = 0;
+    Chain chain(op->op);
+    if (!operation(chain, json, 1, names)) return false;
+    out = out_.add_axis(chain.finish());
+    return source_.within(names, max_terms, "names in a sum");
+  }
+
+  static const Operator* operator_in(const Json& json) {
+    for (const Operator& op : operators) {
+      if (is_tagged(json, op.json)) return &op;
+    }
+    return nullptr;
+  }
+
+  u32 dim_named(const Json& name) {
+    const auto [entry, added] = dims_.try_emplace(name.text);
+    if (added) entry->second = out_.add_dim(name.text);
+    return entry->second;
+  }
+
+  // Adds the operands of `json` to `chain`. Past the limit, it only counts their names.
+  TABI_SMALL bool operation(Chain& chain, const Json& json, int depth, size_t& names) {
+    if (depth > max_expression_depth) {
+      return source_.too_many(json.offset, {max_expression_depth, "nested operator"});
+    }
+    for (const Json& operand : operands(json)) {
+      Term leaf{Op::number, 0, number(operand)};
+      if (const Operator* op = operator_in(operand)) {
+        Chain inner(op->op);
+        if (!operation(inner, operand, depth + 1, names)) return false;
+        if (names <= max_terms) chain.add(inner.finish());
+      } else if (is_name(operand)) {
+        leaf = {Op::name, dim_named(operand), 0};
+        if (++names <= max_terms) chain.add({&leaf, 1});
+      } else if (leaf.number < 0 || !chain.add({&leaf, 1})) {
+        return expected(operand, "a name or a whole number from 0 up");
       }
     }
-    return !is_sum || out.terms.count != 0 || refuse(json, Text() << "a sum needs a name");
+    return chain.has_names() || names > max_terms ||
+           refuse(json, Text() << "a " << json.items[0].text << " needs a name");
   }
 
-  template <class Option>
-  bool one_of(Option& out, const Json& json, std::initializer_list<Option> all) {
-    Text names;
-    for (const Option option : all) {
-      out = option;
-      if (json.is_string(option_name(option))) return true;
-      names << (names.view().empty() ? "one of " : ", ") << Quoted{option_name(option)};
+  bool option(u64& value, const OptionField& field, const Json& json) {
+    if (field.form == OptionField::Form::flag) {
+      value = json.text == "true" ? 1 : 0;
+      return json.is(Type::boolean) || expected(json, "true or false");
     }
-    return expected(json, names.view());
-  }
-
-  bool option(Options& out, const Json& key, const Json& value) {
-    if (key.text == "layout") {
-      return one_of(out.layout, value,
-                    {Layout::row_major, Layout::inner_contiguous, Layout::strided});
+    if (field.form == OptionField::Form::bytes) {
+      value = static_cast<u64>(number(json));
+      return is_valid_alignment(value) || expected(json, "a power of two up to 2^30");
     }
-    if (key.text == "device") {
-      return one_of(out.device, value, {DeviceRule::host, DeviceRule::cuda, DeviceRule::any});
+    Text words;
+    for (value = 0; value < std::size(field.values); ++value) {
+      if (json.is_string(field.values[value].json)) return true;
+      words << (value == 0 ? "one of " : ", ") << Quoted{field.values[value].json};
     }
-    if (key.text == "writable") {
-      out.writable = value.text == "true";
-      return value.is(Type::boolean) || expected(value, "true or false");
-    }
-    // An option that is not understood is a check that would not be made.
-    if (key.text != "align") return refuse(key, Text() << "unknown option " << key);
-    out.alignment = static_cast<u32>(number(value));
-    return is_valid_alignment(static_cast<u64>(number(value))) ||
-           expected(value, "a power of two up to 2^30");
+    return expected(json, words.view());
   }
 
   bool options(Options& out, const Json& object) {
+    u64 bits = 0;
     for (size_t i = 0; i < object.items.size(); i += 2) {
-      if (!option(out, object.items[i], object.items[i + 1])) return false;
+      const Json& key = object.items[i];
+      const OptionField* field = option_fields;
+      while (field != std::end(option_fields) && key.text != field->key) ++field;
+      // An option that is not understood is a check that would not be made.
+      if (field == std::end(option_fields)) return refuse(key, Text() << "unknown option " << key);
+      u64 value = 0;
+      if (!option(value, *field, object.items[i + 1])) return false;
+      bits |= value << field->shift;
     }
+    out = decode_options(bits);
     return has_unique_keys(object);
   }
 

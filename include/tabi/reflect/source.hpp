@@ -1,6 +1,7 @@
 // Text being parsed, and how a parser reports a place in it.
 #pragma once
 
+#include <charconv>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -69,6 +70,14 @@ class Source {
                   ErrorCode::limit);
   }
 
+  // For a limit on the whole signature, which no one place exceeds.
+  TABI_COLD bool within(size_t found, u32 most, const char* what) {
+    if (found <= most || error_) return found <= most;
+    error_ = Ref(fail(ErrorCode::limit, Text() << "reflection: must have at most " << most << ' '
+                                               << what << ", found " << found));
+    return false;
+  }
+
   TABI_COLD bool too_deep(size_t offset) {
     return refuse(offset, Text() << "nesting must be at most " << +max_depth << " levels deep",
                   ErrorCode::limit);
@@ -93,13 +102,11 @@ constexpr int hex_value(char c) {
 }
 
 // The value of a string of decimal digits; -1 if it is anything else, or above INT64_MAX.
-constexpr i64 whole_number(std::string_view digits) {
-  i64 value = digits.empty() ? -1 : 0;
-  for (const char c : digits) {
-    if (!is_digit(c) || value > (INT64_MAX - (c - '0')) / 10) return -1;
-    value = (10 * value) + (c - '0');
-  }
-  return value;
+inline i64 whole_number(std::string_view digits) {
+  i64 value = -1;
+  const char* end = digits.data() + digits.size();
+  const bool whole = std::from_chars(digits.data(), end, value).ptr == end;
+  return whole && !digits.starts_with('-') ? value : -1;
 }
 
 constexpr bool is_surrogate_pair(u32 high, u32 low) {

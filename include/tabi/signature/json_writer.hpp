@@ -17,18 +17,16 @@ constexpr std::string_view json_tag(Kind kind) {
     case Kind::kwargs: return "sdict_kwargs";
     case Kind::list_of: return "py_homogeneous_list";
     case Kind::dict_of: return "dict_of";
-    default: return "";
+    case Kind::null:
+    case Kind::any:
+    case Kind::scalar:
+    case Kind::string:
+    case Kind::handle:
+    case Kind::array:
+    case Kind::args:
+    case Kind::results: break;
   }
-}
-
-constexpr std::string_view option_name(Layout layout) {
-  if (layout == Layout::row_major) return "row_major";
-  return layout == Layout::strided ? "strided" : "inner_contiguous";
-}
-
-constexpr std::string_view option_name(DeviceRule place) {
-  if (place == DeviceRule::host) return "host";
-  return place == DeviceRule::cuda ? "cuda" : "any";
+  return "";
 }
 
 class JsonWriter {
@@ -91,7 +89,14 @@ class JsonWriter {
         string(slot.label());
         break;
       case Kind::array: array(slot); break;
-      default:
+      case Kind::list_of:
+      case Kind::dict_of:
+      case Kind::list:
+      case Kind::tuple:
+      case Kind::dict:
+      case Kind::kwargs:
+      case Kind::args:
+      case Kind::results:
         out_ << '[';
         string(json_tag(slot->kind));
         items(slot, ",");
@@ -122,30 +127,31 @@ class JsonWriter {
   }
 
   constexpr void axis(const Table& table, const Axis& dim) {
-    out_ << (dim.is_sum() ? R"(,["sum")" : "");
-    for (u32 i = 0; i < dim.terms.count; ++i) {
-      out_ << ',';
-      string(table.symbol_name(table.term(dim, i)));
-    }
-    if (dim.constant == dynamic) {
-      out_ << ",null";
-    } else if (dim.constant != 0 || dim.is_static()) {
-      out_ << ',' << dim.constant;
-    }
-    out_ << (dim.is_sum() ? "]" : "");
+    if (dim.terms.count != 0) return expression(table, table.expression(dim));
+    dim.is_static() ? out_ << ',' << dim.constant : out_ << ",null";
+  }
+
+  constexpr void expression(const Table& table, Expression dim) {
+    const Term& top = dim.top();
+    out_ << ',';
+    if (top.op == Op::name) return string(table.symbol_name(top.index));
+    if (top.op == Op::number) return static_cast<void>(out_ << top.number);
+    out_ << "[\"" << operator_for(top.op).json << '"';
+    dim.each_operand(top.op, [&](Expression operand) { expression(table, operand); });
+    out_ << ']';
   }
 
   constexpr void options(const Options& set) {
-    if (set == Options{}) return;
     const char* separator = ",{";
-    const auto key = [&](const char* name) -> Text& {
-      return out_ << std::exchange(separator, ",") << '"' << name << "\":";
-    };
-    if (set.writable) key("writable") << "true";
-    if (set.layout != Layout::row_major) key("layout") << '"' << option_name(set.layout) << '"';
-    if (set.alignment != 0) key("align") << set.alignment;
-    if (set.device != DeviceRule::host) key("device") << '"' << option_name(set.device) << '"';
-    out_ << '}';
+    each_option(set, [&](const OptionField& field, u64 value) {
+      out_ << std::exchange(separator, ",") << '"' << field.key << "\":";
+      switch (field.form) {
+        case OptionField::Form::flag: out_ << "true"; break;
+        case OptionField::Form::word: string(field.spelling(value).json); break;
+        case OptionField::Form::bytes: out_ << value;
+      }
+    });
+    if (encode_options(set) != 0) out_ << '}';
   }
 
   Text& out_;

@@ -3,9 +3,11 @@
 #pragma once
 
 #include <string_view>
-#include <utility>
 
 #include "tabi/core/dtype.hpp"
+#include "tabi/signature/buffer.hpp"
+#include "tabi/signature/expression.hpp"
+#include "tabi/signature/options.hpp"
 
 namespace tabi::inline v2::detail {
 
@@ -32,77 +34,58 @@ constexpr bool is_keyed(Kind kind) { return kind == Kind::dict || kind == Kind::
 constexpr bool is_open(Kind kind) { return kind == Kind::list_of || kind == Kind::dict_of; }
 constexpr bool has_items(Kind kind) { return is_record(kind) || is_open(kind); }
 
-// From the strictest to the loosest.
-enum class Layout : u8 { row_major, inner_contiguous, strided };
-enum class DeviceRule : u8 { host, cuda, any };
-
-struct Options {
-  bool writable = false;
-  Layout layout = Layout::row_major;
-  DeviceRule device = DeviceRule::host;
-  u32 alignment = 0;  // beyond the element's own
-
-  friend constexpr bool operator==(const Options&, const Options&) = default;
-};
-
-constexpr bool is_valid_alignment(u64 bytes) {
-  return bytes != 0 && (bytes & (bytes - 1)) == 0 && bytes <= (1U << 30);
-}
-
-// Part of one of a Table's arrays.
-struct Range {
-  u32 first = 0;
-  u32 count = 0;
-};
-
 enum : i32 { dynamic = -1, no_symbol = -1 };
 
-// The sum of `constant` and the dims in `terms`. With no terms, `constant` may be `dynamic`.
+// One dim of an array: a number, an expression, or any extent.
 struct Axis {
-  i64 constant = dynamic;
-  Range terms;
+  constexpr bool is_static() const { return constant != dynamic; }
+  constexpr bool is_name() const { return terms.count == 1; }
+  constexpr bool is_expression() const { return terms.count > 1; }
 
-  constexpr bool is_static() const { return terms.count == 0 && constant != dynamic; }
-  constexpr bool is_name() const { return terms.count == 1 && constant == 0; }
-  constexpr bool is_sum() const { return terms.count != 0 && !is_name(); }
+  i64 constant = dynamic;
+  Range terms;  // none unless it has names
 };
 
-// A dim name or a type variable.
+// A dim's name or a type variable. Each has one value throughout a call.
 struct Symbol {
-  Range name;
-  Range choices;  // none: any element type
+  Range name;     // text
+  Range choices;  // of a type variable; none for any element type
   bool is_type = false;
 };
 
+// One slot: a parameter, a result, or an item of one.
 struct Node {
   Kind kind = Kind::null;
-  bool named = false;
-  bool optional = false;
-  bool owned = false;  // on the arrays and Anys of arguments only; results always are
-  bool any_rank = false;
-  bool async = false;  // on the arguments of a declaration
-  bool raw = false;    // in a declaration, storage that is a bare buffer and no view
-  DType dtype;         // of zero bits for an array of a type variable, or of anything
-  Options options;
-  i32 variable = no_symbol;
-  i32 stores = -1;  // in a declaration, the result that this argument is the storage for
-  Range name;
-  Range label;  // a handle's type
-  Range items;  // nodes, or an array's axes
+  bool named = false;        // `name` counts, even if it is empty
+  bool optional = false;     // it may be null
+  bool owned = false;        // an argument's array or Any that the callee keeps; results always are
+  bool any_rank = false;     // an array with any number of axes
+  bool async = false;        // on the arguments of an IREE declaration
+  bool raw = false;          // in such a declaration, storage that is a bare buffer and no view
+  DType dtype;               // a scalar's or an element's; of zero bits for a variable, or for any
+  Options options;           // an array's
+  i32 variable = no_symbol;  // the symbol of an array's element type
+  i32 stores = -1;           // in a declaration, the result that this argument is the storage for
+  Range name;                // text
+  Range label;               // text: a handle's type
+  Range items;               // nodes, or an array's axes
 };
 
+// Ranges and symbols are indices into these.
 struct Table {
+  constexpr std::string_view string(Range range) const { return {text + range.first, range.count}; }
+  constexpr Expression expression(const Axis& axis) const {
+    return {terms + axis.terms.first, axis.terms.count};
+  }
+  constexpr std::string_view symbol_name(u32 symbol) const { return string(symbols[symbol].name); }
+
   const Node* nodes;  // the arguments, the results, then the rest
   const Axis* axes;
-  const u32* terms;  // symbols
+  const Term* terms;
   const Symbol* symbols;
   const DType* choices;
   const char* text;
   u32 symbol_count;
-
-  constexpr std::string_view string(Range range) const { return {text + range.first, range.count}; }
-  constexpr u32 term(const Axis& axis, u32 i) const { return terms[axis.terms.first + i]; }
-  constexpr std::string_view symbol_name(u32 symbol) const { return string(symbols[symbol].name); }
 };
 
 // A node, and the table that it refers to.
@@ -111,6 +94,7 @@ struct Slot {
   const Node* node;
 
   constexpr const Node* operator->() const { return node; }
+  constexpr u32 index() const { return static_cast<u32>(node - table->nodes); }
   constexpr std::string_view name() const { return table->string(node->name); }
   constexpr std::string_view label() const { return table->string(node->label); }
   // Items, or axes.
@@ -129,10 +113,11 @@ struct Slot {
     if (has_variable()) return table->symbols[variable()].choices.count;
     return node->dtype.bits != 0 ? 1 : 0;
   }
-  constexpr DType choice(u32 i) const {
-    return has_variable() ? table->choices[table->symbols[variable()].choices.first + i]
-                          : node->dtype;
+  constexpr const DType* choices() const {
+    return has_variable() ? table->choices + table->symbols[variable()].choices.first
+                          : &node->dtype;
   }
+  constexpr DType choice(u32 i) const { return choices()[i]; }
   constexpr bool admits(DType dtype) const {
     for (u32 i = 0; i < choice_count(); ++i) {
       if (choice(i) == dtype) return true;
@@ -146,7 +131,7 @@ constexpr Slot results_of(const Table& table) { return {&table, table.nodes + 1}
 
 // Whether `test` holds for the slot or for any inside it.
 template <class Test>
-constexpr bool any_slot(Slot slot, Test test) {
+TABI_OUTLINE constexpr bool any_slot(Slot slot, Test test) {
   if (test(slot)) return true;
   for (u32 i = 0; has_items(slot->kind) && i < slot.size(); ++i) {
     if (any_slot(slot[i], test)) return true;
@@ -158,55 +143,14 @@ constexpr bool has_keys(Slot root) {
   return any_slot(root, [](Slot slot) { return is_keyed(slot->kind); });
 }
 
-constexpr bool has_sums(Slot root) {
+constexpr bool has_expressions(Slot root) {
   return any_slot(root, [](Slot slot) {
     for (u32 i = 0; slot->kind == Kind::array && i < slot.size(); ++i) {
-      if (slot.axis(i).is_sum()) return true;
+      if (slot.axis(i).is_expression()) return true;
     }
     return false;
   });
 }
-
-// A std::vector that works while compiling with every supported library, at less cost to include.
-template <class T>
-class Buffer {
- public:
-  constexpr Buffer() = default;
-  constexpr Buffer(const Buffer& other) { append(other.data_, other.size_); }
-  constexpr Buffer(Buffer&& other) noexcept
-      : data_(std::exchange(other.data_, nullptr)),
-        size_(std::exchange(other.size_, 0)),
-        capacity_(std::exchange(other.capacity_, 0)) {}
-  Buffer& operator=(Buffer) = delete;
-  constexpr ~Buffer() { delete[] data_; }
-
-  constexpr T* data() const { return data_; }
-  constexpr u32 size() const { return size_; }
-  constexpr T& operator[](u32 i) const { return data_[i]; }
-
-  constexpr Range extend(size_t count) {
-    const Range added{size_, static_cast<u32>(count)};
-    if (added.count > capacity_ - size_) {
-      T* data = new T[(2 * (size_ + count)) + 8]();
-      for (u32 i = 0; i < size_; ++i) data[i] = data_[i];
-      delete[] std::exchange(data_, data);
-      capacity_ = (2 * (size_ + added.count)) + 8;
-    }
-    size_ += added.count;
-    return added;
-  }
-
-  constexpr Range append(const T* values, size_t count) {
-    const Range added = extend(count);
-    for (u32 i = 0; i < added.count; ++i) data_[added.first + i] = values[i];
-    return added;
-  }
-
- private:
-  T* data_ = nullptr;
-  u32 size_ = 0;
-  u32 capacity_ = 0;
-};
 
 // A Table under construction. Adding to it moves its nodes, so they are known by index.
 struct Builder {
@@ -239,6 +183,12 @@ struct Builder {
     return symbols.append(&symbol, 1).first;
   }
 
+  constexpr Axis add_axis(Expression dim) { return {dynamic, terms.append(dim.terms, dim.size)}; }
+  constexpr Axis add_axis(u32 symbol) {
+    const Term name{Op::name, symbol, 0};
+    return add_axis({&name, 1});
+  }
+
   constexpr u32 add_variable(std::string_view name, const DType* types, size_t count) {
     const Symbol symbol{add_text(name), choices.append(types, count), true};
     return symbols.append(&symbol, 1).first;
@@ -260,7 +210,7 @@ struct Builder {
 
   Buffer<Node> nodes;
   Buffer<Axis> axes;
-  Buffer<u32> terms;
+  Buffer<Term> terms;
   Buffer<Symbol> symbols;
   Buffer<DType> choices;
   Buffer<char> text;

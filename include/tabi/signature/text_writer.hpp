@@ -2,7 +2,6 @@
 #pragma once
 
 #include "tabi/core/text.hpp"
-#include "tabi/signature/json_writer.hpp"
 #include "tabi/signature/table.hpp"
 
 namespace tabi::inline v2::detail {
@@ -14,14 +13,10 @@ struct AxisText {
 
 TABI_COLD void print(Text& out, AxisText text) {
   const Axis& axis = text.axis;
-  for (u32 i = 0; i < axis.terms.count; ++i) {
-    out << (i == 0 ? "" : "+") << Escaped{text.table->symbol_name(text.table->term(axis, i))};
-  }
-  if (axis.constant == dynamic) {
-    out << '?';
-  } else if (axis.constant != 0 || axis.is_static()) {
-    out << (axis.is_static() ? "" : "+") << axis.constant;
-  }
+  if (axis.terms.count == 0)
+    return static_cast<void>(axis.is_static() ? out << axis.constant : out << '?');
+  print_infix(out, text.table->expression(axis), "",
+              [&](u32 symbol) { out << Escaped{text.table->symbol_name(symbol)}; });
 }
 
 // The element types that an array admits: "f16|bf16".
@@ -36,11 +31,17 @@ TABI_COLD void print(Text& out, Choices choices) {
   }
 }
 
+TABI_COLD void print_options(Text& out, const Options& options, bool after_shape) {
+  each_option(options, [&](const OptionField& field, u64 value) {
+    if (field.follows_shape != after_shape) return;
+    out << (after_shape ? " " : "") << field.spelling(value).text;
+    if (field.form == OptionField::Form::bytes) out << '<' << value << '>';
+    out << (after_shape ? "" : " ");
+  });
+}
+
 TABI_COLD void print_array(Text& out, Slot slot) {
-  const Options& options = slot->options;
-  if (options.writable) out << "writable ";
-  if (options.layout != Layout::row_major) out << option_name(options.layout) << ' ';
-  if (options.alignment != 0) out << "aligned<" << options.alignment << "> ";
+  print_options(out, slot->options, false);
   if (slot.has_variable()) {
     out << Escaped{slot.table->symbol_name(slot.variable())} << '<' << Choices{slot} << '>';
   } else {
@@ -50,10 +51,7 @@ TABI_COLD void print_array(Text& out, Slot slot) {
   for (u32 i = 0; i < slot.size(); ++i) {
     out << (i == 0 ? "" : ",") << AxisText{slot.table, slot.axis(i)};
   }
-  out << ']';
-  if (options.device != DeviceRule::host) {
-    out << (options.device == DeviceRule::cuda ? " on cuda" : " on any device");
-  }
+  print_options(out << ']', slot->options, true);
 }
 
 // Without the slot's own name.

@@ -9,6 +9,8 @@
 
 #include "tabi/dynamic/bridge.hpp"
 #include "tabi/dynamic/dyn_function.hpp"
+#include "tabi/dynamic/rebuild.hpp"
+#include "tabi/reflect/parse.hpp"
 #include "tabi/trace/walk.hpp"
 
 namespace tabi::inline v2 {
@@ -38,7 +40,7 @@ class Wrapped {
     if (callee.abi().signature == nullptr) return Wrapped(callee, callee, std::nullopt);
     const Result<Signature> own = parse_signature(callee.reflection());
     if (!own) return blame(callee, failure_of(own).error);
-    const Result<Bound> checked = adapt_as_is(enforced_part(callee, *own), callee, {}, &*own);
+    const Result<Bound> checked = adapt_as_is(enforced_part(callee, *own), callee, &*own);
     if (!checked) return blame(callee, failure_of(checked).error);
     return Wrapped(callee, checked->callee, *own);
   }

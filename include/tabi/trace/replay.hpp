@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "tabi/signature/rewrite.hpp"
 #include "tabi/trace/difference.hpp"
 #include "tabi/trace/observe.hpp"
 #include "tabi/trace/recording.hpp"
@@ -26,7 +27,8 @@ inline Signature without_placement(const Signature& signature, bool keep_writabl
   for (u32 i = 0; i < copy.nodes.size(); ++i) {
     if (copy.nodes[i].kind == Kind::array) {
       const bool writable = keep_writable && copy.nodes[i].options.writable;
-      copy.nodes[i].options = {writable, Layout::strided, DeviceRule::any, 0};
+      copy.nodes[i].options = {
+          .writable = writable, .layout = Layout::strided, .device = DeviceRule::any};
     }
   }
   return {{}, std::move(copy)};
@@ -52,10 +54,8 @@ struct Staged {
       const Options& options = at.slot->options;
       const bool upload = options.device != DeviceRule::host && is_set(required_device(abi));
       const DLTensor& t = *from.as.tensor;
-      i64 stride = 0;
-      if (!upload && misalignment(t, alignment_of(options, t.dtype)) == 0 &&
-          misplaced_axis(t, dense_axes(options.layout, t.ndim), stride) < 0)
-        return nullptr;
+      const Problem problem = misfit_of(rule_of(at.slot), from, check_memory).problem;
+      if (!upload && problem != Problem::stride && problem != Problem::alignment) return nullptr;
       const DLTensor like = blank_tensor(upload ? context.device : cpu(), t.dtype,
                                          {t.shape, static_cast<size_t>(t.ndim)});
       Cell made;

@@ -3,6 +3,8 @@
 
 #include <optional>
 
+#include "tabi/check/path.hpp"
+#include "tabi/check/quick.hpp"
 #include "tabi/dynamic/plan.hpp"
 #include "tabi/signature/signature.hpp"
 

@@ -6,23 +6,31 @@
 namespace tabi::inline v2 {
 namespace detail {
 
-// An Adapter's entry with compiled checks. It leaves to the Adapter what they do not recognise.
+// An Adapter's entry with the declared signature's fast path.
 template <class Sig, bool Trusted>
 TABI_HIDDEN TabiError* guard(void* state, const TabiContext* context, const TabiValue* args,
                              size_t arg_count, TabiValue* results, size_t result_count) noexcept {
   using Data = typename CallOf<Sig>::Data;
+  const auto& adapter = *static_cast<const AdapterHead*>(state);
   FastCheck<Data> fast_check;
   if (!(Trusted || has_valid_counts<Data, true>(context, args, arg_count, results, result_count)) ||
       !fast_check.template args<Trusted>(context, args)) [[unlikely]] {
-    return Adapter::entry(state, context, args, arg_count, results, result_count);
+    return adapter.general(state, context, args, arg_count, results, result_count);
   }
-  const Adapter::Inner& inner = static_cast<const Adapter*>(state)->inner;
-  TabiError* error =
-      call_unchecked(inner.call, inner.state, context, args, arg_count, results, result_count);
+  TabiError* error = call_unchecked(adapter.inner, adapter.inner_state, context, args, arg_count,
+                                    results, result_count);
   if (error != nullptr || fast_check.template results<false>(results)) [[likely]] {
     return error;
   }
   return conclude_call(Data::table, context, args, results);
+}
+
+template <class Sig>
+Result<Function<Sig>> bind_typed(const Callee& callee, Parser parse, UncheckedNames names) {
+  const Result<Bound> bound =
+      adapt(signature_of<Sig>(), callee, parse, names, {guard<Sig, false>, guard<Sig, true>});
+  if (!bound) return blame(callee, failure_of(bound).error);
+  return Function<Sig>(Unchecked{}, *bound);
 }
 
 }  // namespace detail
@@ -31,11 +39,7 @@ TABI_HIDDEN TabiError* guard(void* state, const TabiContext* context, const Tabi
 template <class Sig>
 Result<Function<Sig>> bind_function(const Callee& callee,
                                     UncheckedNames names = UncheckedNames::warn) {
-  using namespace detail;
-  const Result<Bound> bound =
-      adapt(signature_of<Sig>(), callee, names, {guard<Sig, false>, guard<Sig, true>});
-  if (!bound) return blame(callee, failure_of(bound).error);
-  return Function<Sig>(Unchecked{}, *bound);
+  return detail::bind_typed<Sig>(callee, parse_signature, names);
 }
 
 }  // namespace tabi::inline v2

@@ -14,7 +14,7 @@ namespace detail {
 
 template <class D>
 using writable_t = BasicNdarray<typename Descriptor<D>::Element, typename Descriptor<D>::Extents,
-                                Descriptor<D>::option_bits | writable_field>;
+                                Descriptor<D>::option_bits | static_cast<u64>(Writable)>;
 
 TABI_OUTLINE TabiError* allocate_for(Cell& out, Slot slot, const Context& context, DType dtype,
                                      std::span<const i64> shape) {

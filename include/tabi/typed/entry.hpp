@@ -52,9 +52,9 @@ TABI_INLINE bool has_valid_counts(const TabiContext* context, const TabiValue* a
 // All but the fast path, out of line and shared by every signature
 
 // For a call with a null pointer or a wrong count.
-TABI_COLD TabiError* refuse_counts(const Table& table, const TabiContext* context,
-                                   const TabiValue* args, size_t arg_count,
-                                   const TabiValue* results, size_t result_count) noexcept {
+TABI_COLD TabiError* refuse_call(const Table& table, const TabiContext* context,
+                                 const TabiValue* args, size_t arg_count, const TabiValue* results,
+                                 size_t result_count) noexcept {
   TabiError* error = check_counts(context, results, result_count, results_of(table).size());
   return error != nullptr ? error : check_args(table, context, args, arg_count);
 }
@@ -102,7 +102,7 @@ class TABI_HIDDEN Entry {
 
  public:
   static constexpr TabiFunction describe(const char* name, void* state) {
-    return {sizeof(TabiFunction),  name,      Reflection<Data>::json.data,
+    return {sizeof(TabiFunction),  name,      Reflection<Data>::json.data(),
             call<false>,           state,     result_count,
             TABI_FUNCTION_CHECKED, call<true>};
   }
@@ -113,7 +113,7 @@ class TABI_HIDDEN Entry {
                          size_t args_given, TabiValue* results, size_t results_given) noexcept {
     if (!Trusted && !has_valid_counts<Data, reads_context>(context, args, args_given, results,
                                                            results_given)) [[unlikely]] {
-      return refuse_counts(Data::table, context, args, args_given, results, results_given);
+      return refuse_call(Data::table, context, args, args_given, results, results_given);
     }
     if (!reads_context) context = nullptr;
 

@@ -96,7 +96,7 @@ struct Caller {
       const Cells given(args.cells, arg_count);
       const Cells wanted(buffers.cells, result_count);
       if (TabiError* error =
-              ok ? IntoCall(Call::Data::table, context, given, wanted).call(callee.abi())
+              ok ? detail::call_into(callee.abi(), Call::Data::table, context, given, wanted)
                  : no_memory()) {
         return blame(callee, error);
       }
@@ -186,8 +186,8 @@ struct Expiring<Function<Sig>> : ExpiringBase<Function<Sig>> {
 };
 
 template <class A, class B>
-concept SameSignature = std::string_view(Reflection<typename CallOf<A>::Data>::json.data) ==
-                        std::string_view(Reflection<typename CallOf<B>::Data>::json.data);
+concept SameSignature = std::string_view(Reflection<typename CallOf<A>::Data>::json.data()) ==
+                        std::string_view(Reflection<typename CallOf<B>::Data>::json.data());
 
 template <class F>
 struct Stored {

@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "tabi/convert/cast.hpp"
+#include "tabi/convert/astype.hpp"
 #include "tabi/core/copy.hpp"
 
 namespace tabi::inline v2 {

@@ -190,8 +190,7 @@ class ArrayReader {
     if (axis < known_) return shape_[axis] == extent;
     if (rank_ >= 0 || axis == max_rank) return false;
     shape_[known_++] = extent;
-    is_too_large_ = extent > max_listed_elements / items_;
-    if (!is_too_large_ && extent != 0) items_ *= extent;
+    is_too_large_ = !items_.add_axis(extent);
     return !is_too_large_;
   }
   bool fits(int axis, std::span<const i64> last_axes) {
@@ -205,10 +204,7 @@ class ArrayReader {
   // The Converter has the words for a leaf that does not fit, unless arrays come before it.
   TABI_COLD TabiError* misfit(PyObject* object, const Spot& spot, const TabiValue& cell) {
     if (is_too_large_) {
-      return reader_.refuse(ErrorCode::limit,
-                            Text() << "must have at most " << +max_listed_elements
-                                   << " items in all to be built from lists",
-                            whole_, root_);
+      return reader_.refuse(ErrorCode::limit, Text() << items_, whole_, root_);
     }
     is_ragged_ = true;
     if (!needs_numpy_) return nullptr;
@@ -229,7 +225,7 @@ class ArrayReader {
   bool is_array_;
   DType wanted_ = dtype_of<i64>;
   int detours_ = 0;
-  i64 items_ = 1;
+  ListedItems items_;
   int known_ = 0;  // axes
   int rank_ = -1;  // until the first leaf
   bool needs_numpy_ = false;

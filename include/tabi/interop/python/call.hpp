@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "tabi/dynamic/dyn_function.hpp"
+#include "tabi/dynamic/target.hpp"
 #include "tabi/interop/python/fast_reader.hpp"
 
 namespace tabi::inline v2::detail {
@@ -16,7 +16,7 @@ namespace tabi::inline v2::detail {
 struct DynParts {
   explicit DynParts(DynFunction function)
       : whole(std::move(function)),
-        target(whole.target_->value),
+        target(static_cast<const DynTarget&>(*whole.target_)),
         context(to_abi(whole.context_)),
         convert(whole.convert_),
         outputs(whole.outputs_ ? &*whole.outputs_ : nullptr) {}

@@ -20,8 +20,8 @@ class Keys {
   // False with an exception.
   bool add(Slot slot) {
     if (slot->named) {
-      if (index_of(slot) >= keys_.size()) keys_.resize(index_of(slot) + 1);
-      keys_[index_of(slot)] = new_key(slot.name());
+      if (slot.index() >= keys_.size()) keys_.resize(slot.index() + 1);
+      keys_[slot.index()] = new_key(slot.name());
       if (of(slot) == nullptr) return false;
     }
     for (u32 i = 0; has_items(slot->kind) && i < slot.size(); ++i) {
@@ -31,11 +31,9 @@ class Keys {
   }
 
   // The slot has a name.
-  PyObject* of(Slot slot) const { return keys_[index_of(slot)].get(); }
+  PyObject* of(Slot slot) const { return keys_[slot.index()].get(); }
 
  private:
-  static size_t index_of(Slot slot) { return static_cast<size_t>(slot.node - slot.table->nodes); }
-
   std::vector<Object> keys_;
 };
 
@@ -76,7 +74,9 @@ class FastReader {
                (how.is_torch && !is_plain_torch(slot, object, *cell.as.tensor))) {
       return false;
     }
-    if (!is_plain(*slot.node, *cell.as.tensor)) return fits_otherwise(slot, cell, how.framework);
+    if (!plan_.is_plain(slot, cell) || cell.as.tensor->dtype.code == kDLBool) {
+      return fits_otherwise(slot, cell, how.framework);
+    }
     placement_.offer(how.framework, false);
     return true;
   }
@@ -85,16 +85,9 @@ class FastReader {
     return libtorch.is_plain(object, t) && (!slot->options.writable || libtorch.note_write(object));
   }
 
-  // Whether it plainly needs no conversion. No element type asks for more than 8-byte alignment.
-  TABI_INLINE static bool is_plain(const Node& slot, const DLTensor& t) {
-    return t.strides == nullptr && t.device.device_type == kDLCPU && slot.dtype == t.dtype &&
-           t.dtype.code != kDLBool && slot.options.device != DeviceRule::cuda &&
-           slot.options.alignment == 0 && reinterpret_cast<std::uintptr_t>(address_of(t)) % 8 == 0;
-  }
-
   TABI_OUTLINE bool fits_otherwise(Slot slot, const TabiValue& cell, Framework framework) {
     const DLTensor& t = *cell.as.tensor;
-    if (!slot.admits(t.dtype) || needs_conversion(slot, cell)) return false;
+    if (!slot.admits(t.dtype) || needs_conversion(plan_.rule(slot), cell)) return false;
     if (t.dtype.code == kDLBool && has_odd_bools(t)) return false;
     if (!host_can_read(t.device)) return placement_.add_fast(t.device, framework);
     placement_.offer(framework, false);
@@ -114,8 +107,15 @@ class FastReader {
         if (Py_TYPE(object) != state.shared->handle_type) return false;
         cell = wrapped(object).cell;
         return holder_.hold(Object::share(object));
-      default: return false;
+      case Kind::null:
+      case Kind::any:
+      case Kind::array:
+      case Kind::dict_of:
+      case Kind::kwargs:
+      case Kind::args:
+      case Kind::results: break;
     }
+    return false;
   }
 
   TABI_INLINE bool scalar(Slot slot, PyObject* object, TabiValue& cell) const {
@@ -126,7 +126,7 @@ class FastReader {
     const i64 number = PyLong_AsLongLongAndOverflow(object, &overflow);
     if (is_float(slot->dtype)) return set_scalar(cell, static_cast<f64>(number)), overflow == 0;
     set_scalar(cell, number);
-    return overflow == 0 && (number < 0 || plan_.is_usual(slot, cell));
+    return overflow == 0 && (number < 0 || plan_.is_ready(slot, cell));
   }
 
   TABI_INLINE bool list(Slot slot, PyObject* object, TabiValue& cell) {

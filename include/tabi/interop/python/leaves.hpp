@@ -1,7 +1,7 @@
 // tabi.Tensor and tabi.Handle.
 #pragma once
 
-#include "tabi/convert/cast.hpp"
+#include "tabi/convert/astype.hpp"
 #include "tabi/interop/python/importer.hpp"
 #include "tabi/interop/python/results.hpp"
 #include "tabi/interop/python/script.hpp"

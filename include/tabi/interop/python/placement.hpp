@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "tabi/check/explain.hpp"
+#include "tabi/check/path.hpp"
 #include "tabi/core/arena.hpp"
 #include "tabi/interop/python/importer.hpp"
 

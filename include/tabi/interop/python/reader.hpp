@@ -44,7 +44,14 @@ class Reader : public LeafReader {
       case Kind::list_of:
         if (is_odd || how.way == Way::bytes) return sequence(object, how, spot, cell);
         break;
-      default: break;
+      case Kind::null:
+      case Kind::any:
+      case Kind::handle:
+      case Kind::dict_of:
+      case Kind::dict:
+      case Kind::kwargs:
+      case Kind::args:
+      case Kind::results: break;
     }
     return as_it_is(object, how, spot, cell);
   }

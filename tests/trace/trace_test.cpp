@@ -28,7 +28,7 @@ auto scaler(f32 by, const char* name = "scale") {
 }
 
 std::string version1() {
-  return contents(fs::path(__FILE__).parent_path() / "trace/data/version1.safetensors");
+  return contents(fs::path(__FILE__).parent_path() / "data/version1.safetensors");
 }
 
 void check_sample(const Recording& call) {

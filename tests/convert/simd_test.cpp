@@ -222,7 +222,7 @@ int main(int argc, char** argv) {
     }
     test_isa(random, isa);
   } else {
-    std::printf("usage: kernels_test portable | avx2 | avx512 | neon | device_cast\n");
+    std::printf("usage: simd_test portable | avx2 | avx512 | neon | device_cast\n");
     return 2;
   }
   std::printf("%d of %d checks failed\n", failures, checks);

@@ -241,7 +241,7 @@ TABI_EXPORT_AS("nap",
 TABI_EXPORT_AS("stage", [] { return stage.load(); });
 TABI_EXPORT_AS("resume", [] { stage = 2; });
 
-#include <snippets/python.1.inc>  // exports `score`, and makes `kernels`
+#include <snippets/python.module.inc>  // exports `score`, and makes `kernels`
 TABI_PYTHON_MODULE(unlocked, tabi::Gil::release);
 
 PyMODINIT_FUNC PyInit_by_hand() {

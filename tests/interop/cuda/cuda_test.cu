@@ -11,7 +11,7 @@
 #include <thread>
 #include <vector>
 
-#include "../kernels/cases.hpp"
+#include "convert/cases.hpp"
 
 #define REQUIRE(...) require(__VA_ARGS__, __LINE__)
 
@@ -50,10 +50,10 @@ Result<void> call(const Module& module, In x, Out y) {
                                                                          "scale"_a = 2);
 }
 
-#include <snippets/cuda.1.inc>
+#include <snippets/cuda.kernel.inc>
 
 void as_in_the_manual(cudaStream_t stream, const Tensor& host) {
-#include <snippets/cuda.2.inc>
+#include <snippets/cuda.host.inc>
 }
 
 namespace {

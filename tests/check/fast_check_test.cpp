@@ -1,11 +1,11 @@
-// The compiled checks may accept only what the Checker does, and should accept the usual.
+// The fast path may accept only what the Checker does, and should accept all that is usual.
 
 #include <deque>
 #include <random>
 
 #include "support/support.hpp"
 
-namespace test::recognise_test {
+namespace test::fast_check_test {
 namespace {
 
 using namespace tabi::detail;
@@ -64,9 +64,8 @@ class Forger {
     for (u32 i = 0; i < slot.size(); ++i) {
       const Axis& axis = slot.axis(i);
       i64 extent = axis.constant == dynamic ? pick({1, 2, 5}) : axis.constant;
-      for (u32 term = 0; term < axis.terms.count; ++term) {
-        extent += 1 + slot.table->term(axis, term);
-      }
+      const i64 values[] = {1, 2, 3, 4};
+      if (axis.terms.count != 0) extent = evaluate(slot.table->expression(axis), values).known;
       dims[i] = maybe(extent, {extent + 1, 0, 1, -1, 1LL << 20, 1LL << 31, 1LL << 58, INT64_MAX});
     }
     t.dtype =
@@ -137,4 +136,4 @@ TEST_CASE("the compiled checks agree with the Checker") {
           DictOf<Optional<i16>>>();
 }
 
-}  // namespace test::recognise_test
+}  // namespace test::fast_check_test

@@ -4,8 +4,8 @@
 
 #include <tabi/interop/cuda.hpp>
 
-#include "../engines/warnings.hpp"
-#include "../support/support.hpp"
+#include "engines/warnings.hpp"
+#include "support/support.hpp"
 
 namespace test {
 namespace {

@@ -56,7 +56,7 @@ TEST_CASE("small floats have safetensors' names, in a file of version 2") {
   if (const char* copy = std::getenv("TABI_TRACE_SAMPLE")) {  // NOLINT(concurrency-mt-unsafe)
     fs::copy_file(tape.files().back(), copy);
   }
-  const fs::path stored = fs::path(__FILE__).parent_path() / "trace/data/version2.safetensors";
+  const fs::path stored = fs::path(__FILE__).parent_path() / "data/version2.safetensors";
   for (const Recording& call : {fresh, Recording::load(stored.string()).value()}) {
     const List loaded = call.args[0].as<List>().value();
     for (std::size_t i = 0; i < std::size(small_floats); ++i) {

@@ -1,0 +1,132 @@
+// The definitions for adapt.hpp: matches the two signatures, and chooses the entries.
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "tabi/bind/adapt.hpp"
+#include "tabi/bind/adapter.hpp"
+#include "tabi/bind/match.hpp"
+#include "tabi/bind/unchecked_names.hpp"
+#include "tabi/reflect/cpp_writer.hpp"
+#include "tabi/reflect/parse.hpp"
+#include "tabi/signature/rewrite.hpp"
+
+namespace tabi::inline v2::detail {
+
+TABI_SMALL inline TabiError* refuse_match(const Matcher& matcher, const Signature& declared,
+                                          const Signature& offered) {
+  return fail(
+      ErrorCode::signature,
+      Text() << matcher.path() << ": " << matcher.cause() << "\n  declared: " << table_of(declared)
+             << "\n  callee:   " << table_of(offered) << "\n  in C++:   " << to_cpp(offered),
+      matcher.path());
+}
+
+TABI_SMALL inline TabiError* find_spread(Adapter& adapter) {
+  const TabiFunction& function = adapter.callee.abi();
+  const Slot results = results_of(table_of(adapter.offered));
+  if (is_lone_record(results) && results[0].size() == function.result_count) {
+    adapter.spread = function.result_count == 1 ? Adapter::Spread::either : Adapter::Spread::yes;
+    return nullptr;
+  }
+  if (results.size() == function.result_count) return nullptr;
+  return fail(
+      ErrorCode::signature,
+      Text() << "results: "
+             << (function.signature != nullptr ? "its own signature has " : "the declaration has ")
+             << results << ", but the callee returns " << Count{function.result_count, "result"},
+      "results");
+}
+
+TABI_COLD_API Signature enforced_part(const Callee& callee, const Signature& own) {
+  const bool loose =
+      callee.abi().signature != nullptr && (callee.abi().flags & TABI_FUNCTION_LOOSE_DIMS) != 0;
+  return loose ? without_dim_names(table_of(own)) : own;
+}
+
+TABI_SMALL inline Entries choose_entries(Adapter& adapter, const Matcher& matcher,
+                                         const Mapping& args, const Mapping& results,
+                                         Entries guards) {
+  const Entries general{Adapter::entry, Adapter::entry};
+  Mapping unused;
+  Mapping inverse;
+  if (adapter.spread != Adapter::Spread::no || results.path.size() != 0 || !invert(args, unused) ||
+      !invert(results, inverse)) {
+    return general;
+  }
+  adapter.layout = Permutation(inverse);
+  if (!adapter.args.is_small() || !adapter.layout.is_small()) return general;
+  Entries reordering{Adapter::reorder<false, false>, Adapter::reorder<true, false>};
+  if (results.is_direct() && adapter.args.is_flat()) {
+    reordering = {Adapter::reorder<false, true>, Adapter::reorder<true, true>};
+  }
+  if (!args.is_direct() || !results.is_direct()) adapter.inner = reordering.call;
+  if (!adapter.check_declared && !adapter.check_offered) {
+    return {reordering.call, matcher.allows_trusted_entry() ? reordering.trusted : reordering.call};
+  }
+  // Lists from a callee that is not checked must be moved to where the caller laid them out.
+  const Slot declared = results_of(table_of(adapter.declared));
+  bool leaves = true;
+  for (u32 i = 0; i < declared.size(); ++i) leaves = leaves && !has_items(declared[i]->kind);
+  const bool suffice =
+      adapter.check_offered ? matcher.declared_implies_callee() && leaves : matcher.lists_agree();
+  return guards.call != nullptr && suffice ? guards : general;
+}
+
+TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee& callee,
+                                        const Signature* own, Entries guards) {
+  const TabiFunction& function = callee.abi();
+  const Signature offered = own != nullptr ? *own : with_sorted_keys(table_of(declared));
+  Adapter adapter{{Adapter::entry, function.call, function.state},
+                  declared,
+                  enforced_part(callee, offered),
+                  callee};
+  Matcher matcher(table_of(declared),
+                  own != nullptr && (function.flags & TABI_FUNCTION_SIGNLESS) != 0);
+  Mapping args;
+  Mapping results;
+  if (!matcher.match(table_of(adapter.offered), args, results)) {
+    return Failure{refuse_match(matcher, declared, offered)};
+  }
+  if (TabiError* error = find_spread(adapter)) return Failure{error};
+
+  adapter.check_declared = !matcher.callee_implies_declared();
+  adapter.check_offered = own == nullptr || (function.flags & TABI_FUNCTION_CHECKED) == 0 ||
+                          adapter.spread == Adapter::Spread::yes;
+  if (!adapter.check_declared && !adapter.check_offered && args.is_direct() &&
+      results.is_direct()) {
+    return Bound{callee, matcher.allows_trusted_entry() ? function.trusted : function.call};
+  }
+
+  adapter.args = Permutation(args);
+  adapter.results = Permutation(results);
+  const Entries entries = choose_entries(adapter, matcher, args, results, guards);
+  const std::string json = to_json(declared);
+  AdapterHead* state = new Adapter(std::move(adapter));
+  if (!args.is_direct() || !results.is_direct()) state->inner_state = state;
+  const Result<Callee> made =
+      Callee::adopt({sizeof(TabiFunction), function.name, json.c_str(), entries.call, state,
+                     declared.result_count(), TABI_FUNCTION_CHECKED, entries.trusted},
+                    Adapter::destroy);
+  if (!made) return failure_of(made);
+  return Bound{*made, entries.trusted};
+}
+
+TABI_COLD_API Result<Bound> adapt(const Signature& declared, const Callee& callee, Parser parse,
+                                  UncheckedNames names, Entries guards) {
+  const Result<Callee> fitted = specialised(callee, to_json(declared));
+  if (!fitted) return failure_of(fitted);
+  const Result<Signature> own = parse(fitted->reflection());
+  if (!own && fitted->abi().signature != nullptr) return failure_of(own);
+  Result<Bound> bound = adapt_as_is(declared, *fitted, own ? &*own : nullptr, guards);
+  if (!bound) return bound;
+  // An engine's function may take on the declared names, so only its first ones can confirm them.
+  const Result<Signature> first =
+      &fitted->abi() == &callee.abi() ? own : parse(callee.reflection());
+  TabiError* error = report_unchecked_names(table_of(declared), callee,
+                                            first ? &table_of(*first) : nullptr, names);
+  return error != nullptr ? Failure{error} : bound;
+}
+
+}  // namespace tabi::inline v2::detail

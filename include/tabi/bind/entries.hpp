@@ -1,0 +1,39 @@
+// What binding and a signature's fast path know of each other.
+#pragma once
+
+#include "tabi/core/cell.hpp"
+#include "tabi/core/error.hpp"
+
+namespace tabi::inline v2 {
+
+// What binding does with declared names if the callee has none, so that position alone decides.
+enum class UncheckedNames : u8 { warn, refuse, allow };
+
+namespace detail {
+
+// A function's checked entry, and its trusted one.
+struct Entries {
+  TabiCall call = nullptr;
+  TabiCall trusted = nullptr;
+};
+
+// The start of an Adapter's state, which is all that a declared signature's fast path needs.
+struct AdapterHead {
+  TabiCall general;  // for whatever the fast path does not accept; it takes the Adapter's state
+  TabiCall inner;    // for the rest: the callee, or an entry that only reorders
+  void* inner_state;
+};
+
+// A callee must not throw. One that does has not released its results either.
+TABI_INLINE TabiError* call_unchecked(TabiCall call, void* state, const TabiContext* context,
+                                      const TabiValue* args, size_t arg_count, TabiValue* results,
+                                      size_t result_count) noexcept {
+  return guarded(
+      [=]() TABI_INLINE_LAMBDA {
+        return call(state, context, args, arg_count, results, result_count);
+      },
+      [=](TabiError* error) { return release_results(results, result_count), error; });
+}
+
+}  // namespace detail
+}  // namespace tabi::inline v2

@@ -1,0 +1,154 @@
+// What stands behind a DynFunction.
+#pragma once
+
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "tabi/dynamic/dyn_function.hpp"
+#include "tabi/dynamic/packer.hpp"
+#include "tabi/dynamic/rebuild.hpp"
+#include "tabi/dynamic/unreflected.hpp"
+#include "tabi/reflect/parse.hpp"
+
+namespace tabi::inline v2::detail {
+
+// It packs Values for a callee, and rebuilds Values from the results.
+struct DynTarget : DynHead {
+  DynTarget(const Callee& as_given, const Callee& to_call, const Signature& to_enforce,
+            const Signature* to_show)
+      : DynHead{{1, [](TabiObject* self) { delete static_cast<DynTarget*>(self); }}, as_given, {}},
+        callee(to_call),
+        enforced(to_enforce),
+        plan(table_of(enforced)),
+        reflected(to_show != nullptr) {
+    if (reflected) shown = *to_show;
+  }
+
+  TabiError* call(const TabiContext* context, Convert convert, std::span<const Value> args,
+                  const KeywordArgs& keywords, const std::vector<Value>* outputs,
+                  Value& out) const {
+    Arena arena;
+    // A Value is a cell, so the usual arguments are the variant list already.
+    static_assert(sizeof(Value) == sizeof(TabiValue) && std::is_standard_layout_v<Value>);
+    TabiList cells{reinterpret_cast<TabiValue*>(const_cast<Value*>(args.data())), args.size()};
+    const Slot root = args_of(plan.table());
+    const bool ready = reflected ? args.size() == root.size() && plan.are_ready(root, cells.items)
+                                 : (callee.abi().flags & TABI_FUNCTION_TAKES_DICTS) != 0;
+    if (!ready || !keywords.empty()) {
+      TabiValue sent;
+      if (TabiError* error = reflected ? pack(context, convert, args, keywords, sent, arena)
+                                       : pack_unreflected(args, keywords, sent, arena)) {
+        return error;
+      }
+      cells = *sent.as.list;
+    }
+    if (outputs != nullptr) return call_into(context, cells, *outputs, arena, out);
+
+    const TabiFunction& function = callee.abi();
+    if (function.result_count == 0 && reflected) {
+      return function.call(function.state, context, cells.items, cells.size, nullptr, 0);
+    }
+    TabiValue results;
+    if (!lay_out(results_of(plan.table()), results, arena)) return no_memory();
+    if (TabiError* error =
+            call_unchecked(function.call, function.state, context, cells.items, cells.size,
+                           results.as.list->items, function.result_count)) {
+      return error;
+    }
+    const ResultGuard guard(&results, 1);
+    TabiError* error = reflected ? nullptr : check_results(plan.table(), context, nullptr, results);
+    return error != nullptr ? error : rebuild_results(plan, results, out);
+  }
+
+  Callee callee;  // checked, if it is reflected
+  Signature enforced;
+  Plan plan;
+  bool reflected;
+
+ private:
+  TABI_OUTLINE TabiError* pack(const TabiContext* context, Convert convert,
+                               std::span<const Value> args, const KeywordArgs& keywords,
+                               TabiValue& sent, Arena& arena) const {
+    Converter converter(arena);
+    const bool signless = (original.abi().flags & TABI_FUNCTION_SIGNLESS) != 0;
+    Packer packer(plan, arena, {convert == Convert::never ? nullptr : &converter, signless});
+    const Slot root = args_of(plan.table());
+    if (TabiError* error = packer.call(root, args, keywords, sent, "args")) return error;
+    return converter.run({"args", Role::argument, root, &sent}, context);
+  }
+
+  TABI_OUTLINE TabiError* call_into(const TabiContext* context, const TabiList& args,
+                                    std::span<const Value> outputs, Arena& arena,
+                                    Value& out) const {
+    if (!reflected) {
+      return fail(ErrorCode::unsupported,
+                  Text() << "into: needs a signature, and the function has no reflection");
+    }
+    TabiValue buffers;
+    if (TabiError* error = Packer(plan, arena, {.outputs = true})
+                               .call(results_of(plan.table()), outputs, {}, buffers, "into")) {
+      return error;
+    }
+    const Cells given(args.items, args.size);
+    const Cells wanted(buffers.as.list->items, buffers.as.list->size);
+    if (TabiError* error = detail::call_into(callee.abi(), plan.table(), context, given, wanted)) {
+      return error;
+    }
+    return rebuild_results(plan, buffers, out);
+  }
+};
+
+inline Signature any_results(size_t count) {
+  Builder builder;
+  const u32 first = builder.add_items(Builder::results_node, count);
+  for (u32 i = 0; i < count; ++i) builder.nodes[first + i].kind = Kind::any;
+  return {{}, std::move(builder)};
+}
+
+}  // namespace tabi::inline v2::detail
+
+#ifdef TABI_DEFINITIONS
+namespace tabi::inline v2 {
+
+TABI_COLD_API detail::Ref<detail::DynHead> detail::new_dyn_target(const Callee& original,
+                                                                  const Callee& checked,
+                                                                  const Signature& enforced,
+                                                                  const Signature* shown) {
+  return Ref<DynHead>(new DynTarget(original, checked, enforced, shown));
+}
+
+TABI_API TabiError* detail::call_dynamic(const DynHead& target, const TabiContext* context,
+                                         Convert convert, std::span<const Value> args,
+                                         const KeywordArgs& keywords,
+                                         const std::vector<Value>* outputs, Value& out) {
+  return static_cast<const DynTarget&>(target).call(context, convert, args, keywords, outputs, out);
+}
+
+TABI_COLD_API Result<DynFunction> bind_function(const Callee& callee) {
+  using namespace detail;
+  const Result<Callee> fitted = specialised(callee, {});
+  if (!fitted) return blame(callee, failure_of(fitted).error);
+  const TabiFunction& function = fitted->abi();
+  if (function.signature == nullptr) {
+    if (function.result_count <= max_args) {
+      return DynFunction({}, callee, *fitted, any_results(function.result_count), nullptr);
+    }
+    return blame(callee,
+                 fail(ErrorCode::limit, Text() << "must have at most " << Count{max_args, "result"}
+                                               << ", found " << function.result_count));
+  }
+  const Result<Signature> own = parse_signature(function.signature);
+  if (!own) return blame(callee, failure_of(own).error);
+  const Signature enforced = enforced_part(*fitted, *own);
+  const Result<Bound> bound = adapt_as_is(enforced, *fitted, &*own);
+  if (!bound) return blame(callee, failure_of(bound).error);
+  // An engine may hold its calls to less than it says of itself.
+  const bool same = callee.abi().signature == nullptr || callee.reflection() == function.signature;
+  const Result<Signature> shown = same ? own : parse_signature(callee.reflection());
+  if (!shown) return blame(callee, failure_of(shown).error);
+  return DynFunction({}, callee, bound->callee, enforced, &*shown);
+}
+
+}  // namespace tabi::inline v2
+#endif

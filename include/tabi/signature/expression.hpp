@@ -1,0 +1,132 @@
+// A dim as an integer expression of names and numbers, in postfix order: `past + 1` is the terms
+// past, 1, add. One table has each operator's spellings, for every reader and writer.
+#pragma once
+
+#include <cstdint>
+
+#include "tabi/core/text.hpp"
+#include "tabi/signature/buffer.hpp"
+
+namespace tabi::inline v2::detail {
+
+enum class Op : u32 { name, number, add };
+
+struct Term {
+  Op op = Op::number;
+  u32 index = 0;   // a name's symbol; for an operator, how many terms its right operand has
+  i64 number = 0;  // never negative
+};
+
+// All are associative and commutative.
+struct Operator {
+  Op op;
+  char json[8];
+  char symbol;
+  int precedence;
+  i64 identity;
+};
+
+TABI_HIDDEN inline constexpr Operator operators[] = {
+    {Op::add, "sum", '+', 1, 0},
+};
+
+constexpr bool is_operator(Op op) { return op >= Op::add; }
+constexpr const Operator& operator_for(Op op) {
+  return operators[static_cast<u32>(op) - static_cast<u32>(Op::add)];
+}
+
+// Of numbers from 0 up. What would overflow becomes this, which no extent is.
+enum : i64 { overflowed = INT64_MAX };
+
+TABI_INLINE constexpr i64 apply(Op op, i64 a, i64 b) {
+  switch (op) {
+    case Op::add: return a > overflowed - b ? overflowed : a + b;
+    case Op::name:
+    case Op::number: break;
+  }
+  return 0;
+}
+
+// How deep operators may nest, which bounds the stack that evaluates them.
+enum : int { max_expression_depth = 8 };
+
+struct Expression {
+  constexpr const Term& top() const { return terms[size - 1]; }
+  constexpr Expression left() const { return {terms, size - 1 - top().index}; }
+  constexpr Expression right() const { return {terms + (size - 1 - top().index), top().index}; }
+
+  // Calls `visit` on each operand of a run of `op`: on a, b and c for `a + b + c`.
+  template <class Visit>
+  constexpr void each_operand(Op op, const Visit& visit) const {
+    if (top().op != op) return visit(*this);
+    left().each_operand(op, visit);
+    visit(right());
+  }
+
+  // A run of one operator counts once.
+  constexpr int depth() const {
+    int inner = -1;
+    if (!is_operator(top().op)) return 0;
+    each_operand(top().op,
+                 [&inner](Expression e) { inner = e.depth() > inner ? e.depth() : inner; });
+    return inner + 1;
+  }
+
+  const Term* terms;
+  u32 size;
+};
+
+// Joins operands with one operator, in a normal form: runs of it are flat, and its numbers come
+// last, as one. So `1 + (a + b)` is `a + b + 1`.
+class Chain {
+ public:
+  constexpr explicit Chain(Op op) : op_(op), number_(operator_for(op).identity) {}
+
+  // False if the numbers so far reach `overflowed`.
+  constexpr bool add(Expression operand) {
+    operand.each_operand(op_, [this](Expression e) {
+      if (e.top().op != Op::number) return append(e);
+      number_ = combine(number_, e.top().number);
+    });
+    return number_ != overflowed || operand.top().number == overflowed;
+  }
+
+  constexpr bool has_names() const { return terms_.size() != 0; }
+
+  // There are names. It is valid for as long as the chain.
+  constexpr Expression finish() {
+    const Term number{Op::number, 0, number_};
+    if (number_ != operator_for(op_).identity) append({&number, 1});
+    return {terms_.data(), terms_.size()};
+  }
+
+ private:
+  // A negative number is kept for the caller to refuse, unless a sum makes up for it.
+  constexpr i64 combine(i64 a, i64 b) const {
+    if (a >= 0 && b >= 0) return apply(op_, a, b);
+    return op_ == Op::add ? a + b : -1;
+  }
+
+  constexpr void append(Expression operand) {
+    const Term join{op_, operand.size, 0};
+    if (terms_.append(operand.terms, operand.size).first != 0) terms_.append(&join, 1);
+  }
+
+  Op op_;
+  i64 number_;
+  Buffer<Term> terms_;
+};
+
+// As C++ and people write it. `name(symbol)` writes a name, and `space` goes around operators.
+template <class Name>
+void print_infix(Text& out, Expression e, const char* space, const Name& name, int outer = 0) {
+  if (e.top().op == Op::name) return name(e.top().index);
+  if (e.top().op == Op::number) return static_cast<void>(out << e.top().number);
+  const Operator& op = operator_for(e.top().op);
+  out << (op.precedence < outer ? "(" : "");
+  print_infix(out, e.left(), space, name, op.precedence);
+  print_infix(out << space << op.symbol << space, e.right(), space, name, op.precedence);
+  out << (op.precedence < outer ? ")" : "");
+}
+
+}  // namespace tabi::inline v2::detail
