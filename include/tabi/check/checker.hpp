@@ -10,6 +10,7 @@
 #include "tabi/check/quick.hpp"
 #include "tabi/check/solver.hpp"
 #include "tabi/core/arena.hpp"
+#include "tabi/core/overlap.hpp"
 
 namespace tabi::inline v2::detail {
 
@@ -27,7 +28,8 @@ class Checker {
       role_ = side.role;
       if (!value(side.slot, *side.cell)) return error_;
     }
-    return pending_ == nullptr || (solve_all() && compare_open()) ? nullptr : error_;
+    if (pending_ != nullptr && !(solve_all() && compare_open())) return error_;
+    return disjoint_ != nullptr ? check_overlaps() : nullptr;
   }
 
  private:
@@ -36,6 +38,13 @@ class Checker {
     Origin at;
     Partial dim;
     Pending* next;
+  };
+
+  // An array that must overlap no other argument.
+  struct DisjointArray {
+    Origin at;
+    bool is_argument;
+    DisjointArray* next;
   };
 
   TABI_COLD bool refuse(const Fault& fault) {
@@ -135,7 +144,8 @@ class Checker {
     if (converting) checks = check_shape | check_dims;
     const Misfit misfit = misfit_of(rule, cell, checks, {call_.values, &call_.device});
     if (!note_origins(slot, cell, checks)) return false;
-    return !misfit || refuse({misfit.problem, {&cell, slot.node, misfit.axis}});
+    if (misfit) return refuse({misfit.problem, {&cell, slot.node, misfit.axis}});
+    return !slot->options.disjoint || converting || note_disjoint({&cell, slot.node, 0});
   }
 
   // Of what the array has just bound, and of the expressions that it leaves for later.
@@ -159,6 +169,45 @@ class Checker {
   void note_origin(u32 symbol, const Origin& at) const {
     if (call_.values[symbol] >= 0 && call_.origins[symbol].cell == nullptr)
       call_.origins[symbol] = at;
+  }
+
+  // Overlap
+
+  TABI_COLD bool note_disjoint(const Origin& at) {
+    const DLTensor& t = *at.cell->as.tensor;
+    if (may_overlap_itself(t)) return error_ = refuse_overlap(call_, at, nullptr), false;
+    const bool in_call = role_ == Role::argument || role_ == Role::result;
+    if (!in_call || call_.sides[0].role != Role::argument || element_count(t) == 0) return true;
+    auto* array = arena_.take<DisjointArray>();
+    if (array == nullptr) return error_ = no_memory(), false;
+    *array = {at, role_ == Role::argument, nullptr};
+    *std::exchange(last_disjoint_, &array->next) = array;
+    return true;
+  }
+
+  TABI_COLD TabiError* check_overlaps() {
+    const Side& args = call_.sides[0];
+    const bool is_list = args.slot->kind == Kind::args;
+    const TabiValue* cells = is_list ? args.cell->as.list->items : args.cell;
+    const size_t count = is_list ? args.cell->as.list->size : 1;
+    if (!each_tensor(cells, count, [](const TabiValue& /*cell*/) { return true; })) {
+      return refuse(Problem::too_deep, args.slot, *args.cell), error_;
+    }
+    MemoryIndex memory;
+    if (!memory.build(cells, count, arena_)) return no_memory();
+    for (const DisjointArray* array = disjoint_; array != nullptr; array = array->next) {
+      const TabiValue* own = array->at.cell;
+      const Footprint bytes = footprint_of(*own->as.tensor);
+      if (array->is_argument ? !memory.has_several(bytes) : memory.find(bytes) == nullptr) continue;
+      const auto is_other = [own](const TabiValue& cell) { return &cell != own; };
+      if (MemoryIndex others; others.build(cells, count, arena_, is_other)) {
+        // One cell stands in two places if a list does.
+        const TabiValue* other = others.find(bytes);
+        return refuse_overlap(call_, array->at, other != nullptr ? other : own);
+      }
+      return no_memory();
+    }
+    return nullptr;
   }
 
   // Expressions
@@ -210,6 +259,8 @@ class Checker {
   Role role_ = Role::argument;
   Pending* pending_ = nullptr;
   Pending** last_pending_ = &pending_;
+  DisjointArray* disjoint_ = nullptr;
+  DisjointArray** last_disjoint_ = &disjoint_;
   TabiError* error_ = nullptr;
   Walk walk_;
   Arena arena_;

@@ -45,6 +45,32 @@ TABI_COLD void describe_count(Text& out, Slot slot, size_t found) {
   out << "must have " << Count{slot.size(), noun} << ", found " << found;
 }
 
+// False if the place lies inside an Any.
+TABI_COLD bool locate(Text& out, const CheckedCall& call, const Origin& place) {
+  for (const Side& side : call.sides) {
+    if (print_path(out, side, side.slot, *side.cell, place).node != nullptr) return true;
+  }
+  return false;
+}
+
+// `other` is null if the array overlaps itself.
+TABI_COLD TabiError* refuse_overlap(const CheckedCall& call, const Origin& at,
+                                    const TabiValue* other) {
+  Text path;
+  locate(path, call, at);
+  Text cause;
+  if (const DLTensor& t = *at.cell->as.tensor; other == nullptr) {
+    cause << "must not overlap itself, found strides " << Numbers{t.strides, t.ndim};
+  } else {
+    cause << "must overlap no other argument, found that it shares memory with ";
+    if (other == at.cell) cause << "itself, in a list that is given twice";
+    if (other != at.cell && !locate(cause, call, {other, nullptr, 0}))
+      cause << "a tensor in an Any";
+  }
+  return refuse_value(ErrorCode::layout, path, cause, {call.sides[0].slot.table, at.node},
+                      *at.cell);
+}
+
 class Explainer {
  public:
   Explainer(const CheckedCall& call, const Fault& fault)
@@ -61,11 +87,7 @@ class Explainer {
   }
 
  private:
-  TABI_COLD void locate(Text& out, const Origin& origin) const {
-    for (const Side& side : call_.sides) {
-      if (print_path(out, side, side.slot, *side.cell, origin).node != nullptr) return;
-    }
-  }
+  void locate(Text& out, const Origin& origin) const { detail::locate(out, call_, origin); }
 
   const DLTensor& tensor() const { return *cell_.as.tensor; }
 

@@ -7,6 +7,7 @@
 
 #include "tabi/check/check.hpp"
 #include "tabi/check/quick.hpp"
+#include "tabi/core/overlap.hpp"
 #include "tabi/descriptors/lower.hpp"
 
 namespace tabi::inline v2::detail {
@@ -28,6 +29,34 @@ constexpr bool can_be_wrong(Slot root) {
 constexpr bool is_wide(Slot root) {
   int slots = 0;
   return any_slot(root, [&slots](Slot /*slot*/) { return ++slots > max_unrolled; });
+}
+
+constexpr bool has_disjoint(Slot root) {
+  return any_slot(root, [](Slot slot) { return slot->options.disjoint; });
+}
+
+// The fast path compares each Disjoint array with each other, which suits a few plain arguments.
+constexpr bool is_flat_call(Slot root) {
+  for (u32 i = 0; i < root.size(); ++i) {
+    if (has_items(root[i]->kind) || root[i]->kind == Kind::any) return false;
+  }
+  return root->kind == Kind::args && !is_wide(root);
+}
+
+// The cells have passed all else.
+TABI_OUTLINE bool are_disjoint(Slot args, const TabiValue* cells) {
+  Footprint bytes[max_unrolled];
+  for (u32 i = 0; i < args.size(); ++i) {
+    const bool is_tensor = cells[i].kind == TABI_TENSOR;
+    bytes[i] = is_tensor ? footprint_of(*cells[i].as.tensor) : Footprint{0, 0};
+    const bool disjoint = args[i]->options.disjoint;
+    if (disjoint && is_tensor && may_overlap_itself(*cells[i].as.tensor)) return false;
+    for (u32 j = 0; j < i; ++j) {
+      const bool meet = bytes[i].begin < bytes[j].end && bytes[j].begin < bytes[i].end;
+      if (meet && (disjoint || args[j]->options.disjoint)) return false;
+    }
+  }
+  return true;
 }
 
 // L is a Lowered. Slots are known by the index of their node.
@@ -72,7 +101,14 @@ class TABI_HIDDEN FastCheck {
   template <u32 N, Pass P>
   TABI_INLINE bool root(const TabiValue* cells) {
     constexpr bool solves = has_expressions(slot(N));
-    if constexpr (is_wide(slot(N))) {
+    if constexpr (has_disjoint(slot(N))) {
+      if constexpr (!is_flat_call(slot(N))) {
+        return false;
+      } else {
+        return items<N, P>(cells) && items<N, Pass::expressions>(cells) &&
+               are_disjoint(slot(N), cells);
+      }
+    } else if constexpr (is_wide(slot(N))) {
       QuickLoop loop{all_rules<>.data(),
                      {values_, &device_},
                      N == Builder::args_node ? Pass::argument : Pass::result};

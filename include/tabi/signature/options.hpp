@@ -16,6 +16,7 @@ struct Options {
   Layout layout = Layout::row_major;     // which strides are fixed
   DeviceRule device = DeviceRule::host;  // where the data lies
   u32 alignment = 0;                     // in bytes, beyond the element's own
+  bool disjoint = false;                 // it overlaps no other argument, nor itself
 };
 
 struct OptionSpelling {
@@ -47,7 +48,13 @@ struct OptionField {
   bool is_shared = false;
 };
 
-enum : u8 { writable_shift = 0, layout_shift = 2, device_shift = 4, alignment_shift = 32 };
+enum : u8 {
+  writable_shift = 0,
+  layout_shift = 2,
+  device_shift = 4,
+  disjoint_shift = 6,
+  alignment_shift = 32
+};
 
 // In the order in which they are written.
 TABI_HIDDEN inline constexpr OptionField option_fields[] = {
@@ -59,6 +66,12 @@ TABI_HIDDEN inline constexpr OptionField option_fields[] = {
       {"inner_contiguous", "InnerContiguous", "inner_contiguous"},
       {"strided", "Strided", "strided"}}},
     {"align", OptionField::Form::bytes, alignment_shift, {{}, {"", "Aligned", "aligned"}}},
+    {"disjoint",
+     OptionField::Form::flag,
+     disjoint_shift,
+     {{}, {"", "Disjoint", "disjoint"}},
+     false,
+     true},
     {"device",
      OptionField::Form::word,
      device_shift,
@@ -77,14 +90,16 @@ constexpr u64 option_bits(T value, u8 shift) {
 constexpr u64 encode_options(const Options& options) {
   return option_bits(options.writable, writable_shift) | option_bits(options.layout, layout_shift) |
          option_bits(options.device, device_shift) |
-         option_bits(options.alignment, alignment_shift);
+         option_bits(options.alignment, alignment_shift) |
+         option_bits(options.disjoint, disjoint_shift);
 }
 
 constexpr Options decode_options(u64 bits) {
   return {.writable = ((bits >> writable_shift) & 1U) != 0,
           .layout = static_cast<Layout>((bits >> layout_shift) & 3U),
           .device = static_cast<DeviceRule>((bits >> device_shift) & 3U),
-          .alignment = static_cast<u32>(bits >> alignment_shift)};
+          .alignment = static_cast<u32>(bits >> alignment_shift),
+          .disjoint = ((bits >> disjoint_shift) & 1U) != 0};
 }
 
 // Calls `write(field, value)` for each option that is set.
@@ -123,6 +138,8 @@ TABI_HIDDEN inline constexpr auto InnerContiguous =
     detail::option({.layout = detail::Layout::inner_contiguous});
 template <u64 Bytes>
 TABI_HIDDEN inline constexpr auto Aligned = detail::alignment_option<Bytes>();
+// The array overlaps no other argument, nor itself.
+TABI_HIDDEN inline constexpr auto Disjoint = detail::option({.disjoint = true});
 TABI_HIDDEN inline constexpr auto Cuda = detail::option({.device = detail::DeviceRule::cuda});
 TABI_HIDDEN inline constexpr auto AnyDevice = detail::option({.device = detail::DeviceRule::any});
 

@@ -1,0 +1,112 @@
+#include <map>
+#include <random>
+#include <set>
+
+#include "support/support.hpp"
+
+namespace test::disjoint_test {
+namespace {
+
+using In = Ndarray<f32, Dyn>;
+using Alone = Ndarray<f32, Dyn, Writable, Disjoint>;
+using Grid = Ndarray<f32, Dyn, Dyn, Strided, Disjoint>;
+
+std::string shares(const std::string& path, const std::string& other) {
+  return path + ": must overlap no other argument, found that it shares memory with " + other;
+}
+
+}  // namespace
+
+TEST_CASE("a Disjoint array may touch another argument, but not share a byte with it") {
+  f32 data[8]{};
+  const auto f = accepts<In, i32, Optional<In>, Alone>();
+  CHECK(outcome(f(In(data, 4), 1, In(data, 4), Alone(data + 4, 4))) == "ok");
+  CHECK(outcome(f(In(data + 4, 4), 1, nullptr, Alone(data, 4))) == "ok");
+  CHECK(outcome(f(In(data, 8), 1, nullptr, Alone(data + 2, 0))) == "ok");
+  CHECK(outcome(f(In(data + 2, 0), 1, nullptr, Alone(data, 8))) == "ok");
+  CHECK(cause(f(In(data, 2), 1, In(data, 5), Alone(data + 4, 4))) == shares("args[3]", "args[2]"));
+  CHECK(cause(accepts<Alone, In>()(Alone(data, 4), In(data + 3, 1))) ==
+        shares("args[0]", "args[1]"));
+}
+
+TEST_CASE("Disjoint looks inside lists, dicts and Any") {
+  f32 data[8]{};
+  const std::map<std::string, In> inputs{{"k", In(data, 2)}, {"v", In(data + 2, 2)}};
+  const auto f = accepts<DictOf<In>, ListOf<Alone>>();
+  CHECK(outcome(f(inputs, std::vector{Alone(data + 4, 2), Alone(data + 6, 2)})) == "ok");
+  CHECK(cause(f(inputs, std::vector{Alone(data + 3, 2)})) ==
+        shares("args[1][0]", R"(args[0]["v"])"));
+  CHECK(cause(f(inputs, std::vector{Alone(data + 4, 3), Alone(data + 6, 2)})) ==
+        shares("args[1][0]", "args[1][1]"));
+
+  const Tensor tensor = tensor_of<f32>({2}, {1, 2});
+  const DynFunction g = bind_function(accepts<Any, Alone>().callee()).value();
+  CHECK(outcome(g.call({List{tensor_of<f32>({1}, {1})}, tensor})) == "ok");
+  CHECK(cause(g.call({List{1, List{tensor}}, tensor})) == shares("args[1]", "a tensor in an Any"));
+
+  const List twice{tensor};
+  const DynFunction h = bind_function(accepts<ListOf<Alone>, ListOf<In>>().callee()).value();
+  CHECK(cause(h.call({twice, twice})) ==
+        shares("args[0][0]", "itself, in a list that is given twice"));
+
+  List endless;
+  for (int i = 0; i < 100; ++i) endless = List{1, endless};
+  CHECK(g.call({endless, tensor}).error().code() == ErrorCode::limit);
+}
+
+TEST_CASE("Disjoint never passes an array that has one element in two places") {
+  Sample broadcast({2, 3});
+  CHECK(cause(accepts<Grid>()(broadcast.with_strides({0, 1}))) ==
+        "args[0]: must not overlap itself, found strides [0,1]");
+  CHECK(!as<Grid>(broadcast.dl));
+  CHECK(outcome(accepts<Grid>()(broadcast.with_strides({1, 2}))) == "ok");
+
+  std::mt19937 random(7);
+  const auto f = accepts<Grid>();
+  int passed = 0;
+  for (int round = 0; round < 2000; ++round) {
+    const auto roll = [&](u32 sides) { return static_cast<i64>(random() % sides); };
+    Sample sample({roll(4), roll(4)});
+    sample.with_strides({roll(9) - 4, roll(9) - 4}).data = sample.data + 128;
+    std::set<i64> offsets;
+    for (i64 i = 0; i < sample.shape[0]; ++i) {
+      for (i64 j = 0; j < sample.shape[1]; ++j) {
+        offsets.insert((i * sample.strides[0]) + (j * sample.strides[1]));
+      }
+    }
+    if (!f(sample.dl)) continue;
+    ++passed;
+    REQUIRE(std::ssize(offsets) == sample.shape[0] * sample.shape[1]);
+  }
+  CHECK(passed > 1000);
+}
+
+TEST_CASE("Disjoint holds whichever side declares it") {
+  f32 data[4]{};
+  using Out = Ndarray<f32, Dyn, Writable>;
+  const auto strict_caller = bind_function<void(In, Alone)>(accepts<In, Out>().callee()).value();
+  const auto strict_callee = bind_function<void(In, Out)>(accepts<In, Alone>().callee()).value();
+  CHECK(cause(strict_caller(In(data, 4), Alone(data, 4))) == shares("args[1]", "args[0]"));
+  CHECK(cause(strict_callee(In(data, 4), Out(data, 4))) == shares("args[1]", "args[0]"));
+  CHECK(outcome(strict_caller(In(data, 2), Alone(data + 2, 2))) == "ok");
+}
+
+TEST_CASE("a Disjoint result is none of the arguments") {
+  using Fresh = Owned<Ndarray<f32, Dyn, Disjoint>>;
+  const auto f = make_function([](Owned<In> x, bool copy) -> Fresh {
+    return copy ? Fresh(floats({1, 2})) : Fresh(std::move(x));
+  });
+  CHECK(outcome(f(floats({1, 2}), true)) == "ok");
+  CHECK(cause(f(floats({1, 2}), false)) == shares("results[0]", "args[0]"));
+}
+
+TEST_CASE("Disjoint is written and read in each form") {
+  const Signature signature = signature_of<void(Alone)>();
+  const std::string json = to_json(signature);
+  CHECK(json.find(R"({"writable":true,"disjoint":true})") != std::string::npos);
+  CHECK(to_json(parse_signature(json).value()) == json);
+  CHECK(to_string(signature) == "(writable disjoint f32[?]) -> ()");
+  CHECK(to_cpp(signature) == "void(Ndarray<f32, Dyn, Writable, Disjoint>)");
+}
+
+}  // namespace test::disjoint_test
