@@ -99,6 +99,11 @@ TEST_CASE("reflection is taken up to each limit, and no further") {
         "ok");
   CHECK(limit_of(with_args(R"(["ndarray","f32",1,["sum",)" + repeated(17, "\"n\"") + "]]")) ==
         "must have at most 16 names in a sum, found 17");
+  std::string dim = "\"n\"";
+  for (int level = 1; level <= 9; ++level) {
+    dim.insert(0, level % 2 == 0 ? R"(["sum","n",)" : R"(["product","n",)").append("]");
+    CHECK((limit_of(with_args(R"(["ndarray","f32",1,)" + dim + "]")) == "ok") == (level <= 8));
+  }
 }
 
 TEST_CASE("the deepest signature binds, is called and prints") {

@@ -132,6 +132,7 @@ TEST_CASE("the compiled checks agree with the Checker") {
   compare<Ndarray<T, Dyn, Dyn, Dyn, Dyn>, Ndarray<T, Dyn, 8, Dyn, 128, Aligned<64>>>();
   compare<Ndarray<f32, Dyn, Dyn, Strided>, Ndarray<f32, N, N, InnerContiguous>>();
   compare<Ndarray<f32, Past + Seq>, Ndarray<f32, Seq>, Optional<Ndarray<f32, Past + 1>>>();
+  compare<Ndarray<f32, 2 * N>, Ndarray<f32, N, Seq>, Ndarray<f32, N * Seq>>();
   compare<ListOf<STuple<Ndarray<f32, N, Cuda>, Ndarray<f32, N + 1, AnyDevice>>>,
           DictOf<Optional<i16>>>();
 }

@@ -58,10 +58,10 @@ int main() {
 #else
   signature_of<void(Views)>();
 #endif
-#ifdef DIM_PRODUCT  // tabi: dims can only be added
-  static_cast<void>(Dim<"n"> * 2);
+#ifdef NEGATIVE_FACTOR  // tabi: a sum cannot subtract
+  signature_of<void(Ndarray<f32, Dim<"n"> * -2>)>();
 #else
-  static_cast<void>(Dim<"n"> + Dim<"n">);
+  signature_of<void(Ndarray<f32, Dim<"n"> * 2>)>();
 #endif
 #ifdef DIM_DIFFERENCE  // tabi: dims can only be added
   static_cast<void>(Dim<"n"> - 1);

@@ -56,6 +56,55 @@ TEST_CASE("a sum binds its one unknown, never below 0") {
         "args[0]: axis 0 (n+n) must leave a whole number for its dim, found 5");
 }
 
+TEST_CASE("a product is checked, or binds its one unknown") {
+  const auto f = accepts<V<B * N>, V<B>, V<N + 1>>();
+  CHECK(outcome(f(v(6), v(2), v(4))) == "ok");
+  CHECK(cause(f(v(7), v(2), v(4))) ==
+        "args[0]: axis 0 (batch*n) must leave a whole number for its dim with batch = 2 from "
+        "args[1] axis 0, found 7");
+  CHECK(cause(f(v(6), v(2), v(5))) ==
+        "args[2]: axis 0 (n+1) must be 4 with n = 3 from args[0] axis 0, found 5");
+  // Times 0, the unknown stays free.
+  CHECK(outcome(f(v(0), v(0), v(9))) == "ok");
+  CHECK(cause(f(v(1), v(0), v(9))) ==
+        "args[0]: axis 0 (batch*n) must be 0 with batch = 0 from args[1] axis 0, found 1");
+
+  const auto open = accepts<V<B * N>, V<(N * B) + 1>>();
+  CHECK(outcome(open(v(6), v(7))) == "ok");
+  CHECK(cause(open(v(6), v(8))) ==
+        "args[1]: axis 0 (n*batch+1) must be 7 as in args[0] axis 0, found 8");
+}
+
+TEST_CASE("a product agrees with arithmetic on all small extents") {
+  const auto f = accepts<V<(2 * (B + 1) * N) + B>, V<B>, Optional<V<N>>>();
+  for (std::size_t extent = 0; extent < 30; ++extent) {
+    for (std::size_t b = 0; b < 4; ++b) {
+      bool any = false;
+      for (std::size_t n = 0; n < 16; ++n) {
+        const bool equal = extent == (2 * (b + 1) * n) + b;
+        REQUIRE(static_cast<bool>(f(v(extent), v(b), v(n))) == equal);
+        any = any || equal;
+      }
+      REQUIRE(static_cast<bool>(f(v(extent), v(b), nullptr)) == any);
+    }
+  }
+}
+
+TEST_CASE("a product that overflows is no extent") {
+  const auto f = accepts<Ndarray<f32, B, 0>, V<B * B>>();
+  CHECK(f(Sample({i64{1} << 32, 0}).dl, v(0)).error().code() == ErrorCode::shape);
+  CHECK(outcome(f(Sample({3, 0}).dl, v(9))) == "ok");
+}
+
+TEST_CASE("a product is written and read in each form") {
+  const Signature signature = signature_of<void(V<2 * (B + 1) * N>)>();
+  const std::string json = to_json(signature);
+  CHECK(json.find(R"(["product",["sum","batch",1],"n",2])") != std::string::npos);
+  CHECK(to_json(parse_signature(json).value()) == json);
+  CHECK(to_string(signature) == "(f32[(batch+1)*n*2]) -> ()");
+  CHECK(to_cpp(signature) == R"(void(Ndarray<f32, (Dim<"batch"> + 1) * Dim<"n"> * 2>))");
+}
+
 TEST_CASE("a sum waits for a later one to bind its names") {
   const auto f = accepts<V<Past + Seq>, V<Past + 1>, V<Seq + 1>>();
   CHECK(outcome(f(v(5), v(3), v(4))) == "ok");

@@ -37,6 +37,16 @@ TABI_INLINE Partial combine(Op op, const Partial& a, const Partial& b) {
       out.sample = a.sample + b.sample;
       if (both_unknown && a.unknown != b.unknown) out.unknown = Partial::open;
       break;
+    case Op::multiply:
+      out.factor =
+          a.unknown != Partial::none ? apply(op, a.factor, b.known) : apply(op, a.known, b.factor);
+      out.sample = a.sample * b.sample;
+      if (both_unknown) {
+        out.unknown = Partial::open;
+      } else if ((a.unknown != Partial::none ? b.known : a.known) == 0) {
+        out.unknown = Partial::none;
+      }
+      break;
     case Op::name:
     case Op::number: break;
   }

@@ -62,16 +62,16 @@ constexpr auto operator+(A a, B b) {
 }
 
 template <class A, class B>
-  requires(DimLike<A> || DimLike<B>)
-constexpr DimValue<1> operator-(A /*a*/, B /*b*/) {
-  static_assert(never<A>, "tabi: dims can only be added; for N and N - 1, write M + 1 and M");
-  return as_dim(0);
+  requires DimOperands<A, B>
+constexpr auto operator*(A a, B b) {
+  return join_dims(Op::multiply, as_dim(a), as_dim(b));
 }
+
 template <class A, class B>
   requires(DimLike<A> || DimLike<B>)
-constexpr DimValue<1> operator*(A /*a*/, B /*b*/) {
+constexpr DimValue<1> operator-(A /*a*/, B /*b*/) {
   static_assert(never<A>,
-                "tabi: dims can only be added; write N + N, or Dyn and a check of your own");
+                "tabi: dims can only be added and multiplied; for N and N - 1, write M + 1 and M");
   return as_dim(0);
 }
 
@@ -208,7 +208,8 @@ constexpr auto named_dim() {
 
 // Any extent.
 TABI_HIDDEN inline constexpr detail::DynTag Dyn{};
-// Any extent, but the same one wherever the name stands in a call. Dims and integers can be added.
+// Any extent, but the same one wherever the name stands in a call. Dims and integers can be
+// added and multiplied.
 template <detail::Name N>
 TABI_HIDDEN inline constexpr auto Dim = detail::named_dim<N>();
 TABI_HIDDEN inline constexpr detail::AnyRankTag AnyRank{};

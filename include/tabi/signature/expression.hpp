@@ -9,7 +9,7 @@
 
 namespace tabi::inline v2::detail {
 
-enum class Op : u32 { name, number, add };
+enum class Op : u32 { name, number, add, multiply };
 
 struct Term {
   Op op = Op::number;
@@ -28,6 +28,7 @@ struct Operator {
 
 TABI_HIDDEN inline constexpr Operator operators[] = {
     {Op::add, "sum", '+', 1, 0},
+    {Op::multiply, "product", '*', 2, 1},
 };
 
 constexpr bool is_operator(Op op) { return op >= Op::add; }
@@ -41,6 +42,9 @@ enum : i64 { overflowed = INT64_MAX };
 TABI_INLINE constexpr i64 apply(Op op, i64 a, i64 b) {
   switch (op) {
     case Op::add: return a > overflowed - b ? overflowed : a + b;
+    case Op::multiply:
+      // Small factors need no division.
+      return ((a | b) >> 31) != 0 && b != 0 && a > overflowed / b ? overflowed : a * b;
     case Op::name:
     case Op::number: break;
   }
