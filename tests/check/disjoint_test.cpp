@@ -54,6 +54,36 @@ TEST_CASE("Disjoint looks inside lists, dicts and Any") {
   CHECK(g.call({endless, tensor}).error().code() == ErrorCode::limit);
 }
 
+TEST_CASE("Disjoint measures a tensor in an Any as it lies") {
+  Sample buffer({2});
+  buffer.dl.byte_offset = 8;
+  Sample small({16}, dtype_of<i4>);
+  small.dl.data = buffer.data;
+  const Callee f = accepts<Alone, Any>().callee();
+  const auto call = [&](u32 flags) {
+    return call_raw(
+        f, {{TABI_TENSOR, 0, {.tensor = &buffer.dl}}, {TABI_TENSOR, flags, {.tensor = &small.dl}}});
+  };
+  CHECK(call(0) == "ok");
+  CHECK(call(TABI_PADDED).starts_with(shares("args[0]", "args[1]")));
+  small.dl.dtype = {kDLFloat, 32, 4};
+  CHECK(call(0).find("lanes") != std::string::npos);
+}
+
+TEST_CASE("Disjoint does not take a device's handles for addresses") {
+  const auto f = accepts<Ndarray<f32, Dyn, Disjoint, AnyDevice>, Ndarray<f32, Dyn, AnyDevice>>();
+  Sample a({16});
+  Sample b({16});
+  a.on({kDLOpenCL, 0});
+  b.on({kDLOpenCL, 0}).data = a.data + 4;
+  CHECK(outcome(f(a.dl, b.dl)) == "ok");
+  b.dl.data = a.data;
+  b.dl.byte_offset = 64;
+  CHECK(outcome(f(a.dl, b.dl)) == "ok");
+  b.dl.byte_offset = 60;
+  CHECK(cause(f(a.dl, b.dl)) == shares("args[0]", "args[1]"));
+}
+
 TEST_CASE("Disjoint never passes an array that has one element in two places") {
   Sample broadcast({2, 3});
   CHECK(cause(accepts<Grid>()(broadcast.with_strides({0, 1}))) ==

@@ -90,6 +90,27 @@ TEST_CASE("a product agrees with arithmetic on all small extents") {
   }
 }
 
+TEST_CASE("an open product is a multiple of its known factors") {
+  const auto f = accepts<V<B>, V<(B * Past * Seq) + 1>>();
+  CHECK(outcome(f(v(4), v(9))) == "ok");
+  CHECK(f(v(4), v(8)).error().code() == ErrorCode::shape);
+}
+
+TEST_CASE("a number does not change the type of a dim") {
+  STATIC_CHECK(std::is_same_v<decltype(N + 1), decltype(2 * N)>);
+  STATIC_CHECK(std::is_same_v<V<(sizeof(i32) == 4 ? N + 1 : N)>, V<N + 1>>);
+}
+
+TEST_CASE("the numbers of a dim in JSON may reach 2^63 - 1") {
+  const auto parses = [](const std::string& dim) {
+    return static_cast<bool>(
+        parse_signature(R"({"a":[["ndarray","f32",1,)" + dim + R"(]],"r":[]})"));
+  };
+  CHECK(parses(R"(["sum","a",9223372036854775806,1])"));
+  CHECK(!parses(R"(["sum","a",1,9223372036854775807])"));
+  CHECK(!parses(R"(["product",["product","a",4294967296],["product","b",4294967296]])"));
+}
+
 TEST_CASE("a product that overflows is no extent") {
   const auto f = accepts<Ndarray<f32, B, 0>, V<B * B>>();
   CHECK(f(Sample({i64{1} << 32, 0}).dl, v(0)).error().code() == ErrorCode::shape);

@@ -30,7 +30,8 @@ bool test::fuzz(std::span<const tabi::u8> bytes) {
   detail::Mapping args;
   detail::Mapping results;
   require(matcher.match(detail::table_of(*again), args, results) && args.is_direct() &&
-              results.is_direct() && matcher.implied() && matcher.covers(),
+              results.is_direct() && matcher.callee_implies_declared() &&
+              matcher.declared_implies_callee(),
           json);
   return true;
 }

@@ -151,7 +151,8 @@ void results() {
   const Owned<Right> second = list[1];
   EXPECT(second.view().data_handle() == array.data());
   const Lazy<Owned<Right>> lazy(DynFunction(several).call());
-  EXPECT(lazy[1].tensor()->view().data_handle() == array.data());
+  const Owned<Right> again = lazy[1].tensor().value();
+  EXPECT(again.view().data_handle() == array.data());
 }
 
 }  // namespace

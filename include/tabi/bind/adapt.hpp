@@ -3,13 +3,13 @@
 
 #include "tabi/bind/entries.hpp"
 #include "tabi/core/callee.hpp"
-#include "tabi/reflect/parse.hpp"
+#include "tabi/signature/signature.hpp"
 
 namespace tabi::inline v2::detail {
 
 // A checked callee with the declared signature: `callee` itself if it is that already. `guards` are
 // the declared signature's fast path, if it has one. Errors do not start with the callee's name.
-TABI_COLD_API Result<Bound> adapt(const Signature& declared, const Callee& callee, Parser parse,
+TABI_COLD_API Result<Bound> adapt(const Signature& declared, const Callee& callee,
                                   UncheckedNames names, Entries guards = {});
 
 // The same for a callee that is specialised already, and whose signature is `own`, or null.

@@ -54,7 +54,7 @@ struct Adapter : AdapterHead {
     Permutation::SmallScratch sent;
     Permutation::SmallScratch received;
     if (Flat && counted) {
-      self.args.gather_root(args, sent.cells);
+      self.args.gather_flat(args, sent.cells);
     } else if (!counted || !(same_args || self.args.gather(args, 0, sent)) ||
                !(same_results || self.layout.gather(results, TABI_DESTINATION, received)))
         [[unlikely]] {

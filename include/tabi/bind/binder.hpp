@@ -113,17 +113,17 @@ TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee&
   return Bound{*made, entries.trusted};
 }
 
-TABI_COLD_API Result<Bound> adapt(const Signature& declared, const Callee& callee, Parser parse,
+TABI_COLD_API Result<Bound> adapt(const Signature& declared, const Callee& callee,
                                   UncheckedNames names, Entries guards) {
   const Result<Callee> fitted = specialised(callee, to_json(declared));
   if (!fitted) return failure_of(fitted);
-  const Result<Signature> own = parse(fitted->reflection());
+  const Result<Signature> own = parse_signature(fitted->reflection());
   if (!own && fitted->abi().signature != nullptr) return failure_of(own);
   Result<Bound> bound = adapt_as_is(declared, *fitted, own ? &*own : nullptr, guards);
   if (!bound) return bound;
   // An engine's function may take on the declared names, so only its first ones can confirm them.
   const Result<Signature> first =
-      &fitted->abi() == &callee.abi() ? own : parse(callee.reflection());
+      &fitted->abi() == &callee.abi() ? own : parse_signature(callee.reflection());
   TabiError* error = report_unchecked_names(table_of(declared), callee,
                                             first ? &table_of(*first) : nullptr, names);
   return error != nullptr ? Failure{error} : bound;

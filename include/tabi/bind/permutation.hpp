@@ -51,12 +51,18 @@ class Permutation {
 
   // The fast path, for a mapping that can be inverted. The target's items are the cells from 1 on.
 
-  TABI_INLINE void gather_root(const TabiValue* items, TabiValue* cells) const {
-    copy<false>(steps_[0], items, cells);
+  // With no records, the moves are in the order of their cells.
+  TABI_INLINE void gather_flat(const TabiValue* items, TabiValue* cells) const {
+    const Move* move = steps_[0].moves.begin();
+    const Move* const end = steps_[0].moves.end();
+    do {
+      *++cells =
+          *reinterpret_cast<const TabiValue*>(reinterpret_cast<const char*>(items) + move->item);
+    } while (++move != end);
   }
   // False if a list is not there, or lacks the flags.
   TABI_INLINE bool gather(const TabiValue* items, u32 flags, Scratch scratch) const {
-    gather_root(items, scratch.cells);
+    copy<false>(steps_[0], items, scratch.cells);
     for (const Step *step = steps_.begin() + 1, *end = steps_.end(); step != end; ++step) {
       if ((scratch.cells[step->cell].flags & flags) != flags ||
           !read(*step, scratch.cells, *++scratch.lists))

@@ -190,22 +190,29 @@ class Checker {
     const bool is_list = args.slot->kind == Kind::args;
     const TabiValue* cells = is_list ? args.cell->as.list->items : args.cell;
     const size_t count = is_list ? args.cell->as.list->size : 1;
-    if (!each_tensor(cells, count, [](const TabiValue& /*cell*/) { return true; })) {
-      return refuse(Problem::too_deep, args.slot, *args.cell), error_;
+    // Nothing has looked inside an Any.
+    const TabiValue* bad = nullptr;
+    if (!each_tensor(cells, count, [&bad](const TabiValue& cell) {
+          return defect_of(*cell.as.tensor) == Defect::none || (bad = &cell, false);
+        })) {
+      return refuse(bad != nullptr ? Problem::defect : Problem::too_deep, args.slot, *args.cell,
+                    bad),
+             error_;
     }
     MemoryIndex memory;
     if (!memory.build(cells, count, arena_)) return no_memory();
     for (const DisjointArray* array = disjoint_; array != nullptr; array = array->next) {
-      const TabiValue* own = array->at.cell;
-      const Footprint bytes = footprint_of(*own->as.tensor);
+      const TabiValue& own = *array->at.cell;
+      const Footprint bytes = footprint_of(*own.as.tensor);
       if (array->is_argument ? !memory.has_several(bytes) : memory.find(bytes) == nullptr) continue;
-      const auto is_other = [own](const TabiValue& cell) { return &cell != own; };
-      if (MemoryIndex others; others.build(cells, count, arena_, is_other)) {
-        // One cell stands in two places if a list does.
-        const TabiValue* other = others.find(bytes);
-        return refuse_overlap(call_, array->at, other != nullptr ? other : own);
-      }
-      return no_memory();
+      // One cell stands in two places if a list does.
+      bool seen = !array->is_argument;
+      const TabiValue* other = nullptr;
+      each_tensor(cells, count, [&](const TabiValue& cell) {
+        if ((&cell != &own || std::exchange(seen, true)) && share_memory(own, cell)) other = &cell;
+        return other == nullptr;
+      });
+      if (other != nullptr) return refuse_overlap(call_, array->at, other);
     }
     return nullptr;
   }

@@ -1,13 +1,16 @@
 // Holds an extent to a dim that is an expression. Bare names have been bound by then. The
 // expression is evaluated as far as the bound names allow: if it is linear in one unknown, the
-// extent binds that; with none left, it is checked; and otherwise it stays open.
+// extent binds that; with none left, it is checked; and otherwise it stays open, and only its
+// lower bound and a factor are.
 #pragma once
+
+#include <utility>
 
 #include "tabi/check/rule.hpp"
 
 namespace tabi::inline v2::detail {
 
-// `known + factor * unknown`, or `known` plus something open.
+// `known + factor * unknown`. If it is open, that is any whole number from 0 up.
 struct Partial {
   enum : i32 { none = -1, open = -2 };
 
@@ -28,24 +31,30 @@ TABI_INLINE Partial partial_of(const Term& leaf, const i64* values) {
   return {0, 1, static_cast<i32>(leaf.index), (hash ^ (hash >> 27U)) | 1U};
 }
 
+// Without <numeric>, which is slow to compile.
+constexpr i64 gcd(i64 a, i64 b) {
+  while (b != 0) a = std::exchange(b, a % b);
+  return a;
+}
+
 TABI_INLINE Partial combine(Op op, const Partial& a, const Partial& b) {
   Partial out{apply(op, a.known, b.known), 0, a.unknown != Partial::none ? a.unknown : b.unknown};
   const bool both_unknown = a.unknown != Partial::none && b.unknown != Partial::none;
   switch (op) {
     case Op::add:
-      out.factor = apply(op, a.factor, b.factor);
-      out.sample = a.sample + b.sample;
       if (both_unknown && a.unknown != b.unknown) out.unknown = Partial::open;
+      out.factor =
+          out.unknown == Partial::open ? gcd(a.factor, b.factor) : apply(op, a.factor, b.factor);
+      out.sample = a.sample + b.sample;
       break;
     case Op::multiply:
-      out.factor =
-          a.unknown != Partial::none ? apply(op, a.factor, b.known) : apply(op, a.known, b.factor);
-      out.sample = a.sample * b.sample;
+      out.factor = gcd(apply(op, a.factor, b.known), apply(op, a.known, b.factor));
       if (both_unknown) {
+        out.factor = gcd(out.factor, apply(op, a.factor, b.factor));
         out.unknown = Partial::open;
-      } else if ((a.unknown != Partial::none ? b.known : a.known) == 0) {
-        out.unknown = Partial::none;
       }
+      if (out.factor == 0) out.unknown = Partial::none;
+      out.sample = a.sample * b.sample;
       break;
     case Op::name:
     case Op::number: break;
@@ -74,8 +83,8 @@ TABI_INLINE Problem solve(const Partial& dim, i64 extent, i64* values) {
   const i64 rest = extent - dim.known;
   if (dim.unknown == Partial::none) return rest == 0 ? Problem::none : Problem::expression;
   if (rest < 0) return Problem::expression_too_small;
-  if (dim.unknown == Partial::open) return Problem::undecided;
   if (dim.factor != 1 && rest % dim.factor != 0) return Problem::expression_not_whole;
+  if (dim.unknown == Partial::open) return Problem::undecided;
   values[dim.unknown] = dim.factor != 1 ? rest / dim.factor : rest;
   return Problem::none;
 }

@@ -12,11 +12,13 @@ namespace tabi::inline v2::detail {
 
 // The bytes from a tensor's lowest element to its highest.
 struct Footprint {
+  bool meets(const Footprint& other) const { return begin < other.end && other.begin < end; }
+
   u64 begin;
   u64 end;
 };
 
-inline Footprint footprint_of(const DLTensor& t) {
+inline Footprint footprint_of(const DLTensor& t, u32 flags = 0) {
   if (element_count(t) == 0) return {0, 0};
   i64 low = 0;
   i64 high = 0;
@@ -25,9 +27,18 @@ inline Footprint footprint_of(const DLTensor& t) {
     (reach < 0 ? low : high) += reach;
   }
   const u64 start = reinterpret_cast<std::uintptr_t>(address_of(t));
-  const i64 bits = t.dtype.bits;
+  const i64 bits = bits_per_element(t.dtype, flags);
   return {start + static_cast<u64>((low * bits) >> 3),
           start + ((static_cast<u64>(high * bits) + static_cast<u64>(bits) + 7) / 8)};
+}
+
+// Footprints alone can only rule this out, since on some devices `data` is a handle.
+inline bool share_memory(const TabiValue& a, const TabiValue& b) {
+  const DLTensor& x = *a.as.tensor;
+  const DLTensor& y = *b.as.tensor;
+  const bool comparable = (data_is_address(x.device) && data_is_address(y.device)) ||
+                          (same_device(x.device, y.device) && x.data == y.data);
+  return comparable && footprint_of(x, a.flags).meets(footprint_of(y, b.flags));
 }
 
 // False if each axis steps over all that the axes of smaller strides reach, as in any slice or
@@ -65,7 +76,7 @@ class MemoryIndex {
       // Nothing has checked one inside an Any.
       const DLTensor& t = *cell.as.tensor;
       if (defect_of(t) == Defect::none && element_count(t) != 0 && wanted(cell)) {
-        const Footprint own = footprint_of(t);
+        const Footprint own = footprint_of(t, cell.flags);
         regions_[size_++] = {own.begin, &cell, own.end, 0};
       }
       return true;

@@ -16,17 +16,19 @@ namespace detail {
 enum class DynTag : u8 {};
 enum class AnyRankTag : u8 {};
 
-// The value of `Dim<"past"> + Dim<"seq"> + 1`. A name's term has its index in `Names`.
-template <size_t Capacity, class... Names>
+// The value of `Dim<"past"> + Dim<"seq"> + 1`. A name's term has its index in `Names`. Numbers do
+// not change its type, so `bias ? N + 1 : N` compiles.
+template <class... Names>
 struct DimValue {
   constexpr Expression expression() const { return {terms, size}; }
 
-  Term terms[Capacity];
+  // Each name and each number comes with an operator.
+  Term terms[(4 * sizeof...(Names)) + (size_t{2} * max_expression_depth)];
   u32 size;
 };
 
-template <size_t N, class... Names>
-void is_dim(DimValue<N, Names...> dim);
+template <class... Names>
+void is_dim(DimValue<Names...> dim);
 template <class T>
 concept DimLike = requires(T dim) { is_dim(dim); };
 template <class A, class B>
@@ -38,19 +40,19 @@ constexpr auto as_dim(T operand) {
   if constexpr (DimLike<T>) {
     return operand;
   } else {
-    return DimValue<1>{{{Op::number, 0, static_cast<i64>(operand)}}, 1};
+    return DimValue<>{{{Op::number, 0, static_cast<i64>(operand)}}, 1};
   }
 }
 
-template <size_t M, class... A, size_t N, class... B>
-constexpr auto join_dims(Op op, DimValue<M, A...> a, DimValue<N, B...> b) {
+template <class... A, class... B>
+constexpr auto join_dims(Op op, DimValue<A...> a, DimValue<B...> b) {
   for (u32 i = 0; i < b.size; ++i)
     b.terms[i].index += b.terms[i].op == Op::name ? u32{sizeof...(A)} : 0;
   Chain chain(op);
   chain.add(a.expression());
   chain.add(b.expression());
   const Expression joined = chain.finish();
-  DimValue<M + N + 1, A..., B...> out{{}, joined.size};
+  DimValue<A..., B...> out{{}, joined.size};
   for (u32 i = 0; i < joined.size; ++i) out.terms[i] = joined.terms[i];
   return out;
 }
@@ -69,7 +71,7 @@ constexpr auto operator*(A a, B b) {
 
 template <class A, class B>
   requires(DimLike<A> || DimLike<B>)
-constexpr DimValue<1> operator-(A /*a*/, B /*b*/) {
+constexpr DimValue<> operator-(A /*a*/, B /*b*/) {
   static_assert(never<A>,
                 "tabi: dims can only be added and multiplied; for N and N - 1, write M + 1 and M");
   return as_dim(0);
@@ -133,8 +135,9 @@ TABI_HIDDEN inline constexpr u64 bits_of = T::value;
 // What one template argument of Ndarray adds.
 template <auto Value, class Type = std::remove_cvref_t<decltype(Value)>>
 struct Spec {
-  static_assert(never<Type>,
-                "tabi: a dim is an integer, Dyn, Dim<\"name\">, a sum of those, or AnyRank");
+  static_assert(
+      never<Type>,
+      "tabi: a dim is an integer, Dyn, Dim<\"name\">, a sum or product of those, or AnyRank");
   using shape = Shape<>;
 };
 template <auto Value, std::integral Type>
@@ -143,8 +146,8 @@ struct Spec<Value, Type> {
                 "tabi: a dim cannot be negative; write Dyn for one that varies");
   using shape = Shape<AxisType<static_cast<i64>(Value)>>;
 };
-template <auto Value, size_t N, class... Names>
-struct Spec<Value, DimValue<N, Names...>> {
+template <auto Value, class... Names>
+struct Spec<Value, DimValue<Names...>> {
   using shape = Shape<typename AxisOf<Value, TypeList<Names...>>::type>;
 };
 template <auto Value>
@@ -187,10 +190,10 @@ struct ArraySpec {
   static_assert(count<AnyRankTag> == 0 || dims == 1,
                 "tabi: AnyRank stands alone; remove the other dims");
   static_assert(dims <= max_rank, "tabi: an Ndarray has at most 64 dims");
-  static_assert(
-      sets_each_field_once(bits_in(S)...),
-      "tabi: repeated or conflicting options; give at most one Writable, one Aligned, one "
-      "of Strided and InnerContiguous, and one of Cuda and AnyDevice");
+  static_assert(sets_each_field_once(bits_in(S)...),
+                "tabi: repeated or conflicting options; give at most one Writable, one Aligned, "
+                "one Disjoint, one "
+                "of Strided and InnerContiguous, and one of Cuda and AnyDevice");
 
   using shape = typename Respelled<
       std::conditional_t<count<AnyRankTag> != 0, AnyShape,
@@ -201,7 +204,7 @@ struct ArraySpec {
 template <Name N>
 constexpr auto named_dim() {
   static_assert(!N.view().empty(), "tabi: a Dim needs a name; write Dyn for one without");
-  return DimValue<1, chars_t<N>>{{{Op::name, 0, 0}}, 1};
+  return DimValue<chars_t<N>>{{{Op::name, 0, 0}}, 1};
 }
 
 }  // namespace detail

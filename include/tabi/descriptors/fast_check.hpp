@@ -52,8 +52,7 @@ TABI_OUTLINE bool are_disjoint(Slot args, const TabiValue* cells) {
     const bool disjoint = args[i]->options.disjoint;
     if (disjoint && is_tensor && may_overlap_itself(*cells[i].as.tensor)) return false;
     for (u32 j = 0; j < i; ++j) {
-      const bool meet = bytes[i].begin < bytes[j].end && bytes[j].begin < bytes[i].end;
-      if (meet && (disjoint || args[j]->options.disjoint)) return false;
+      if (bytes[i].meets(bytes[j]) && (disjoint || args[j]->options.disjoint)) return false;
     }
   }
   return true;

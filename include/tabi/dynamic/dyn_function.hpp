@@ -119,7 +119,7 @@ class DynFunction {
 // Matches a signature from elsewhere to the callee's, if it has one.
 inline Result<DynFunction> bind_function(const Callee& callee, const Signature& declared,
                                          UncheckedNames names = UncheckedNames::warn) {
-  const Result<detail::Bound> bound = detail::adapt(declared, callee, parse_signature, names);
+  const Result<detail::Bound> bound = detail::adapt(declared, callee, names);
   if (!bound) return detail::blame(callee, detail::failure_of(bound).error);
   return DynFunction({}, bound->callee, declared);
 }

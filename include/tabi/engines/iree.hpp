@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "tabi/bind/match.hpp"
 #include "tabi/engines/iree/invocation.hpp"
 
 namespace tabi::inline v2 {
@@ -30,9 +31,9 @@ inline void note_writable(IreeFunction& function, const Signature& declared, con
   const Slot own = args_of(table_of(function.signature));
   for (u32 i = 0; i < own.size(); ++i) {
     if (!args.is_direct() &&
-        (args.items[i].op != Mapping::Op::pass || args.items[i].hops.size() != 1))
+        (args.items[i].op != Mapping::Op::pass || args.items[i].path.size() != 1))
       continue;
-    const u32 given = args.is_direct() ? i : args.items[i].hops[0].index;
+    const u32 given = args.is_direct() ? i : args.items[i].path[0].index;
     if (any_slot(own[i], [](Slot slot) { return slot->kind == Kind::any; }) &&
         any_slot(args_of(table_of(declared))[given],
                  [](Slot slot) { return slot->options.writable; })) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "tabi/bind/match.hpp"
 #include "tabi/core/path.hpp"
 #include "tabi/engines/onnxruntime/run.hpp"
 

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <utility>
 
+#include "tabi/module/library.hpp"
+#include "tabi/signature/rewrite.hpp"
 #include "tabi/tabi.hpp"
 
 namespace tabi::inline v2::detail {

@@ -10,7 +10,7 @@
 namespace tabi::inline v2 {
 
 TABI_COLD_API Result<Module> Module::load(const std::string& path) {
-  Module loaded(path, detail::parse_json);
+  Module loaded(path);
   if (TabiError* error = loaded.open()) {
     return detail::Failure{detail::fail_in(path.empty() ? "\"\"" : path, error)};
   }
@@ -19,7 +19,7 @@ TABI_COLD_API Result<Module> Module::load(const std::string& path) {
 
 TABI_COLD_API Result<Module> Module::of(const std::string& origin, std::vector<Callee> functions,
                                         const std::string& main) {
-  Module made(origin, parse_signature);
+  Module made(origin);
   made.main_ = main;
   made.functions_ = std::move(functions);
   if (TabiError* error = made.sort()) return detail::Failure{detail::fail_in(origin, error)};

@@ -59,7 +59,7 @@ class Module {
   // The same for an engine that cannot list its functions. `find(name)` gives a Result<Callee>.
   template <std::invocable<std::string_view> Find>
   static Module of(const std::string& origin, Find find) {
-    Module made(origin, parse_signature);
+    Module made(origin);
     made.finder_ = detail::Ref<>(new detail::Box<Find>(std::move(find)));
     made.find_ = [](const TabiObject* finder, std::string_view name) -> Result<Callee> {
       return static_cast<const detail::Box<Find>*>(finder)->value(name);
@@ -78,7 +78,7 @@ class Module {
                             UncheckedNames names = UncheckedNames::warn) const {
     const Result<Callee> callee = find(name);
     if (!callee) return detail::failure_of(callee);
-    return detail::bind_typed<Sig>(*callee, parse_, names);
+    return bind_function<Sig>(*callee, names);
   }
 
   // For calls with Values, by the function's own reflection.
@@ -89,7 +89,7 @@ class Module {
   }
 
  private:
-  Module(std::string origin, detail::Parser parse) : path_(std::move(origin)), parse_(parse) {}
+  explicit Module(std::string origin) : path_(std::move(origin)) {}
 
   TABI_COLD_API TabiError* open();
   TABI_COLD_API TabiError* list(const TabiModule* record);
@@ -97,7 +97,6 @@ class Module {
   TABI_COLD_API Result<Callee> find(std::string_view name) const;
 
   std::string path_;
-  detail::Parser parse_;
   std::string main_;
   std::vector<Callee> functions_;
   detail::Ref<> finder_;

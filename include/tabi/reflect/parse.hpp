@@ -12,14 +12,6 @@ namespace tabi::inline v2 {
 // escaped as in an MLIR file. A refusal gives line, column and cause.
 TABI_COLD_API Result<Signature> parse_signature(std::string_view text);
 
-namespace detail {
-
-// JSON alone, which is all that a plugin has. A program that only loads plugins is spared the rest.
-TABI_COLD_API Result<Signature> parse_json(std::string_view text);
-
-using Parser = Result<Signature> (*)(std::string_view text);
-
-}  // namespace detail
 }  // namespace tabi::inline v2
 
 #ifdef TABI_DEFINITIONS
@@ -64,32 +56,22 @@ inline bool is_within_limits(Source& source, const Builder& built) {
          source.within(sums.size(), max_sums, "sums of different names");
 }
 
-// `size` is that of the text as it was given.
-TABI_SMALL inline Result<Signature> parse(std::string_view text, size_t size,
-                                          bool (*read)(Source&, Builder&)) {
-  if (size > max_reflection_bytes) {
-    return Failure{fail(ErrorCode::limit, Text() << "reflection: size must be at most "
-                                                 << +max_reflection_bytes << " bytes, found "
-                                                 << size)};
-  }
-  Source source(text);
-  Builder builder;
-  if (!read(source, builder) || !is_within_limits(source, builder))
-    return Failure{source.take_error()};
-  return Signature({}, std::move(builder));
-}
-
-TABI_COLD_API Result<Signature> parse_json(std::string_view text) {
-  return parse(text, text.size(), read_json);
-}
-
 }  // namespace detail
 
 TABI_COLD_API Result<Signature> parse_signature(std::string_view text) {
   using namespace detail;
+  if (text.size() > max_reflection_bytes) {
+    return Failure{fail(ErrorCode::limit, Text() << "reflection: size must be at most "
+                                                 << +max_reflection_bytes << " bytes, found "
+                                                 << text.size())};
+  }
   std::string transcoded;
-  return parse(without_bom(text.substr(0, max_reflection_bytes), transcoded), text.size(),
-               read_any_form);
+  Source source(without_bom(text, transcoded));
+  Builder builder;
+  if (!read_any_form(source, builder) || !is_within_limits(source, builder)) {
+    return Failure{source.take_error()};
+  }
+  return Signature({}, std::move(builder));
 }
 
 }  // namespace tabi::inline v2

@@ -276,7 +276,7 @@ class ReflectionReader {
     Chain chain(op->op);
     if (!operation(chain, json, 1, names)) return false;
     out = out_.add_axis(chain.finish());
-    return source_.within(names, max_terms, "names in a sum");
+    return source_.within(names, max_terms, (std::string("names in a ") + op->json).c_str());
   }
 
   static const Operator* operator_in(const Json& json) {
@@ -302,7 +302,9 @@ class ReflectionReader {
       if (const Operator* op = operator_in(operand)) {
         Chain inner(op->op);
         if (!operation(inner, operand, depth + 1, names)) return false;
-        if (names <= max_terms) chain.add(inner.finish());
+        if (names <= max_terms && !chain.add(inner.finish())) {
+          return refuse(operand, Text() << "the numbers in a dim must not overflow");
+        }
       } else if (is_name(operand)) {
         leaf = {Op::name, dim_named(operand), 0};
         if (++names <= max_terms) chain.add({&leaf, 1});

@@ -39,16 +39,23 @@ constexpr const Operator& operator_for(Op op) {
 // Of numbers from 0 up. What would overflow becomes this, which no extent is.
 enum : i64 { overflowed = INT64_MAX };
 
-TABI_INLINE constexpr i64 apply(Op op, i64 a, i64 b) {
+// False if it overflows.
+TABI_INLINE constexpr bool apply(Op op, i64 a, i64 b, i64& out) {
   switch (op) {
-    case Op::add: return a > overflowed - b ? overflowed : a + b;
+    case Op::add: return a <= overflowed - b && (out = a + b, true);
     case Op::multiply:
       // Small factors need no division.
-      return ((a | b) >> 31) != 0 && b != 0 && a > overflowed / b ? overflowed : a * b;
+      return (((a | b) >> 31) == 0 || b == 0 || a <= overflowed / b) && (out = a * b, true);
     case Op::name:
     case Op::number: break;
   }
-  return 0;
+  return false;
+}
+
+TABI_INLINE constexpr i64 apply(Op op, i64 a, i64 b) {
+  i64 out = overflowed;
+  apply(op, a, b, out);
+  return out;
 }
 
 // How deep operators may nest, which bounds the stack that evaluates them.
@@ -86,13 +93,13 @@ class Chain {
  public:
   constexpr explicit Chain(Op op) : op_(op), number_(operator_for(op).identity) {}
 
-  // False if the numbers so far reach `overflowed`.
+  // False if the numbers so far overflow.
   constexpr bool add(Expression operand) {
     operand.each_operand(op_, [this](Expression e) {
       if (e.top().op != Op::number) return append(e);
-      number_ = combine(number_, e.top().number);
+      combine(e.top().number);
     });
-    return number_ != overflowed || operand.top().number == overflowed;
+    return in_range_;
   }
 
   constexpr bool has_names() const { return terms_.size() != 0; }
@@ -106,9 +113,13 @@ class Chain {
 
  private:
   // A negative number is kept for the caller to refuse, unless a sum makes up for it.
-  constexpr i64 combine(i64 a, i64 b) const {
-    if (a >= 0 && b >= 0) return apply(op_, a, b);
-    return op_ == Op::add ? a + b : -1;
+  constexpr void combine(i64 number) {
+    if (number_ < 0 || number < 0) {
+      number_ = op_ == Op::add ? number_ + number : -1;
+    } else if (!apply(op_, number_, number, number_)) {
+      number_ = overflowed;
+      in_range_ = false;
+    }
   }
 
   constexpr void append(Expression operand) {
@@ -118,6 +129,7 @@ class Chain {
 
   Op op_;
   i64 number_;
+  bool in_range_ = true;
   Buffer<Term> terms_;
 };
 

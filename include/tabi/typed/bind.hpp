@@ -25,21 +25,17 @@ TABI_HIDDEN TabiError* guard(void* state, const TabiContext* context, const Tabi
   return conclude_call(Data::table, context, args, results);
 }
 
-template <class Sig>
-Result<Function<Sig>> bind_typed(const Callee& callee, Parser parse, UncheckedNames names) {
-  const Result<Bound> bound =
-      adapt(signature_of<Sig>(), callee, parse, names, {guard<Sig, false>, guard<Sig, true>});
-  if (!bound) return blame(callee, failure_of(bound).error);
-  return Function<Sig>(Unchecked{}, *bound);
-}
-
 }  // namespace detail
 
 // Matches Sig to the callee's signature, once. An exact match adds nothing to a call.
 template <class Sig>
 Result<Function<Sig>> bind_function(const Callee& callee,
                                     UncheckedNames names = UncheckedNames::warn) {
-  return detail::bind_typed<Sig>(callee, parse_signature, names);
+  using namespace detail;
+  const Result<Bound> bound =
+      adapt(signature_of<Sig>(), callee, names, {guard<Sig, false>, guard<Sig, true>});
+  if (!bound) return blame(callee, failure_of(bound).error);
+  return Function<Sig>(Unchecked{}, *bound);
 }
 
 }  // namespace tabi::inline v2

@@ -212,7 +212,7 @@ class OrtReflector {
       if (shape[i] < 0 && *names[i] != '\0') {
         const auto [dim, is_new] = dims_.try_emplace(names[i]);
         if (is_new) dim->second = out_.add_dim(names[i]);
-        axis = {0, out_.terms.append(&dim->second, 1)};
+        axis = out_.add_axis(dim->second);
       }
       out_.axes.append(&axis, 1);
     }

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "tabi/dynamic/target.hpp"
 #include "tabi/engines/tvm_ffi/values.hpp"
 
 namespace tabi::inline v2::detail {

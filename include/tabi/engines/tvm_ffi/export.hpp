@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "tabi/core/dlpack_allocator.hpp"
+#include "tabi/dynamic/target.hpp"
 #include "tabi/engines/tvm_ffi/values.hpp"
 
 namespace tabi::inline v2::detail {

@@ -16,7 +16,7 @@ namespace tabi::inline v2::detail {
 struct DynParts {
   explicit DynParts(DynFunction function)
       : whole(std::move(function)),
-        target(static_cast<const DynTarget&>(*whole.target_)),
+        target(static_cast<const DynTarget&>(*whole.target_.get())),
         context(to_abi(whole.context_)),
         convert(whole.convert_),
         outputs(whole.outputs_ ? &*whole.outputs_ : nullptr) {}
@@ -55,11 +55,11 @@ class FrameworkAllocator : public DLPackAllocator {
 
   Result<Tensor> allocate(const Context& context, const DLTensor& like,
                           size_t alignment) const override {
-    Result<Tensor> made = DLPackAllocator::allocate(context, like, alignment);
-    if (made && made->dtype() == like.dtype) return made;
+    Result<Tensor> typed = DLPackAllocator::allocate(context, like, alignment);
+    if (typed && typed->dtype() == like.dtype) return typed;
     const i64 size = byte_count(like, 0);
-    made = DLPackAllocator::allocate(context, blank_tensor(like.device, dtype_of<u8>, {&size, 1}),
-                                     alignment);
+    Result<Tensor> made = DLPackAllocator::allocate(
+        context, blank_tensor(like.device, dtype_of<u8>, {&size, 1}), alignment);
     if (!made) return made;
     DLTensor t = like;
     t.data = made->dl().data;

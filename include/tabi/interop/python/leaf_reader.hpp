@@ -202,8 +202,8 @@ class LeafReader {
     }
     DLTensor bytes = *cell.as.tensor;
     bytes.dtype = dtype_of<u8>.dl();
-    Result<Tensor> copy = Tensor::borrow(bytes);
-    if (copy) copy = astype(*copy, dtype_of<bool>);
+    const Result<Tensor> view = Tensor::borrow(bytes);
+    Result<Tensor> copy = view ? astype(*view, dtype_of<bool>) : view;
     if (!copy) return failure_of(copy).error;
     if (!arena_.hold(std::move(Access::cell(*copy)), cell)) return no_memory();
     cell.flags |= TABI_READ_ONLY;
