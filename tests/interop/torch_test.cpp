@@ -110,7 +110,8 @@ TEST_CASE("a borrowed at::Tensor costs no copy, no allocation and no count") {
   CHECK(found == 14);
   CHECK(as<Matrix>(x).value().data() == x.data_ptr());
 
-  CHECK(cause(f(x.t())) == "args[0]: axis 1 must have stride 1, found 6 in strides [1,6]");
+  CHECK(cause(f(x.t())) ==
+        "args[0]: axis 1 must have stride 1, found 6 in strides [1,6], which must be [2,1]");
   CHECK(make_function([](AnyMatrix m) { return m(2, 1); })(x.t()).value() == 14);
   CHECK(cause(f(x.to(at::kDouble))) == "args[0]: element type must be f32, found f64");
   CHECK(accepts<Matrix>()(counting({0, 3})));
