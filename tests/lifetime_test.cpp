@@ -93,6 +93,8 @@ TEST_CASE("a NamedValue owns its key, and pairs of a string_view still serve") {
   keywords.assign(dict.begin(), dict.end());
   keywords[0].first = std::string(keywords[0].first) + '!';
   CHECK(keywords[0].first == "past_key_values.layer.0!");
+  NamedValue("short", 1).first.swap(keywords[0].first);
+  CHECK(keywords[0].first == "short");
 
   const Allocations allocations;
   CHECK(f.call({}, {{"past_key_values.layer.0", 5}}));
@@ -117,6 +119,8 @@ TEST_CASE("a loop may run over part of a temporary Result") {
   f32 sum = 0;
   for (const f32 v : new_array()->flat()) sum += v;
   CHECK(sum == 6);
+  for (const f32 v : new_array()->flat().subspan(1).first(1)) sum += v;
+  CHECK(sum == 8);
   CHECK(*std::ranges::max_element(new_array()->flat()) == 3);
 
   i64 size = 1;

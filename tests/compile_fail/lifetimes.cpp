@@ -57,6 +57,20 @@ void views_of_temporaries() {
   use(y, s, a, b, c, d, e, f, g, h, i, j, k);
 }
 
+void views_through_wrappers() {
+  const V a = make<Owned<Optional<V>>>()->value();            // Clang warns
+  const auto b = make<Owned<Optional<V>>>().value()->flat();  // Clang warns
+  const Optional<Str> c = std::string("temporary");           // Clang warns
+  const Named<"d", Str> d = std::string("temporary");         // Clang warns
+  const f32& e = make<Owned<V>>().value()(0);                 // Clang warns
+  const auto f = make<Owned<ListOf<V>>>()->begin();           // Clang warns
+  const Optional<Str> literal = "lasting";
+  const Optional<Str> view = std::string_view("lasting");
+  const f32 copy = make<Owned<V>>().value()(0);
+  const auto nibble = make<Owned<Ndarray<i4, Dyn>>>().value()(0);
+  use(a, b, c, d, e, f, literal, view, copy, nibble);
+}
+
 void views_of_variables() {
   const auto optional = make<Owned<Optional<V>>>().value();
   const auto array = make<Owned<V>>();

@@ -38,6 +38,13 @@ class RetainedSpan : public std::span<T> {
       : std::span<T>(elements), owner_(std::move(owner)) {}
   using std::span<T>::operator=;
 
+  using std::span<T>::first, std::span<T>::last, std::span<T>::subspan;
+  RetainedSpan first(size_t count) const { return subspan(0, count); }
+  RetainedSpan last(size_t count) const { return subspan(this->size() - count); }
+  RetainedSpan subspan(size_t offset, size_t count = std::dynamic_extent) const {
+    return {std::span<T>::subspan(offset, count), owner_};
+  }
+
  private:
   Owner owner_;
 };

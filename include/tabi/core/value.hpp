@@ -61,6 +61,9 @@ class OwnedKey : public std::string_view {
   }
   ~OwnedKey() = default;
 
+  using std::string_view::swap;
+  void swap(OwnedKey& other) { *this = std::exchange(other, *this); }
+
  private:
   void take(std::string bytes) {
     bytes_ = std::move(bytes);

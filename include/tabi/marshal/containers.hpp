@@ -125,6 +125,8 @@ class OpenOwner
 
   View view() const& TABI_LIFETIMEBOUND { return View(From<Hold::share>{this->cell_.raw()}); }
   View view() const&& = delete;
+  auto begin() const TABI_LIFETIMEBOUND { return Base::begin(); }
+  auto end() const TABI_LIFETIMEBOUND { return Base::end(); }
 
   void reserve(size_t count) {
     if (too_many_cells(count)) raise(no_memory());

@@ -203,6 +203,17 @@ class Owned<BasicNdarray<T, S, OptionBits>> : public detail::ArrayBase<T, S, Opt
   explicit operator bool() const { return cell_.raw().kind == TABI_TENSOR; }
 
   typename Base::pointer data() const TABI_LIFETIMEBOUND { return Base::data(); }
+  // A packed element comes by value.
+  template <std::integral... I>
+    requires detail::PackedElement<T>
+  TABI_HOST_DEVICE TABI_INLINE decltype(auto) operator()(I... index) const {
+    return Base::operator()(index...);
+  }
+  template <std::integral... I>
+    requires(!detail::PackedElement<T>)
+  TABI_HOST_DEVICE TABI_INLINE decltype(auto) operator()(I... index) const TABI_LIFETIMEBOUND {
+    return Base::operator()(index...);
+  }
   std::span<const i64> shape() const TABI_LIFETIMEBOUND
     requires std::is_same_v<S, detail::AnyShape>
   {

@@ -25,6 +25,12 @@ concept OptionalLike = requires(T& value) {
 template <class T>
 concept OptionalBool = OptionalLike<T> && std::is_same_v<typename T::value_type, bool>;
 
+// A V that the view D would refer into, such as a std::string for a Str.
+template <class V, class D>
+concept OwnerFor =
+    (form_of<D> == Form::string || form_of<D> == Form::array) && borrows<D>() &&
+    !std::is_trivially_destructible_v<std::remove_cvref_t<V>> && std::is_convertible_v<V, D>;
+
 template <class D>
 class Wrapper {
  public:
@@ -33,9 +39,12 @@ class Wrapper {
   template <class V>
     requires(!std::is_same_v<std::remove_cvref_t<V>, D> &&
              !std::is_base_of_v<Wrapper, std::remove_cvref_t<V>> && std::is_class_v<D> &&
-             std::is_convertible_v<V, D>)
+             std::is_convertible_v<V, D> && !OwnerFor<V, D>)
   TABI_INLINE Wrapper(V&& value)
       : value_(std::forward<V>(value)) {}  // NOLINT(*-forwarding-reference-overload)
+  template <OwnerFor<D> V>
+  TABI_INLINE Wrapper(V&& owner TABI_LIFETIMEBOUND)
+      : value_(std::forward<V>(owner)) {}  // NOLINT(*-forwarding-reference-overload)
   template <Hold H>
   TABI_INLINE explicit Wrapper(From<H> from) : value_(read<D>(from)) {}
 
@@ -99,9 +108,13 @@ class Optional : public std::optional<D> {
   template <class V>
     requires(!unwraps<V> && !detail::NullLike<std::remove_cvref_t<V>> &&
              !std::is_same_v<std::remove_cvref_t<V>, D> && std::is_class_v<D> &&
-             std::is_convertible_v<V, D>)
+             std::is_convertible_v<V, D> && !detail::OwnerFor<V, D>)
   Optional(V&& value)
       : Base(std::in_place, std::forward<V>(value)) {}  // NOLINT(*-forwarding-reference-overload)
+  template <class V>
+    requires(!unwraps<V> && detail::OwnerFor<V, D>)
+  Optional(V&& owner TABI_LIFETIMEBOUND)
+      : Base(std::in_place, std::forward<V>(owner)) {}  // NOLINT(*-forwarding-reference-overload)
 
   template <class V>
     requires(unwraps<V> && !std::is_base_of_v<Optional, std::remove_cvref_t<V>> &&
@@ -120,6 +133,13 @@ class Optional : public std::optional<D> {
   using Base::value;
   D operator*() && { return std::move(**this); }
   D value() && { return std::move(this->value()); }
+  // As std::optional's, but marked.
+  constexpr D& operator*() & TABI_LIFETIMEBOUND { return Base::operator*(); }
+  constexpr const D& operator*() const& TABI_LIFETIMEBOUND { return Base::operator*(); }
+  constexpr D& value() & TABI_LIFETIMEBOUND { return Base::value(); }
+  constexpr const D& value() const& TABI_LIFETIMEBOUND { return Base::value(); }
+  constexpr D* operator->() TABI_LIFETIMEBOUND { return Base::operator->(); }
+  constexpr const D* operator->() const TABI_LIFETIMEBOUND { return Base::operator->(); }
 
   // std::optional's own conversion would make the view without a word.
   template <class View>

@@ -200,3 +200,28 @@ def test_a_result_of_a_type_that_torch_lacks_is_tabis_own():
     made = [blank(torch.ones(1), 5) for blank in (k.blank_i4, k.blank_f4, k.blank_f8)]
     assert list(map(repr, made)) == [f"<tabi.Tensor {t}[5]>" for t in ("i4", "f4e2m1fn", "f8e3m4")]
     assert np.asarray(k.as_f4(torch.tensor([1.0, -6, 3]))).tolist() == [1, -6, 3]
+
+
+@pytest.mark.parametrize("kind", [Fraction, decimal.Decimal])
+def test_a_number_with_more_digits_than_a_float_is_not_rounded(kind):
+    big = 2**53 + 1
+    assert np.from_dlpack(k.as_i64([kind(big), kind(2)])).tolist() == [big, 2]
+    assert np.from_dlpack(k.as_i64(np.array([kind(big)]))).tolist() == [big]
+    with pytest.raises(Exception, match="not a whole number"):
+        k.as_i64([kind("1.00000000000000000001")])
+
+
+def test_a_long_double_in_a_list_is_not_rounded():
+    number = np.longdouble(2**62) + 1
+    assert np.from_dlpack(k.as_i64([number])).tolist() == [int(number)]
+
+
+def test_objects_that_have_only_dlpack_are_stacked():
+    class Only:
+        def __dlpack__(self, **options):
+            return np.arange(2.0).__dlpack__(**options)
+
+        def __dlpack_device__(self):
+            return 1, 0
+
+    assert np.from_dlpack(k.as_f32([Only(), Only()])).tolist() == [[0, 1], [0, 1]]

@@ -48,6 +48,9 @@ class ArrayReader {
     switch (how.way) {
       case Way::integer:
         return finish(reader_.integer(object, wanted_, spot, cell), object, spot, cell);
+      case Way::floating:
+        if (!is_array_ || !wants_integers() || PyFloat_Check(object)) break;
+        return exactly(object, how, spot, cell);
       case Way::list_or_tuple:
       case Way::sequence: return rows(object, how.way, spot, cell);
       case Way::unknown: return other(object, spot, cell);
@@ -79,9 +82,20 @@ class ArrayReader {
  private:
   int axis_of(const Spot& spot) const { return spot.depth - root_.depth; }
 
+  bool wants_integers() const {
+    return is_integer(wanted_) && (!is_array_ || root_.slot.choice_count() != 0);
+  }
+
   Object by_numpy(const char* function, PyObject* object) const {
-    const bool whole = is_integer(wanted_) && (!is_array_ || root_.slot.choice_count() != 0);
-    return run_script(function, "(Oi)", object, whole ? 1 : 0);
+    return run_script(function, "(Oi)", object, wants_integers() ? 1 : 0);
+  }
+
+  // A Fraction, a Decimal or a long double may have more digits than a float.
+  TABI_COLD TabiError* exactly(PyObject* object, const Dispatch& how, const Spot& spot,
+                               TabiValue& cell) {
+    const Object number(run_script("exact_integer", "(O)", object));
+    if (number.get() != Py_None) return read_given(number.get(), object, spot, cell);
+    return finish(reader_.as_it_is(object, how, spot, cell), object, spot, cell);
   }
 
   // Reads what stands for `object`, which is null with an exception if nothing does.

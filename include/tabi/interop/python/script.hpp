@@ -48,9 +48,21 @@ def as_numbers(x, whole):
     whole_strides = all(stride % a.itemsize == 0 for stride in a.strides)
     return a if a.dtype.isnative and whole_strides else a.astype(a.dtype.newbyteorder("="), "C")
 
+def exact_integer(x):
+    """None where its float is not whole either, and so cannot pass for it."""
+    if not float(x).is_integer():
+        return None
+    if x != int(x):
+        raise ValueError("it is not a whole number")
+    return int(x)
+
 def stack(rows, whole):
     import numpy as np
     a = np.asarray(rows)
+    if a.dtype == object and any(hasattr(x, "__dlpack__") for x in a.flat):
+        parts = [np.from_dlpack(x) if hasattr(x, "__dlpack__") else x for x in a.flat]
+        joined = stack(parts, whole)
+        return joined.reshape(a.shape + joined.shape[1:])
     if whole and a.dtype.kind == "f" and (abs(a.astype("d")) >= 2**53).any():
         a = np.array(rows, object)
     if a.dtype == object and any(map(np.iscomplexobj, a.flat)):
