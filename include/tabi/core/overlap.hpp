@@ -33,7 +33,7 @@ inline Footprint footprint_of(const DLTensor& t, u32 flags = 0) {
 }
 
 // Footprints alone can only rule this out, since on some devices `data` is a handle.
-inline bool share_memory(const TabiValue& a, const TabiValue& b) {
+TABI_COLD bool share_memory(const TabiValue& a, const TabiValue& b) {
   const DLTensor& x = *a.as.tensor;
   const DLTensor& y = *b.as.tensor;
   const bool comparable = (data_is_address(x.device) && data_is_address(y.device)) ||

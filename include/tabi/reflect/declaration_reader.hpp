@@ -59,7 +59,7 @@ class DeclarationReader : Scanner {
     size_t offset = 0;
   };
 
-  void emit(const Type& type, u32 index) {
+  TABI_SMALL void emit(const Type& type, u32 index) {
     out_.nodes[index] = type.node;
     if (!has_items(type.node.kind)) return;
     u32 next = out_.add_items(index, type.items.size());
@@ -67,7 +67,7 @@ class DeclarationReader : Scanner {
   }
 
   bool token(std::string_view text) { return skip_space(), eat(text); }
-  bool require(std::string_view text) {
+  TABI_SMALL bool require(std::string_view text) {
     return token(text) || expected('\'' + std::string(text) + '\'');
   }
 
@@ -82,7 +82,7 @@ class DeclarationReader : Scanner {
   }
 
   // `(%name: type {attributes}, ...)`. `anonymous` with the slot's number is no name.
-  bool slots(Type& parent, const char* anonymous) {
+  TABI_SMALL bool slots(Type& parent, const char* anonymous) {
     if (!require("(")) return false;
     if (token(")")) return true;
     NameIndex names;
@@ -105,7 +105,7 @@ class DeclarationReader : Scanner {
   }
 
   // A name is written bare, and may hold colons, as TensorFlow's "x:0" does.
-  bool slot_name(std::string_view& name) {
+  TABI_SMALL bool slot_name(std::string_view& name) {
     const size_t start = at_;
     while (!at_end() && !is_space(peek()) &&
            std::string_view(",%()<>{}").find(peek()) == std::string_view::npos) {
@@ -142,7 +142,7 @@ class DeclarationReader : Scanner {
                                          << " can only be an array's element type"));
   }
 
-  bool dialect_type(Type& out, int depth) {
+  TABI_SMALL bool dialect_type(Type& out, int depth) {
     const std::string_view name = word();
     if (name.empty()) return expected("a type's name");
     if (name == "util.list" || name == "vm.list") {
@@ -175,7 +175,7 @@ class DeclarationReader : Scanner {
     return node;
   }
 
-  bool element(DType& out) {
+  TABI_SMALL bool element(DType& out) {
     skip_space();
     const size_t start = at_;
     std::string name(word());
@@ -189,7 +189,7 @@ class DeclarationReader : Scanner {
     return out.bits != 0 || source_.refuse(start, Text() << "unknown type " << Quoted{name});
   }
 
-  bool tensor(Node& node) {
+  TABI_SMALL bool tensor(Node& node) {
     if (!require("<")) return false;
     node.kind = Kind::array;
     node.any_rank = token("*");
@@ -218,7 +218,7 @@ class DeclarationReader : Scanner {
     return element(node.dtype) && (!token(",") || step_over(">")) && require(">");
   }
 
-  bool attributes(Type& slot) {
+  TABI_SMALL bool attributes(Type& slot) {
     if (token("}")) return true;
     i32 stores = -1;
     NameIndex seen;
@@ -262,7 +262,7 @@ class DeclarationReader : Scanner {
   }
 
   // Up to one of `stops` that is outside all brackets and strings.
-  bool step_over(std::string_view stops) {
+  TABI_SMALL bool step_over(std::string_view stops) {
     std::string open;
     while (!open.empty() || stops.find(peek()) == std::string_view::npos) {
       const char c = peek();

@@ -10,7 +10,7 @@
 namespace tabi::inline v2::detail {
 
 // Text without its byte order mark, as UTF-8. `room` holds it if it was UTF-16.
-inline std::string_view without_bom(std::string_view text, std::string& room) {
+TABI_SMALL TABI_OUTLINE std::string_view without_bom(std::string_view text, std::string& room) {
   if (text.starts_with("\xef\xbb\xbf")) return text.substr(3);
   const bool big_endian = text.starts_with("\xfe\xff");
   if (!big_endian && !text.starts_with("\xff\xfe")) return text;
@@ -34,7 +34,7 @@ class MlirString : Scanner {
   explicit MlirString(Source& source) : Scanner(source) {}
 
   // Makes the source read as what the string holds. Any other text is left as it is.
-  bool unescape() {
+  TABI_SMALL bool unescape() {
     skip_space();
     const bool attribute = eat("iree.abi.declaration") || eat("iree.abi");
     skip_space();

@@ -13,7 +13,7 @@
 namespace tabi::inline v2::detail {
 
 // From MLIR's name of an element type; zero bits if there is none.
-inline DType dtype_named(std::string_view name) {
+TABI_SMALL TABI_OUTLINE DType dtype_named(std::string_view name) {
   for (const DTypeName& known : dtype_names) {
     if (name == known.reflection) return known.dtype;
   }
