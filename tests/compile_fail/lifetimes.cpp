@@ -22,6 +22,7 @@ AnyShaped with_local_shape(const f32* data) {
 }
 AnyShaped with_lasting_shape(const f32* data, const Tensor& like) { return {data, like.shape()}; }
 
+// NOLINTBEGIN(modernize-return-braced-init-list, performance-no-automatic-move)
 V view_of_local() {
   const Owned<V> owner = make<Owned<V>>().value();
   return V(owner);  // Clang warns
@@ -30,6 +31,7 @@ Str text_of_local() {
   const std::string text = "local";
   return text;  // Clang warns
 }
+// NOLINTEND(modernize-return-braced-init-list, performance-no-automatic-move)
 Str text_of_view(std::string_view text) { return text; }
 auto keyword_of_local() {
   const std::string text = "local";

@@ -17,9 +17,11 @@ struct Adapter : AdapterHead {
   Signature declared;
   Signature offered;
   Callee callee;
+  // NOLINTBEGIN(readability-redundant-member-init): so that an initialiser may leave them out
   Permutation args{};     // from the declared ones to the callee's
   Permutation results{};  // from the callee's to the declared ones
   Permutation layout{};   // the inverse of that, for `reorder`
+  // NOLINTEND(readability-redundant-member-init)
   Spread spread = Spread::no;
   bool check_declared = true;
   bool check_offered = true;

@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "tabi/bind/adapt.hpp"
+#include "tabi/bind/adapt.hpp"  // NOLINT(misc-header-include-cycle)
 #include "tabi/bind/adapter.hpp"
 #include "tabi/bind/match.hpp"
 #include "tabi/bind/unchecked_names.hpp"

@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-#include "tabi/check/check.hpp"
+#include "tabi/check/check.hpp"  // NOLINT(misc-header-include-cycle)
 #include "tabi/check/explain.hpp"
 #include "tabi/check/quick.hpp"
 #include "tabi/check/solver.hpp"

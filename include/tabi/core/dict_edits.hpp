@@ -52,7 +52,7 @@ class DictEdits {
     const size_t at = key_position(list, key);
     TabiValue* entry = list.items + at;
     if (can_wait(dict, at)) {
-      Entry* node = new (std::nothrow) Entry{{name, {}}};
+      auto* node = new (std::nothrow) Entry{{name, {}}};
       if (node == nullptr) return release(name), false;
       root_ = insert(root_, node);
       ++waiting_;

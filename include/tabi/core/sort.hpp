@@ -30,7 +30,8 @@ void introsort(size_t first, size_t end, int splits, const Less& less, const Swa
     size_t low = first;
     size_t high = end;
     for (;; swap(low, high)) {
-      while (++low < end && less(low, first)) continue;
+      ++low;
+      while (low < end && less(low, first)) ++low;
       while (less(first, --high)) continue;
       if (low >= high) break;
     }

@@ -62,7 +62,11 @@ class OwnedKey : public std::string_view {
   ~OwnedKey() = default;
 
   using std::string_view::swap;
-  void swap(OwnedKey& other) { *this = std::exchange(other, *this); }
+  void swap(OwnedKey& other) noexcept {
+    bytes_.swap(other.bytes_);
+    take(std::move(bytes_));
+    other.take(std::move(other.bytes_));
+  }
 
  private:
   void take(std::string bytes) {

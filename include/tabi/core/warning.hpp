@@ -16,9 +16,8 @@ namespace detail {
 
 TABI_HIDDEN inline size_t warning_handler = 0;
 
-// NOLINTNEXTLINE(performance-no-int-to-ptr)
 inline WarningHandler as_handler(size_t address) {
-  return reinterpret_cast<WarningHandler>(address);
+  return reinterpret_cast<WarningHandler>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
 TABI_HIDDEN TABI_COLD void warn(const Text& text) {

@@ -88,7 +88,7 @@ class TABI_HIDDEN FastCheck {
   static constexpr ArrayRule rule = bounded_rule_of(slot(N));
 
   // A template, so that only a wide signature has them.
-  template <u32 Nodes = L::sizes.nodes>
+  template <u32 Nodes>
   static constexpr auto all_rules = [] {
     std::array<ArrayRule, Nodes> rules;
     for (u32 i = 0; i < Nodes; ++i) {
@@ -108,7 +108,7 @@ class TABI_HIDDEN FastCheck {
                are_disjoint(slot(N), cells);
       }
     } else if constexpr (is_wide(slot(N))) {
-      QuickLoop loop{all_rules<>.data(),
+      QuickLoop loop{all_rules<L::sizes.nodes>.data(),
                      {values_, &device_},
                      N == Builder::args_node ? Pass::argument : Pass::result};
       return loop.items(slot(N), cells) &&

@@ -267,7 +267,7 @@ struct TABI_HIDDEN Reflection {
   static constexpr auto json = [] {
     Text text;
     JsonWriter(text).signature(L::table);
-    return first_of<size>(text.view().data());
+    return first_of<size>(text.view().data());  // NOLINT(*-stringview-data-usage)
   }();
 };
 

@@ -6,6 +6,7 @@
 #include "tabi/check/check.hpp"
 #include "tabi/convert/cast.hpp"
 #include "tabi/convert/remote.hpp"
+#include "tabi/core/arena.hpp"
 #include "tabi/core/copy.hpp"
 #include "tabi/dynamic/plan.hpp"
 

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "tabi/dynamic/dyn_function.hpp"
+#include "tabi/dynamic/dyn_function.hpp"  // NOLINT(misc-header-include-cycle)
 #include "tabi/dynamic/packer.hpp"
 #include "tabi/dynamic/rebuild.hpp"
 #include "tabi/dynamic/unreflected.hpp"

@@ -65,8 +65,8 @@ inline TabiError* check_file(const std::string& path) {
 template <class Change>
 Signature with_arrays(const Signature& signature, Change change) {
   Builder copy = copy_of(table_of(signature));
-  for (u32 i = 0; i < copy.nodes.size(); ++i) {
-    if (copy.nodes[i].kind == Kind::array) change(copy.nodes[i]);
+  for (Node& node : copy.nodes) {
+    if (node.kind == Kind::array) change(node);
   }
   return {{}, std::move(copy)};
 }

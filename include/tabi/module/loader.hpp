@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "tabi/module/library.hpp"
-#include "tabi/module/module.hpp"
+#include "tabi/module/module.hpp"  // NOLINT(misc-header-include-cycle)
 #include "tabi/signature/name_index.hpp"
 
 namespace tabi::inline v2 {

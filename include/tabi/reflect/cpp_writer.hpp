@@ -109,8 +109,10 @@ class CppWriter {
 
   TABI_COLD void axis(const Table& table, const Axis& dim) {
     out_ << ", ";
-    if (dim.terms.count == 0)
-      return static_cast<void>(dim.is_static() ? out_ << dim.constant : out_ << "Dyn");
+    if (dim.terms.count == 0) {
+      dim.is_static() ? out_ << dim.constant : out_ << "Dyn";
+      return;
+    }
     print_infix(out_, table.expression(dim), " ", [&](u32 symbol) {
       literal("Dim<", table.symbol_name(symbol));
       out_ << '>';

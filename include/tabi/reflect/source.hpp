@@ -104,8 +104,9 @@ constexpr int hex_value(char c) {
 // The value of a string of decimal digits; -1 if it is anything else, or above INT64_MAX.
 inline i64 whole_number(std::string_view digits) {
   i64 value = -1;
-  const char* end = digits.data() + digits.size();
-  const bool whole = std::from_chars(digits.data(), end, value).ptr == end;
+  const char* begin = digits.data();
+  const char* end = begin + digits.size();
+  const bool whole = std::from_chars(begin, end, value).ptr == end;
   return whole && !digits.starts_with('-') ? value : -1;
 }
 

@@ -96,8 +96,7 @@ class Chain {
   // False if the numbers so far overflow.
   constexpr bool add(Expression operand) {
     operand.each_operand(op_, [this](Expression e) {
-      if (e.top().op != Op::number) return append(e);
-      combine(e.top().number);
+      e.top().op == Op::number ? combine(e.top().number) : append(e);
     });
     return in_range_;
   }
@@ -136,8 +135,9 @@ class Chain {
 // As C++ and people write it. `name(symbol)` writes a name, and `space` goes around operators.
 template <class Name>
 void print_infix(Text& out, Expression e, const char* space, const Name& name, int outer = 0) {
-  if (e.top().op == Op::name) return name(e.top().index);
-  if (e.top().op == Op::number) return static_cast<void>(out << e.top().number);
+  if (e.top().op == Op::name) name(e.top().index);
+  if (e.top().op == Op::number) out << e.top().number;
+  if (!is_operator(e.top().op)) return;
   const Operator& op = operator_for(e.top().op);
   out << (op.precedence < outer ? "(" : "");
   print_infix(out, e.left(), space, name, op.precedence);

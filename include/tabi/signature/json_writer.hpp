@@ -127,15 +127,19 @@ class JsonWriter {
   }
 
   constexpr void axis(const Table& table, const Axis& dim) {
-    if (dim.terms.count != 0) return expression(table, table.expression(dim));
-    dim.is_static() ? out_ << ',' << dim.constant : out_ << ",null";
+    if (dim.terms.count != 0) {
+      expression(table, table.expression(dim));
+    } else {
+      dim.is_static() ? out_ << ',' << dim.constant : out_ << ",null";
+    }
   }
 
   constexpr void expression(const Table& table, Expression dim) {
     const Term& top = dim.top();
     out_ << ',';
-    if (top.op == Op::name) return string(table.symbol_name(top.index));
-    if (top.op == Op::number) return static_cast<void>(out_ << top.number);
+    if (top.op == Op::name) string(table.symbol_name(top.index));
+    if (top.op == Op::number) out_ << top.number;
+    if (!is_operator(top.op)) return;
     out_ << "[\"" << operator_for(top.op).json << '"';
     dim.each_operand(top.op, [&](Expression operand) { expression(table, operand); });
     out_ << ']';

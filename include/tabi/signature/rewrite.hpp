@@ -50,8 +50,8 @@ inline Signature with_sorted_keys(const Table& table) {
 }
 
 inline void forget_dim_names(Builder& builder) {
-  for (u32 i = 0; i < builder.axes.size(); ++i) {
-    if (!builder.axes[i].is_static()) builder.axes[i] = {};
+  for (Axis& axis : builder.axes) {
+    if (!axis.is_static()) axis = {};
   }
 }
 

@@ -13,8 +13,10 @@ struct AxisText {
 
 TABI_COLD void print(Text& out, AxisText text) {
   const Axis& axis = text.axis;
-  if (axis.terms.count == 0)
-    return static_cast<void>(axis.is_static() ? out << axis.constant : out << '?');
+  if (axis.terms.count == 0) {
+    axis.is_static() ? out << axis.constant : out << '?';
+    return;
+  }
   print_infix(out, text.table->expression(axis), "",
               [&](u32 symbol) { out << Escaped{text.table->symbol_name(symbol)}; });
 }

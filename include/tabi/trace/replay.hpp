@@ -24,11 +24,10 @@ namespace detail {
 inline Signature without_placement(const Signature& signature, bool keep_writable = false) {
   Builder copy = copy_of(table_of(signature));
   forget_dim_names(copy);
-  for (u32 i = 0; i < copy.nodes.size(); ++i) {
-    if (copy.nodes[i].kind == Kind::array) {
-      const bool writable = keep_writable && copy.nodes[i].options.writable;
-      copy.nodes[i].options = {
-          .writable = writable, .layout = Layout::strided, .device = DeviceRule::any};
+  for (Node& node : copy.nodes) {
+    if (node.kind == Kind::array) {
+      const bool writable = keep_writable && node.options.writable;
+      node.options = {.writable = writable, .layout = Layout::strided, .device = DeviceRule::any};
     }
   }
   return {{}, std::move(copy)};

@@ -134,6 +134,7 @@ struct Caller {
 template <class Sig, class Held, class Outputs = void>
 class PreparedCall {
  public:
+  // NOLINTNEXTLINE(modernize-pass-by-value): it is not always copied
   PreparedCall(const Bound& bound, const Context& context, Outputs outputs)
       : bound_(bound), context_(to_abi(context)), outputs_(std::move(outputs)) {}
 
@@ -153,6 +154,7 @@ class PreparedCall {
 template <class Sig, class Held>
 class PreparedCall<Sig, Held, void> {
  public:
+  // NOLINTNEXTLINE(modernize-pass-by-value): it is not always copied
   TABI_INLINE PreparedCall(const Bound& bound, const Context& context)
       : bound_(bound), context_(to_abi(context)) {}
 

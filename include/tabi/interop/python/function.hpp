@@ -89,7 +89,7 @@ class FunctionClass {
 
     friend void print(Text& out, Description text) {
       out << Escaped{text.target.original.name()};
-      text.target.reflected ? out << table_of(*text.target.shown) : out << "(...)";
+      text.target.shown ? out << table_of(*text.target.shown) : out << "(...)";
     }
   };
 

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "tabi/check/explain.hpp"
 #include "tabi/interop/python/array_reader.hpp"
 
 namespace tabi::inline v2::detail {
