@@ -30,14 +30,16 @@ class Forger {
     if (slot->kind == Kind::string) return string("text");
     if (!has_items(slot->kind)) return {};
 
-    const i64 size = is_open(slot->kind) ? pick({0, 1, 3}) : maybe(slot.size(), {slot.size() - 1});
+    const i64 size = is_open(slot->kind) ? pick({0, 1, 3})
+                                         : maybe(slot.size(), {slot.size() - 1, slot.size() + 1});
     std::vector<TabiValue>& cells = cells_.emplace_back();
     for (i64 i = 0; i < size; ++i) {
       if (slot->kind == Kind::dict_of) {
         cells.push_back(
             string(std::string_view("abc").substr(static_cast<size_t>(maybe(i, {0})), 1)));
       }
-      cells.push_back(value(slot.item(static_cast<size_t>(i))));
+      const bool surplus = is_record(slot->kind) && i == slot.size();
+      cells.push_back(surplus ? TabiValue{} : value(slot.item(static_cast<size_t>(i))));
     }
     return {cell_kind_of(*slot.node),
             0,
