@@ -9,9 +9,12 @@ add_subdirectory(plugins)
 add_subdirectory(compile_fail)
 
 # The folders mirror those of the headers. What is at the top crosses them all.
-set(tests bind/bind call/into check/disjoint check/fast_check check/faults convert/conversion core/context core/dlpack core/element
+set(tests bind/bind bind/contract bind/infer call/into call/out check/disjoint check/either check/fast_check check/faults
+          check/pattern check/solver check/where
+          convert/conversion core/context core/dlpack core/element
           core/result core/value descriptors/dims dynamic/dynamic marshal/marshal marshal/wide module/abi module/module
-          reflect/declaration signature/signature trace/recording trace/trace typed/call typed/cost typed/entries
+          reflect/declaration signature/signature signature/walk trace/recording trace/trace typed/annotations
+          typed/call typed/cost typed/entries
           views/ndarray format growth lifetime limits manual threads)
 set(TABI_TEST_TOPICS "" CACHE STRING "The *_test.cpp to build, such as bind;call. All if empty")
 if(TABI_TEST_TOPICS)

@@ -95,14 +95,21 @@ TEST_CASE("reflection is taken up to each limit, and no further") {
   CHECK(limit_of(with_args(joined(1000, [](std::size_t i) { return sum(i % 256); }))) == "ok");
   CHECK(limit_of(with_args(joined(257, sum))) ==
         "must have at most 256 sums of different names, found 257");
-  CHECK(limit_of(with_args(R"(["ndarray","f32",1,["sum",)" + repeated(16, "\"n\"") + "]]")) ==
-        "ok");
-  CHECK(limit_of(with_args(R"(["ndarray","f32",1,["sum",)" + repeated(17, "\"n\"") + "]]")) ==
-        "must have at most 16 names in a sum, found 17");
+  for (const std::size_t count : {128U, 129U}) {
+    CHECK(limit_of(with_args(R"(["ndarray","f32",1,["sum",)" + repeated(count, "\"n\"") + "]]")) ==
+          (count == 128 ? "ok" : "must have at most 128 operands, found more"));
+    CHECK(static_cast<bool>(parse_signature(
+              with_args(R"(["one_of",)" + repeated(count, "1") + "]"))) == (count == 128));
+    CHECK(limit_of(with_args(R"(["either",)" + repeated(count - 96, "null") + "]")) ==
+          (count == 128 ? "ok" : "must have at most 32 alternatives, found more"));
+    CHECK(
+        limit_of(with_args(R"(["extent","n"],["where",)" + repeated(count + 128, "\"n\"") + "]")) ==
+        (count == 128 ? "ok" : "must have at most 256 conditions, found 257"));
+  }
   std::string dim = "\"n\"";
-  for (int level = 1; level <= 9; ++level) {
+  for (int level = 1; level <= 33; ++level) {
     dim.insert(0, level % 2 == 0 ? R"(["sum","n",)" : R"(["product","n",)").append("]");
-    CHECK((limit_of(with_args(R"(["ndarray","f32",1,)" + dim + "]")) == "ok") == (level <= 8));
+    CHECK((limit_of(with_args(R"(["ndarray","f32",1,)" + dim + "]")) == "ok") == (level <= 32));
   }
 }
 

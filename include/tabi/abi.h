@@ -18,9 +18,10 @@
 
 /* NOLINTBEGIN(modernize-*): this is C. */
 
-/* A minor version only appends: fields to sized records, kinds, flags and error codes. */
+/* A minor version only appends: fields to sized records, kinds, flags and error codes. A plugin
+   declares the lowest that it needs. */
 #define TABI_ABI_MAJOR 1
-#define TABI_ABI_MINOR 0
+#define TABI_ABI_MINOR 1
 
 #ifdef _WIN32
 #define TABI_PLUGIN_API __declspec(dllexport)
@@ -43,7 +44,7 @@ extern "C" {
 enum {
   TABI_NULL = 0,
   TABI_BOOL = 1,   /* as.integer, 0 or 1 */
-  TABI_INT = 2,    /* as.integer */
+  TABI_INT = 2,    /* as.integer; an element type is its code | bits << 8 | lanes << 16 */
   TABI_UINT = 3,   /* as.uinteger; needed only above INT64_MAX */
   TABI_FLOAT = 4,  /* as.real */
   TABI_STRING = 5, /* as.string */
@@ -213,8 +214,9 @@ struct TabiContext {
    - TABI_NULL: the callee stores a number or a counted value.
    - TABI_LIST with TABI_DESTINATION: the callee fills its items by these same rules, or
      overwrites the cell.
-   - TABI_NULL with TABI_DESTINATION: as.tensor is a row-major buffer on offer. If the result has
-     its type, shape and device, the callee may write it there and set `kind` to TABI_TENSOR. */
+   - TABI_NULL with TABI_DESTINATION: as.tensor is a row-major buffer on offer, which shares no
+     memory with the rest of the call. If the result has its type, shape and device, the callee may
+     write it there and set `kind` to TABI_TENSOR. */
 typedef TabiError* (*TabiCall)(void* state, const TabiContext* context, const TabiValue* args,
                                size_t arg_count, TabiValue* results, size_t result_count);
 
@@ -228,7 +230,10 @@ enum {
   /* The signature's dim names are for show and are not enforced. */
   TABI_FUNCTION_LOOSE_DIMS = 1 << 2,
   /* The function has no signature, and takes a dict with its keys in place of its sorted values. */
-  TABI_FUNCTION_TAKES_DICTS = 1 << 3
+  TABI_FUNCTION_TAKES_DICTS = 1 << 3,
+  /* Since 1.1. The function writes results in place, and looks at the strides of a buffer on offer.
+     That may then have any by which it does not overlap itself. */
+  TABI_FUNCTION_WRITES_IN_PLACE = 1 << 4
 };
 
 typedef struct TabiFunction {
@@ -242,7 +247,8 @@ typedef struct TabiFunction {
   /* Null, or a checked function again, for a caller that vouches for the counts and the context,
      has laid out every record of the results, and passes only values that fit their slots but for
      this: a string, tensor or handle may be null, and nothing is known of dicts, "unknown" slots,
-     data pointers, strides that are free, dynamic extents, or what values must share. */
+     data pointers, strides that are free, dynamic extents, or what values must share; nor of
+     anything that 1.1 adds to signatures. */
   TabiCall trusted;
 } TabiFunction;
 

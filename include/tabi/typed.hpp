@@ -4,6 +4,7 @@
 
 #include "tabi/core/warning.hpp"    // IWYU pragma: export
 #include "tabi/marshal/as.hpp"      // IWYU pragma: export
+#include "tabi/signature/walk.hpp"  // IWYU pragma: export
 #include "tabi/typed/empty.hpp"     // IWYU pragma: export
 #include "tabi/typed/export.hpp"    // IWYU pragma: export
 #include "tabi/typed/function.hpp"  // IWYU pragma: export

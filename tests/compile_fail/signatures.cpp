@@ -58,19 +58,17 @@ int main() {
 #else
   signature_of<void(Views)>();
 #endif
-#ifdef NEGATIVE_FACTOR  // tabi: a sum cannot subtract
+#ifdef NEGATIVE_FACTOR  // tabi: a number in a dim cannot be negative
   signature_of<void(Ndarray<f32, Dim<"n"> * -2>)>();
 #else
   signature_of<void(Ndarray<f32, Dim<"n"> * 2>)>();
 #endif
-#ifdef DIM_DIFFERENCE  // tabi: dims can only be added
-  static_cast<void>(Dim<"n"> - 1);
-#endif
-  using Either = Ndarray<TypeVar<"T", f16, f32>, Dyn>;
+
+  using Mixed = Ndarray<TypeVar<"T", f16, f32>, Dyn>;
 #ifdef VISIT_OPTIONAL  // tabi: visit takes arrays
-  make_function([](Either x, Optional<Either> y) { visit([](auto, auto) {}, x, y); });
+  make_function([](Mixed x, Optional<Mixed> y) { visit([](auto, auto) {}, x, y); });
 #else
-  make_function([](Named<"x", Either> x, Either y) { visit([](auto, auto) {}, x, y); });
+  make_function([](Named<"x", Mixed> x, Mixed y) { visit([](auto, auto) {}, x, y); });
 #endif
 #ifdef NO_DESCRIPTOR  // tabi: this type has no descriptor
   signature_of<void(SList<char*>)>();

@@ -108,7 +108,7 @@ TEST_CASE("the numbers of a dim in JSON may reach 2^63 - 1") {
   };
   CHECK(parses(R"(["sum","a",9223372036854775806,1])"));
   CHECK(!parses(R"(["sum","a",1,9223372036854775807])"));
-  CHECK(!parses(R"(["product",["product","a",4294967296],["product","b",4294967296]])"));
+  CHECK(!parses(R"(["sum",["sum","a",9223372036854775807],["sum","b",1]])"));
 }
 
 TEST_CASE("a product that overflows is no extent") {
@@ -120,10 +120,65 @@ TEST_CASE("a product that overflows is no extent") {
 TEST_CASE("a product is written and read in each form") {
   const Signature signature = signature_of<void(V<2 * (B + 1) * N>)>();
   const std::string json = to_json(signature);
-  CHECK(json.find(R"(["product",["sum","batch",1],"n",2])") != std::string::npos);
+  CHECK(json.find(R"(["product",2,["sum","batch",1],"n"])") != std::string::npos);
   CHECK(to_json(parse_signature(json).value()) == json);
-  CHECK(to_string(signature) == "(f32[(batch+1)*n*2]) -> ()");
-  CHECK(to_cpp(signature) == R"(void(Ndarray<f32, (Dim<"batch"> + 1) * Dim<"n"> * 2>))");
+  CHECK(to_string(signature) == "(f32[2*(batch+1)*n]) -> ()");
+  CHECK(to_cpp(signature) == R"(void(Ndarray<f32, 2 * (Dim<"batch"> + 1) * Dim<"n">>))");
+}
+
+TEST_CASE("a difference and an exact quotient bind either operand") {
+  CHECK(outcome(accepts<V<N - 1>, V<N * 2>>()(v(3), v(8))) == "ok");
+  CHECK(cause(accepts<V<N - 1>, V<N * 2>>()(v(3), v(6))) ==
+        "args[1]: axis 0 (n*2) must be 8 with n = 4 from args[0] axis 0, found 6");
+  CHECK(cause(accepts<V<10 - N>>()(v(11))) ==
+        "args[0]: axis 0 (10-n) must be at most 10, found 11");
+
+  const auto halves = accepts<V<N>, V<N / 2>>();
+  CHECK(outcome(halves(v(6), v(3))) == "ok");
+  CHECK(cause(halves(v(7), v(3))) ==
+        "args[1]: axis 0 (n/2) leaves a remainder with n = 7 from args[0] axis 0, found 3");
+
+  const auto groups =
+      make_function([](V<N> /*k*/, V<N / B> /*scales*/, Where<B> dims) { return dims[B]; });
+  CHECK(groups(v(12), v(3)).value() == 4);
+  CHECK(cause(groups(v(12), v(5))) ==
+        "args[1]: axis 0 (n/batch) must leave a whole number for its dim with n = 12 from args[0] "
+        "axis 0, found 5");
+  CHECK(!groups(v(12), v(0)));
+  CHECK(make_function([](V<(N / 4) + 1> /*x*/, Where<N> dims) { return dims[N]; })(v(3)).value() ==
+        8);
+}
+
+TEST_CASE("the other operators are checked, and bind nothing") {
+  const auto f = accepts<V<N>, V<B>, V<ceil_div(N, B)>, V<floor_div(N, B)>, V<N % B>,
+                         V<min_of(N, B, 2)>, V<max_of(N - 9, 0)>>();
+  CHECK(outcome(f(v(7), v(3), v(3), v(2), v(1), v(2), v(0))) == "ok");
+  CHECK(cause(f(v(7), v(3), v(2), v(2), v(1), v(2), v(0))) ==
+        "args[2]: axis 0 (ceil_div(n,batch)) must be 3 with n = 7 from args[0] axis 0 and batch = "
+        "3 from args[1] axis 0, found 2");
+  CHECK(cause(f(v(7), v(0), v(3), v(2), v(1), v(0), v(0)))
+            .starts_with("args[2]: axis 0 (ceil_div(n,batch)) divides by zero with"));
+  // Division rounds down, and the remainder is never negative.
+  CHECK(outcome(accepts<V<N>, V<floor_div(N - 5, 2) + 3>, V<(N - 5) % 2>>()(v(2), v(1), v(1))) ==
+        "ok");
+
+  const auto open = accepts<V<ceil_div(N, 4)>, V<ceil_div(N, 4) + 1>>();
+  CHECK(outcome(open(v(2), v(3))) == "ok");
+  CHECK(!open(v(2), v(2)));
+}
+
+TEST_CASE("a sum of 32 names") {
+  static constexpr auto total = []<std::size_t... I>(std::index_sequence<I...>) {
+    return (... + Dim<detail::Name<3>({'a' + (I / 8), '0' + (I % 8), 0})>);
+  }(std::make_index_sequence<32>{});
+  []<std::size_t... I>(std::index_sequence<I...>) {
+    const auto f =
+        accepts<V<total>, V<Dim<detail::Name<3>({'a' + (I / 8), '0' + (I % 8), 0})>>...>();
+    CHECK(outcome(f(v(496), v(I)...)) == "ok");
+    CHECK(cause(f(v(495), v(I)...)).find("must be 496 with a0 = 0 from args[1] axis 0 and") !=
+          std::string::npos);
+    CHECK(outcome(bind_function(f.callee())) == "ok");
+  }(std::make_index_sequence<32>{});
 }
 
 TEST_CASE("a sum waits for a later one to bind its names") {

@@ -6,7 +6,7 @@
 #define ABI_MAJOR TABI_ABI_MAJOR
 #endif
 #ifndef ABI_MINOR
-#define ABI_MINOR TABI_ABI_MINOR
+#define ABI_MINOR 0
 #endif
 #ifndef SECOND_FUNCTION
 #define SECOND_FUNCTION scale_function

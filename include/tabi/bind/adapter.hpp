@@ -70,6 +70,19 @@ struct Adapter : AdapterHead {
     return error;
   }
 
+  static bool translate_cells(const AdapterHead& head, bool of_results, const TabiValue& from,
+                              TabiValue& to, Arena& arena) {
+    const auto& self = static_cast<const Adapter&>(head);
+    Permutation::Misfit misfit;
+    return (of_results ? self.results : self.args).apply(from, to, 0, arena, misfit);
+  }
+
+  // Null unless the callee is one.
+  static const AdapterHead* in(const Callee& function) {
+    return is_released_by(function, destroy) ? static_cast<const AdapterHead*>(function.abi().state)
+                                             : nullptr;
+  }
+
   static void destroy(void* state) { delete &of(state); }
 
  private:

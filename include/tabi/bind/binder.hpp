@@ -96,21 +96,26 @@ TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee&
                           adapter.spread == Adapter::Spread::yes;
   if (!adapter.check_declared && !adapter.check_offered && args.is_direct() &&
       results.is_direct()) {
-    return Bound{callee, matcher.allows_trusted_entry() ? function.trusted : function.call};
+    return Bound{callee, matcher.allows_trusted_entry() ? function.trusted : function.call,
+                 &table_of(adapter.offered), owner_of(adapter.offered), Adapter::in(callee)};
   }
 
+  adapter.offered_table = &table_of(adapter.offered);
+  adapter.next = Adapter::in(callee);
+  adapter.translate = Adapter::translate_cells;
   adapter.args = Permutation(args);
   adapter.results = Permutation(results);
   const Entries entries = choose_entries(adapter, matcher, args, results, guards);
   const std::string json = to_json(declared);
   AdapterHead* state = new Adapter(std::move(adapter));
   if (!args.is_direct() || !results.is_direct()) state->inner_state = state;
-  const Result<Callee> made =
-      Callee::adopt({sizeof(TabiFunction), function.name, json.c_str(), entries.call, state,
-                     declared.result_count(), TABI_FUNCTION_CHECKED, entries.trusted},
-                    Adapter::destroy);
+  const Result<Callee> made = Callee::adopt(
+      {sizeof(TabiFunction), function.name, json.c_str(), entries.call, state,
+       declared.result_count(),
+       TABI_FUNCTION_CHECKED | (function.flags & TABI_FUNCTION_WRITES_IN_PLACE), entries.trusted},
+      Adapter::destroy);
   if (!made) return failure_of(made);
-  return Bound{*made, entries.trusted};
+  return Bound{*made, entries.trusted, nullptr, {}, state};
 }
 
 TABI_COLD_API Result<Bound> adapt(const Signature& declared, const Callee& callee,

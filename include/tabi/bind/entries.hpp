@@ -17,11 +17,21 @@ struct Entries {
   TabiCall trusted = nullptr;
 };
 
-// The start of an Adapter's state, which is all that a declared signature's fast path needs.
+class Arena;
+struct Table;
+
+// The start of an Adapter's state, which is all that a declared signature's fast path and `infer`
+// need.
 struct AdapterHead {
   TabiCall general;  // for whatever the fast path does not accept; it takes the Adapter's state
   TabiCall inner;    // for the rest: the callee, or an entry that only reorders
   void* inner_state;
+
+  const Table* offered_table = nullptr;
+  const AdapterHead* next = nullptr;  // the callee's state, if that is an Adapter too
+  // Makes the callee's arguments from the declared ones, or the declared results from the callee's.
+  bool (*translate)(const AdapterHead& self, bool results, const TabiValue& from, TabiValue& to,
+                    Arena& arena) = nullptr;
 };
 
 // A callee must not throw. One that does has not released its results either.

@@ -17,6 +17,7 @@ struct Mapping {
   enum class Op : u8 {
     pass,
     null,
+    constant,          // `value`
     gather,            // a list, each item by its own mapping from the same source
     each,              // a list or dict, every item by the one mapping
     reinterpret_sign,  // the same bits as `dtype`
@@ -36,6 +37,7 @@ struct Mapping {
   Buffer<PathIndex> path;  // followed first
   Buffer<Mapping> items;
   DType dtype;
+  const TabiValue* value = nullptr;
 };
 
 // Makes `inverse` undo the mapping, whose own path plays no part. False if that does more than

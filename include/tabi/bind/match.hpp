@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "tabi/bind/implication.hpp"
 #include "tabi/bind/mapping.hpp"
 #include "tabi/check/compare.hpp"
 #include "tabi/signature/name_index.hpp"
@@ -21,29 +22,18 @@ inline bool is_lone_record(Slot results) {
 
 class Matcher {
  public:
-  Matcher(const Table& declared, bool signless)
-      : declared_(declared), signless_(signless), theirs_for_(no_partners(declared)) {}
+  Matcher(const Table& declared, bool signless) : declared_(declared), signless_(signless) {}
 
   TABI_SMALL bool match(const Table& callee, Mapping& args, Mapping& results) {
-    mine_for_ = no_partners(callee);
-    path_ = "args";
-    if (!items(args_of(declared_), args_of(callee), args)) return false;
-    path_ = "results";
-    in_results_ = true;
-    const Slot mine = results_of(declared_);
-    const Slot theirs = results_of(callee);
-    if (is_lone_record(mine) && !is_nested_form(theirs, mine[0])) {
-      results.op = Mapping::Op::gather;
-      Mapping& record = results.items.push({});
-      if (!items(mine[0], theirs, record)) return false;
-      if (record.is_direct()) record.gather_each(theirs.size());
-      return true;
-    }
-    if (is_lone_record(theirs) && !is_nested_form(mine, theirs[0])) {
-      results.path.push({0, 1});
-      return items(mine, theirs[0], results);
-    }
-    return items(mine, theirs, results);
+    by_callee_ = Implication(declared_, callee);
+    by_declared_ = Implication(callee, declared_);
+    if (!match_slots(callee, args, results)) return false;
+    callee_implies_ = callee_implies_ && by_callee_.holds_for_dims();
+    declared_implies_ = declared_implies_callee() && by_declared_.holds_for_dims();
+    const bool same_dims = callee_implies_ && declared_implies_;
+    callee_implies_ = callee_implies_ && by_callee_.holds_for_conditions(same_dims);
+    declared_implies_ = declared_implies_ && by_declared_.holds_for_conditions(same_dims);
+    return true;
   }
 
   // Whether a call that fits the callee's signature is sure to fit the declared one.
@@ -90,10 +80,25 @@ class Matcher {
     }
   };
 
-  static Buffer<u32> no_partners(const Table& table) {
-    Buffer<u32> partners;
-    partners.extend(table.symbol_count);
-    return partners;
+  TABI_SMALL bool match_slots(const Table& callee, Mapping& args, Mapping& results) {
+    path_ = "args";
+    if (!items(args_of(declared_), args_of(callee), args)) return false;
+    path_ = "results";
+    in_results_ = true;
+    const Slot mine = results_of(declared_);
+    const Slot theirs = results_of(callee);
+    if (is_lone_record(mine) && !is_nested_form(theirs, mine[0])) {
+      results.op = Mapping::Op::gather;
+      Mapping& record = results.items.push({});
+      if (!items(mine[0], theirs, record)) return false;
+      if (record.is_direct()) record.gather_each(theirs.size());
+      return true;
+    }
+    if (is_lone_record(theirs) && !is_nested_form(mine, theirs[0])) {
+      results.path.push({0, 1});
+      return items(mine, theirs[0], results);
+    }
+    return items(mine, theirs, results);
   }
 
   // Whether `results` has `record` as one list, and not its items.
@@ -136,6 +141,13 @@ class Matcher {
     if (mine->optional && !theirs->optional) declared_implies_ = false;
     if (from->optional && !to->optional) return differ("the type", mine, theirs);
     if (from->kind == Kind::null && to->optional) return true;
+    return mine->kind == Kind::either || theirs->kind == Kind::either
+               ? either(mine, theirs)
+               : value(mine, theirs, mapping);
+  }
+
+  TABI_SMALL bool value(Slot mine, Slot theirs, Mapping& mapping) {
+    const Slot to = in_results_ ? mine : theirs;
     if (has_items(mine->kind) && has_items(theirs->kind)) return container(mine, theirs, mapping);
     if (mine->kind != theirs->kind || mine.label() != theirs.label()) {
       return differ("the type", mine, theirs);
@@ -149,7 +161,56 @@ class Matcher {
       callee_implies_ = false;
     }
     if (mine->kind == Kind::array) return array(mine, theirs, signless);
-    return signless || mine->dtype == theirs->dtype || differ("the type", mine, theirs);
+    return signless || leaf(mine, theirs);
+  }
+
+  TABI_SMALL bool leaf(Slot mine, Slot theirs) {
+    // An Extent or a OneOf has no width of its own to speak of.
+    const bool integers = is_integer(mine->dtype) && is_integer(theirs->dtype) &&
+                          (says_more(mine) || says_more(theirs));
+    if ((mine->dtype != theirs->dtype && !integers) || !share_value(mine, theirs) ||
+        (mine->kind == Kind::dtype && !share_element(mine, theirs))) {
+      return differ("the type", mine, theirs);
+    }
+    if (mine->dtype != theirs->dtype && !says_more(theirs)) trusted_ = false;
+    callee_implies_ = callee_implies_ && leaf_proves(theirs, mine) && by_callee_.add(mine, theirs);
+    declared_implies_ =
+        declared_implies_ && leaf_proves(mine, theirs) && by_declared_.add(theirs, mine);
+    return true;
+  }
+
+  // Each alternative that may be sent must suit one that is received, just as it is. A slot that is
+  // no Either is its only alternative.
+  TABI_SMALL bool either(Slot mine, Slot theirs) {
+    const auto count = [](Slot slot) { return slot->kind == Kind::either ? slot.size() : 1; };
+    const size_t length = path_.size();
+    const auto suits = [&](u32 i, u32 j) {
+      const Slot a = mine->kind == Kind::either ? mine[i] : mine;
+      const Slot b = theirs->kind == Kind::either ? theirs[j] : theirs;
+      Mapping mapping;
+      const bool direct =
+          (a->optional || b->optional ? value(a, b, mapping) : slot(a, b, mapping)) &&
+          mapping.is_direct();
+      path_.resize(length);
+      cause_.clear();
+      return direct;
+    };
+    bool in_order = mine->kind == theirs->kind && mine.size() == theirs.size();
+    for (u32 i = 0; in_order && i < mine.size(); ++i) in_order = suits(i, i);
+    if (in_order) return true;
+
+    const bool was_trusted = trusted_;
+    for (u32 sent = 0; sent < count(in_results_ ? theirs : mine); ++sent) {
+      bool received = false;
+      for (u32 i = 0; !received && i < count(in_results_ ? mine : theirs); ++i)
+        received = in_results_ ? suits(i, sent) : suits(sent, i);
+      if (!received) return differ("the type", mine, theirs);
+    }
+    // Nothing is trusted of an Either.
+    trusted_ = was_trusted && (in_results_ || theirs->kind == Kind::either);
+    callee_implies_ = declared_implies_ = false;
+    if (in_results_ && has_items(mine->kind)) lists_agree_ = false;
+    return true;
   }
 
   // Arrays
@@ -160,10 +221,11 @@ class Matcher {
     switch (conflict.in) {
       case Conflict::In::nothing: break;
       case Conflict::In::element: return differ("the element type", Choices{mine}, Choices{theirs});
-      case Conflict::In::rank: return differ("the rank", mine.size(), theirs.size());
+      case Conflict::In::rank:
+        return mine->any_rank || theirs->any_rank ? differ("the shape", mine, theirs)
+                                                  : differ("the rank", mine.size(), theirs.size());
       case Conflict::In::extent:
-        return differ("axis " + std::to_string(axis), mine.axis(axis).constant,
-                      theirs.axis(axis).constant);
+        return differ("axis " + std::to_string(axis), mine.axis(axis).constant, conflict.other);
       case Conflict::In::device:
         return differ("the device",
                       option_word(device_shift, static_cast<u64>(mine->options.device)),
@@ -174,39 +236,10 @@ class Matcher {
       return in_results_ ? differ("the array", "Writable", "read-only")
                          : differ("the array", "read-only", "Writable");
     }
-    callee_implies_ =
-        callee_implies_ && array_proves(theirs, mine) && shares_names(mine, theirs, theirs_for_);
+    callee_implies_ = callee_implies_ && array_proves(theirs, mine) && by_callee_.add(mine, theirs);
     if (!array_proves(mine, theirs)) (in_results_ ? declared_implies_ : trusted_) = false;
-    declared_implies_ = declared_implies_callee() && shares_names(theirs, mine, mine_for_);
+    declared_implies_ = declared_implies_callee() && by_declared_.add(theirs, mine);
     arrays_.push({mine, theirs});
-    return true;
-  }
-
-  // Whether each name in `a` stands, everywhere so far, where one in `b` does. `b` proves `a`.
-  static bool shares_names(Slot a, Slot b, Buffer<u32>& partners) {
-    const auto stands_for = [&partners](u32 symbol, u32 partner) {
-      if (partners[symbol] == 0) partners[symbol] = partner + 1;
-      return partners[symbol] == partner + 1;
-    };
-    if (a.has_variable() && !(b.has_variable() && stands_for(a.variable(), b.variable()))) {
-      return false;
-    }
-    for (const OptionField& field : option_fields) {
-      if (field.is_shared &&
-          field.in(encode_options(a->options)) > field.in(encode_options(b->options)))
-        return false;
-    }
-    for (u32 i = 0; i < a.size(); ++i) {
-      const Expression own = a.table->expression(a.axis(i));
-      const Expression other = b.table->expression(b.axis(i));
-      if (own.size != 0 && own.size != other.size) return false;
-      for (u32 at = 0; at < own.size; ++at) {
-        const Term& x = own.terms[at];
-        const Term& y = other.terms[at];
-        if (x.op != y.op || x.number != y.number) return false;
-        if (x.op == Op::name && !stands_for(x.index, y.index)) return false;
-      }
-    }
     return true;
   }
 
@@ -363,13 +396,19 @@ class Matcher {
   bool left_over(Pairing& pairing) {
     for (u32 j = 0; j < pairing.theirs.size(); ++j) {
       if (pairing.taken[j] != 0) continue;
-      if (in_results_ || !pairing.theirs[j]->optional) {
+      if (in_results_ || !pairing.theirs[j].may_be_left_out()) {
         return inside(pairing.theirs, j, [&] {
           cause_ << "the callee's " << pairing.theirs[j] << " is not declared";
           return false;
         });
       }
-      pairing.mapping.items[j].op = Mapping::Op::null;
+      Mapping& item = pairing.mapping.items[j];
+      item.op = Mapping::Op::null;
+      if (!pairing.theirs[j].has_default()) continue;
+      item.op = Mapping::Op::constant;
+      item.value = &pairing.theirs[j].default_cell();
+      // The callee's names may be bound, or its conditions broken, by that.
+      declared_implies_ = false;
     }
     return true;
   }
@@ -381,8 +420,8 @@ class Matcher {
   bool declared_implies_ = true;
   bool trusted_ = true;
   bool lists_agree_ = true;
-  Buffer<u32> theirs_for_;  // each of my symbols, from 1; or 0
-  Buffer<u32> mine_for_;
+  Implication by_callee_;    // of the declared names
+  Implication by_declared_;  // of the callee's
   Buffer<std::pair<Slot, Slot>> arrays_;
   std::string path_;
   Text cause_;

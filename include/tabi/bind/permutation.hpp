@@ -91,6 +91,7 @@ class Permutation {
     for (const Change& change : changes_) {
       TabiValue& cell = scratch.cells[change.cell];
       const TabiValue from = cell;
+      if (change.value != nullptr) cell = *change.value;
       if (from.kind == TABI_NULL || !is_well_formed(from)) continue;
       if (!(change.each.size() == 0
                 ? reinterpret_sign(change.dtype, from, cell, arena)
@@ -146,8 +147,9 @@ class Permutation {
   // Of a cell, once all are in their places.
   struct Change {
     u32 cell = 0;
-    DType dtype;               // for its sign,
-    Buffer<Permutation> each;  // unless there is one for its items
+    DType dtype;                       // for its sign,
+    Buffer<Permutation> each;          // unless there is one for its items
+    const TabiValue* value = nullptr;  // for a cell that nothing is copied to
   };
 
   template <bool Backwards>
@@ -268,7 +270,7 @@ class Permutation {
     }
     if (length != 0) add_move(step, mapping.path[length - 1], cell);
     if (mapping.op == Mapping::Op::pass || mapping.op == Mapping::Op::null) return;
-    Change& change = changes_.push({cell, mapping.dtype, {}});
+    Change& change = changes_.push({cell, mapping.dtype, {}, mapping.value});
     if (mapping.op == Mapping::Op::each) change.each.push(Permutation(mapping.items[0]));
   }
 

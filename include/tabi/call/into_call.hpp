@@ -44,6 +44,8 @@ class IntoCall {
             check_results(table_, context_, args_.data(), outputs_.cell(), Role::output)) {
       return error;
     }
+    in_place_ = (function.flags & TABI_FUNCTION_WRITES_IN_PLACE) != 0;
+    if (TabiError* error = in_place_ ? refuse_self_overlap() : nullptr) return error;
     TabiValue results;
     knows_args_ = args_memory_.build(args_.data(), args_.size(), arena_);
     if (!outputs_memory_.build(outputs_.data(), outputs_.size(), arena_) ||
@@ -67,13 +69,27 @@ class IntoCall {
     Move* next;
   };
 
+  TabiError* refuse_self_overlap() const {
+    const TabiValue* bad = nullptr;
+    each_tensor(outputs_.data(), outputs_.size(), [&bad](const TabiValue& cell) {
+      return !may_overlap_itself(*cell.as.tensor) || (bad = &cell, false);
+    });
+    if (bad == nullptr) return nullptr;
+    const Side side{"into", Role::output, results_of(table_), &outputs_.cell()};
+    Text path;
+    const Slot slot = print_path(path, side, side.slot, *side.cell, {bad, nullptr, 0});
+    Text cause;
+    describe_self_overlap(cause, *bad->as.tensor);
+    return refuse_value(ErrorCode::layout, path, cause, slot, *bad);
+  }
+
   // A buffer that shares memory with anything else in the call is not offered.
   bool offer(const TabiValue& output, TabiValue& result) {
     set_null(result);
     if (output.kind == TABI_TENSOR) {
       DLTensor& t = *output.as.tensor;
       const Footprint own = footprint_of(t);
-      if (knows_args_ && is_row_major(t) && args_memory_.find(own) == nullptr &&
+      if (knows_args_ && (is_row_major(t) || in_place_) && args_memory_.find(own) == nullptr &&
           !outputs_memory_.has_several(own)) {
         set_pointer(result, TABI_NULL, TABI_DESTINATION, &t);
       }
@@ -163,6 +179,7 @@ class IntoCall {
   MemoryIndex args_memory_;
   MemoryIndex outputs_memory_;
   bool knows_args_ = false;
+  bool in_place_ = false;  // the callee takes offers with any strides
   Move* moves_ = nullptr;
   Arena arena_;
 };

@@ -1,6 +1,7 @@
 // Making checked values outlive their call.
 #pragma once
 
+#include "tabi/check/check.hpp"
 #include "tabi/core/arena.hpp"
 #include "tabi/core/cell.hpp"
 #include "tabi/core/heap.hpp"
@@ -8,12 +9,28 @@
 
 namespace tabi::inline v2::detail {
 
+TABI_HIDDEN inline constexpr Node any_node = [] {
+  Node node;
+  node.kind = Kind::any;
+  return node;
+}();
+
+// The slot that describes a container's items: for an Either, the alternative that it fits, or
+// Any if there is none.
+TABI_OUTLINE Slot resolved(Slot slot, const TabiValue& container) {
+  if (slot->kind != Kind::either) return slot;
+  const u32 chosen = first_fit(slot, container);
+  return chosen < slot.size() ? slot[chosen] : Slot{slot.table, &any_node};
+}
+
 // A list in a typed slot is read without checks, so nobody else may be able to change it. What lies
 // in an Any keeps its identity.
 TABI_OUTLINE bool can_share(Slot slot, const TabiValue& cell) {
   if (!has_record(cell) || cell.kind == TABI_TENSOR) return true;
   if (!is_counted(cell)) return false;
-  if (!is_container(cell) || slot->kind == Kind::any) return true;
+  if (!is_container(cell)) return true;
+  if (!has_items(slot->kind))
+    return slot->kind == Kind::any || can_share(resolved(slot, cell), cell);
   if (can_change(cell)) return false;
   for (size_t i = 0; i < cell.as.list->size; ++i) {
     if (!can_share(slot.item(i), cell.as.list->items[i])) return false;
@@ -33,6 +50,7 @@ TABI_OUTLINE bool store_owned(Slot slot, const TabiValue& from, TabiValue& to) n
       return true;
     }
     if (from.kind == TABI_STRING) return new_string(to, string_in(from));
+    if (slot->kind == Kind::either) return store_owned(resolved(slot, from), from, to);
     if (!new_container(to, from.kind, from.as.list->size)) return false;
   }
   for (size_t i = 0; i < from.as.list->size; ++i) {

@@ -1,14 +1,14 @@
-// The Checker walks the values of a call, and is the only code that refuses one. It notes where
-// each name was bound, so that a refusal can say so.
+// The Checker walks the values of a call, and is the only code that refuses one. Each side's
+// Eithers wait until the rest of it has been solved, and then choose in turn.
 #pragma once
 
 #include <span>
 #include <utility>
 
+#include "tabi/check/call_solver.hpp"
 #include "tabi/check/check.hpp"  // NOLINT(misc-header-include-cycle)
 #include "tabi/check/explain.hpp"
 #include "tabi/check/quick.hpp"
-#include "tabi/check/solver.hpp"
 #include "tabi/core/arena.hpp"
 #include "tabi/core/overlap.hpp"
 
@@ -17,44 +17,52 @@ namespace tabi::inline v2::detail {
 class Checker {
  public:
   Checker(std::span<const Side> sides, const TabiContext* context)
-      : table_(*sides[0].slot.table), call_{.sides = sides, .device = required_device(context)} {}
+      : call_{.sides = sides, .device = required_device(context)} {}
 
-  TABI_OUTLINE TabiError* run() {
-    call_.values = arena_.take<i64>(table_.symbol_count);
-    call_.origins = arena_.take<Origin>(table_.symbol_count);
-    if (call_.values == nullptr || call_.origins == nullptr) return no_memory();
-    for (u32 i = 0; i < table_.symbol_count; ++i) call_.values[i] = -1, call_.origins[i] = {};
+  TABI_OUTLINE bool accepts() {
+    if (!solver_.start()) return false;
+    const Slot results = results_of(call_.table());
+    const bool has_contract = call_.table().sizes.conditions != 0 ||
+                              (results.size() != 0 && results[results.size() - 1]->out);
     for (const Side& side : call_.sides) {
       role_ = side.role;
-      if (!value(side.slot, *side.cell)) return error_;
+      has_data_ = side.has_data;
+      if (!value(side.slot, *side.cell)) return false;
+      if ((has_contract || eithers_ != nullptr) && !settle(side)) return false;
     }
-    if (pending_ != nullptr && !(solve_all() && compare_open())) return error_;
-    return disjoint_ != nullptr ? check_overlaps() : nullptr;
+    if (solver_.has_pending() && !(solver_.solve_all() && solver_.compare_open())) return false;
+    return disjoint_ == nullptr || check_overlaps();
   }
+
+  // After `accepts`.
+  TABI_COLD TabiError* error() {
+    return error_ != nullptr ? error_ : Explainer(call_, fault_).error();
+  }
+  const i64* values() const { return call_.values; }
 
  private:
-  // An axis whose expression has not been checked yet, because bare names bind first.
-  struct Pending {
-    Origin at;
-    Partial dim;
-    Pending* next;
-  };
-
-  // An array that must overlap no other argument.
-  struct DisjointArray {
+  // A value that is dealt with later.
+  struct Deferred {
     Origin at;
     bool is_argument;
-    DisjointArray* next;
+    Deferred* next;
   };
 
-  TABI_COLD bool refuse(const Fault& fault) {
-    error_ = Explainer(call_, fault).error();
-    return false;
-  }
+  TABI_COLD bool refuse(const Fault& fault) { return fault_ = fault, false; }
   TABI_COLD bool refuse(Problem problem, Slot slot, const TabiValue& cell,
                         const TabiValue* inner = nullptr) {
     return refuse({problem, {&cell, slot.node, 0}, 0, {}, inner != nullptr ? inner : &cell});
   }
+
+  TABI_COLD bool defer(Deferred**& last, const Origin& at) {
+    auto* made = arena_.take<Deferred>();
+    if (made == nullptr) return refuse({Problem::no_memory});
+    *made = {at, role_ == Role::argument, nullptr};
+    *std::exchange(last, &made->next) = made;
+    return true;
+  }
+
+  u32 shared_checks() const { return role_ == Role::item ? u32{check_device} : u32{check_shared}; }
 
   TABI_OUTLINE bool value(Slot slot, const TabiValue& cell) {
     const Kind kind = slot->kind;
@@ -62,20 +70,38 @@ class Checker {
     if (!is_well_formed(cell)) return refuse(Problem::malformed, slot, cell);
     if (kind == Kind::any) return !must_last(slot) || lasts(slot, cell, cell, walk_);
     if (cell.kind == TABI_NULL && slot->optional) return true;
+    if (kind == Kind::either) return defer(last_either_, {&cell, slot.node, 0});
     if ((cell.kind == TABI_UINT ? u32{TABI_INT} : cell.kind) != cell_kind_of(*slot.node)) {
       return refuse(Problem::kind, slot, cell);
     }
     const bool converting = role_ == Role::unconverted && (cell.flags & to_be_converted) != 0;
     if (!converting && must_last(slot) && !record_lasts(slot, cell, cell)) return false;
     if (kind == Kind::array) return array(slot, cell, converting);
-    if (kind == Kind::scalar) {
-      return is_in_range(cell, cell.kind, slot->dtype) || is_infinite(cell) ||
-             refuse(Problem::range, slot, cell);
+    if (kind == Kind::scalar && !is_in_range(cell, cell.kind, slot->dtype) && !is_infinite(cell)) {
+      return refuse(Problem::range, slot, cell);
     }
+    if (slot->values.count != 0)
+      return is_listed(slot, cell) || refuse(Problem::not_listed, slot, cell);
+    if (kind == Kind::scalar) return slot.size() == 0 || extent(slot, cell);
+    if (kind == Kind::dtype) return dtype(slot, cell);
     if (kind == Kind::handle) {
       return slot.label() == cell.as.handle->type || refuse(Problem::handle_type, slot, cell);
     }
     return !has_items(kind) || items(slot, cell);
+  }
+
+  TABI_COLD bool extent(Slot slot, const TabiValue& cell) {
+    const Origin at{&cell, slot.node, 0};
+    const Problem problem = extent_fits(slot.axis(0), slot.table->terms, cell.as.integer,
+                                        shared_checks(), call_.values);
+    if (problem != Problem::none) return refuse({problem, at});
+    return role_ == Role::item || solver_.note(at);
+  }
+
+  TABI_COLD bool dtype(Slot slot, const TabiValue& cell) {
+    const Problem problem = dtype_fits(slot, dtype_in(cell), shared_checks(), call_.values);
+    solver_.note(slot.variable(), {&cell, slot.node, 0});
+    return problem == Problem::none || refuse(problem, slot, cell);
   }
 
   bool items(Slot slot, const TabiValue& cell) {
@@ -102,7 +128,7 @@ class Checker {
 
   // Lifetime
 
-  bool must_last(Slot slot) const { return slot->owned || role_ == Role::result; }
+  bool must_last(Slot slot) const { return (slot->owned && has_data_) || role_ == Role::result; }
 
   // An argument's strings and lists can be copied by a callee that keeps them; tensors never are.
   bool record_lasts(Slot slot, const TabiValue& top, const TabiValue& cell) {
@@ -135,57 +161,120 @@ class Checker {
 
   bool array(Slot slot, const TabiValue& cell, bool converting) {
     const DLTensor& t = *cell.as.tensor;
-    if ((converting ? shape_defect(t) : defect_of(t)) != Defect::none) {
+    const Defect defect = converting ? shape_defect(t) : defect_of(t);
+    if (defect != Defect::none &&
+        (has_data_ || defect != Defect::no_data || (t.strides != nullptr && strides_overflow(t)))) {
       return refuse(Problem::defect, slot, cell);
     }
     ArrayRule rule = rule_of(slot);
     if (role_ == Role::output) rule.barred_flags |= TABI_READ_ONLY;
-    u32 checks = role_ == Role::item ? check_own | check_device : check_own | check_shared;
-    if (converting) checks = check_shape | check_dims;
-    const Misfit misfit = misfit_of(rule, cell, checks, {call_.values, &call_.device});
-    if (!note_origins(slot, cell, checks)) return false;
-    if (misfit) return refuse({misfit.problem, {&cell, slot.node, misfit.axis}});
-    return !slot->options.disjoint || converting || note_disjoint({&cell, slot.node, 0});
-  }
+    const u32 checks = converting ? check_shape | check_dims : check_own | shared_checks();
+    Misfit misfit = misfit_of(rule, cell, checks, {call_.values, &call_.device});
+    if (!misfit && slot.has_dims()) misfit = dims_misfit(slot, t, checks);
 
-  // Of what the array has just bound, and of the expressions that it leaves for later.
-  bool note_origins(Slot slot, const TabiValue& cell, u32 checks) {
-    if (slot.has_variable()) note_origin(slot.variable(), {&cell, slot.node, 0});
+    if (slot.has_variable()) solver_.note(slot.variable(), {&cell, slot.node, 0});
     if (is_set(call_.device) && !std::exchange(has_device_, true)) {
       call_.device_origin = {&cell, slot.node, 0};
     }
     for (u32 i = 0; (checks & check_dims) != 0 && i < slot.size(); ++i) {
-      const Axis& axis = slot.axis(i);
-      if (axis.is_name()) note_origin(table_.expression(axis).top().index, {&cell, slot.node, i});
-      if (!axis.is_expression()) continue;
-      auto* pending = arena_.take<Pending>();
-      if (pending == nullptr) return error_ = no_memory(), false;
-      *pending = {{&cell, slot.node, i}, {}, nullptr};
-      *std::exchange(last_pending_, &pending->next) = pending;
+      if (slot.axis(i).terms.count != 0 && !solver_.note({&cell, slot.node, i})) return false;
     }
-    return true;
+    if (misfit) return refuse({misfit.problem, {&cell, slot.node, misfit.axis}});
+    return converting || ((!slot.has_own_layout() || strides(slot, cell, checks)) &&
+                          (!slot->options.disjoint || note_disjoint({&cell, slot.node, 0})));
   }
 
-  void note_origin(u32 symbol, const Origin& at) const {
-    if (call_.values[symbol] >= 0 && call_.origins[symbol].cell == nullptr)
-      call_.origins[symbol] = at;
+  TABI_COLD Misfit dims_misfit(Slot slot, const DLTensor& t, u32 checks) const {
+    return axes_fit(pattern_of(slot), t, checks, call_.values);
+  }
+
+  TABI_COLD bool strides(Slot slot, const TabiValue& cell, u32 checks) {
+    const DLTensor& t = *cell.as.tensor;
+    const Pattern pattern = pattern_of(slot);
+    const Misfit misfit = strides_fit(pattern, t, checks, call_.values);
+    const bool binds = pattern.has_strides && (checks & check_dims) != 0 && element_count(t) != 0;
+    for (u32 i = 0; binds && i < slot.size(); ++i) {
+      if (pattern.folded(t, i).extent != 1 && !solver_.note({&cell, slot.node, i, true}))
+        return false;
+    }
+    return !misfit ||
+           refuse({misfit.problem, {&cell, slot.node, misfit.axis, pattern.has_strides}});
+  }
+
+  // Eithers and conditions
+
+  TABI_COLD bool settle(const Side& side) {
+    if (!solver_.solve_all() || (eithers_ != nullptr && !solver_.test(false))) return false;
+    for (; eithers_ != nullptr; eithers_ = eithers_->next) {
+      if (!choose(eithers_->at)) return false;
+    }
+    last_either_ = &eithers_;
+    const bool is_call = side.slot->kind == Kind::args && side.role == Role::argument;
+    return solver_.test(is_call) && (!is_call || solver_.has_needs());
+  }
+
+  TABI_COLD bool choose(const Origin& at) {
+    const Slot either = call_.slot_at(at);
+    for (u32 i = 0; i < either.size(); ++i) {
+      bool bound = false;
+      if (attempt(either[i], at, bound, nullptr)) {
+        if (either.has_variable()) call_.values[either.variable()] = i;
+        return !bound || solver_.solve_all();
+      }
+      if (fault_.problem == Problem::no_memory) return false;
+    }
+
+    Causes causes;
+    causes.text << "must fit an alternative";
+    for (u32 i = 0; i < either.size(); ++i) {
+      bool bound = false;
+      causes.text << (i == 0 ? "; as " : "; and as ") << either[i] << ", ";
+      attempt(either[i], at, bound, &causes);
+    }
+    Text path;
+    call_.locate(path, at);
+    error_ = refuse_at(causes.code, path, causes.text << "; got " << Summary{*at.cell});
+    return false;
+  }
+
+  struct Causes {
+    Text text;
+    ErrorCode code = ErrorCode::type;  // of the first alternative that is not of another type
+  };
+
+  // An alternative that fails leaves nothing behind.
+  TABI_COLD bool attempt(Slot alternative, const Origin& at, bool& bound, Causes* causes) {
+    const CallSolver::Mark mark = solver_.begin_trial();
+    const CheckedCall before = call_;
+    const bool had_device = has_device_;
+    Deferred** const last_disjoint = last_disjoint_;
+    if (value(alternative, *at.cell) && solver_.solve_all()) {
+      bound = solver_.has_bound_since(mark);
+      if (!bound || solver_.test(false)) return solver_.keep(mark), true;
+    }
+    if (causes != nullptr && fault_.problem != Problem::no_memory) {
+      const ErrorCode code = Explainer(call_, fault_).add_cause(causes->text, at);
+      if (causes->code == ErrorCode::type) causes->code = code;
+    }
+    solver_.undo(mark);
+    call_ = before;
+    has_device_ = had_device;
+    *(last_disjoint_ = last_disjoint) = nullptr;
+    return false;
   }
 
   // Overlap
 
   TABI_COLD bool note_disjoint(const Origin& at) {
     const DLTensor& t = *at.cell->as.tensor;
-    if (may_overlap_itself(t)) return error_ = refuse_overlap(call_, at, nullptr), false;
+    if (may_overlap_itself(t)) return refuse({Problem::overlap, at});
     const bool in_call = role_ == Role::argument || role_ == Role::result;
-    if (!in_call || call_.sides[0].role != Role::argument || element_count(t) == 0) return true;
-    auto* array = arena_.take<DisjointArray>();
-    if (array == nullptr) return error_ = no_memory(), false;
-    *array = {at, role_ == Role::argument, nullptr};
-    *std::exchange(last_disjoint_, &array->next) = array;
-    return true;
+    const bool matters =
+        in_call && has_data_ && call_.sides[0].role == Role::argument && element_count(t) != 0;
+    return !matters || defer(last_disjoint_, at);
   }
 
-  TABI_COLD TabiError* check_overlaps() {
+  TABI_COLD bool check_overlaps() {
     const Side& args = call_.sides[0];
     const bool is_list = args.slot->kind == Kind::args;
     const TabiValue* cells = is_list ? args.cell->as.list->items : args.cell;
@@ -196,12 +285,11 @@ class Checker {
           return defect_of(*cell.as.tensor) == Defect::none || (bad = &cell, false);
         })) {
       return refuse(bad != nullptr ? Problem::defect : Problem::too_deep, args.slot, *args.cell,
-                    bad),
-             error_;
+                    bad);
     }
     MemoryIndex memory;
-    if (!memory.build(cells, count, arena_)) return no_memory();
-    for (const DisjointArray* array = disjoint_; array != nullptr; array = array->next) {
+    if (!memory.build(cells, count, arena_)) return refuse({Problem::no_memory});
+    for (const Deferred* array = disjoint_; array != nullptr; array = array->next) {
       const TabiValue& own = *array->at.cell;
       const Footprint bytes = footprint_of(*own.as.tensor);
       if (array->is_argument ? !memory.has_several(bytes) : memory.find(bytes) == nullptr) continue;
@@ -212,69 +300,37 @@ class Checker {
         if ((&cell != &own || std::exchange(seen, true)) && share_memory(own, cell)) other = &cell;
         return other == nullptr;
       });
-      if (other != nullptr) return refuse_overlap(call_, array->at, other);
-    }
-    return nullptr;
-  }
-
-  // Expressions
-
-  static i64 extent_at(const Origin& at) { return at.cell->as.tensor->shape[at.axis]; }
-
-  // Leaves only the open ones pending.
-  TABI_COLD bool solve_all() {
-    for (bool progress = true; std::exchange(progress, false);) {
-      for (Pending** link = &pending_; *link != nullptr;) {
-        auto& [at, dim, next] = **link;
-        dim = evaluate(table_.expression(Slot{&table_, at.node}.axis(at.axis)), call_.values);
-        const Problem problem = solve(dim, extent_at(at), call_.values);
-        if (problem == Problem::undecided) {
-          link = &next;
-          continue;
-        }
-        if (problem != Problem::none) return refuse({problem, at, dim.known});
-        if (dim.unknown >= 0) note_origin(static_cast<u32>(dim.unknown), at);
-        progress = true;
-        *link = next;
-      }
+      if (other != nullptr) return refuse({Problem::overlap, array->at, 0, {}, other});
     }
     return true;
   }
 
-  // Expressions of the same unknowns must leave them the same total.
-  TABI_COLD bool compare_open() {
-    Pending* firsts = nullptr;  // of each fingerprint
-    for (Pending* rest = pending_; rest != nullptr;) {
-      Pending* own = std::exchange(rest, rest->next);
-      const Pending* first = firsts;
-      while (first != nullptr && first->dim.fingerprint() != own->dim.fingerprint())
-        first = first->next;
-      if (first == nullptr) {
-        own->next = std::exchange(firsts, own);
-        continue;
-      }
-      const i64 wanted = extent_at(first->at) - first->dim.known + own->dim.known;
-      if (extent_at(own->at) != wanted)
-        return refuse({Problem::shared_extent, own->at, wanted, first->at});
-    }
-    return true;
-  }
-
-  const Table& table_;
   CheckedCall call_;
+  Fault fault_;
+  TabiError* error_ = nullptr;  // in place of the fault, where no alternative fits
   bool has_device_ = is_set(call_.device);
+  bool has_data_ = true;
   Role role_ = Role::argument;
-  Pending* pending_ = nullptr;
-  Pending** last_pending_ = &pending_;
-  DisjointArray* disjoint_ = nullptr;
-  DisjointArray** last_disjoint_ = &disjoint_;
-  TabiError* error_ = nullptr;
+  Deferred* eithers_ = nullptr;
+  Deferred** last_either_ = &eithers_;
+  Deferred* disjoint_ = nullptr;  // the arrays that must overlap no other argument
+  Deferred** last_disjoint_ = &disjoint_;
   Walk walk_;
   Arena arena_;
+  CallSolver solver_{call_, fault_, arena_};
 };
 
-TABI_API TabiError* check_sides(std::span<const Side> sides, const TabiContext* context) noexcept {
-  return Checker(sides, context).run();
+TABI_API TabiError* check_sides(std::span<const Side> sides, const TabiContext* context,
+                                i64* values) noexcept {
+  Checker checker(sides, context);
+  if (!checker.accepts()) return checker.error();
+  for (u32 i = 0; values != nullptr && i < sides[0].slot.table->sizes.symbols; ++i)
+    values[i] = checker.values()[i];
+  return nullptr;
+}
+
+TABI_COLD_API bool fits_alone(const Side& side) noexcept {
+  return Checker({&side, 1}, nullptr).accepts();
 }
 
 TABI_API TabiError* check_counts(const TabiContext* context, const TabiValue* results, size_t count,

@@ -3,27 +3,9 @@
 
 #include <span>
 
-#include "tabi/check/path.hpp"
-#include "tabi/check/rule.hpp"
+#include "tabi/check/explain_dims.hpp"
 
 namespace tabi::inline v2::detail {
-
-// What the Checker knows of a call so far.
-struct CheckedCall {
-  std::span<const Side> sides;
-  i64* values = nullptr;      // by symbol, as in Bindings
-  Origin* origins = nullptr;  // where each got its value
-  DLDevice device;
-  Origin device_origin{};  // with no cell if that is the context
-};
-
-struct Fault {
-  Problem problem;
-  Origin at;
-  i64 wanted = 0;                    // of an axis that is an expression
-  Origin other{};                    // the open expression that such an axis is at odds with
-  const TabiValue* inner = nullptr;  // the cell or key at fault, which may lie inside an Any
-};
 
 // `context` is null unless it is what is wrong.
 TABI_COLD TabiError* refuse_counts(const TabiContext* context, size_t results, size_t wanted) {
@@ -38,6 +20,12 @@ TABI_COLD TabiError* refuse_counts(const TabiContext* context, size_t results, s
               "results");
 }
 
+// "an array", for "must be an array".
+TABI_COLD const char* kind_for(Slot slot) {
+  if (slot->kind == Kind::either) return "one of the alternatives";
+  return slot->kind == Kind::dtype ? "an element type" : kind_name(cell_kind_of(*slot.node));
+}
+
 TABI_COLD void describe_count(Text& out, Slot slot, size_t found) {
   const char* noun = "item";
   if (slot->kind == Kind::args) noun = "argument";
@@ -45,51 +33,43 @@ TABI_COLD void describe_count(Text& out, Slot slot, size_t found) {
   out << "must have " << Count{slot.size(), noun} << ", found " << found;
 }
 
-// False if the place lies inside an Any.
-TABI_COLD bool locate(Text& out, const CheckedCall& call, const Origin& place) {
-  for (const Side& side : call.sides) {
-    if (print_path(out, side, side.slot, *side.cell, place).node != nullptr) return true;
-  }
-  return false;
-}
-
-// `other` is null if the array overlaps itself.
-TABI_COLD TabiError* refuse_overlap(const CheckedCall& call, const Origin& at,
-                                    const TabiValue* other) {
-  Text path;
-  locate(path, call, at);
-  Text cause;
-  if (const DLTensor& t = *at.cell->as.tensor; other == nullptr) {
-    cause << "must not overlap itself, found strides " << Numbers{t.strides, t.ndim};
-  } else {
-    cause << "must overlap no other argument, found that it shares memory with ";
-    if (other == at.cell) cause << "itself, in a list that is given twice";
-    if (other != at.cell && !locate(cause, call, {other, nullptr, 0}))
-      cause << "a tensor in an Any";
-  }
-  return refuse_value(ErrorCode::layout, path, cause, {call.sides[0].slot.table, at.node},
-                      *at.cell);
-}
-
 class Explainer {
  public:
   Explainer(const CheckedCall& call, const Fault& fault)
-      : call_(call),
-        fault_(fault),
-        slot_{call.sides[0].slot.table, fault.at.node},
-        cell_(*fault.at.cell) {}
+      : call_(call), fault_(fault), slot_(call.slot_at(fault.at)) {}
 
   TABI_COLD TabiError* error() {
+    if (fault_.problem == Problem::no_memory) return no_memory();
     Text path;
+    if (fault_.at.cell == nullptr) {
+      const ErrorCode code = DimExplainer(out_, call_, fault_).whole_call(path);
+      return fail(code, out_, path.view());
+    }
     locate(path, fault_.at);
     const ErrorCode code = describe();
-    return refuse_value(code, path, out_, slot_, cell_);
+    return refuse_value(code, path, out_, slot_, cell());
+  }
+
+  // Adds why an alternative does not fit the value at `place`.
+  TABI_COLD ErrorCode add_cause(Text& causes, const Origin& place) {
+    Text path;
+    const ErrorCode code =
+        fault_.at.cell == nullptr ? DimExplainer(out_, call_, fault_).whole_call(path) : describe();
+    if (fault_.at.cell != nullptr && fault_.at.cell != place.cell) {
+      locate(causes, fault_.at);
+      causes << ' ';
+    }
+    causes << out_.view();
+    return code;
   }
 
  private:
-  void locate(Text& out, const Origin& origin) const { detail::locate(out, call_, origin); }
-
-  const DLTensor& tensor() const { return *cell_.as.tensor; }
+  void locate(Text& out, const Origin& origin) const { call_.locate(out, origin); }
+  const TabiValue& cell() const { return *fault_.at.cell; }
+  const DLTensor& tensor() const { return *cell().as.tensor; }
+  DType dtype_at(const Origin& at) const {
+    return at.node->kind == Kind::array ? DType(at.cell->as.tensor->dtype) : dtype_in(*at.cell);
+  }
 
   TABI_COLD ErrorCode describe() {
     switch (fault_.problem) {
@@ -97,11 +77,10 @@ class Explainer {
         out_ << "must be a well-formed value, found " << Summary{*fault_.inner};
         return ErrorCode::malformed;
       case Problem::kind:
-        out_ << "must be " << kind_name(cell_kind_of(*slot_.node)) << ", found "
-             << kind_name(cell_.kind);
+        out_ << "must be " << kind_for(slot_) << ", found " << kind_name(cell().kind);
         return ErrorCode::type;
       case Problem::count:
-        describe_count(out_, slot_, cell_.as.list->size);
+        describe_count(out_, slot_, cell().as.list->size);
         return ErrorCode::arity;
       case Problem::keys:
         out_ << "keys must be strings in ascending order, each once, found ";
@@ -113,11 +92,16 @@ class Explainer {
         return ErrorCode::malformed;
       case Problem::range:
         describe_range(out_, slot_->dtype);
-        out_ << ", found " << Summary{cell_};
+        out_ << ", found " << Summary{cell()};
+        return ErrorCode::range;
+      case Problem::not_listed:
+        out_ << "must be one of " << ValuesText{slot_, ", "} << ", found ";
+        cell().kind == TABI_STRING ? out_ << Quoted{string_in(cell()).substr(0, 60)}
+                                   : out_ << Summary{cell()};
         return ErrorCode::range;
       case Problem::handle_type:
         out_ << "handle type must be " << Quoted{slot_.label()} << ", found "
-             << Quoted{cell_.as.handle->type};
+             << Quoted{cell().as.handle->type};
         return ErrorCode::type;
       case Problem::defect:
         detail::describe(out_, defect_of(*fault_.inner->as.tensor), *fault_.inner->as.tensor);
@@ -131,26 +115,30 @@ class Explainer {
              << kind_name(fault_.inner->kind) << " that is borrowed";
         return ErrorCode::access;
       case Problem::too_deep: out_ << TooDeep{}; return ErrorCode::limit;
-      default: return describe_array();
+      case Problem::dtype:
+        out_ << "element type must be " << Choices{slot_} << ", found "
+             << DTypeText{dtype_at(fault_.at)};
+        return ErrorCode::type;
+      case Problem::shared_dtype: {
+        const Origin& other = call_.origins[slot_.variable()];
+        out_ << "element type (" << Escaped{slot_.table->symbol_name(slot_.variable())}
+             << ") must be " << DTypeText{dtype_at(other)} << " as in ";
+        locate(out_, other);
+        out_ << ", found " << DTypeText{dtype_at(fault_.at)};
+        return ErrorCode::type;
+      }
+      default:
+        return slot_->kind == Kind::array ? describe_array()
+                                          : DimExplainer(out_, call_, fault_).dim();
     }
   }
 
   TABI_COLD ErrorCode describe_array() {
     const DLTensor& t = tensor();
     switch (fault_.problem) {
-      case Problem::dtype:
-        out_ << "element type must be " << Choices{slot_} << ", found " << DTypeText{t.dtype};
-        return ErrorCode::type;
-      case Problem::shared_dtype: {
-        const Origin& other = call_.origins[slot_.variable()];
-        out_ << "element type (" << Escaped{slot_.table->symbol_name(slot_.variable())}
-             << ") must be " << DTypeText{other.cell->as.tensor->dtype} << " as in ";
-        locate(out_, other);
-        out_ << ", found " << DTypeText{t.dtype};
-        return ErrorCode::type;
-      }
       case Problem::rank:
-        out_ << "rank must be " << slot_.size() << ", found " << t.ndim;
+        out_ << "rank must be " << (slot_->any_rank ? "at least " : "")
+             << slot_.size() - (slot_->any_rank ? 1 : 0) << ", found " << t.ndim;
         return ErrorCode::shape;
       case Problem::device:
         out_ << "must be "
@@ -176,7 +164,12 @@ class Explainer {
       case Problem::read_only:
         out_ << "must be writable, found read-only";
         return ErrorCode::access;
-      default: describe_axis(); return ErrorCode::shape;
+      case Problem::uneven:
+        out_ << "axes (" << AxisText{slot_.table, slot_.axis(fault_.at.axis)}
+             << ") must fold into one, found strides " << Numbers{t.strides, t.ndim};
+        return ErrorCode::layout;
+      case Problem::overlap: describe_overlap(); return ErrorCode::layout;
+      default: return DimExplainer(out_, call_, fault_).dim();
     }
   }
 
@@ -184,55 +177,35 @@ class Explainer {
     const DLTensor& t = tensor();
     DLTensor dense = t;
     dense.strides = nullptr;
+    i64 found[max_rank];
+    i64 ordered[max_rank];
+    const bool has_order = slot_->values.count != 0;
+    if (has_order) ordered_strides(pattern_of(slot_), t.shape, dense.strides = ordered);
+    for (int axis = 0; axis < t.ndim; ++axis) found[axis] = stride_of(t, axis);
     out_ << "axis " << fault_.at.axis << " must have stride "
          << stride_of(dense, static_cast<int>(fault_.at.axis)) << ", found "
-         << t.strides[fault_.at.axis] << " in strides " << Numbers{t.strides, t.ndim}
+         << found[fault_.at.axis] << " in strides " << Numbers{found, t.ndim}
          << ", which must be [";
     for (int axis = 0; axis < dense.ndim; ++axis) {
-      const bool fixed = slot_->options.layout == Layout::row_major || axis + 1 == dense.ndim;
+      const bool fixed =
+          has_order || slot_->options.layout == Layout::row_major || axis + 1 == dense.ndim;
       out_ << (axis == 0 ? "" : ",");
       fixed ? out_ << stride_of(dense, axis) : out_ << '?';
     }
     out_ << ']';
   }
 
-  TABI_COLD void describe_origin(const Origin& origin) {
-    locate(out_, origin);
-    out_ << " axis " << origin.axis;
-  }
-
-  TABI_COLD void describe_axis() {
-    const Axis& axis = slot_.axis(fault_.at.axis);
-    const Expression dim = slot_.table->expression(axis);
-    i64 wanted = axis.is_static() ? axis.constant : fault_.wanted;
-    if (axis.is_name()) wanted = call_.values[dim.top().index];
-    out_ << "axis " << fault_.at.axis;
-    if (!axis.is_static()) out_ << " (" << AxisText{slot_.table, axis} << ')';
-    if (fault_.problem == Problem::expression_not_whole) {
-      out_ << " must leave a whole number for its dim";
-    } else {
-      out_ << (fault_.problem == Problem::expression_too_small ? " must be at least " : " must be ")
-           << wanted;
-    }
-    if (fault_.problem == Problem::shared_extent) {
-      out_ << " as in ";
-      describe_origin(axis.is_name() ? call_.origins[dim.top().index] : fault_.other);
-    } else {
-      const char* separator = " with ";
-      for (const auto& [op, symbol, number] : std::span(dim.terms, dim.size)) {
-        if (op != Op::name || call_.values[symbol] < 0) continue;
-        out_ << std::exchange(separator, " and ") << Escaped{slot_.table->symbol_name(symbol)}
-             << " = " << call_.values[symbol] << " from ";
-        describe_origin(call_.origins[symbol]);
-      }
-    }
-    out_ << ", found " << tensor().shape[fault_.at.axis];
+  TABI_COLD void describe_overlap() {
+    const TabiValue* other = fault_.inner;
+    if (other == nullptr) return describe_self_overlap(out_, tensor());
+    out_ << "must overlap no other argument, found that it shares memory with ";
+    if (other == &cell()) out_ << "itself, in a list that is given twice";
+    if (other != &cell() && !call_.locate(out_, {other, nullptr, 0})) out_ << "a tensor in an Any";
   }
 
   const CheckedCall& call_;
   const Fault& fault_;
   Slot slot_;
-  const TabiValue& cell_;
   Text out_;
 };
 

@@ -25,6 +25,7 @@ struct Side {
   Role role;
   Slot slot;
   const TabiValue* cell;
+  bool has_data = true;  // false if its tensors only describe those of a call to come
 };
 
 // An array of cells, seen as one list.
@@ -50,7 +51,8 @@ class Cells {
 struct Origin {
   const TabiValue* cell;
   const Node* node;
-  u32 axis;
+  u32 axis;  // of the slot
+  bool is_stride = false;
 };
 
 // The way down to a value, as a chain through the stack.
@@ -77,24 +79,28 @@ struct Path {
 
 TABI_COLD void print(Text& out, Path path) { out << path.label << path.trail; }
 
-// Walks in the order of the checks, so it reads only cells that have passed them. Gives the
-// target's slot, or one with no node if it is not there. A target with no node is known by its
-// cell.
+// Gives the target's slot, or one with no node if it is not there. A target with no node is known
+// by its cell. It tries each alternative of an Either, so it takes nothing for granted.
 TABI_COLD Slot print_path(Text& out, const Side& side, Slot slot, const TabiValue& cell,
                           const Origin& target, const Trail* trail = nullptr) {
   if (&cell == target.cell && (target.node == nullptr || slot.node == target.node)) {
     out << Path{side.label, trail};
     return slot;
   }
-  if (!has_items(slot->kind) || !is_container(cell)) return {};
-  const size_t step = cell.kind == TABI_DICT ? 2 : 1;
-  for (size_t i = step - 1; i < cell.as.list->size; i += step) {
-    const TabiValue* item = cell.as.list->items + i;
-    const Trail inner{trail, {slot, i}, step == 2 ? item - 1 : nullptr};
-    const Slot found = print_path(out, side, slot.item(i), *item, target, &inner);
-    if (found.node != nullptr) return found;
+  Slot found{};
+  for (u32 i = 0; slot->kind == Kind::either && found.node == nullptr && i < slot.size(); ++i) {
+    found = print_path(out, side, slot[i], cell, target, trail);
   }
-  return {};
+  if (!has_items(slot->kind) || !is_container(cell) || !is_well_formed(cell)) return found;
+  const size_t step = cell.kind == TABI_DICT ? 2 : 1;
+  for (size_t i = step - 1; found.node == nullptr && i < cell.as.list->size; i += step) {
+    const TabiValue* item = cell.as.list->items + i;
+    if (is_record(slot->kind) && i >= slot.size()) break;
+    if (step == 2 && (item[-1].kind != TABI_STRING || !is_well_formed(item[-1]))) break;
+    const Trail inner{trail, {slot, i}, step == 2 ? item - 1 : nullptr};
+    found = print_path(out, side, slot.item(i), *item, target, &inner);
+  }
+  return found;
 }
 
 TABI_COLD TabiError* refuse_at(ErrorCode code, const Text& path, const Text& cause) {
@@ -110,6 +116,10 @@ TABI_COLD TabiError* refuse_value(ErrorCode code, const Text& path, const Text& 
     rest << ", got " << Summary{cell};
   }
   return cause.complete() ? refuse_at(code, path, rest) : no_memory();
+}
+
+TABI_COLD void describe_self_overlap(Text& out, const DLTensor& t) {
+  out << "must not overlap itself, found strides " << Numbers{t.strides, t.ndim};
 }
 
 TABI_COLD void describe_range(Text& out, DType dtype) {

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "tabi/check/rule.hpp"
-#include "tabi/check/solver.hpp"
 
 namespace tabi::inline v2::detail {
 
@@ -12,8 +11,9 @@ enum class Pass : u8 {
   argument,
   trusted,  // of an argument, only what types cannot show; abi.h says what that is
   result,
-  typed,        // of a result that was an Owned value, only what it shares with the call
-  expressions,  // once the rest has passed
+  typed,         // of a result that was an Owned value, only what it shares with the call
+  expressions,   // once the rest has passed
+  alternatives,  // of each Either, after that
 };
 
 // The keys before cell `at` are known to be in order.
@@ -36,11 +36,24 @@ TABI_INLINE bool array_passes(const ArrayRule& rule, bool owned, const TabiValue
   return !fits(rule, cell, checks, bound);
 }
 
+// Of a plain sum, with at most one unknown that stands in it once.
+TABI_INLINE bool sum_passes(Expression sum, i64 extent, i64* values) {
+  i64* unknown = nullptr;
+  for (const Term* term = sum.terms; term != sum.terms + sum.size; ++term) {
+    if (term->op == Op::name && values[term->index] < 0) {
+      if (std::exchange(unknown, values + term->index) != nullptr) return false;
+    } else if ((extent -= term->op == Op::name ? values[term->index] : term->number) < 0) {
+      return false;
+    }
+  }
+  return unknown != nullptr ? (*unknown = extent, true) : extent == 0;
+}
+
 TABI_INLINE bool expressions_pass(const ArrayRule& rule, const TabiValue& cell, i64* values) {
   return for_all(rule.first.rank, [&](i32 i) TABI_INLINE_LAMBDA {
     const Range terms = rule.axes[i].terms;
-    return terms.count <= 1 || solve(evaluate({rule.terms + terms.first, terms.count}, values),
-                                     cell.as.tensor->shape[i], values) == Problem::none;
+    return terms.count <= 1 ||
+           sum_passes({rule.terms + terms.first, terms.count}, cell.as.tensor->shape[i], values);
   });
 }
 
@@ -87,7 +100,8 @@ TABI_INLINE bool each_passes(const TabiList& list, bool keyed, Pass pass, Item i
   return true;
 }
 
-// It trusts nothing, so its pass is `argument`, `result` or `expressions`.
+// For a signature that a host of ABI 1.0 could read. It trusts nothing, so its pass is `argument`,
+// `result` or `expressions`.
 struct QuickLoop {
   TABI_OUTLINE bool items(Slot record, const TabiValue* cells) const {
     for (u32 i = 0; i < record.size(); ++i) {

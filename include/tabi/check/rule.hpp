@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "tabi/check/arithmetic.hpp"
 #include "tabi/core/cell.hpp"
 #include "tabi/core/context.hpp"
 #include "tabi/signature/table.hpp"
@@ -25,11 +26,14 @@ enum class Problem : u8 {
   count,
   keys,
   range,
+  not_listed,
   handle_type,
   unowned,
   dangling,
   too_deep,
-  // Of an array:
+
+  no_memory,
+  // Of an array, or of a scalar that is a dim or an element type:
   defect,
   dtype,
   shared_dtype,
@@ -38,20 +42,28 @@ enum class Problem : u8 {
   shared_extent,
   expression,
   expression_too_small,
+  expression_too_large,
   expression_not_whole,
+  undefined,
   device,
   shared_device,
   stride,
   alignment,
   padded,
   read_only,
+  uneven,
+  overlap,
+  // Of the whole call:
+  condition,
+  unbound,
+  no_result,
 };
 
 struct Misfit {
   TABI_INLINE explicit operator bool() const { return problem != Problem::none; }
 
   Problem problem = Problem::none;
-  u32 axis = 0;
+  u32 axis = 0;  // of the slot
 };
 
 // Scalars and containers
@@ -81,11 +93,13 @@ TABI_INLINE bool is_in_range(const TabiValue& cell, u32 kind, DType dtype) {
   return cell.as.uinteger <= highest_of(dtype) && (kind == TABI_UINT || cell.as.integer >= 0);
 }
 
-// The kind of cell that carries a slot.
+// The kind of cell that carries a slot; null for one that takes several.
 constexpr u32 cell_kind_of(const Node& node) {
   switch (node.kind) {
     case Kind::null:
-    case Kind::any: return TABI_NULL;
+    case Kind::any:
+    case Kind::either: return TABI_NULL;
+    case Kind::dtype: return TABI_INT;
     case Kind::scalar:
       if (is_integer(node.dtype)) return TABI_INT;
       return is_float(node.dtype) ? TABI_FLOAT : TABI_BOOL;
@@ -102,6 +116,15 @@ constexpr u32 cell_kind_of(const Node& node) {
     case Kind::results: break;
   }
   return TABI_LIST;
+}
+
+// Whether a OneOf or a Choice lists the cell, which is of its kind.
+TABI_INLINE bool is_listed(Slot slot, const TabiValue& cell) {
+  return !for_all(slot->values.count, [&](u32 i) TABI_INLINE_LAMBDA {
+    if (slot->kind == Kind::string)
+      return string_in(cell) != slot.table->string(slot.value(i).items);
+    return cell.as.integer != slot.value(i).bits;
+  });
 }
 
 // Arrays
@@ -212,6 +235,24 @@ TABI_INLINE bool has_bounded_size(const ArrayRule& rule, const i64* shape) {
   return all <= (u64{1} << (bits < 31 ? bits : 31)) - 1;
 }
 
+// The same for a tensor of any rank, whose extents must not be 0.
+inline bool has_bounded_size(const DLTensor& t) {
+  if (static_cast<u32>(t.ndim) > max_rank || (t.shape == nullptr && t.ndim != 0)) return false;
+  i64 bits = 128;
+  for (int axis = 0; axis < t.ndim; ++axis) {
+    if (t.shape[axis] <= 0 || !multiply(bits, t.shape[axis])) return false;
+  }
+  return true;
+}
+
+// Small strides and extents spare the exact test.
+TABI_INLINE bool has_bounded_reach(const DLTensor& t, int rank) {
+  i64 all = 0;
+  for_all(rank, [&](int axis)
+                    TABI_INLINE_LAMBDA { return all |= t.strides[axis] | t.shape[axis], true; });
+  return static_cast<u64>(all) >> (rank <= 8 ? 26 : 24) == 0 || !strides_overflow(t);
+}
+
 TABI_INLINE Misfit element_fits(const ArrayRule& rule, const DLTensor& t, Bindings bound,
                                 u32 checks) {
   u64 first = 0;
@@ -225,7 +266,7 @@ TABI_INLINE Misfit element_fits(const ArrayRule& rule, const DLTensor& t, Bindin
     if (rule.choice_count == 1 && rule.first.rank >= 0) return {Problem::rank};
   }
   if ((checks & check_variable) != 0 && rule.variable != no_symbol &&
-      !bind(bound.values[rule.variable], (t.dtype.code << 8) | t.dtype.bits)) {
+      !bind(bound.values[rule.variable], dtype_value(t.dtype))) {
     return {Problem::shared_dtype};
   }
   if (!is_first && rule.first.rank >= 0 && t.ndim != rule.first.rank) return {Problem::rank};
@@ -283,7 +324,8 @@ TABI_INLINE Misfit memory_fits(const ArrayRule& rule, const TabiValue& cell, con
     const int axis = (checks & check_memory) != 0 ? misplaced_axis(t, rank, dense) : -1;
     if (axis >= 0 && (quickly || element_count(t) != 0))
       return {Problem::stride, static_cast<u32>(axis)};
-    if ((checks & check_soundness) != 0 && layout != Layout::row_major && strides_overflow(t)) {
+    if ((checks & check_soundness) != 0 && layout != Layout::row_major &&
+        !has_bounded_reach(t, rank)) {
       return {Problem::undecided};
     }
   }
@@ -304,11 +346,15 @@ TABI_INLINE Misfit memory_fits(const ArrayRule& rule, const TabiValue& cell, con
                                                                  : Problem::none};
 }
 
-// The first thing that is wrong with the cell, which is a tensor.
+// The first thing that is wrong with the cell, which is a tensor. check/pattern.hpp goes on from
+// here for the few slots that say more.
 TABI_INLINE Misfit fits(const ArrayRule& rule, const TabiValue& cell, u32 checks,
                         Bindings bound = {}) {
-  if ((checks & check_soundness) != 0 && rule.spare_bits < 0) return {Problem::undecided};
   const DLTensor& t = *cell.as.tensor;
+  if ((checks & check_soundness) != 0 && rule.spare_bits < 0 &&
+      (rule.first.rank >= 0 || rule.choice_count == 0 || !has_bounded_size(t))) {
+    return {Problem::undecided};
+  }
   if (const Misfit misfit = element_fits(rule, t, bound, checks)) return misfit;
   if (const Misfit misfit = shape_fits(rule, t, bound, checks)) return misfit;
   const DeviceRule device = (checks & check_plainly) != 0 ? DeviceRule::host : rule.options.device;

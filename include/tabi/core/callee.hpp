@@ -113,6 +113,10 @@ class Callee {
     return specialise != nullptr ? specialise(callee, declared) : callee;
   }
 
+  friend bool is_released_by(const Callee& callee, void (*release_state)(void*)) {
+    return callee.owner_ && callee.owner_->release_state == release_state;
+  }
+
   static const char* copy_string(std::string_view text, char*& room) {
     room[text.copy(room, text.size())] = '\0';
     return std::exchange(room, room + text.size() + 1);
@@ -124,11 +128,20 @@ class Callee {
 
 namespace detail {
 
+struct AdapterHead;
+struct Table;
+
 // A checked callee, and the entry for arguments that are statically checked against the signature
 // it was bound to.
 struct Bound {
   Callee callee;
   TabiCall trusted = call_nothing;
+
+  // For `infer` and for defaults. The callee's own signature, unless that is just the declared one;
+  // and its state, if it is an Adapter.
+  const Table* own = nullptr;
+  Ref<> own_owner{};
+  const AdapterHead* adapter = nullptr;
 };
 
 // Consumes `error`, and puts the function's name before it.

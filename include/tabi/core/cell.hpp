@@ -64,6 +64,16 @@ TABI_INLINE T scalar_in(const TabiValue& cell) {
   }
 }
 
+// An element type travels as an integer that has the bytes of its DLDataType, the code lowest.
+TABI_INLINE void set_dtype(TabiValue& cell, DType dtype) {
+  set_scalar(cell, i64{dtype.code} | (i64{dtype.bits} << 8) | (i64{dtype.lanes} << 16));
+}
+TABI_INLINE DType dtype_in(const TabiValue& cell) {
+  const u64 bits = cell.as.uinteger <= UINT32_MAX ? cell.as.uinteger : 0;
+  return DLDataType{static_cast<u8>(bits), static_cast<u8>(bits >> 8),
+                    static_cast<u16>(bits >> 16)};
+}
+
 inline std::string_view string_in(const TabiValue& cell) {
   return {cell.as.string->data, cell.as.string->size};
 }

@@ -30,6 +30,12 @@
 #define TABI_SMALL
 #define TABI_NONNULL
 #endif
+#if defined(__GNUC__) || defined(__clang__)
+#define TABI_ASSUME(fact) ((fact) ? void() : __builtin_unreachable())
+#else
+#define TABI_ASSUME(fact) __assume(fact)
+#endif
+
 #define TABI_COLD TABI_RARE TABI_OUTLINE
 
 // GCC merges inline variables across shared libraries even under RTLD_LOCAL. Every variable, and

@@ -160,6 +160,25 @@ inline bool is_row_major(const DLTensor& t) {
   return t.strides == nullptr || misplaced_axis(t, t.ndim, t.ndim) < 0 || element_count(t) == 0;
 }
 
+// Neighbouring axes, seen as one.
+struct FoldedAxes {
+  i64 extent = 1;
+  i64 stride = 1;
+  bool is_even = true;  // whether one stride steps through them all
+};
+
+inline FoldedAxes fold_axes(const DLTensor& t, int first, int count) {
+  FoldedAxes all;
+  for (int axis = first + count; axis-- > first; all.extent *= t.shape[axis]) {
+    if (t.shape[axis] == 1) continue;
+    const i64 stride = stride_of(t, axis);
+    if (all.extent == 1) all.stride = stride;
+    const u64 next = static_cast<u64>(all.stride) * static_cast<u64>(all.extent);
+    all.is_even = all.is_even && static_cast<u64>(stride) == next;
+  }
+  return all;
+}
+
 // Bytes past a multiple of `alignment`, a power of two. Of a handle only the offset is known.
 inline u64 misalignment(const DLTensor& t, u64 alignment) {
   const u64 start =

@@ -7,8 +7,9 @@ namespace tabi::inline v2::detail {
 
 enum : int { max_rank = 64, max_depth = 64 };
 
-// Of slots for which a typed call has code of their own. More are handled in a loop.
-enum : int { max_unrolled = 24 };
+// Of slots for which a typed call has code of their own. More are handled in a loop; or by the
+// Checker, past the second number, if the signature says more than that loop can check.
+enum : int { max_unrolled = 24, max_unrolled_contract = 64 };
 
 // Of a signature that is parsed.
 enum : u32 {
@@ -17,9 +18,13 @@ enum : u32 {
   max_slots = 1U << 20U,
   max_args = 1U << 16U,  // and results
   max_variables = 256,
-  max_sums = 256,  // that differ
-  max_terms = 16,
+  max_expressions = 256,  // that differ; and as many conditions
 };
+
+// Of any signature.
+enum : u32 { max_operands = 128, max_expression_depth = 32, max_alternatives = 32 };
+// Of a dim that is given in terms of the arguments.
+enum : u32 { max_solved_terms = 1024 };
 
 // Of a value that no signature bounds. A list counts each time that it appears, since a few lists
 // that share their items can stand for more than any walk would finish.

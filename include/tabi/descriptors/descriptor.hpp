@@ -17,12 +17,7 @@ class BasicNdarray;
 template <class T, auto... DimsAndOptions>
 using Ndarray =
     BasicNdarray<T, typename detail::ArraySpec<DimsAndOptions...>::shape,
-                 detail::bits_of<typename detail::ArraySpec<DimsAndOptions...>::options>>;
-
-namespace detail {
-template <class Name, class... Choices>
-struct Variable {};
-}  // namespace detail
+                 detail::value_of<typename detail::ArraySpec<DimsAndOptions...>::options>>;
 
 // An element type that is one of `Choices`, or any if there are none, and has one value in a call.
 template <detail::Name N, class... Choices>
@@ -46,11 +41,19 @@ template <class D>
 class DictOf;
 template <class D>
 class Owned;
+template <class... D>
+class Either;
+template <class D>
+class Out;
+template <class V>
+class DTypeOf;
+template <auto... Values>
+class OneOf;
 class Str;
 class Any;
 struct Null {};
 
-// These three are aliases that turn the name into a type, which nvcc can handle.
+// These are aliases that turn a name or a dim into a type, which nvcc can handle.
 template <class Key, class D>
 struct BasicField {};
 template <detail::Name Key, class D>
@@ -65,6 +68,38 @@ template <class T, class Type>
 class BasicHandle;
 template <class T, detail::Name Type>
 using Handle = BasicHandle<T, detail::chars_t<Type>>;
+
+template <class T, class Axis>
+class BasicExtent;
+template <auto D>
+using Extent = BasicExtent<i64, typename detail::OneAxis<typename detail::Spec<D>::shape>::type>;
+template <auto D>
+using Flag = BasicExtent<bool, typename detail::OneAxis<typename detail::Spec<D>::shape>::type>;
+
+template <class... Words>
+class BasicChoice;
+template <detail::Name... Words>
+using Choice = BasicChoice<detail::chars_t<Words>...>;
+
+namespace detail {
+
+template <auto Value, class Type = std::remove_cvref_t<decltype(Value)>>
+struct ConditionOf {
+  static_assert(never<Type>, "tabi: Where takes conditions such as D % 8 == 0, and bare names");
+  using type = AxisType<dynamic>;
+};
+template <auto Value, size_t Room, class... Names>
+struct ConditionOf<Value, Condition<Room, Names...>> : AxisOf<Value, TypeList<Names...>> {};
+template <auto Value, class N>
+  requires(Value.size == 1)
+struct ConditionOf<Value, DimValue<N>> : AxisOf<Value, TypeList<N>> {};
+
+}  // namespace detail
+
+template <class... Conditions>
+class BasicWhere;
+template <auto... Conditions>
+using Where = BasicWhere<typename detail::ConditionOf<Conditions>::type...>;
 
 namespace detail {
 // Marshal for the standard library's types and for plain structs.
@@ -96,7 +131,10 @@ enum class Form : u8 {
   dict_of,
   record,
   optional,
-  named
+  named,
+  dtype,
+  either,
+  where,
 };
 
 // The parameters of a function, as one record.
@@ -116,6 +154,8 @@ struct Is {
   static constexpr bool owned = false;
   static constexpr bool output = false;
   static constexpr bool marshalled = false;
+  static constexpr bool out = false;
+  static constexpr bool has_default = false;
 };
 
 template <class T>
@@ -164,6 +204,56 @@ struct Own<BasicNdarray<T, S, OptionBits>> : Is<Form::array> {
   static constexpr u64 option_bits = OptionBits;
 };
 
+template <class D>
+using writable_t = BasicNdarray<typename Descriptor<D>::Element, typename Descriptor<D>::Extents,
+                                Descriptor<D>::option_bits | static_cast<u64>(Writable)>;
+
+template <class D>
+struct OutOf {
+  static_assert(
+      never<D>,
+      "tabi: Out takes an Ndarray; give each array its own, and return the other results");
+  using type = Ndarray<f32>;
+};
+template <class T, class S, u64 OptionBits>
+struct OutOf<BasicNdarray<T, S, OptionBits>> {
+  using type = BasicNdarray<T, S, OptionBits>;
+};
+
+template <class D>
+struct Own<Out<D>> : Own<writable_t<typename OutOf<D>::type>> {
+  using Result = typename OutOf<D>::type;
+  static constexpr bool out = true;
+};
+
+template <class T, class Axis>
+struct Own<BasicExtent<T, Axis>> : Is<Form::scalar> {
+  using Type = T;
+  using Dim = Axis;
+};
+template <auto... Values>
+struct Own<OneOf<Values...>> : Is<Form::scalar> {
+  using Type = i64;
+  using Integers = std::integer_sequence<i64, static_cast<i64>(Values)...>;
+};
+template <class... W>
+struct Own<BasicChoice<W...>> : Is<Form::string> {
+  using Words = TypeList<W...>;
+};
+template <class V>
+struct Own<DTypeOf<V>> : Is<Form::dtype> {
+  using Element = V;
+};
+template <class... D>
+struct Own<Either<D...>> : Is<Form::either> {
+  using Items = TypeList<D...>;
+  static constexpr size_t size = sizeof...(D);
+};
+template <class... C>
+struct Own<BasicWhere<C...>> : Is<Form::where> {
+  using Conditions = TypeList<C...>;
+};
+
 template <Form F, class D>
 struct Holds : Is<F> {
   using Item = D;
@@ -189,6 +279,14 @@ template <class K, class D>
 struct Own<BasicField<K, D>> : Holds<Form::named, D> {
   using key = Key<K>;
   static constexpr bool is_field = true;
+};
+
+// A Named parameter of the Function that `make_function` gives, if that has a default for it.
+template <class K, class D>
+struct Defaulted {};
+template <class K, class D>
+struct Own<Defaulted<K, D>> : Own<BasicNamed<K, D>> {
+  static constexpr bool has_default = true;
 };
 
 template <Kind K, class... D>
@@ -234,6 +332,12 @@ constexpr bool is_record_of(Kind kind) {
   }
 }
 
+// Whether a value of D is whole in itself, with nothing to keep alive.
+template <class D>
+concept SelfContained = form_of<D> == Form::none || form_of<D> == Form::null ||
+                        form_of<D> == Form::scalar || form_of<D> == Form::handle ||
+                        form_of<D> == Form::dtype || requires { typename Descriptor<D>::Words; };
+
 template <class D>
 constexpr bool borrows();
 template <class... D>
@@ -249,23 +353,21 @@ constexpr bool borrows() {
     return false;
   } else if constexpr (requires { typename Marshal<D>::tabi_copies; }) {
     return any_borrows(typename Marshal<D>::tabi_copies{});
-  } else if constexpr (form == Form::record) {
+  } else if constexpr (form == Form::record || form == Form::either) {
     return any_borrows(typename Descriptor<D>::Items{});
   } else if constexpr (form == Form::optional || form == Form::named) {
     return borrows<typename Descriptor<D>::Item>();
   } else {
-    return form != Form::none && form != Form::null && form != Form::scalar && form != Form::handle;
+    return !SelfContained<D>;
   }
 }
 
 template <class D>
 constexpr bool needs_wrapper() {
-  constexpr Form form = form_of<D>;
   if constexpr (Descriptor<D>::marshalled) {
     return borrows<D>();
   } else {
-    return !Descriptor<D>::owned && form != Form::none && form != Form::null &&
-           form != Form::scalar && form != Form::handle;
+    return !Descriptor<D>::owned && !SelfContained<D>;
   }
 }
 

@@ -1,13 +1,11 @@
 // What can follow the element type in Ndarray<T, ...>: dims, then the options of
-// signature/options.hpp.
+// signature/options.hpp, Strides or an AxisOrder.
 #pragma once
 
 #include <concepts>
 #include <type_traits>
 
-#include "tabi/core/limits.hpp"
-#include "tabi/descriptors/meta.hpp"
-#include "tabi/signature/table.hpp"
+#include "tabi/descriptors/dim_value.hpp"
 
 namespace tabi::inline v2 {
 namespace detail {
@@ -16,98 +14,7 @@ namespace detail {
 enum class DynTag : u8 {};
 enum class AnyRankTag : u8 {};
 
-// The value of `Dim<"past"> + Dim<"seq"> + 1`. A name's term has its index in `Names`. Numbers do
-// not change its type, so `bias ? N + 1 : N` compiles.
-template <class... Names>
-struct DimValue {
-  constexpr Expression expression() const { return {terms, size}; }
-
-  // Each name and each number comes with an operator.
-  Term terms[(4 * sizeof...(Names)) + (size_t{2} * max_expression_depth)];
-  u32 size;
-};
-
-template <class... Names>
-void is_dim(DimValue<Names...> dim);
-template <class T>
-concept DimLike = requires(T dim) { is_dim(dim); };
-template <class A, class B>
-concept DimOperands =
-    (DimLike<A> && (DimLike<B> || std::integral<B>)) || (std::integral<A> && DimLike<B>);
-
-template <class T>
-constexpr auto as_dim(T operand) {
-  if constexpr (DimLike<T>) {
-    return operand;
-  } else {
-    return DimValue<>{{{Op::number, 0, static_cast<i64>(operand)}}, 1};
-  }
-}
-
-template <class... A, class... B>
-constexpr auto join_dims(Op op, DimValue<A...> a, DimValue<B...> b) {
-  for (u32 i = 0; i < b.size; ++i)
-    b.terms[i].index += b.terms[i].op == Op::name ? u32{sizeof...(A)} : 0;
-  Chain chain(op);
-  chain.add(a.expression());
-  chain.add(b.expression());
-  const Expression joined = chain.finish();
-  DimValue<A..., B...> out{{}, joined.size};
-  for (u32 i = 0; i < joined.size; ++i) out.terms[i] = joined.terms[i];
-  return out;
-}
-
-template <class A, class B>
-  requires DimOperands<A, B>
-constexpr auto operator+(A a, B b) {
-  return join_dims(Op::add, as_dim(a), as_dim(b));
-}
-
-template <class A, class B>
-  requires DimOperands<A, B>
-constexpr auto operator*(A a, B b) {
-  return join_dims(Op::multiply, as_dim(a), as_dim(b));
-}
-
-template <class A, class B>
-  requires(DimLike<A> || DimLike<B>)
-constexpr DimValue<> operator-(A /*a*/, B /*b*/) {
-  static_assert(never<A>,
-                "tabi: dims can only be added and multiplied; for N and N - 1, write M + 1 and M");
-  return as_dim(0);
-}
-
-// Dims are lowered to types, so that 4 and 4u make the same array. Each of `Terms` is the Chars of
-// a name, or a TermType.
-template <i64 Constant, class... Terms>
-struct AxisType {
-  static constexpr bool is_static = Constant != dynamic;
-  static constexpr i64 constant = Constant;
-};
-
-template <Op O, u32 Index, i64 Number>
-struct TermType {};
-
-template <Op O, u32 Index, i64 Number, class Names>
-struct TypeOfTerm {
-  using type = TermType<O, Index, Number>;
-};
-template <u32 Index, class Names>
-struct TypeOfTerm<Op::name, Index, 0, Names> {
-  using type = type_at<Index, Names>;
-};
-
-template <auto Value, class Names, class Indices = std::make_index_sequence<Value.size>>
-struct AxisOf;
-template <auto Value, class Names, size_t... I>
-struct AxisOf<Value, Names, std::index_sequence<I...>> {
-  static_assert(((Value.terms[I].number >= 0) && ...),
-                "tabi: a sum cannot subtract; name the smaller dim, and add to it in the other");
-  static_assert(Value.expression().depth() <= max_expression_depth,
-                "tabi: operators in a dim nest at most 8 deep");
-  using type = AxisType<dynamic, typename TypeOfTerm<Value.terms[I].op, Value.terms[I].index,
-                                                     Value.terms[I].number, Names>::type...>;
-};
+enum class NamedOrder : u8 { column_major, channels_last };
 
 template <class... Extents>
 struct Shape {};
@@ -124,20 +31,59 @@ struct Respelled<Shape<E...>> {
   using type = Shape<E...>;
 };
 
+// A Shape with Strides, or with an AxisOrder.
+template <class S, class... Steps>
+struct WithStrides {};
+template <class S, int... Order>
+struct WithOrder {};
+
+template <class S>
+struct ShapeTraits;
+template <>
+struct ShapeTraits<AnyShape> {
+  using shape = AnyShape;
+  static constexpr bool any_rank = true;
+  static constexpr bool has_dims = false;
+};
+template <class... E>
+struct ShapeTraits<Shape<E...>> {
+  using shape = Shape<E...>;
+  static constexpr bool has_dims = ((E::constant == variadic) || ...);
+  static constexpr bool any_rank = has_dims;
+};
+template <class S, class... Steps>
+struct ShapeTraits<WithStrides<S, Steps...>> : ShapeTraits<S> {};
+template <class S, int... Order>
+struct ShapeTraits<WithOrder<S, Order...>> : ShapeTraits<S> {};
+
+// Whether a view of this shape refers to extents that lie elsewhere.
+template <class S>
+concept OpenRank = ShapeTraits<S>::any_rank;
+
+// The values of Strides and AxisOrder. They have a member for nvcc's sake, as DimsValue does.
+template <class... Steps>
+struct StridesValue {
+  u8 unused = 0;
+};
+template <int... Order>
+struct OrderValue {
+  u8 unused = 0;
+};
+
 template <u64 Bits>
 struct BitsOf {
   using type = BitsOf;
   static constexpr u64 value = Bits;
 };
 template <class T>
-TABI_HIDDEN inline constexpr u64 bits_of = T::value;
+TABI_HIDDEN inline constexpr u64 value_of = T::value;
 
 // What one template argument of Ndarray adds.
 template <auto Value, class Type = std::remove_cvref_t<decltype(Value)>>
 struct Spec {
-  static_assert(
-      never<Type>,
-      "tabi: a dim is an integer, Dyn, Dim<\"name\">, a sum or product of those, or AnyRank");
+  static_assert(never<Type>,
+                "tabi: a dim is an integer, Dyn, Dim<\"name\">, an expression of those, "
+                "Dims<\"name\"> or AnyRank; a condition goes in a Where");
   using shape = Shape<>;
 };
 template <auto Value, std::integral Type>
@@ -163,6 +109,109 @@ struct Spec<Value, Option> {
   using shape = Shape<>;
 };
 
+template <auto Value, class Name>
+struct Spec<Value, DimsValue<Name>> {
+  using shape = Shape<AxisType<variadic, DimsName<Name>>>;
+};
+
+template <class T>
+struct IsLayout : std::is_same<T, NamedOrder> {};
+template <class... Steps>
+struct IsLayout<StridesValue<Steps...>> : std::true_type {};
+template <int... Order>
+struct IsLayout<OrderValue<Order...>> : std::true_type {};
+
+template <auto Value, class Type>
+  requires IsLayout<Type>::value
+struct Spec<Value, Type> {
+  using shape = Shape<>;
+};
+
+// The one dim that a stride or an Extent is.
+template <class S>
+struct OneAxis {
+  static_assert(
+      never<S>,
+      "tabi: expected a dim here: an integer, Dyn, Dim<\"name\"> or an expression of those");
+  using type = AxisType<dynamic>;
+};
+template <i64 Constant, class... Terms>
+  requires(Constant != variadic)
+struct OneAxis<Shape<AxisType<Constant, Terms...>>> {
+  using type = AxisType<Constant, Terms...>;
+};
+
+template <auto... Steps>
+constexpr auto strides_value() {
+  return StridesValue<typename OneAxis<typename Spec<Steps>::shape>::type...>{};
+}
+
+// A shape and the option bits, once Strides or an AxisOrder have had their say.
+template <class S, Layout L = Layout::row_major>
+struct LaidOut {
+  using shape = S;
+  static constexpr u64 bits = option_bits(L, layout_shift);
+};
+
+template <class S, class... Steps>
+constexpr auto with_layout(S /*shape*/, StridesValue<Steps...> /*strides*/) {
+  static_assert(never<S>,
+                "tabi: Strides takes one for each dim, and AnyRank has none; write Strided");
+  return LaidOut<S>{};
+}
+template <class... E, class... Steps>
+  requires(sizeof...(E) == sizeof...(Steps) && sizeof...(E) != 0 &&
+           !std::is_same_v<Shape<E...>, AnyShape>)
+constexpr auto with_layout(Shape<E...> /*shape*/, StridesValue<Steps...> /*strides*/) {
+  constexpr bool dense[] = {(Steps::constant == 1 && E::constant != variadic)...};
+  return LaidOut<WithStrides<Shape<E...>, Steps...>,
+                 dense[sizeof...(E) - 1] ? Layout::inner_contiguous : Layout::strided>{};
+}
+
+template <class... E, int... Order>
+constexpr auto with_layout(Shape<E...> /*shape*/, OrderValue<Order...> /*order*/) {
+  constexpr int rank = sizeof...(E);
+  constexpr bool valid =
+      !OpenRank<Shape<E...>> && sizeof...(Order) == rank && ((Order >= 0 && Order < rank) && ...) &&
+      (u64{0} | ... | (u64{1} << (Order & 63))) == (rank == 0 ? 0 : ~u64{0} >> (64 - rank));
+  static_assert(valid,
+                "tabi: AxisOrder lists each axis once, ChannelsLast needs 3 or more, and the rank "
+                "must be fixed");
+  if constexpr (!valid || std::is_same_v<std::integer_sequence<int, Order...>,
+                                         std::make_integer_sequence<int, rank>>) {
+    return LaidOut<Shape<E...>>{};
+  } else {
+    constexpr int order[] = {Order...};
+    return LaidOut<WithOrder<Shape<E...>, Order...>,
+                   order[rank - 1] == rank - 1 ? Layout::inner_contiguous : Layout::strided>{};
+  }
+}
+
+template <NamedOrder O, int... I>
+constexpr auto order_named(std::integer_sequence<int, I...> /*axes*/) {
+  constexpr int last = static_cast<int>(sizeof...(I)) - 1;
+  if constexpr (O == NamedOrder::column_major) {
+    return OrderValue<(last - I)...>{};
+  } else {
+    return OrderValue<(last < 2 ? -1 : (I == 0 ? 0 : (I == last ? 1 : I + 1)))...>{};
+  }
+}
+
+// With the first of `Values` that is a layout, if there is one.
+template <class S, auto... Values>
+struct FindLayout : LaidOut<S> {};
+template <class S, auto First, auto... Rest>
+struct FindLayout<S, First, Rest...> : FindLayout<S, Rest...> {};
+template <class S, auto First, auto... Rest>
+  requires(IsLayout<std::remove_cvref_t<decltype(First)>>::value &&
+           !std::is_enum_v<decltype(First)>)
+struct FindLayout<S, First, Rest...> : decltype(with_layout(S{}, First)){};
+template <class... E, auto First, auto... Rest>
+  requires std::is_same_v<std::remove_cvref_t<decltype(First)>, NamedOrder>
+struct FindLayout<Shape<E...>, First, Rest...>
+    : decltype(with_layout(Shape<E...>{},
+                           order_named<First>(std::make_integer_sequence<int, sizeof...(E)>{}))){};
+
 template <class T>
 constexpr u64 bits_in(T value) {
   if constexpr (std::is_same_v<T, Option>) {
@@ -185,36 +234,43 @@ struct ArraySpec {
   template <class T>
   static constexpr int count =
       (0 + ... + (std::is_same_v<std::remove_cvref_t<decltype(S)>, T> ? 1 : 0));
-  static constexpr int dims = static_cast<int>(sizeof...(S)) - count<Option>;
+  static constexpr int layouts =
+      (0 + ... + (IsLayout<std::remove_cvref_t<decltype(S)>>::value ? 1 : 0));
+  static constexpr int dims = static_cast<int>(sizeof...(S)) - count<Option> - layouts;
+  static constexpr u64 bits = (u64{0} | ... | bits_in(S));
 
   static_assert(count<AnyRankTag> == 0 || dims == 1,
-                "tabi: AnyRank stands alone; remove the other dims");
+                "tabi: AnyRank stands alone; remove the other dims, or write Dims<\"name\">");
   static_assert(dims <= max_rank, "tabi: an Ndarray has at most 64 dims");
-  static_assert(sets_each_field_once(bits_in(S)...),
+  static_assert(sets_each_field_once(bits_in(S)...) &&
+                    layouts <= (decode_options(bits).layout == Layout::row_major ? 1 : 0),
                 "tabi: repeated or conflicting options; give at most one Writable, one Aligned, "
-                "one Disjoint, one "
-                "of Strided and InnerContiguous, and one of Cuda and AnyDevice");
+                "one Disjoint, one of Strided, InnerContiguous, Strides and AxisOrder, and one of "
+                "Cuda and AnyDevice");
 
-  using shape = typename Respelled<
+  using Axes = typename Respelled<
       std::conditional_t<count<AnyRankTag> != 0, AnyShape,
                          decltype((Shape<>{} + ... + typename Spec<S>::shape{}))>>::type;
-  using options = typename BitsOf<(u64{0} | ... | bits_in(S))>::type;
+  using Whole = std::conditional_t<layouts != 0, FindLayout<Axes, S...>, LaidOut<Axes>>;
+  using shape = typename Whole::shape;
+  using options = typename BitsOf<bits | Whole::bits>::type;
 };
-
-template <Name N>
-constexpr auto named_dim() {
-  static_assert(!N.view().empty(), "tabi: a Dim needs a name; write Dyn for one without");
-  return DimValue<chars_t<N>>{{{Op::name, 0, 0}}, 1};
-}
 
 }  // namespace detail
 
 // Any extent.
 TABI_HIDDEN inline constexpr detail::DynTag Dyn{};
-// Any extent, but the same one wherever the name stands in a call. Dims and integers can be
-// added and multiplied.
-template <detail::Name N>
-TABI_HIDDEN inline constexpr auto Dim = detail::named_dim<N>();
 TABI_HIDDEN inline constexpr detail::AnyRankTag AnyRank{};
+
+// A stride for each dim, in elements. A Dims counts as one, so its axes must fold into one.
+template <auto... Steps>
+TABI_HIDDEN inline constexpr auto Strides = detail::strides_value<Steps...>();
+
+// Dense, with the axes in this order in memory, the outermost first.
+template <int... Order>
+TABI_HIDDEN inline constexpr detail::OrderValue<Order...> AxisOrder{};
+TABI_HIDDEN inline constexpr auto ColumnMajor = detail::NamedOrder::column_major;
+// Axis 1 is the innermost: AxisOrder<0, 2, 3, 1> at rank 4.
+TABI_HIDDEN inline constexpr auto ChannelsLast = detail::NamedOrder::channels_last;
 
 }  // namespace tabi::inline v2

@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "tabi/check/check.hpp"
+#include "tabi/check/pattern.hpp"
 #include "tabi/check/quick.hpp"
 #include "tabi/core/overlap.hpp"
+#include "tabi/descriptors/fast_dims.hpp"
 #include "tabi/descriptors/lower.hpp"
 
 namespace tabi::inline v2::detail {
@@ -18,17 +20,30 @@ constexpr bool may_leave_host(Slot root) {
   });
 }
 
+constexpr bool has_kind(Slot root, Kind kind) {
+  return any_slot(root, [kind](Slot slot) { return slot->kind == kind; });
+}
+
+constexpr bool has_expressions(Slot root) {
+  return any_slot(root, [](Slot slot) {
+    bool found = false;
+    each_axis(slot, [&found](const Axis& axis) { found = found || axis.is_expression(); });
+    return found;
+  });
+}
+
 // Whether a statically checked value can still be wrong there: null, or at odds with the call.
 constexpr bool can_be_wrong(Slot root) {
   return any_slot(root, [](Slot slot) {
-    return slot->kind == Kind::array || slot->kind == Kind::handle || slot->kind == Kind::any;
+    return slot->kind == Kind::array || slot->kind == Kind::handle || slot->kind == Kind::any ||
+           slot->kind == Kind::dtype || slot->kind == Kind::either || says_more(slot);
   });
 }
 
 // Unrolling more slots than this would cost more to compile than it could save.
 constexpr bool is_wide(Slot root) {
-  int slots = 0;
-  return any_slot(root, [&slots](Slot /*slot*/) { return ++slots > max_unrolled; });
+  int left = abi_minor_for(*root.table) == 0 ? max_unrolled : max_unrolled_contract;
+  return any_slot(root, [&left](Slot /*slot*/) { return --left < 0; });
 }
 
 constexpr bool has_disjoint(Slot root) {
@@ -38,14 +53,14 @@ constexpr bool has_disjoint(Slot root) {
 // The fast path compares each Disjoint array with each other, which suits a few plain arguments.
 constexpr bool is_flat_call(Slot root) {
   for (u32 i = 0; i < root.size(); ++i) {
-    if (has_items(root[i]->kind) || root[i]->kind == Kind::any) return false;
+    if (has_children(root[i]->kind) || root[i]->kind == Kind::any) return false;
   }
   return root->kind == Kind::args && !is_wide(root);
 }
 
 // The cells have passed all else.
 TABI_OUTLINE bool are_disjoint(Slot args, const TabiValue* cells) {
-  Footprint bytes[max_unrolled];
+  Footprint bytes[max_unrolled_contract];
   for (u32 i = 0; i < args.size(); ++i) {
     const bool is_tensor = cells[i].kind == TABI_TENSOR;
     bytes[i] = is_tensor ? footprint_of(*cells[i].as.tensor) : Footprint{0, 0};
@@ -65,8 +80,13 @@ class TABI_HIDDEN FastCheck {
   static constexpr bool uses_device =
       may_leave_host(args_of(L::table)) || may_leave_host(results_of(L::table));
 
+  // What the call has bound, by symbol.
+  struct Values {
+    i64 of[L::sizes.symbols + 1];
+  };
+
   TABI_INLINE FastCheck() {
-    for (i64& value : values_) value = -1;
+    for (i64& value : bound.of) value = -1;
   }
 
   template <bool Trusted = false>
@@ -81,11 +101,15 @@ class TABI_HIDDEN FastCheck {
     return root<Builder::results_node, Typed ? Pass::typed : Pass::result>(cells);
   }
 
+  Values bound;
+
  private:
   static constexpr Slot slot(u32 node) { return {&L::table, L::table.nodes + node}; }
 
   template <u32 N>
   static constexpr ArrayRule rule = bounded_rule_of(slot(N));
+  template <u32 N>
+  static constexpr Pattern pattern = pattern_of(slot(N));
 
   // A template, so that only a wide signature has them.
   template <u32 Nodes>
@@ -98,58 +122,81 @@ class TABI_HIDDEN FastCheck {
   }();
 
   template <u32 N, Pass P>
-  TABI_INLINE bool root(const TabiValue* cells) {
-    constexpr bool solves = has_expressions(slot(N));
-    if constexpr (has_disjoint(slot(N))) {
-      if constexpr (!is_flat_call(slot(N))) {
-        return false;
-      } else {
-        return items<N, P>(cells) && items<N, Pass::expressions>(cells) &&
-               are_disjoint(slot(N), cells);
-      }
+  TABI_INLINE bool root([[maybe_unused]] const TabiValue* cells) {
+    if constexpr ((has_disjoint(slot(N)) && !is_flat_call(slot(N))) ||
+                  (is_wide(slot(N)) && abi_minor_for(L::table) != 0)) {
+      return false;
     } else if constexpr (is_wide(slot(N))) {
       QuickLoop loop{all_rules<L::sizes.nodes>.data(),
-                     {values_, &device_},
+                     {bound.of, &device_},
                      N == Builder::args_node ? Pass::argument : Pass::result};
+      constexpr bool solves = has_expressions(slot(N));
       return loop.items(slot(N), cells) &&
              (!solves || (loop.pass = Pass::expressions, loop.items(slot(N), cells)));
-    } else if constexpr (solves) {
-      return items<N, P>(cells) && items<N, Pass::expressions>(cells);
-    } else {
+    } else if constexpr (abi_minor_for(L::table) == 0 && !has_expressions(slot(N))) {
       return items<N, P>(cells);
+    } else {
+      constexpr u32 rounds = FastDims<L>::order.last_round[N] + 1;
+      constexpr bool disjoint = has_disjoint(slot(N));
+      return items<N, P>(cells) && solve<N>(cells, std::make_integer_sequence<u32, rounds>{}) &&
+             items<N, Pass::alternatives, N>(cells) &&
+             test<N>(std::make_integer_sequence<u32, L::sizes.conditions>{}) &&
+             (!disjoint || are_disjoint(slot(N), cells));
     }
   }
 
-  template <u32 N, Pass P>
-  TABI_INLINE bool items(const TabiValue* cells) {
-    return values<slot(N)->items.first, P>(cells,
-                                           std::make_integer_sequence<u32, slot(N).size()>{});
+  template <u32 N, u32... Round>
+  TABI_INLINE bool solve(const TabiValue* cells, std::integer_sequence<u32, Round...> /*rounds*/) {
+    return (items<N, Pass::expressions, Round>(cells) && ...);
   }
 
-  template <u32 First, Pass P, u32... I>
+  template <u32 N, u32... C>
+  TABI_INLINE bool test(std::integer_sequence<u32, C...> /*conditions*/) {
+    return (FastDims<L>::template holds<C, N>(bound.of) && ...);
+  }
+
+  // R is the round of a pass over expressions, and the root of one over alternatives.
+  template <u32 N, Pass P, u32 R = 0>
+  TABI_INLINE bool items(const TabiValue* cells) {
+    return values<slot(N)->items.first, P, R>(cells,
+                                              std::make_integer_sequence<u32, slot(N).size()>{});
+  }
+
+  template <u32 First, Pass P, u32 R, u32... I>
   TABI_INLINE bool values([[maybe_unused]] const TabiValue* cells,
                           std::integer_sequence<u32, I...> /*items*/) {
-    return (value<First + I, P>(cells[I]) && ...);
+    return (value<First + I, P, R>(cells[I]) && ...);
   }
 
-  template <u32 N, Pass P>
+  template <u32 N, Pass P, u32 R = 0>
   TABI_INLINE bool value([[maybe_unused]] const TabiValue& cell) {
     constexpr Node node = *slot(N).node;
     constexpr u32 kind = cell_kind_of(node);
-    if constexpr (node.optional) {
-      if (cell.kind == TABI_NULL) return !is_counted(cell);
-    }
     if constexpr ((P == Pass::expressions && !has_expressions(slot(N))) ||
-                  (P == Pass::typed && !can_be_wrong(slot(N)))) {
+                  (P == Pass::alternatives && !has_kind(slot(N), Kind::either)) ||
+                  (P == Pass::typed && node.out)) {
       return true;
-    } else if constexpr (node.kind == Kind::array && P == Pass::expressions) {
-      return expressions_pass(rule<N>, cell, values_);
+    } else if (node.optional && cell.kind == TABI_NULL) {
+      return !is_counted(cell);
+    } else if constexpr (node.kind == Kind::either) {
+      if constexpr (P == Pass::alternatives) return choose<N, R>(cell);
+      return true;
+    } else if constexpr (P == Pass::typed && !can_be_wrong(slot(N))) {
+      return true;
+    } else if constexpr (!has_items(node.kind) && P == Pass::expressions) {
+      return dims<N, R>(cell,
+                        std::make_integer_sequence<u32, node.items.count + node.strides.count>{});
     } else if constexpr (node.kind == Kind::array) {
-      return array_passes(rule<N>, node.owned, cell, P, {values_, &device_});
+      return array_passes(rule<N>, node.owned, cell, P, {bound.of, &device_}) &&
+             pattern_passes<N>(cell);
+    } else if constexpr (node.kind == Kind::dtype) {
+      return cell.kind == kind && cell.flags == 0 &&
+             dtype_fits(slot(N), dtype_in(cell), check_variable, bound.of) == Problem::none;
     } else if constexpr (node.kind == Kind::null || node.kind == Kind::scalar) {
-      return P == Pass::trusted || number_passes(kind, node.dtype, cell);
+      return (P == Pass::trusted || number_passes(kind, node.dtype, cell)) &&
+             constraint_passes<N>(cell);
     } else if constexpr (!has_items(node.kind)) {
-      return leaf_passes(slot(N), cell, P);
+      return leaf_passes(slot(N), cell, P) && constraint_passes<N>(cell);
     } else if constexpr (kind == TABI_DICT && P == Pass::trusted) {
       return value<N, Pass::argument>(cell);
     } else {
@@ -157,16 +204,102 @@ class TABI_HIDDEN FastCheck {
       if (!known && !record_passes(kind, cell, P)) return false;
       const TabiList& list = *cell.as.list;
       if constexpr (is_record(node.kind)) {
-        return (known || has_items_of(node.items.count, list)) && items<N, P>(list.items);
+        return (known || has_items_of(node.items.count, list)) && items<N, P, R>(list.items);
       } else {
         return each_passes(list, kind == TABI_DICT, P,
                            [this](const TabiValue& item)
-                               TABI_INLINE_LAMBDA { return this->template items<N, P>(&item); });
+                               TABI_INLINE_LAMBDA { return this->template items<N, P, R>(&item); });
       }
     }
   }
 
-  i64 values_[L::table.symbol_count + 1];
+  // No type proves these, so a trusted call has them too.
+
+  template <u32 N>
+  TABI_INLINE bool pattern_passes([[maybe_unused]] const TabiValue& cell) {
+    constexpr u32 checks = check_dims | check_quickly;
+    if constexpr (slot(N).has_dims()) {
+      if (axes_fit(pattern<N>, *cell.as.tensor, checks, bound.of)) return false;
+    }
+    if constexpr (slot(N).has_own_layout()) {
+      if (strides_fit(pattern<N>, *cell.as.tensor, checks, bound.of)) return false;
+    }
+    return true;
+  }
+
+  template <u32 N>
+  TABI_INLINE bool constraint_passes([[maybe_unused]] const TabiValue& cell) {
+    if constexpr (slot(N)->values.count != 0) {
+      return is_listed(slot(N), cell);
+    } else if constexpr (slot(N).size() != 0) {
+      constexpr Axis dim = slot(N).axis(0);
+      return extent_fits(dim, L::table.terms, cell.as.integer, check_dims, bound.of) ==
+             Problem::none;
+    } else {
+      return true;
+    }
+  }
+
+  // The slot's dims, and then its strides.
+  template <u32 N, u32 Round, u32... I>
+  TABI_INLINE bool dims(const TabiValue& cell, std::integer_sequence<u32, I...> /*dims*/) {
+    return (dim<N, Round, I % slot(N).size(), (I >= slot(N).size())>(cell) && ...);
+  }
+
+  template <u32 N, u32 Round, u32 I, bool IsStride>
+  TABI_INLINE bool dim([[maybe_unused]] const TabiValue& cell) {
+    constexpr u32 axis = (IsStride ? slot(N)->strides : slot(N)->items).first + I;
+    if constexpr (!L::table.axes[axis].is_expression() ||
+                  FastDims<L>::order.steps[axis].round != Round) {
+      return true;
+    } else if constexpr (slot(N)->kind != Kind::array) {
+      return FastDims<L>::template solve<axis>(cell.as.integer, bound.of);
+    } else if constexpr (IsStride) {
+      const FoldedAxes found = pattern<N>.folded(*cell.as.tensor, I);
+      return found.extent == 1 || FastDims<L>::template solve<axis>(found.stride, bound.of);
+    } else {
+      const DLTensor& t = *cell.as.tensor;
+      return FastDims<L>::template solve<axis>(t.shape[pattern<N>.axis_in(t, I)], bound.of);
+    }
+  }
+
+  // It passes over an alternative only if that is sure not to fit, and stays with the next.
+  template <u32 N, u32 Root, u32 I = 0>
+  TABI_INLINE bool choose([[maybe_unused]] const TabiValue& cell) {
+    if constexpr (I == slot(N).size()) {
+      return false;
+    } else {
+      constexpr u32 alternative = slot(N)->items.first + I;
+      if (I + 1 != slot(N).size() && is_ruled_out<alternative>(cell))
+        return choose<N, Root, I + 1>(cell);
+      if constexpr (slot(N).has_variable()) bound.of[slot(N).variable()] = I;
+      return value < alternative,
+             Root == Builder::args_node
+                 ? Pass::argument
+                 : Pass::result > (cell) &&
+                       value<alternative, Pass::expressions, FastDims<L>::order.last_round[Root]>(
+                           cell);
+    }
+  }
+
+  template <u32 N>
+  TABI_INLINE bool is_ruled_out(const TabiValue& cell) const {
+    constexpr Node node = *slot(N).node;
+    constexpr u32 kind = cell_kind_of(node);
+    if (node.kind == Kind::any || cell.kind == TABI_UINT) return false;
+    if (cell.kind != kind) return true;
+    if constexpr (node.kind == Kind::array) {
+      Values trial = bound;
+      const DLTensor* t = cell.as.tensor;
+      return t != nullptr && t->shape != nullptr &&
+             fits(rule<N>, cell, check_element | check_shape | check_dims | check_variable,
+                  {trial.of, nullptr});
+    } else {
+      return is_record(node.kind) && cell.as.list != nullptr &&
+             cell.as.list->size != node.items.count;
+    }
+  }
+
   DLDevice device_{};
 };
 

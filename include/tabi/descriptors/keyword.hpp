@@ -55,7 +55,7 @@ constexpr bool has_no_identity() {
     return std::is_scalar_v<T> || std::is_reference_v<T>;
   } else if constexpr (IsKeyword<T>) {
     return has_no_identity<decltype(T::value)>();
-  } else if constexpr (Native<T, Form::record>) {
+  } else if constexpr (Native<T, Form::record> || Native<T, Form::either>) {
     return have_no_identity(typename Own<T>::Items{});
   } else if constexpr (Native<T, Form::optional> || Native<T, Form::named>) {
     return has_no_identity<typename Own<T>::Item>();

@@ -138,7 +138,10 @@ enum class Mistake : u8 {
   late_positional
 };
 
-enum : int { left_out = -1, other_keywords = -2 };
+enum : int { left_out = -1, other_keywords = -2, defaulted = -3 };
+
+// Stands for an argument that is left to its default.
+struct UseDefault {};
 
 template <size_t Slots, size_t Values>
 struct KeywordPlan {
@@ -169,6 +172,8 @@ constexpr auto place(TypeList<D...> slots, TypeList<G...> keys) {
   const KeyTable<count> given = key_table(keys);
   const bool optional[] = {(form_of<unnamed_t<D>> == Form::optional)..., false};
 
+  const bool has_default[] = {Descriptor<D>::has_default..., false};
+
   KeywordPlan<slot_count, count> out{};
   for (int& source : out.source) source = left_out;
   size_t positional = 0;
@@ -193,6 +198,7 @@ constexpr auto place(TypeList<D...> slots, TypeList<G...> keys) {
     }
   }
   for (size_t i = 0; i < slot_count; ++i) {
+    if (out.source[i] == left_out && has_default[i]) out.source[i] = defaulted;
     if (out.source[i] != left_out || optional[i]) continue;
     return out.with(names.keys[i].named() ? Mistake::missing : Mistake::too_few, i);
   }
@@ -285,6 +291,8 @@ TABI_INLINE decltype(auto) value_for(V&& values) {
   constexpr int source = P::plan.source[I];
   if constexpr (source == left_out) {
     return Null{};
+  } else if constexpr (source == defaulted) {
+    return UseDefault{};
   } else if constexpr (source == other_keywords) {
     return gather_keywords<P>(values, std::make_index_sequence<P::plan.other_count>{});
   } else {

@@ -6,30 +6,41 @@
 #include <utility>
 
 #include "tabi/check/compare.hpp"
-#include "tabi/core/context.hpp"
-#include "tabi/core/result.hpp"
+#include "tabi/descriptors/contract_rules.hpp"
 #include "tabi/descriptors/descriptor.hpp"
 #include "tabi/descriptors/keyword_plan.hpp"
 #include "tabi/signature/signature.hpp"
 
-namespace tabi::inline v2 {
-namespace detail {
+namespace tabi::inline v2::detail {
+
+// The number of symbols if there is none.
+constexpr u32 find_symbol(const Table& table, std::string_view name, Symbol::Sort sort) {
+  u32 i = 0;
+  while (i < table.sizes.symbols &&
+         !(table.symbols[i].sort == sort && table.symbol_name(i) == name))
+    ++i;
+  return i;
+}
 
 struct Lowering : Builder {
-  constexpr u32 find(std::string_view name, bool is_type) const {
-    u32 i = 0;
-    while (i < symbols.size() &&
-           !(symbols[i].is_type == is_type && table().symbol_name(i) == name)) {
-      ++i;
-    }
-    return i;
+  constexpr u32 symbol(std::string_view name, Symbol::Sort sort) {
+    const u32 found = find_symbol(table(), name, sort);
+    return found != symbols.size() ? found : add_symbol(name, sort);
   }
 
   template <char... C>
   constexpr Term term(Chars<C...> name) {
-    const u32 symbol = find(name.view(), false);
-    if (symbol == symbols.size()) add_dim(name.view());
-    return {Op::name, symbol, 0};
+    return {Op::name, symbol(name.view(), Symbol::Sort::dim), 0};
+  }
+  template <class N>
+  constexpr Term term(DimsName<N> /*name*/) {
+    return {Op::name, symbol(N::view(), Symbol::Sort::dims), 0};
+  }
+  template <class N, class... T>
+  constexpr Term term(Variable<N, T...> /*name*/) {
+    static_assert((Element<T> && ...), "tabi: a TypeVar's choices are number types such as f16");
+    const DType types[] = {find_dtype<T>()..., {}};
+    return {Op::name, variable(N::view(), types, sizeof...(T)), 0};
   }
   template <Op O, u32 Index, i64 Number>
   static constexpr Term term(TermType<O, Index, Number> /*type*/) {
@@ -44,14 +55,33 @@ struct Lowering : Builder {
     return add_axis(dim);
   }
 
-  constexpr void set_variable(u32 node, std::string_view name, const DType* types, size_t count) {
-    const u32 symbol = find(name, true);
-    if (symbol == symbols.size()) add_variable(name, types, count);
-    nodes[node].variable = static_cast<i32>(symbol);
-    variables_agree = variables_agree && has_choices(symbol, types, count) && !name.empty();
+  template <i64 Constant, class... Terms>
+  constexpr Axis axis(AxisType<Constant, Terms...> /*axis*/) {
+    const Term each[] = {term(Terms{})..., {}};
+    return {Constant, sizeof...(Terms) == 0 ? Range{} : axis_of({each, sizeof...(Terms)}).terms};
+  }
+
+  template <class... E>
+  constexpr Range add_axes() {
+    const Axis each[] = {axis(E{})..., {}};
+    return axes.append(each, sizeof...(E));
+  }
+
+  template <i64... V>
+  constexpr Range add_integers(std::integer_sequence<i64, V...> /*values*/) {
+    const Literal each[] = {{TABI_INT, {}, V}..., {}};
+    return literals.append(each, sizeof...(V));
+  }
+
+  constexpr u32 variable(std::string_view name, const DType* types, size_t count) {
+    const u32 known = symbols.size();
+    const u32 found = symbol(name, Symbol::Sort::type);
+    if (found == known) symbols[found].choices = choices.append(types, count);
+    variables_agree = variables_agree && has_choices(found, types, count) && !name.empty();
     for (size_t i = 0; i < count; ++i) {
       for (size_t j = 0; j < i; ++j) variables_agree = variables_agree && types[i] != types[j];
     }
+    return found;
   }
 
   bool in_results = false;
@@ -70,17 +100,7 @@ constexpr void lower_element(Lowering& out, u32 node, std::type_identity<T> /*el
 template <class N, class... T>
 constexpr void lower_element(Lowering& out, u32 node,
                              std::type_identity<Variable<N, T...>> /*element*/) {
-  static_assert((Element<T> && ...), "tabi: a TypeVar's choices are number types such as f16");
-  const DType types[] = {find_dtype<T>()..., {}};
-  out.set_variable(node, N::view(), types, sizeof...(T));
-}
-
-template <i64 Constant, class... Terms>
-constexpr void lower_axis(Lowering& out, AxisType<Constant, Terms...> /*axis*/) {
-  const Term terms[] = {out.term(Terms{})..., {}};
-  const Axis axis =
-      sizeof...(Terms) == 0 ? Axis{Constant, {}} : out.axis_of({terms, sizeof...(Terms)});
-  out.axes.append(&axis, 1);
+  out.nodes[node].variable = static_cast<i32>(out.term(Variable<N, T...>{}).index);
 }
 
 constexpr void lower_shape(Lowering& out, u32 node, AnyShape /*shape*/) {
@@ -89,8 +109,28 @@ constexpr void lower_shape(Lowering& out, u32 node, AnyShape /*shape*/) {
 
 template <class... E>
 constexpr void lower_shape(Lowering& out, u32 node, Shape<E...> /*shape*/) {
-  out.nodes[node].items = {out.axes.size(), sizeof...(E)};
-  (lower_axis(out, E{}), ...);
+  static_assert((0 + ... + (E::constant == variadic ? 1 : 0)) <= 1,
+                "tabi: an array has at most one Dims");
+  out.nodes[node].any_rank = OpenRank<Shape<E...>>;
+  out.nodes[node].items = out.add_axes<E...>();
+}
+
+template <class S, class... Steps>
+constexpr void lower_shape(Lowering& out, u32 node, WithStrides<S, Steps...> /*shape*/) {
+  lower_shape(out, node, S{});
+  out.nodes[node].strides = out.add_axes<Steps...>();
+}
+
+template <class S, int... Order>
+constexpr void lower_shape(Lowering& out, u32 node, WithOrder<S, Order...> /*shape*/) {
+  lower_shape(out, node, S{});
+  out.nodes[node].values = out.add_integers(std::integer_sequence<i64, Order...>{});
+}
+
+template <class... Words>
+constexpr void lower_words(Lowering& out, u32 node, TypeList<Words...> /*words*/) {
+  const Literal each[] = {{TABI_STRING, out.add_text(Words::view())}..., {}};
+  out.nodes[node].values = out.literals.append(each, sizeof...(Words));
 }
 
 template <class D>
@@ -115,15 +155,12 @@ constexpr bool lower_item(Lowering& out, u32 node) {
   return lower<unnamed_t<D>>(out, node), true;
 }
 
-template <class... A, class... B>
-TypeList<A..., B...> join(TypeList<A...>, TypeList<B...>);
-
 // With those of a trailing Kwargs, which are keywords of the same call.
 template <class D>
 constexpr auto all_keys() {
   using Items = typename Descriptor<D>::Items;
   if constexpr (ends_in_kwargs(Items{})) {
-    return decltype(join(slot_keys<D>{}, slot_keys<type_at<Descriptor<D>::size - 1, Items>>{})){};
+    return decltype(slot_keys<D>{} + slot_keys<type_at<Descriptor<D>::size - 1, Items>>{}){};
   } else {
     return slot_keys<D>{};
   }
@@ -157,9 +194,28 @@ constexpr void lower_inner(Lowering& out, u32 node) {
   lower<D>(out, node);
 }
 
+template <class D, size_t... I>
+constexpr void lower_alternatives(Lowering& out, u32 node,
+                                  std::index_sequence<I...> /*alternatives*/) {
+  static_assert(sizeof...(I) >= 1 && sizeof...(I) <= max_alternatives,
+                "tabi: an Either has 1 to 32 alternatives");
+  static_assert(((form_of<item_at<D, I>> != Form::optional) && ...),
+                "tabi: Optional goes around an Either, not inside it");
+  out.nodes[node].kind = Kind::either;
+  // A parameter's choice is kept for the callee.
+  const Range parameters = out.nodes[Builder::args_node].items;
+  if (!out.in_results && node < parameters.first + parameters.count) {
+    out.nodes[node].variable = static_cast<i32>(out.add_symbol("", Symbol::Sort::hidden));
+  }
+  [[maybe_unused]] const u32 first = out.add_items(node, sizeof...(I));
+  (lower_inner<item_at<D, I>>(out, first + u32{I}), ...);
+}
+
 template <class D>
 constexpr void lower(Lowering& out, u32 node) {
   using Is = Descriptor<D>;
+  static_assert(!Is::out && Is::form != Form::where,
+                "tabi: Out and Where must be parameters of the function itself");
   if constexpr (Is::form == Form::array || Is::form == Form::any) {
     out.nodes[node].owned = Is::owned && !out.in_results;
   }
@@ -168,8 +224,27 @@ constexpr void lower(Lowering& out, u32 node) {
   } else if constexpr (Is::form == Form::scalar) {
     out.nodes[node].kind = Kind::scalar;
     out.nodes[node].dtype = dtype_of<typename Is::Type>;
+    if constexpr (requires { typename Is::Dim; })
+      out.nodes[node].items = out.add_axes<typename Is::Dim>();
+    if constexpr (requires { typename Is::Integers; }) {
+      static_assert(Is::Integers::size() >= 1 && Is::Integers::size() <= max_operands,
+                    "tabi: a OneOf has 1 to 128 values");
+      out.nodes[node].values = out.add_integers(typename Is::Integers{});
+    }
   } else if constexpr (Is::form == Form::string) {
     out.nodes[node].kind = Kind::string;
+    if constexpr (requires { typename Is::Words; }) {
+      static_assert(count_of(typename Is::Words{}) - 1 < max_operands,
+                    "tabi: a Choice has 1 to 128 strings");
+      lower_words(out, node, typename Is::Words{});
+    }
+  } else if constexpr (Is::form == Form::dtype) {
+    static_assert(!Element<typename Is::Element> && !std::is_same_v<typename Is::Element, Any>,
+                  "tabi: DTypeOf takes a TypeVar");
+    out.nodes[node].kind = Kind::dtype;
+    lower_element(out, node, std::type_identity<typename Is::Element>{});
+  } else if constexpr (Is::form == Form::either) {
+    lower_alternatives<D>(out, node, std::make_index_sequence<Is::size>{});
   } else if constexpr (Is::form == Form::handle) {
     static_assert(!Is::Label::view().empty(),
                   "tabi: a Handle needs a type name, such as \"mylib.Cache\"");
@@ -200,23 +275,36 @@ constexpr void lower(Lowering& out, u32 node) {
   }
 }
 
-template <class Args, class Returns>
-constexpr Lowering lower_call() {
+// What a call has beside its arguments and results: how many of those are Outs, and its conditions.
+template <u32 Outs, class Conditions>
+struct Contract {};
+using NoContract = Contract<0, TypeList<>>;
+
+template <class Args, class Returns, u32 Outs, class... Conditions>
+constexpr Lowering lower_call(Contract<Outs, TypeList<Conditions...>> /*contract*/) {
+  static_assert(sizeof...(Conditions) <= max_expressions,
+                "tabi: a signature has at most 256 conditions");
   Lowering out;
   lower<Args>(out, Builder::args_node);
   out.in_results = true;
   lower<Returns>(out, Builder::results_node);
+  const Range results = out.nodes[Builder::results_node].items;
+  for (u32 i = results.count - Outs; i < results.count; ++i)
+    out.nodes[results.first + i].out = true;
+  const Axis conditions[] = {out.axis(Conditions{})..., {}};
+  out.conditions.append(conditions, sizeof...(Conditions));
   return out;
 }
 
-struct TableSizes {
-  u32 nodes, axes, terms, symbols, choices, text;
+struct Outline {
+  TableSizes sizes;
   bool variables_agree;
+  Breach breach;
 };
 
-constexpr TableSizes sizes_of(const Lowering& from) {
-  return {from.nodes.size(),   from.axes.size(), from.terms.size(),   from.symbols.size(),
-          from.choices.size(), from.text.size(), from.variables_agree};
+constexpr Outline outline_of(const Lowering& from) {
+  const Table table = from.table();
+  return {table.sizes, from.variables_agree, breach_in(table)};
 }
 
 // With one more, which is zero, so that it is never empty.
@@ -229,11 +317,13 @@ constexpr std::array<T, N + 1> first_of(const T* from) {
 }
 
 // The constant Table of a call.
-template <class Args, class Returns>
+template <class Args, class Returns, class C = NoContract>
 struct TABI_HIDDEN Lowered {
-  static constexpr TableSizes sizes = sizes_of(lower_call<Args, Returns>());
-  static_assert(sizes.variables_agree,
+  static constexpr Outline outline = outline_of(lower_call<Args, Returns>(C{}));
+  static constexpr TableSizes sizes = outline.sizes;
+  static_assert(outline.variables_agree,
                 "tabi: a TypeVar needs a name, and the same distinct types wherever it stands");
+  static_assert(report<outline.breach>());
 
   struct Storage {
     std::array<Node, sizes.nodes + 1> nodes;
@@ -241,19 +331,25 @@ struct TABI_HIDDEN Lowered {
     std::array<Term, sizes.terms + 1> terms;
     std::array<Symbol, sizes.symbols + 1> symbols;
     std::array<DType, sizes.choices + 1> choices;
+    std::array<Literal, sizes.literals + 1> literals;
+    std::array<Axis, sizes.conditions + 1> conditions;
     std::array<char, sizes.text + 1> text;
   };
 
   static constexpr Storage storage = [] {
-    const Lowering built = lower_call<Args, Returns>();
+    const Lowering built = lower_call<Args, Returns>(C{});
     const Table from = built.table();
-    return Storage{first_of<sizes.nodes>(from.nodes),     first_of<sizes.axes>(from.axes),
-                   first_of<sizes.terms>(from.terms),     first_of<sizes.symbols>(from.symbols),
-                   first_of<sizes.choices>(from.choices), first_of<sizes.text>(from.text)};
+    return Storage{
+        first_of<sizes.nodes>(from.nodes),           first_of<sizes.axes>(from.axes),
+        first_of<sizes.terms>(from.terms),           first_of<sizes.symbols>(from.symbols),
+        first_of<sizes.choices>(from.choices),       first_of<sizes.literals>(from.literals),
+        first_of<sizes.conditions>(from.conditions), first_of<sizes.text>(from.text)};
   }();
-  static constexpr Table table{storage.nodes.data(),   storage.axes.data(),    storage.terms.data(),
-                               storage.symbols.data(), storage.choices.data(), storage.text.data(),
-                               sizes.symbols};
+
+  static constexpr Table table{
+      storage.nodes.data(),      storage.axes.data(),    storage.terms.data(),
+      storage.symbols.data(),    storage.choices.data(), storage.literals.data(),
+      storage.conditions.data(), storage.text.data(),    sizes};
 };
 
 // Its reflection, with a terminator.
@@ -283,48 +379,4 @@ constexpr Slot slot_of() {
 template <class From, class To>
 concept Proves = std::is_same_v<From, To> || proves(slot_of<From>(), slot_of<To>());
 
-// Function types
-
-template <class R>
-struct Returned {
-  using type = R;
-};
-template <class R>
-struct Returned<Result<R>> {
-  using type = R;
-};
-
-template <class R, class... A>
-struct CallParts {
-  using Args = Arguments<std::remove_cvref_t<A>...>;
-  using Return = std::remove_cvref_t<typename Returned<std::remove_cvref_t<R>>::type>;
-  // Whether Return is the list of results, and not one of them.
-  static constexpr bool spread = is_record_of<Return>(Kind::results);
-  using Returns = std::conditional_t<std::is_void_v<Return>, Results<>,
-                                     std::conditional_t<spread, Return, Results<Return>>>;
-  using Data = Lowered<Args, Returns>;
-  static constexpr bool wants_context = false;
-};
-
-template <class Sig>
-struct CallOf : CallParts<void> {
-  static_assert(never<Sig>, "tabi: a signature is a function type, such as f32(Ndarray<f32, Dyn>)");
-};
-template <class R, class... A>
-struct CallOf<R(A...)> : CallParts<R, A...> {};
-template <class R, class First, class... A>
-  requires std::is_same_v<std::remove_cvref_t<First>, Context>
-struct CallOf<R(First, A...)> : CallParts<R, A...> {
-  static constexpr bool wants_context = true;
-};
-
-}  // namespace detail
-
-// The signature of a function type. A first parameter `Context&` and a `Result` around the return
-// type are no part of it.
-template <class Sig>
-Signature signature_of() {
-  return {{}, detail::CallOf<Sig>::Data::table};
-}
-
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v2::detail

@@ -43,6 +43,9 @@ using chars_t =
 template <class... T>
 struct TypeList {};
 
+template <class... A, class... B>
+TypeList<A..., B...> operator+(TypeList<A...>, TypeList<B...>);
+
 // In place of a fold, which Clang limits to 256 operands.
 template <size_t N>
 constexpr bool all_of(const bool (&each)[N]) {

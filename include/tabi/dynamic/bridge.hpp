@@ -36,6 +36,22 @@ struct ValueFrom<T> {
   static Value make(const T& owned) { return to_value(owned).value(); }
 };
 
+template <std::derived_from<DType> T>
+struct ValueFrom<T> {
+  static Value make(DType dtype) {
+    TabiValue cell;
+    set_dtype(cell, dtype);
+    return Access::make<Value>(Cell(cell));
+  }
+};
+
+// An Extent, a Flag or a OneOf.
+template <class T>
+  requires(Native<T, Form::scalar> && !Scalar<T> && !IsOwned<T>::value)
+struct ValueFrom<T> {
+  static Value make(T number) { return to_value(number).value(); }
+};
+
 class Plan;
 
 // It lasts for ever.

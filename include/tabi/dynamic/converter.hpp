@@ -3,47 +3,28 @@
 
 #include <utility>
 
+#include "tabi/call/new_array.hpp"
 #include "tabi/check/check.hpp"
 #include "tabi/convert/cast.hpp"
+#include "tabi/convert/relayout.hpp"
 #include "tabi/convert/remote.hpp"
 #include "tabi/core/arena.hpp"
 #include "tabi/core/copy.hpp"
+#include "tabi/dynamic/nested_lists.hpp"
 #include "tabi/dynamic/plan.hpp"
 
 namespace tabi::inline v2::detail {
 
-inline bool is_number(const TabiValue& cell) {
-  return cell.kind >= TABI_BOOL && cell.kind <= TABI_FLOAT;
-}
-
-// Holds an array that is built from lists to its limit. The lists count too, since the innermost
-// may be empty.
-class ListedItems {
- public:
-  bool add_axis(i64 extent) {
-    if (static_cast<u64>(extent) > max_listed_elements / count_) return false;
-    if (extent != 0) count_ *= static_cast<u64>(extent);
-    return true;
-  }
-
-  // The rule, for a refusal.
-  friend void print(Text& out, ListedItems /*items*/) {
-    out << "must have at most " << +max_listed_elements << " items in all to be built from lists";
-  }
-
- private:
-  u64 count_ = 1;
-};
-
 // Whether a tensor differs from its slot in a way that a conversion mends.
-inline bool needs_conversion(const ArrayRule& rule, const TabiValue& cell) {
+inline bool needs_conversion(Slot slot, const ArrayRule& rule, const TabiValue& cell) {
   const DLDevice device = cell.as.tensor->device;
   if (rule.options.writable) return false;
   // Nothing is downloaded, and an allocator cannot be told of padding.
   if (!host_can_read(device) && (!is_on(device, rule.options.device) || is_padded(cell)))
     return false;
   const Misfit misfit = misfit_of(rule, cell, convertible_checks);
-  return misfit && misfit.problem != Problem::rank;
+  if (misfit) return misfit.problem != Problem::rank;
+  return slot.has_own_layout() && is_misplaced(slot, *cell.as.tensor);
 }
 
 // Notes the arguments that need converting, and converts them once the whole call is known to fit.
@@ -56,7 +37,7 @@ class Converter {
   TabiError* defer(Slot slot, const TabiValue& source, TabiValue& cell, const Path& path) {
     cell = source;
     if (source.kind != TABI_TENSOR) {
-      if (TabiError* error = measure(slot, source, cell, path)) return error;
+      if (TabiError* error = NestedLists::measure(slot, source, cell, path, arena_)) return error;
     }
     Job* job = arena_.take<Job>();
     if (job == nullptr) return no_memory();
@@ -85,6 +66,8 @@ class Converter {
   };
 
   TABI_OUTLINE TabiError* run_jobs(const Side& args, const TabiContext* abi) {
+    values_ = arena_.take<i64>(args.slot.table->sizes.symbols);
+    if (values_ == nullptr) return no_memory();
     if (TabiError* error = check(args, abi)) return error;
     Context context = from_abi(abi);
     if (!is_set(context.device)) context.device = first_device(args.cell, 1);
@@ -93,23 +76,79 @@ class Converter {
       remote.device = first_device(args.cell, 1);
     }
     for (const Job* job = jobs_; job != nullptr; job = job->next) {
-      bool done = false;
-      if (TabiError* error = convert_on_device(*job, args, remote, done)) return error;
-      if (done) continue;
-      if (host_can_read(job->cell->as.tensor->device)) {
-        if (TabiError* error = convert_on_host(*job, args, context)) return error;
-      } else {
+      if (!args.has_data) {
+        if (TabiError* error = describe(*job, args, context)) return error;
+        continue;
+      }
+      bool done = needs_only_strides(*job);
+      if (done) *job->cell = job->source;
+      if (TabiError* error = done ? nullptr : convert_on_device(*job, args, remote, done))
+        return error;
+      if (!done && !host_can_read(job->cell->as.tensor->device)) {
         // Nothing can mend it, so it is refused for what it is.
         *job->cell = job->source;
         if (TabiError* error = check(args, abi)) return error;
+        continue;
       }
+      if (TabiError* error = done ? nullptr : convert_on_host(*job, args, context)) return error;
+      if (TabiError* error = job->slot.has_own_layout() ? lay_out(*job, args, context) : nullptr)
+        return error;
     }
     return nullptr;
   }
 
-  static TabiError* check(const Side& args, const TabiContext* abi) {
-    const Side unconverted{args.label, Role::unconverted, args.slot, args.cell};
-    return check_sides({&unconverted, 1}, abi);
+  TabiError* check(const Side& args, const TabiContext* abi) const {
+    const Side unconverted{args.label, Role::unconverted, args.slot, args.cell, args.has_data};
+    return check_sides({&unconverted, 1}, abi, values_);
+  }
+
+  static bool needs_only_strides(const Job& job) {
+    if (!job.slot.has_own_layout() || job.source.kind != TABI_TENSOR) return false;
+    const DLTensor& t = *job.source.as.tensor;
+    return job.slot.admits(t.dtype) && host_can_read(t.device) &&
+           job.slot->options.device != DeviceRule::cuda && !is_padded(job.source);
+  }
+
+  // The other conversions give row-major arrays.
+  TABI_SMALL TabiError* lay_out(const Job& job, const Side& args, const Context& context) {
+    const DLTensor& from = *job.cell->as.tensor;
+    if (!misfit_of(rule_of(job.slot), *job.cell, check_memory) &&
+        takes_strides(job.slot, from, values_))
+      return nullptr;
+    const DLTensor like = blank_tensor(
+        host_can_read(from.device) && job.slot->options.device != DeviceRule::cuda ? cpu()
+                                                                                   : from.device,
+        from.dtype, {from.shape, static_cast<size_t>(from.ndim)});
+    Cell made;
+    Ref<TabiError> error(new_array(made, job.slot, context, like, values_));
+    if (!error) error = Ref(relayout(context, from, *made.raw().as.tensor));
+    if (error)
+      return refuse(static_cast<ErrorCode>(error->code), job, args,
+                    Text() << message_of(*error.get()));
+    return arena_.hold(std::move(made), *job.cell) ? nullptr : no_memory();
+  }
+
+  // For `infer`: what the array would become.
+  TABI_SMALL TabiError* describe(const Job& job, const Side& args, const Context& context) {
+    const DLTensor& given = *job.cell->as.tensor;
+    const bool remote = !host_can_read(given.device);
+    const bool upload = !remote && job.slot->options.device == DeviceRule::cuda;
+    if (upload && !can_upload(context)) return refuse_upload(job, args);
+    if (remote && !can_convert(context.allocator)) return *job.cell = job.source, nullptr;
+    auto* t = arena_.take<DLTensor>();
+    i64* strides = arena_.take<i64>(static_cast<size_t>(given.ndim));
+    if (t == nullptr || strides == nullptr) return no_memory();
+    *t = blank_tensor(remote ? given.device : (upload ? context.device : cpu()),
+                      type_for(job, args), {given.shape, static_cast<size_t>(given.ndim)});
+    set_pointer(*job.cell, TABI_TENSOR, 0, t);
+    if (!job.slot.has_own_layout() || element_count(*t) == 0) return nullptr;
+    const Ref<TabiError> error(choose_strides(job.slot, *t, values_, strides));
+    t->strides = error ? nullptr : strides;
+    return nullptr;
+  }
+
+  static bool can_upload(const Context& context) {
+    return cuda_can_read(context.device) && context.allocator != nullptr;
   }
 
   // `done` stays false if that is not for the allocator, or it cannot.
@@ -145,11 +184,7 @@ class Converter {
         blank_tensor(cpu(), type_for(job, args), {given.shape, static_cast<size_t>(given.ndim)});
     const size_t alignment = job.slot->options.alignment;
     const bool upload = job.slot->options.device == DeviceRule::cuda;
-    if (upload && (!cuda_can_read(context.device) || context.allocator == nullptr)) {
-      return refuse(ErrorCode::device, job, args,
-                    Text() << "must be on a CUDA device, or the Context must have one and an "
-                              "allocator, found it in host memory");
-    }
+    if (upload && !can_upload(context)) return refuse_upload(job, args);
 
     Cell host = Cell::share(job.source);
     if (!upload || job.source.kind != TABI_TENSOR || DType(given.dtype) != like.dtype ||
@@ -162,7 +197,7 @@ class Converter {
       prefer_huge_pages(made);
       const Inexact inexact = job.source.kind == TABI_TENSOR
                                   ? cast(given, job.source.flags, made, true)
-                                  : fill(job.source, made);
+                                  : NestedLists::fill(job.source, made);
       if (inexact.index >= 0) return refuse_element(job, args, made, inexact);
     }
     if (upload) {
@@ -200,10 +235,16 @@ class Converter {
   }
 
   static bool find_variable(u32 variable, Slot slot, const TabiValue& cell, DType& dtype) {
+    if (slot->kind == Kind::dtype && cell.kind == TABI_INT && slot.variable() == variable)
+      return dtype = dtype_in(cell), true;
+    for (u32 i = 0; slot->kind == Kind::either && cell.kind == TABI_TENSOR && i < slot.size();
+         ++i) {
+      if (find_variable(variable, slot[i], cell, dtype)) return true;
+    }
     if (slot->kind == Kind::array && cell.kind == TABI_TENSOR && slot.has_variable() &&
         slot.variable() == variable) {
       const DLTensor& t = *cell.as.tensor;
-      if (!slot.admits(t.dtype) || t.data == &no_data_yet) return false;
+      if (!slot.admits(t.dtype) || t.data == &NestedLists::no_data_yet) return false;
       dtype = t.dtype;
       return true;
     }
@@ -213,113 +254,6 @@ class Converter {
     return false;
   }
 
-  // Nested lists
-
-  // Makes `cell` a tensor with their shape, and the type that they would have by themselves.
-  TabiError* measure(Slot slot, const TabiValue& source, TabiValue& cell, const Path& path) {
-    auto* t = arena_.take<DLTensor>();
-    i64 shape[max_rank];
-    size_t rank = 0;
-    for (const TabiValue* list = &source; list->kind == TABI_LIST; list = list->as.list->items) {
-      if (rank == max_rank) {
-        return refuse_value(ErrorCode::limit, Text() << path, Text() << TooDeep{}, slot, source);
-      }
-      shape[rank++] = static_cast<i64>(list->as.list->size);
-      if (list->as.list->size == 0) break;
-    }
-    // An empty list cannot show the axes inside it.
-    const bool cut_short = rank != 0 && shape[rank - 1] == 0;
-    for (; cut_short && rank < slot.size(); ++rank) {
-      shape[rank] = slot.axis(rank).is_static() ? slot.axis(rank).constant : 0;
-    }
-
-    i64* extents = arena_.take<i64>(rank);
-    if (t == nullptr || extents == nullptr) return no_memory();
-    for (size_t i = 0; i < rank; ++i) extents[i] = shape[i];
-    u32 widest = TABI_NULL;
-    // A shape that is sure to be refused is not worth a walk.
-    bool plausible = slot->any_rank || rank == slot.size();
-    for (u32 i = 0; plausible && i < slot.size(); ++i) {
-      plausible = !slot.axis(i).is_static() || slot.axis(i).constant == shape[i];
-    }
-    if (plausible && !listable({extents, rank})) {
-      return refuse_value(ErrorCode::limit, Text() << path, Text() << ListedItems(), slot, source);
-    }
-    if (TabiError* error =
-            plausible ? survey(slot, source, {extents, rank}, widest, path) : nullptr) {
-      return error;
-    }
-    const DType own =
-        widest == TABI_BOOL
-            ? dtype_of<bool>
-            : (widest == TABI_INT ? dtype_of<i64>
-                                  : (widest == TABI_UINT ? dtype_of<u64> : dtype_of<f64>));
-    *t = blank_tensor(cpu(), own, {extents, rank});
-    t->data = const_cast<char*>(&no_data_yet);
-    set_pointer(cell, TABI_TENSOR, 0, t);
-    return nullptr;
-  }
-
-  static bool listable(std::span<const i64> shape) {
-    ListedItems items;
-    return std::ranges::all_of(shape, [&](i64 extent) { return items.add_axis(extent); });
-  }
-
-  static TabiError* survey(Slot slot, const TabiValue& cell, std::span<const i64> shape,
-                           u32& widest, const Path& path) {
-    if (shape.empty() && is_number(cell)) {
-      widest = cell.kind > widest ? cell.kind : widest;
-      return nullptr;
-    }
-    if (shape.empty() || cell.kind != TABI_LIST ||
-        cell.as.list->size != static_cast<size_t>(shape[0])) {
-      Text cause;
-      if (shape.empty()) cause << "must be a number";
-      if (!shape.empty()) {
-        cause << "must be a list of " << Count{static_cast<size_t>(shape[0]), "item"};
-      }
-      const bool ragged = cell.kind == TABI_LIST || is_number(cell);
-      cause << (ragged ? " like the first, or the array would be ragged"
-                       : " to be part of an array");
-      return refuse_value(ragged ? ErrorCode::shape : ErrorCode::type, Text() << path, cause, slot,
-                          cell);
-    }
-    const TabiValue* items = cell.as.list->items;
-    for (size_t i = 0; i < cell.as.list->size; ++i) {
-      // A row that is the same list as the one before needs no second look.
-      if (i != 0 && shape.size() > 1 && items[i].kind == TABI_LIST &&
-          items[i].as.list == items[i - 1].as.list) {
-        continue;
-      }
-      const Trail inner{path.trail, {{}, i}, nullptr};
-      if (TabiError* error =
-              survey(slot, items[i], shape.subspan(1), widest, {path.label, &inner})) {
-        return error;
-      }
-    }
-    return nullptr;
-  }
-
-  static Inexact fill(const TabiValue& source, const DLTensor& to) {
-    const Elements out = elements_of(to, 0);
-    const auto store = codec_of(out.dtype).store;
-    Inexact inexact;
-    i64 done = 0;
-    const auto visit = [&](const auto& self, const TabiValue& cell) -> bool {
-      if (cell.kind != TABI_LIST) {
-        const Number number = Number::of(cell);
-        if (store(out, done, 1, &number) == 0) inexact = {done, number};
-        return ++done, inexact.index < 0;
-      }
-      for (size_t i = 0; i < cell.as.list->size; ++i) {
-        if (!self(self, cell.as.list->items[i])) return false;
-      }
-      return true;
-    };
-    if (element_count(to) != 0) visit(visit, source);
-    return inexact;
-  }
-
   // Refusals
 
   TABI_COLD static TabiError* refuse(ErrorCode code, const Job& job, const Side& args,
@@ -327,6 +261,12 @@ class Converter {
     Text path;
     print_path(path, args, args.slot, *args.cell, {job.cell, job.slot.node, 0});
     return refuse_value(code, path, cause, job.slot, job.source);
+  }
+
+  TABI_COLD static TabiError* refuse_upload(const Job& job, const Side& args) {
+    return refuse(ErrorCode::device, job, args,
+                  Text() << "must be on a CUDA device, or the Context must have one and an "
+                            "allocator, found it in host memory");
   }
 
   TABI_COLD static TabiError* refuse_element(const Job& job, const Side& args, const DLTensor& to,
@@ -349,12 +289,11 @@ class Converter {
     return refuse(ErrorCode::range, job, args, cause << ", found " << number);
   }
 
-  TABI_HIDDEN static constexpr char no_data_yet = 0;
-
   Arena& arena_;
   Job* jobs_ = nullptr;
   Job** last_ = &jobs_;
   const Settled* settled_ = nullptr;
+  i64* values_ = nullptr;  // what the call binds, by symbol
 };
 
 }  // namespace tabi::inline v2::detail

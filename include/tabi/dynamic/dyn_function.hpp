@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tabi/dynamic/keyword_args.hpp"
+#include "tabi/dynamic/value_or_spec.hpp"
 #include "tabi/typed/bind.hpp"
 
 namespace tabi::inline v2 {
@@ -37,8 +38,18 @@ struct DynHead : TabiObject {
 };
 
 // `checked` has the signature `enforced`, or else nothing is shown and that has only the results.
-TABI_COLD_API Ref<DynHead> new_dyn_target(const Callee& original, const Callee& checked,
+TABI_COLD_API Ref<DynHead> new_dyn_target(const Callee& original, const Bound& checked,
                                           const Signature& enforced, const Signature* shown);
+
+// `declared`, with the doc string of the callee that it is bound to, and if asked its defaults.
+TABI_COLD_API Signature with_annotations(const Signature& declared, const Bound& bound,
+                                         bool defaults);
+
+TABI_COLD_API Result<std::vector<TensorSpec>> infer_dynamic(const DynHead& target,
+                                                            const TabiContext* context,
+                                                            Convert convert,
+                                                            std::span<const Value> args,
+                                                            const KeywordArgs& keywords);
 
 // `outputs` is null unless `into` has set them.
 TABI_API TabiError* call_dynamic(const DynHead& target, const TabiContext* context, Convert convert,
@@ -54,13 +65,16 @@ class DynFunction {
   DynFunction() = default;
   template <class Sig>
   explicit DynFunction(const Function<Sig>& typed)
-      : DynFunction({}, typed.callee(), signature_of<Sig>()) {}
-  DynFunction(detail::Unchecked tag, const Callee& checked, const Signature& signature)
-      : DynFunction(tag, checked, checked, detail::enforced_part(checked, signature), &signature) {}
-  DynFunction(detail::Unchecked /*tag*/, const Callee& original, const Callee& callee,
+      : DynFunction({}, bound_of(typed),
+                    detail::with_annotations(signature_of<Sig>(), bound_of(typed),
+                                             detail::CallOf<Sig>::has_defaults)) {}
+  DynFunction(detail::Unchecked tag, const detail::Bound& checked, const Signature& signature)
+      : DynFunction(tag, checked.callee, checked, detail::enforced_part(checked.callee, signature),
+                    &signature) {}
+  DynFunction(detail::Unchecked /*tag*/, const Callee& original, const detail::Bound& bound,
               const Signature& enforced, const Signature* shown) {
-    if (&callee.abi() != &detail::no_function) {
-      target_ = detail::new_dyn_target(original, callee, enforced, shown);
+    if (&bound.callee.abi() != &detail::no_function) {
+      target_ = detail::new_dyn_target(original, bound, enforced, shown);
     }
   }
 
@@ -75,6 +89,25 @@ class DynFunction {
       return detail::blame(callee(), error);
     }
     return out;
+  }
+
+  // As Function::infer. A TensorSpec, or a DLTensor with null data, may stand for an array among
+  // `args`. What `call` would convert is taken as converted.
+  Result<std::vector<TensorSpec>> infer(std::initializer_list<detail::ValueOrSpec> args = {},
+                                        const detail::KeywordArgs& keywords = {}) const {
+    return infer(std::span(args.begin(), args.size()), keywords);
+  }
+  template <class Range>
+  Result<std::vector<TensorSpec>> infer(const Range& args,
+                                        const detail::KeywordArgs& keywords = {}) const {
+    if (!target_) return detail::Failure{detail::unbound()};
+    std::vector<Value> values;
+    for (const detail::ValueOrSpec arg : args) {  // NOLINT(performance-for-range-copy): it converts
+      if (arg.error) return detail::blame(callee(), detail::Ref(arg.error).leak());
+      values.push_back(arg.value);
+    }
+    const TabiContext context = detail::to_abi(context_);
+    return detail::infer_dynamic(*target_.get(), &context, convert_, values, keywords);
   }
 
   // Each of these gives a copy that calls in another way.
@@ -121,7 +154,7 @@ inline Result<DynFunction> bind_function(const Callee& callee, const Signature& 
                                          UncheckedNames names = UncheckedNames::warn) {
   const Result<detail::Bound> bound = detail::adapt(declared, callee, names);
   if (!bound) return detail::blame(callee, detail::failure_of(bound).error);
-  return DynFunction({}, bound->callee, declared);
+  return DynFunction({}, *bound, declared);
 }
 
 // By the callee's own reflection, or with none.

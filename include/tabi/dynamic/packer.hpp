@@ -13,6 +13,7 @@
 #include "tabi/dynamic/keyword_args.hpp"
 #include "tabi/dynamic/plan.hpp"
 #include "tabi/dynamic/suggest.hpp"
+#include "tabi/reflect/source.hpp"
 
 namespace tabi::inline v2::detail {
 
@@ -22,6 +23,7 @@ class Packer {
     Converter* converter = nullptr;  // null: no array is converted
     bool signless = false;
     bool outputs = false;  // the values are buffers for results
+    bool has_data = true;  // as in Side
   };
 
   Packer(const Plan& plan, Arena& arena, Rules rules) : plan_(plan), arena_(arena), rules_(rules) {}
@@ -79,19 +81,21 @@ class Packer {
     if (slot->kind == Kind::array) {
       if (needs_other_sign(slot, in)) return false;
       if (rules_.converter == nullptr) return true;
-      if (in.kind == TABI_TENSOR) return !needs_conversion(plan_.rule(slot), in);
+      if (in.kind == TABI_TENSOR) return !needs_conversion(slot, plan_.rule(slot), in);
       return slot->options.writable || !(is_number(in) || in.kind == TABI_LIST);
     }
     if (slot->kind == Kind::scalar) {
       return !(is_float(slot->dtype) && is_int(in)) && !needs_other_sign(slot, in);
     }
-    return !has_items(slot->kind) || (in.kind == TABI_NULL && slot->optional) ||
-           are_ready(slot, in);
+    if (!has_children(slot->kind)) return slot->kind != Kind::dtype || in.kind != TABI_STRING;
+    return (in.kind == TABI_NULL && slot->optional) || are_ready(slot, in);
   }
 
   TABI_OUTLINE bool are_ready(Slot slot, const TabiValue& in) const {
     if (!is_well_formed(in)) return true;
-    if (is_keyed(slot->kind) || (is_record(slot->kind) && in.kind == TABI_DICT)) return false;
+    if (is_keyed(slot->kind) ||
+        (is_record(slot->kind) ? in.kind == TABI_DICT : slot->kind == Kind::either))
+      return false;
     if (in.kind != cell_kind_of(*slot.node)) return true;
     const TabiList& list = *in.as.list;
     if (is_record(slot->kind) && list.size != slot.size()) return !can_be_padded(slot, list.size);
@@ -104,7 +108,7 @@ class Packer {
 
   static bool can_be_padded(Slot record, size_t size) {
     for (size_t i = size; i < record.size(); ++i) {
-      if (!record[i]->optional) return false;
+      if (!record[i].may_be_left_out()) return false;
     }
     return size <= record.size();
   }
@@ -121,6 +125,8 @@ class Packer {
       return in.kind == TABI_NULL && slot->optional ? nullptr : container(slot, in, out, path);
     }
     if (rules_.outputs) return nullptr;
+    if (slot->kind == Kind::either) return either(slot, in, out, path);
+    if (slot->kind == Kind::dtype) return dtype(slot, in, out, path);
     if (needs_other_sign(slot, in)) {
       TabiValue relabelled;
       return reinterpret_sign(slot->dtype, in, relabelled, arena_)
@@ -131,6 +137,40 @@ class Packer {
     set_scalar(out, in.kind == TABI_INT ? static_cast<f64>(in.as.integer)
                                         : static_cast<f64>(in.as.uinteger));
     return nullptr;
+  }
+
+  TABI_COLD static TabiError* dtype(Slot slot, const TabiValue& in, TabiValue& out,
+                                    const Path& path) {
+    const DType named = is_well_formed(in) ? dtype_spelled(string_in(in)) : DType();
+    if (named.bits != 0) return set_dtype(out, named), nullptr;
+    if (!is_well_formed(in)) return nullptr;
+    return refuse_value(ErrorCode::type, Text() << path,
+                        Text() << R"(must be an element type, or a name such as "f16", found )"
+                               << Quoted{string_in(in).substr(0, 60)},
+                        slot, in);
+  }
+
+  // For the first alternative that takes the value as it is, or else the first that takes it once
+  // converted. Each is judged on its own here; the callee chooses with the whole call in view.
+  TABI_SMALL TabiError* either(Slot slot, const TabiValue& in, TabiValue& out, const Path& path) {
+    Ref<TabiError> of_keys;
+    for (const bool converts : {false, true}) {
+      for (u32 i = 0; i < slot.size(); ++i) {
+        if (!converts && slot[i]->kind == Kind::scalar && is_float(slot[i]->dtype) && is_int(in))
+          continue;
+        Converter trial(arena_);
+        Rules rules = rules_;
+        rules.converter = converts && rules_.converter != nullptr ? &trial : nullptr;
+        TabiValue cell;
+        const Ref<TabiError> error(Packer(plan_, arena_, rules).value(slot[i], in, cell, path));
+        if (error && error->code == TABI_ERROR_NO_MEMORY) return no_memory();
+        if (error && !of_keys && is_keyed(slot[i]->kind) && in.kind == TABI_DICT) of_keys = error;
+        if (error || !fits_alone({"", Role::unconverted, slot[i], &cell, rules_.has_data}))
+          continue;
+        return converts ? value(slot[i], in, out, path) : (out = cell, nullptr);
+      }
+    }
+    return of_keys.leak();
   }
 
   TabiError* container(Slot slot, const TabiValue& in, TabiValue& out, const Path& path) {
@@ -153,12 +193,17 @@ class Packer {
     for (size_t i = 0; i < size; ++i) {
       const TabiValue* key = in.kind == TABI_DICT ? &list.items[i] : nullptr;
       if (key != nullptr) cells[i++] = *key;
-      if (TabiError* error =
-              item(slot, i, i < list.size ? list.items[i] : TabiValue{}, cells, path, key)) {
+      if (TabiError* error = i < list.size ? item(slot, i, list.items[i], cells, path, key)
+                                           : left_out(slot, i, cells, path)) {
         return error;
       }
     }
     return nullptr;
+  }
+
+  TabiError* left_out(Slot record, size_t index, TabiValue* cells, const Path& path) {
+    if (record[index].has_default()) return cells[index] = record[index].default_cell(), nullptr;
+    return item(record, index, TabiValue{}, cells, path);
   }
 
   // Keys and keywords
@@ -232,7 +277,7 @@ class Packer {
                        const Path& path) {
     for (u32 i = 0; i < record.size(); ++i) {
       if (cells[i].kind != unset) continue;
-      if (!record[i]->optional && !(rules_.outputs && !plan_.holds_arrays(record[i]))) {
+      if (!record[i].may_be_left_out() && !(rules_.outputs && !plan_.holds_arrays(record[i]))) {
         if (record[i]->named) {
           return refuse(record, given, path,
                         Text() << "missing " << noun << ' ' << Quoted{record[i].name()});
@@ -241,7 +286,7 @@ class Packer {
             record, given, path,
             Text() << "missing " << (record->kind == Kind::args ? "argument " : "item ") << i);
       }
-      if (TabiError* error = item(record, i, TabiValue{}, cells, path)) return error;
+      if (TabiError* error = left_out(record, i, cells, path)) return error;
     }
     return nullptr;
   }

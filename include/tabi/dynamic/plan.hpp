@@ -49,6 +49,7 @@ class Plan {
     return found != all.end() && found->name == name ? &*found : nullptr;
   }
 
+  // As takes_buffers.
   bool holds_arrays(Slot slot) const { return step(slot).holds_arrays; }
 
   const ArrayRule& rule(Slot slot) const { return step(slot).rule; }
@@ -133,14 +134,18 @@ class Plan {
     made.items = slot->items;
     if (slot->kind == Kind::array) {
       made.ready = slot->options.device == DeviceRule::cuda ? Ready::cuda_array : Ready::array;
+      if (slot.has_own_layout()) made.ready = Ready::none;
       made.holds_arrays = true;
       made.rule = rule_of(slot);
     } else if (slot->kind == Kind::scalar && slot->dtype.code != kDLBool) {
       made.ready = is_float(slot->dtype) ? Ready::floating : Ready::integer;
       made.highest = is_float(slot->dtype) ? 0 : highest_of(slot->dtype);
-    } else if (!has_items(slot->kind)) {
+    } else if (slot->kind == Kind::dtype) {
+      made.ready = Ready::integer;
+      made.highest = UINT32_MAX;
+    } else if (!has_children(slot->kind)) {
       made.ready = Ready::all;
-    } else if (!is_keyed(slot->kind) && slot->kind != Kind::dict_of) {
+    } else if (slot->kind != Kind::either && !is_keyed(slot->kind) && slot->kind != Kind::dict_of) {
       made.ready = is_record(slot->kind) ? Ready::record : Ready::list_of;
     }
     return made;
@@ -149,7 +154,7 @@ class Plan {
   const Step& step(Slot slot) const { return steps_[slot.index()]; }
 
   void add(Slot slot) {
-    const u32 items = has_items(slot->kind) ? slot.size() : 0;
+    const u32 items = has_children(slot->kind) ? slot.size() : 0;
     Step made = step_for(slot);
     made.names.first = static_cast<u32>(names_.size());
     for (const auto& [name, i] : names_in(slot)) {
@@ -158,7 +163,7 @@ class Plan {
     }
     for (u32 i = 0; i < items; ++i) {
       add(slot[i]);
-      made.holds_arrays = made.holds_arrays || holds_arrays(slot[i]);
+      made.holds_arrays = made.holds_arrays || (has_items(slot->kind) && holds_arrays(slot[i]));
     }
     if (slot.index() >= steps_.size()) steps_.resize(slot.index() + 1);
     steps_[slot.index()] = made;

@@ -1,6 +1,7 @@
 // From a call's results to Values.
 #pragma once
 
+#include "tabi/call/store_owned.hpp"
 #include "tabi/check/path.hpp"
 #include "tabi/core/value.hpp"
 #include "tabi/dynamic/own.hpp"
@@ -10,7 +11,10 @@ namespace tabi::inline v2::detail {
 
 // As `own`, for a result that has been checked. Its dicts get their keys back.
 TABI_OUTLINE TabiError* rebuild(const Plan& plan, Slot slot, const TabiValue& from, TabiValue& to) {
-  if (!has_items(slot->kind) || !is_container(from)) return own(from, to);
+  if (!is_container(from)) return own(from, to);
+  if (!has_items(slot->kind))
+    return slot->kind == Kind::either ? rebuild(plan, resolved(slot, from), from, to)
+                                      : own(from, to);
   const TabiList& list = *from.as.list;
   const bool keyed = is_keyed(slot->kind);
   if (!new_shared_container(to, keyed ? u32{TABI_DICT} : from.kind,

@@ -15,10 +15,11 @@ namespace tabi::inline v2::detail {
 
 // It packs Values for a callee, and rebuilds Values from the results.
 struct DynTarget : DynHead {
-  DynTarget(const Callee& as_given, const Callee& to_call, const Signature& to_enforce,
+  DynTarget(const Callee& as_given, const Bound& to_call, const Signature& to_enforce,
             const Signature* to_show)
       : DynHead{{1, [](TabiObject* self) { delete static_cast<DynTarget*>(self); }}, as_given, {}},
-        callee(to_call),
+        callee(to_call.callee),
+        bound(to_call),
         enforced(to_enforce),
         plan(table_of(enforced)),
         reflected(to_show != nullptr) {
@@ -61,21 +62,39 @@ struct DynTarget : DynHead {
     return error != nullptr ? error : rebuild_results(plan, results, out);
   }
 
+  TABI_SMALL Result<std::vector<TensorSpec>> infer(const TabiContext* context, Convert convert,
+                                                   std::span<const Value> args,
+                                                   const KeywordArgs& keywords) const {
+    if (!reflected) {
+      return blame(original,
+                   fail(ErrorCode::unsupported,
+                        Text() << "infer: needs a signature, and the function has no reflection"));
+    }
+    Arena arena;
+    TabiValue sent;
+    if (TabiError* error = pack<false>(context, convert, args, keywords, sent, arena))
+      return blame(original, error);
+    return detail::infer(plan.table(), bound, context, sent);
+  }
+
   Callee callee;  // checked, if it is reflected
+  Bound bound;
   Signature enforced;
   Plan plan;
   bool reflected;
 
  private:
+  template <bool HasData = true>
   TABI_OUTLINE TabiError* pack(const TabiContext* context, Convert convert,
                                std::span<const Value> args, const KeywordArgs& keywords,
                                TabiValue& sent, Arena& arena) const {
     Converter converter(arena);
     const bool signless = (original.abi().flags & TABI_FUNCTION_SIGNLESS) != 0;
-    Packer packer(plan, arena, {convert == Convert::never ? nullptr : &converter, signless});
+    Packer packer(plan, arena,
+                  {convert == Convert::never ? nullptr : &converter, signless, false, HasData});
     const Slot root = args_of(plan.table());
     if (TabiError* error = packer.call(root, args, keywords, sent, "args")) return error;
-    return converter.run({"args", Role::argument, root, &sent}, context);
+    return converter.run({"args", Role::argument, root, &sent, HasData}, context);
   }
 
   TABI_OUTLINE TabiError* call_into(const TabiContext* context, const TabiList& args,
@@ -112,10 +131,27 @@ inline Signature any_results(size_t count) {
 namespace tabi::inline v2 {
 
 TABI_COLD_API detail::Ref<detail::DynHead> detail::new_dyn_target(const Callee& original,
-                                                                  const Callee& checked,
+                                                                  const Bound& checked,
                                                                   const Signature& enforced,
                                                                   const Signature* shown) {
   return Ref<DynHead>(new DynTarget(original, checked, enforced, shown));
+}
+
+TABI_COLD_API Signature detail::with_annotations(const Signature& declared, const Bound& bound,
+                                                 bool defaults) {
+  if (bound.own == nullptr || (!defaults && bound.own->doc.count == 0)) return declared;
+  if (defaults) return {{}, *bound.own, bound.own_owner};
+  Builder copy = copy_of(table_of(declared));
+  copy.doc = copy.add_text(bound.own->string(bound.own->doc));
+  return {{}, std::move(copy)};
+}
+
+TABI_COLD_API Result<std::vector<TensorSpec>> detail::infer_dynamic(const DynHead& target,
+                                                                    const TabiContext* context,
+                                                                    Convert convert,
+                                                                    std::span<const Value> args,
+                                                                    const KeywordArgs& keywords) {
+  return static_cast<const DynTarget&>(target).infer(context, convert, args, keywords);
 }
 
 TABI_API TabiError* detail::call_dynamic(const DynHead& target, const TabiContext* context,
@@ -132,7 +168,7 @@ TABI_COLD_API Result<DynFunction> bind_function(const Callee& callee) {
   const TabiFunction& function = fitted->abi();
   if (function.signature == nullptr) {
     if (function.result_count <= max_args) {
-      return DynFunction({}, callee, *fitted, any_results(function.result_count), nullptr);
+      return DynFunction({}, callee, {*fitted}, any_results(function.result_count), nullptr);
     }
     return blame(callee,
                  fail(ErrorCode::limit, Text() << "must have at most " << Count{max_args, "result"}
@@ -147,7 +183,7 @@ TABI_COLD_API Result<DynFunction> bind_function(const Callee& callee) {
   const bool same = callee.abi().signature == nullptr || callee.reflection() == function.signature;
   const Result<Signature> shown = same ? own : parse_signature(callee.reflection());
   if (!shown) return blame(callee, failure_of(shown).error);
-  return DynFunction({}, callee, bound->callee, enforced, &*shown);
+  return DynFunction({}, callee, *bound, enforced, &*shown);
 }
 
 }  // namespace tabi::inline v2

@@ -88,6 +88,12 @@ struct ScalarStorage {
   }
 };
 
+struct DTypeStorage {
+  static constexpr bool standalone = true;
+
+  TABI_INLINE DTypeStorage(TabiValue& cell, DType dtype, bool& /*ok*/) { set_dtype(cell, dtype); }
+};
+
 struct StringStorage {
   StringStorage() = default;
   template <class T>
@@ -145,7 +151,7 @@ struct DLTensorStorage {
 
 template <class View>
 struct ViewStorage {
-  static constexpr bool standalone = !std::is_same_v<typename Descriptor<View>::Extents, AnyShape>;
+  static constexpr bool standalone = !OpenRank<typename Descriptor<View>::Extents>;
 
   TABI_INLINE ViewStorage(TabiValue& cell, const View& view, bool& /*ok*/) : described(view) {
     constexpr bool writable = decode_options(Descriptor<View>::option_bits).writable;
@@ -218,6 +224,42 @@ class OptionalStorage {
   bool present_;
 };
 
+// For whichever alternative a std::variant holds, in the slot D.
+template <class D, class T,
+          class Indices = std::make_index_sequence<variant_size<std::remove_cv_t<T>>>>
+class VariantStorage;
+template <class D, class T, size_t... I>
+class VariantStorage<D, T, std::index_sequence<I...>> {
+  template <size_t J>
+  using For = ArgStorageFor<D, decltype(*std::get_if<J>(std::declval<T*>()))>;
+
+ public:
+  VariantStorage(TabiValue& cell, T& value, bool& ok) : index_(value.index()) {
+    set_null(cell);
+    static_cast<void>(
+        ((index_ == I &&
+          (::new (static_cast<void*>(room_)) For<I>(cell, *std::get_if<I>(&value), ok), true)) ||
+         ...));
+  }
+  VariantStorage(const VariantStorage&) = delete;
+  VariantStorage& operator=(const VariantStorage&) = delete;
+  ~VariantStorage() { (destroy<For<I>>(I), ...); }
+
+ private:
+  template <class F>
+  void destroy(size_t index) {
+    if (index == index_) std::launder(reinterpret_cast<F*>(room_))->~F();
+  }
+
+  static constexpr size_t largest() {
+    size_t size = 0;
+    return ((size = sizeof(For<I>) > size ? sizeof(For<I>) : size), ...);
+  }
+
+  alignas(For<I>...) std::byte room_[largest()];
+  size_t index_;
+};
+
 // For a ListOf or DictOf view whose items `Inner` reads. It may be of a List that has changed since
 // it was checked, and then goes as it is, for the callee to judge.
 template <class View, class Inner>
@@ -279,6 +321,11 @@ struct ArgumentAt {
 template <>
 struct ArgumentAt<left_out> {
   static Null in(const auto& /*given*/) { return {}; }
+};
+
+template <>
+struct ArgumentAt<defaulted> {
+  static UseDefault in(const auto& /*given*/) { return {}; }
 };
 
 template <class D, class T>

@@ -22,9 +22,14 @@ constexpr bool points_into_storage() {
     using Next = std::remove_reference_t<Packed>;
     return !(std::is_reference_v<Packed> || borrows<std::remove_cv_t<Next>>()) ||
            points_into_storage<D, Next>();
+  } else if constexpr (form_of<D> == Form::either) {
+    return []<class... A>(TypeList<A...>) {
+      return ((suits<A, T, true>() && points_into_storage<A, T>()) || ...);
+    }(typename Descriptor<D>::Items{}) ||
+           VariantLike<U>;
   } else if constexpr (form_of<D> == Form::array) {
-    return std::is_same_v<typename Descriptor<D>::Extents, AnyShape> &&
-           !std::is_same_v<U, Tensor> && !IsOwned<U>::value && !DLTensorLike<U>;
+    return OpenRank<typename Descriptor<D>::Extents> && !std::is_same_v<U, Tensor> &&
+           !IsOwned<U>::value && !DLTensorLike<U>;
   } else {
     return form_of<D> != Form::string && (form_of<D> == Form::record || !PassesWhole<D, U>);
   }

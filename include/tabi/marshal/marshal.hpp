@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "tabi/call/tensor_spec.hpp"
 #include "tabi/marshal/containers.hpp"
 #include "tabi/marshal/structs.hpp"
 
@@ -65,6 +66,28 @@ struct Builtin<std::optional<T>> {
   }
 };
 
+template <class... T>
+struct Builtin<std::variant<T...>> {
+  using descriptor = Either<T...>;
+  using tabi_parts = TypeList<T...>;
+  static std::variant<T...> unpack(descriptor value) {
+    return std::move(static_cast<std::variant<T...>&>(value));
+  }
+};
+
+template <>
+struct Builtin<std::monostate> {
+  using descriptor = Null;
+  using tabi_parts = TypeList<>;
+  static Null pack(std::monostate /*nothing*/) { return {}; }
+  static std::monostate unpack(Null /*nothing*/) { return {}; }
+};
+
+template <>
+struct Builtin<TensorSpec> {
+  static DLTensor pack(const TensorSpec& spec) { return spec.dl(); }
+};
+
 template <class T>
   requires std::is_enum_v<T> && Scalar<std::underlying_type_t<T>>
 struct Builtin<T> {
@@ -92,6 +115,15 @@ struct Builtin<BasicNamed<K, D>> : Unwrapping {};
 template <class D>
   requires(form_of<D> == Form::named || form_of<D> == Form::scalar)
 struct Builtin<Owned<D>> : Unwrapping {};
+
+template <class T, class Axis>
+struct Builtin<BasicExtent<T, Axis>> {
+  static T pack(T value) { return value; }
+};
+template <auto... Values>
+struct Builtin<OneOf<Values...>> {
+  static auto pack(OneOf<Values...> value) { return value.value(); }
+};
 
 template <class T>
 concept Growable = !StringLike<T> && requires(T& range, typename T::value_type item) {

@@ -5,6 +5,7 @@
 
 #include "tabi/core/tensor.hpp"
 #include "tabi/marshal/arg_storage.hpp"
+#include "tabi/views/constrained.hpp"
 #include "tabi/views/leaves.hpp"
 #include "tabi/views/ndarray.hpp"
 #include "tabi/views/wrappers.hpp"
@@ -216,6 +217,8 @@ constexpr auto any_storage() {
     return array_storage<std::conditional_t<Descriptor<D>::owned, Owned<AnyArray>, AnyArray>, T>();
   } else if constexpr (OptionalLike<U>) {
     return Use<OptionalStorage<D, T>>{};
+  } else if constexpr (VariantLike<U>) {
+    return Use<VariantStorage<D, T>>{};
   } else if constexpr (MapLike<T> && (!IsGiven<U>) && requires { typename U::mapped_type; }) {
     return Use<MapStorage<D, T>>{};
   } else if constexpr (SizedRange<T>) {
@@ -228,6 +231,69 @@ constexpr auto any_storage() {
   }
 }
 
+template <class T>
+struct ViewOfRange {
+  using View = typename RangeView<T>::type;
+};
+
+// Whether a T can be packed for the alternative D, as far as the outermost types show. Only with
+// `Widening` does an integer suit a float.
+template <class D, class T, bool Widening>
+constexpr bool suits() {
+  using U = std::remove_cv_t<T>;
+  constexpr Form form = form_of<D>;
+  if constexpr (form == Form::scalar && Scalar<U>) {
+    constexpr DType wanted = dtype_of<typename Descriptor<D>::Type>;
+    return is_integer(dtype_of<U>)
+               ? is_integer(wanted) || (Widening && is_float(wanted))
+               : is_float(dtype_of<U>) == is_float(wanted) && !is_integer(wanted);
+  } else if constexpr (form == Form::array && (Native<U, Form::array> || NumberRange<T>)) {
+    using Found = typename std::conditional_t<NumberRange<T>, ViewOfRange<T>, Descriptor<U>>::View;
+    const Slot wanted = slot_of<typename Descriptor<D>::View>();
+    return conflict_of(wanted, slot_of<Found>()).in == Conflict::In::nothing &&
+           (!wanted->options.writable || slot_of<Found>()->options.writable) &&
+           (!Descriptor<D>::owned || IsOwned<U>::value);
+  } else if constexpr (form == Form::array) {
+    return std::is_same_v<U, Tensor> || (DLTensorLike<U> && !Descriptor<D>::owned);
+  } else if constexpr (form == Form::record && IsGiven<U>) {
+    return Placed<D, U>::ok;
+  } else if constexpr (form == Form::handle) {
+    return PassesWhole<D, U>;
+  } else if constexpr (form == Form::list_of) {
+    return (SizedRange<T> && !StringLike<U> && !MapLike<T>) || PlainValues<U>;
+  } else if constexpr (form == Form::dict_of) {
+    return MapLike<T> || KeyedValues<U>;
+  } else {
+    return form == Form::any || (form == Form::null && NullLike<U>) ||
+           (form == Form::string && StringLike<U>) ||
+           (form == Form::dtype && std::is_convertible_v<U, DType>);
+  }
+}
+
+// The value is packed for the first alternative that its type suits. The callee chooses by the
+// value.
+template <class D, class T, size_t... I>
+constexpr auto either_storage(std::index_sequence<I...> /*alternatives*/) {
+  constexpr size_t count = sizeof...(I);
+  constexpr size_t first = [] {
+    const bool each[] = {suits<item_at<D, I>, T, false>()..., suits<item_at<D, I>, T, true>()...,
+                         true};
+    size_t at = 0;
+    while (!each[at]) ++at;
+    return at;
+  }();
+  if constexpr (VariantLike<std::remove_cv_t<T>>) {
+    return Use<VariantStorage<D, T>>{};
+  } else if constexpr (first == 2 * count) {
+    static_assert(
+        never<T>,
+        "tabi: this slot is an Either; pass what one of its alternatives takes, or a std::variant");
+    return Refused{};
+  } else {
+    return Use<ArgStorage<item_at<D, first % count>, T>>{};
+  }
+}
+
 template <class D>
 struct ResultOf;
 template <class D>
@@ -235,17 +301,12 @@ struct ResultOf<Output<D>> {
   using type = D;
 };
 
-template <class D>
-constexpr bool holds_arrays() {
-  return any_slot(slot_of<D>(), [](Slot slot) { return slot->kind == Kind::array; });
-}
-
 // An output for a result with no array in it is assigned, unless it is made of other outputs.
 template <class D, class T>
 constexpr bool is_assigned() {
   if constexpr (!Descriptor<D>::output) {
     return false;
-  } else if constexpr (holds_arrays<typename ResultOf<D>::type>()) {
+  } else if constexpr (takes_buffers(slot_of<typename ResultOf<D>::type>())) {
     return false;
   } else {
     return form_of<D> != Form::record ||
@@ -268,7 +329,9 @@ template <class D, class T>
 constexpr auto choose_storage() {
   using U = std::remove_cv_t<T>;
   constexpr Form form = form_of<D>;
-  if constexpr (is_assigned<D, T>() && !(form == Form::optional && NullLike<U>)) {
+  if constexpr (std::is_same_v<U, UseDefault>) {
+    return Use<NullStorage, false>{};
+  } else if constexpr (is_assigned<D, T>() && !(form == Form::optional && NullLike<U>)) {
     return assign_storage<D, T>();
   } else if constexpr (HasPack<T>) {
     return UseWhole<MarshalStorage<D, T>>{};
@@ -285,6 +348,8 @@ constexpr auto choose_storage() {
     } else {
       return ChooseStorage<item_t<D>, T>{};
     }
+  } else if constexpr (form == Form::either && !Native<U, Form::any>) {
+    return either_storage<D, T>(std::make_index_sequence<Descriptor<D>::size>{});
   } else if constexpr (NullLike<U> || OptionalLike<U>) {
     static_assert(never<T>, "tabi: this slot is not Optional; pass a value");
     return Refused{};
@@ -297,6 +362,11 @@ constexpr auto choose_storage() {
     static_assert(StringLike<U>,
                   "tabi: this slot is a Str; pass a string, a string_view or a literal");
     return Use<std::conditional_t<StringLike<U>, StringStorage, NullStorage>>{};
+  } else if constexpr (form == Form::dtype) {
+    static_assert(
+        std::is_convertible_v<U, DType>,
+        "tabi: this slot is an element type; pass one such as dtype_of<f16> or x.dtype()");
+    return Use<std::conditional_t<std::is_convertible_v<U, DType>, DTypeStorage, NullStorage>>{};
   } else if constexpr (form == Form::handle) {
     constexpr bool fits = requires {
       requires PassesWhole<D, U> &&

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <variant>
 
 #include "tabi/descriptors/descriptor.hpp"
 
@@ -33,6 +34,16 @@ concept MapLike = SizedRange<T> && requires(range_item_t<T> entry) {
   { entry.first } -> std::convertible_to<std::string_view>;
   entry.second;
 };
+
+template <class... A>
+std::integral_constant<size_t, sizeof...(A)> count_alternatives(const std::variant<A...>* variant);
+
+// A std::variant, or a class derived from one.
+template <class T>
+concept VariantLike = requires(const T* value) { count_alternatives(value); };
+template <class T>
+TABI_HIDDEN inline constexpr size_t variant_size =
+    decltype(count_alternatives(std::declval<const T*>()))::value;
 
 // The element and the static extents of T, which may be a nest of arrays.
 template <class T>

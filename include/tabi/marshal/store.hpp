@@ -85,9 +85,15 @@ TABI_INLINE bool store(TabiValue& cell, T&& value) {
     if (value.has_value()) return store_anew<item_t<D>>(cell, *std::forward<T>(value));
     set_null(cell);
     return true;
+  } else if constexpr (form_of<D> == Form::either) {
+    bool ok = true;
+    TabiValue borrowed;
+    const ArgStorage<D, V> storage(borrowed, value, ok);
+    return ok && store_owned(slot_of<D>(), borrowed, cell);
   } else {
     bool ok = true;
-    if constexpr (form_of<D> == Form::scalar || std::is_same_v<ArgStorage<D, V>, NullStorage>) {
+    if constexpr (form_of<D> == Form::scalar || form_of<D> == Form::dtype ||
+                  std::is_same_v<ArgStorage<D, V>, NullStorage>) {
       const ArgStorage<D, V> storage(cell, value, ok);
       return true;
     } else {

@@ -28,6 +28,8 @@ inline const char* beyond_iree(Slot slot) {
   if (slot->kind == Kind::string) return "a string";
   if (slot->kind == Kind::handle) return "a handle";
   if (slot->kind == Kind::dict_of) return "a dict of any keys";
+  if (slot->kind == Kind::dtype) return "an element type";
+  if (slot->kind == Kind::either) return "a choice of types";
   if (slot->kind != Kind::array) return nullptr;
   if (slot->options.writable) return "an array that the callee writes";
   if (slot.choice_count() != 1) return "a choice of element types";
@@ -46,6 +48,8 @@ inline TabiError* weaken_for_iree(Builder& copy, Slot slot, const std::string& p
   node.variable = no_symbol;
   node.options = {};
   node.owned = false;
+  node.strides = node.values = {};
+  node.default_value = no_default;
   for (u32 i = 0; has_items(slot->kind) && i < slot.size(); ++i) {
     // IREE names arguments and dict values only.
     if (slot->kind != Kind::args && !is_keyed(slot->kind)) {
@@ -65,6 +69,7 @@ TABI_COLD_API Result<std::string> to_json(const Signature& signature, Dialect di
   const Table& table = table_of(signature);
   Builder copy = copy_of(table);
   forget_dim_names(copy);
+  copy.doc = {};
   if (TabiError* error = weaken_for_iree(copy, args_of(table), "args")) return Failure{error};
   if (TabiError* error = weaken_for_iree(copy, results_of(table), "results")) return Failure{error};
   return to_json(Signature({}, std::move(copy)));

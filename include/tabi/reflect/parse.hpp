@@ -41,7 +41,8 @@ TABI_SMALL inline bool read_any_form(Source& source, Builder& builder) {
 inline bool is_within_limits(Source& source, const Builder& built) {
   const Table table = built.table();
   size_t variables = 0;
-  for (u32 i = 0; i < table.symbol_count; ++i) variables += table.symbols[i].is_type ? 1 : 0;
+  for (u32 i = 0; i < table.sizes.symbols; ++i)
+    variables += table.symbols[i].sort == Symbol::Sort::type ? 1 : 0;
   NameIndex sums;
   for (u32 i = 0; i < built.axes.size(); ++i) {
     if (!table.axes[i].is_expression()) continue;
@@ -53,7 +54,7 @@ inline bool is_within_limits(Source& source, const Builder& built) {
   return source.within(args_of(table).size(), max_args, "arguments") &&
          source.within(results_of(table).size(), max_args, "results") &&
          source.within(variables, max_variables, "type variables") &&
-         source.within(sums.size(), max_sums, "sums of different names");
+         source.within(sums.size(), max_expressions, "sums of different names");
 }
 
 }  // namespace detail

@@ -5,7 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "tabi/reflect/json_reader.hpp"
+#include "tabi/reflect/dim_reader.hpp"
+#include "tabi/reflect/literal_reader.hpp"
 #include "tabi/signature/json_writer.hpp"
 #include "tabi/signature/name_index.hpp"
 #include "tabi/signature/table.hpp"
@@ -25,9 +26,9 @@ TABI_SMALL TABI_OUTLINE DType dtype_named(std::string_view name) {
   return {is_unsigned ? kDLUInt : kDLInt, static_cast<int>(bits)};
 }
 
-class ReflectionReader {
+class ReflectionReader : TreeReader {
  public:
-  ReflectionReader(Source& source, Builder& out) : source_(source), out_(out) {}
+  using TreeReader::TreeReader;
 
   TABI_SMALL bool signature(const Json& root) {
     if (!root.is(Type::object)) return expected(root, R"(an object with "a" and "r")");
@@ -36,40 +37,38 @@ class ReflectionReader {
       return source_.refuse(version->offset, Text() << "version must be 1, found " << *version,
                             ErrorCode::version);
     }
+    if (const Json* doc = member(root, "doc"); doc != nullptr && doc->is(Type::string)) {
+      out_.doc = out_.add_text(doc->text);
+    }
+    Jsons conditions;
     for (const u32 node : {Builder::args_node, Builder::results_node}) {
       const char* key = node == Builder::args_node ? "a" : "r";
       const Json* list = member(root, key);
       if (list == nullptr) return refuse(root, Text() << "missing key " << Quoted{key});
       if (!list->is(Type::array)) return expected(*list, "an array of types");
       in_results_ = node == Builder::results_node;
-      if (!items(node, list->items, {})) return false;
+      arg_symbols_ = out_.symbols.size();
+      Jsons slots = list->items;
+      if (!in_results_ && !slots.empty() && is_tagged(slots.back(), "where")) {
+        conditions = operands(slots.back());
+        slots = slots.first(slots.size() - 1);
+      }
+      if (!items(node, slots, {})) return false;
+    }
+    if (!source_.within(conditions.size(), max_expressions, "conditions")) return false;
+    for (const Json& condition : conditions) {
+      if (!dims_.condition(condition, arg_symbols_)) return false;
     }
     return true;
   }
 
  private:
-  using Type = Json::Type;
-  using Jsons = std::span<const Json>;
-
   // What a slot inherits from those around it.
   struct Around {
     int depth = 0;
     bool owned = false;
+    bool in_either = false;
   };
-
-  bool refuse(const Json& at, const Text& cause) { return source_.refuse(at.offset, cause); }
-  bool expected(const Json& at, std::string_view what) {
-    return refuse(at, Text() << "expected " << what << ", found " << at);
-  }
-
-  static i64 number(const Json& json) {
-    return json.is(Type::number) ? whole_number(json.text) : -1;
-  }
-  static bool is_name(const Json& json) { return json.is(Type::string) && !json.text.empty(); }
-  static bool is_tagged(const Json& json, std::string_view tag) {
-    return json.is(Type::array) && !json.items.empty() && json.items[0].is_string(tag);
-  }
-  static Jsons operands(const Json& tagged) { return Jsons(tagged.items).subspan(1); }
 
   static const Json* member(const Json& object, std::string_view key) {
     for (size_t i = 0; i < object.items.size(); i += 2) {
@@ -88,12 +87,6 @@ class ReflectionReader {
       if (!is_new(seen, object.items[i])) return false;
     }
     return true;
-  }
-
-  bool has_operands(const Json& tagged, size_t count) {
-    return operands(tagged).size() == count ||
-           refuse(tagged, Text() << tagged.items[0] << " takes " << Count{count, "operand"}
-                                 << ", found " << operands(tagged).size());
   }
 
   TABI_SMALL bool items(u32 parent, Jsons list, Around around) {
@@ -119,9 +112,38 @@ class ReflectionReader {
                  is_tagged(*item, json_tag(Kind::kwargs))) {
         return kwargs(first + i, *item, names);
       }
-      if (!slot(first + i, *item, around)) return false;
+      if (kind == Kind::args && is_tagged(*item, "default")) {
+        if (!has_operands(*item, 2) || !slot(first + i, item->items[1], around) ||
+            !LiteralReader(source_, out_).default_value(first + i, item->items[2])) {
+          return false;
+        }
+      } else if (kind == Kind::results &&
+                 (is_tagged(*item, "out") || (i != 0 && out_.nodes[first + i - 1].out))) {
+        if (!out(first + i, *item)) return false;
+      } else if (!slot(first + i, *item, around)) {
+        return false;
+      }
     }
     return true;
+  }
+
+  TABI_SMALL bool out(u32 node, const Json& json) {
+    if (!is_tagged(json, "out")) return expected(json, R"("out", since those results come last)");
+    if (!has_operands(json, 1)) return false;
+    if (!is_tagged(json.items[1], "ndarray")) return expected(json.items[1], R"(an "ndarray")");
+    if (!array(node, json.items[1], {})) return false;
+    out_.nodes[node].out = true;
+    const Table table = out_.table();
+    const Slot made{&table, &out_.nodes[node]};
+    bool fixed = (made.has_variable() ? made.variable() < arg_symbols_ : made->dtype.bits != 0) &&
+                 (!made->any_rank || made.has_dims());
+    for (u32 i = 0; i < made.size(); ++i) {
+      if (!dims_.is_bound(made.axis(i), arg_symbols_, json)) return false;
+      fixed = fixed && (made.axis(i).is_static() || made.axis(i).terms.count != 0);
+    }
+    return fixed ||
+           refuse(json,
+                  Text() << R"(the arguments must fix the shape and the element type of an "out")");
   }
 
   // Its keys and the named arguments are all keywords of one call.
@@ -144,7 +166,8 @@ class ReflectionReader {
 
     if (tag.text == "ndarray") return array(node, json, around);
     if (tag.text == "owned") {
-      return has_operands(json, 1) && slot(node, json.items[1], {around.depth, true});
+      return has_operands(json, 1) &&
+             slot(node, json.items[1], {around.depth, true, around.in_either});
     }
     if (tag.text == "optional") {
       if (out_.nodes[node].optional) {
@@ -158,8 +181,16 @@ class ReflectionReader {
       if (tag.text != json_tag(kind)) continue;
       out_.nodes[node].kind = kind;
       return (is_record(kind) || has_operands(json, 1)) &&
-             items(node, operands(json), {around.depth + 1, around.owned});
+             items(node, operands(json), {around.depth + 1, around.owned, around.in_either});
     }
+    if (tag.text == json_tag(Kind::either)) return either(node, json, around);
+    for (const char* each : {"extent", "flag", "one_of", "choice", "dtype"}) {
+      if (tag.text == each) return constrained(node, json);
+    }
+    if (tag.text == "where")
+      return refuse(tag, Text() << tag << " must come last among the arguments");
+    if (tag.text == "default") return refuse(tag, Text() << tag << " must be an argument");
+    if (tag.text == "out") return refuse(tag, Text() << tag << " must be a result");
     if (tag.text == "named") {
       return refuse(tag, Text() << tag << " must be an argument, a result or an item of a list");
     }
@@ -167,6 +198,38 @@ class ReflectionReader {
       return refuse(tag, Text() << tag << " must be the last argument");
     }
     return refuse(tag, Text() << "unknown tag " << tag);
+  }
+
+  TABI_SMALL bool either(u32 node, const Json& json, Around around) {
+    if (around.in_either) return refuse(json, Text() << R"(an "either" cannot be inside another)");
+    if (operands(json).empty()) return refuse(json, Text() << R"("either" needs an alternative)");
+    if (operands(json).size() > max_alternatives) {
+      return source_.too_many(json.offset, {max_alternatives, "alternative"});
+    }
+    out_.nodes[node].kind = Kind::either;
+    if (!items(node, operands(json), {around.depth + 1, around.owned, true})) return false;
+    for (u32 i = 0; i < operands(json).size(); ++i) {
+      if (!out_.nodes[out_.nodes[node].items.first + i].optional) continue;
+      return refuse(operands(json)[i], Text() << R"("optional" goes around an "either")");
+    }
+    return true;
+  }
+
+  // A number, a string or an element type that the rest of the call has a say in.
+  TABI_SMALL bool constrained(u32 index, const Json& json) {
+    const std::string& tag = json.items[0].text;
+    Node& node = out_.nodes[index];
+    node.kind = tag == "choice" ? Kind::string : (tag == "dtype" ? Kind::dtype : Kind::scalar);
+    if (node.kind == Kind::scalar)
+      node.dtype = tag == "flag" ? DType(kDLBool, 8) : DType(kDLInt, 64);
+    if (tag == "choice" || tag == "one_of") {
+      return LiteralReader(source_, out_)
+          .values(index, json, operands(json), tag == "choice" ? TABI_STRING : TABI_INT);
+    }
+    if (!has_operands(json, 1)) return false;
+    if (node.kind == Kind::dtype) return variable(node, json.items[1]);
+    node.items = out_.axes.extend(1);
+    return dims_.axis(node.items.first, json.items[1]);
   }
 
   bool primitive(u32 index, const Json& name, Around around) {
@@ -217,16 +280,23 @@ class ReflectionReader {
 
     const Json& rank = rest[1];
     rest = rest.subspan(2);
-    if (!rest.empty() && rest.back().is(Type::object)) {
-      if (!options(node.options, rest.back())) return false;
+    const Json* settings = !rest.empty() && rest.back().is(Type::object) ? &rest.back() : nullptr;
+    if (settings != nullptr) {
+      if (!options(node.options, *settings)) return false;
       rest = rest.first(rest.size() - 1);
     }
+
+    size_t groups = 0;
+    for (const Json& dim : rest) groups += is_tagged(dim, "dims") ? 1 : 0;
+    if (groups > (rank.is(Type::null) ? 1U : 0U)) {
+      return refuse(rank, Text() << R"(an array takes "dims" only once, and with a rank of null)");
+    }
     node.any_rank = rank.is(Type::null);
-    const i64 count = node.any_rank ? 0 : number(rank);
+    const i64 count = node.any_rank ? static_cast<i64>(groups * rest.size()) : number(rank);
     if (count < 0) return expected(rank, "a rank: a whole number or null");
     if (count > max_rank) {
       return source_.refuse(rank.offset,
-                            Text() << "rank must be at most " << +max_rank << ", found " << rank,
+                            Text() << "rank must be at most " << +max_rank << ", found " << count,
                             ErrorCode::limit);
     }
     if (static_cast<size_t>(count) != rest.size()) {
@@ -236,13 +306,47 @@ class ReflectionReader {
     }
     node.items = out_.axes.extend(rest.size());
     for (u32 i = 0; i < rest.size(); ++i) {
-      if (!axis(out_.axes[node.items.first + i], rest[i])) return false;
+      const u32 at = node.items.first + i;
+      if (!(is_tagged(rest[i], "dims") ? dims_.dims(at, rest[i]) : dims_.axis(at, rest[i])))
+        return false;
     }
+    return settings == nullptr || own_layout(index, *settings);
+  }
+
+  TABI_SMALL bool own_layout(u32 index, const Json& settings) {
+    Node& node = out_.nodes[index];
+    const Json* strides = member(settings, "strides");
+    const Json* order = member(settings, "order");
+    const Json* list = strides != nullptr ? strides : order;
+    if (list == nullptr) return true;
+    if ((strides != nullptr && order != nullptr) || member(settings, "layout") != nullptr) {
+      return refuse(settings, Text() << R"(give only one of "layout", "strides" and "order")");
+    }
+    const u32 count = node.items.count;
+    if (!list->is(Type::array) || list->items.size() != count || count == 0) {
+      return expected(*list, "an array with an item for each dim");
+    }
+    if (strides != nullptr) node.strides = out_.axes.extend(count);
+    u64 seen = 0;
+    for (u32 i = 0; i < count; ++i) {
+      const Json& item = list->items[i];
+      if (strides != nullptr && !dims_.axis(node.strides.first + i, item)) return false;
+      if (strides != nullptr) continue;
+      const auto axis = static_cast<u64>(number(item));
+      if (node.any_rank || axis >= count || ((seen >> axis) & 1U) != 0) {
+        return expected(item, "each axis of a fixed rank, once");
+      }
+      seen |= u64{1} << axis;
+    }
+    if (order != nullptr &&
+        !LiteralReader(source_, out_).values(index, *order, order->items, TABI_INT))
+      return false;
+    out_.imply_layout(index);
     return true;
   }
 
   bool variable(Node& node, const Json& json) {
-    if (json.items.size() < 2 || !is_name(json.items[1])) {
+    if (!is_tagged(json, "typevar") || json.items.size() < 2 || !is_name(json.items[1])) {
       return expected(json, R"(["typevar", "name", types...])");
     }
     const Json& name = json.items[1];
@@ -255,65 +359,14 @@ class ReflectionReader {
       }
       types.push_back(type);
     }
-    const auto [entry, added] = variables_.try_emplace(name.text);
-    if (added) entry->second = out_.add_variable(name.text, types.data(), types.size());
-    node.variable = static_cast<i32>(entry->second);
-    return out_.has_choices(entry->second, types.data(), types.size()) ||
+    const u32 symbol = dims_.symbol(name, Symbol::Sort::type);
+    if (variables_.try_emplace(name.text).second) {
+      out_.symbols[symbol].choices = out_.choices.append(types.data(), types.size());
+    }
+    node.variable = static_cast<i32>(symbol);
+    return out_.has_choices(symbol, types.data(), types.size()) ||
            refuse(name,
                   Text() << "type variable " << name << " must list the same types everywhere");
-  }
-
-  bool axis(Axis& out, const Json& json) {
-    if (json.is(Type::null)) return true;
-    out.constant = number(json);
-    if (out.is_static()) return true;
-    const Operator* op = operator_in(json);
-    if (op == nullptr && !is_name(json)) {
-      return expected(json, "a dim: a whole number from 0 up, null, a name or a sum");
-    }
-    if (op == nullptr) return out = out_.add_axis(dim_named(json)), true;
-    size_t names = 0;
-    Chain chain(op->op);
-    if (!operation(chain, json, 1, names)) return false;
-    out = out_.add_axis(chain.finish());
-    return source_.within(names, max_terms, (std::string("names in a ") + op->json).c_str());
-  }
-
-  static const Operator* operator_in(const Json& json) {
-    for (const Operator& op : operators) {
-      if (is_tagged(json, op.json)) return &op;
-    }
-    return nullptr;
-  }
-
-  u32 dim_named(const Json& name) {
-    const auto [entry, added] = dims_.try_emplace(name.text);
-    if (added) entry->second = out_.add_dim(name.text);
-    return entry->second;
-  }
-
-  // Adds the operands of `json` to `chain`. Past the limit, it only counts their names.
-  TABI_SMALL bool operation(Chain& chain, const Json& json, int depth, size_t& names) {
-    if (depth > max_expression_depth) {
-      return source_.too_many(json.offset, {max_expression_depth, "nested operator"});
-    }
-    for (const Json& operand : operands(json)) {
-      Term leaf{Op::number, 0, number(operand)};
-      if (const Operator* op = operator_in(operand)) {
-        Chain inner(op->op);
-        if (!operation(inner, operand, depth + 1, names)) return false;
-        if (names <= max_terms && !chain.add(inner.finish())) {
-          return refuse(operand, Text() << "the numbers in a dim must not overflow");
-        }
-      } else if (is_name(operand)) {
-        leaf = {Op::name, dim_named(operand), 0};
-        if (++names <= max_terms) chain.add({&leaf, 1});
-      } else if (leaf.number < 0 || !chain.add({&leaf, 1})) {
-        return expected(operand, "a name or a whole number from 0 up");
-      }
-    }
-    return chain.has_names() || names > max_terms ||
-           refuse(json, Text() << "a " << json.items[0].text << " needs a name");
   }
 
   bool option(u64& value, const OptionField& field, const Json& json) {
@@ -337,6 +390,7 @@ class ReflectionReader {
     u64 bits = 0;
     for (size_t i = 0; i < object.items.size(); i += 2) {
       const Json& key = object.items[i];
+      if (key.text == "strides" || key.text == "order") continue;
       const OptionField* field = option_fields;
       while (field != std::end(option_fields) && key.text != field->key) ++field;
       // An option that is not understood is a check that would not be made.
@@ -349,11 +403,10 @@ class ReflectionReader {
     return has_unique_keys(object);
   }
 
-  Source& source_;
-  Builder& out_;
   bool in_results_ = false;
-  NameIndex dims_;
-  NameIndex variables_;
+  u32 arg_symbols_ = 0;  // once the arguments have been read, how many symbols they have
+  DimReader dims_{source_, out_};
+  NameIndex variables_;  // that have listed their types
 };
 
 }  // namespace tabi::inline v2::detail

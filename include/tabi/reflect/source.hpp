@@ -1,13 +1,14 @@
 // Text being parsed, and how a parser reports a place in it.
 #pragma once
 
-#include <charconv>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "tabi/core/dtype.hpp"
 #include "tabi/core/error.hpp"
+#include "tabi/core/numerals.hpp"
 #include "tabi/core/text.hpp"
 
 namespace tabi::inline v2::detail {
@@ -101,13 +102,15 @@ constexpr int hex_value(char c) {
   return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
 }
 
-// The value of a string of decimal digits; -1 if it is anything else, or above INT64_MAX.
-inline i64 whole_number(std::string_view digits) {
-  i64 value = -1;
-  const char* begin = digits.data();
-  const char* end = begin + digits.size();
-  const bool whole = std::from_chars(begin, end, value).ptr == end;
-  return whole && !digits.starts_with('-') ? value : -1;
+// The reverse of DTypeText; zero bits if there is no such type.
+inline DType dtype_spelled(std::string_view name) {
+  for (const DTypeName& known : dtype_names) {
+    if (name == known.cpp) return known.dtype;
+  }
+  const i64 bits =
+      name.starts_with('i') || name.starts_with('u') ? whole_number(name.substr(1)) : 0;
+  if (bits < 2 || bits > 64) return {};
+  return {name[0] == 'u' ? kDLUInt : kDLInt, static_cast<int>(bits)};
 }
 
 constexpr bool is_surrogate_pair(u32 high, u32 low) {

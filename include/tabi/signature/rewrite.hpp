@@ -8,34 +8,6 @@
 
 namespace tabi::inline v2::detail {
 
-// The copy has every node and axis at its old index.
-inline Builder copy_of(const Table& table) {
-  Builder copy;
-  const auto reach = [](auto& buffer, const auto* source, Range range) {
-    const u32 end = range.first + range.count;
-    if (end > buffer.size()) buffer.append(source + buffer.size(), end - buffer.size());
-  };
-  const auto visit = [&](Slot slot) {
-    reach(copy.text, table.text, slot->name);
-    reach(copy.text, table.text, slot->label);
-    if (has_items(slot->kind)) reach(copy.nodes, table.nodes, slot->items);
-    if (slot->kind != Kind::array) return false;
-    reach(copy.axes, table.axes, slot->items);
-    for (u32 i = 0; i < slot.size(); ++i) reach(copy.terms, table.terms, slot.axis(i).terms);
-    return false;
-  };
-  for (const u32 root : {Builder::args_node, Builder::results_node}) {
-    copy.nodes[root] = table.nodes[root];
-    any_slot(Slot{&table, table.nodes + root}, visit);
-  }
-  copy.symbols.append(table.symbols, table.symbol_count);
-  for (u32 i = 0; i < table.symbol_count; ++i) {
-    reach(copy.text, table.text, table.symbols[i].name);
-    reach(copy.choices, table.choices, table.symbols[i].choices);
-  }
-  return copy;
-}
-
 // The order in which dict values travel when the other side does not name them.
 inline Signature with_sorted_keys(const Table& table) {
   Builder copy = copy_of(table);
@@ -49,10 +21,18 @@ inline Signature with_sorted_keys(const Table& table) {
   return {{}, std::move(copy)};
 }
 
+// With them go the conditions, and what a Dims says of the axes beside it.
 inline void forget_dim_names(Builder& builder) {
+  const Table table = builder.table();
+  for (Node& node : builder.nodes) {
+    if (Slot{&table, &node}.has_dims()) node.items = node.strides = {};
+    if (node.kind == Kind::scalar) node.items = {};
+    node.out = false;
+  }
   for (Axis& axis : builder.axes) {
     if (!axis.is_static()) axis = {};
   }
+  builder.conditions = {};
 }
 
 inline Signature without_dim_names(const Table& table) {

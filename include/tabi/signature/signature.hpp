@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "tabi/core/error.hpp"
 #include "tabi/core/object.hpp"
@@ -13,16 +14,39 @@
 namespace tabi::inline v2 {
 
 class Signature;
+class SignatureNode;
+class DimExpr;
 
 namespace detail {
 
 const Table& table_of(const Signature& signature);
+// What keeps that alive; null if it lives for ever.
+const Ref<>& owner_of(const Signature& signature);
 
 struct OwnedTable {
-  explicit OwnedTable(Builder&& built) : builder(std::move(built)), table(builder.table()) {}
+  TABI_SMALL explicit OwnedTable(Builder&& built)
+      : builder(std::move(built)), table(builder.table()) {
+    cells.extend(table.sizes.literals);
+    records.extend(table.sizes.literals);
+    for (u32 i = 0; i < cells.size(); ++i) {
+      const auto& [kind, items, bits] = table.literals[i];
+      cells[i] = {kind, 0, {.integer = bits}};
+      if (kind == TABI_STRING) records[i].string = {table.text + items.first, items.count};
+      if (kind == TABI_LIST) records[i].list = {cells.data() + items.first, items.count};
+      if (kind >= TABI_STRING) cells[i].as.record = &records[i];
+    }
+    table.cells = cells.data();
+  }
+
+  union Record {
+    TabiString string;
+    TabiList list;
+  };
 
   Builder builder;
   Table table;
+  Buffer<TabiValue> cells;
+  Buffer<Record> records;
 };
 
 inline std::string take_string(const Text& text) {
@@ -36,8 +60,9 @@ inline std::string take_string(const Text& text) {
 // It comes from `signature_of` or `parse_signature`.
 class Signature {
  public:
-  // `table` lives for ever.
-  Signature(detail::Unchecked /*tag*/, const detail::Table& table) : table_(&table) {}
+  // Without an owner, `table` lives for ever.
+  Signature(detail::Unchecked /*tag*/, const detail::Table& table, detail::Ref<> owner = {})
+      : table_(&table), owner_(std::move(owner)) {}
   Signature(detail::Unchecked /*tag*/, detail::Builder&& builder) {
     auto* box = new detail::Box<detail::OwnedTable>(std::move(builder));
     owner_ = detail::Ref<>(box);
@@ -51,6 +76,14 @@ class Signature {
   std::size_t arg_count() const noexcept { return detail::args_of(*table_).size(); }
   std::size_t result_count() const noexcept { return detail::results_of(*table_).size(); }
 
+  // The signature as a tree to walk. signature/walk.hpp defines these three.
+  TABI_COLD_API std::vector<SignatureNode> args() const;
+  TABI_COLD_API std::vector<SignatureNode> results() const;
+  // Those of each Where.
+  TABI_COLD_API std::vector<DimExpr> conditions() const;
+
+  std::string doc() const { return std::string(table_->string(table_->doc)); }
+
   // What only a declaration says. It is about how IREE is called, and no part of the type: printing
   // and comparing leave it out.
   bool is_async() const noexcept { return detail::args_of(*table_)->async; }
@@ -61,6 +94,7 @@ class Signature {
 
  private:
   friend const detail::Table& detail::table_of(const Signature& signature);
+  friend const detail::Ref<>& detail::owner_of(const Signature& signature);
 
   const detail::Table* table_ = nullptr;
   detail::Ref<> owner_;
@@ -68,6 +102,10 @@ class Signature {
 
 inline const detail::Table& detail::table_of(const Signature& signature) {
   return *signature.table_;
+}
+
+inline const detail::Ref<>& detail::owner_of(const Signature& signature) {
+  return signature.owner_;
 }
 
 // Reflection in tabi's dialect, which loses nothing.

@@ -4,6 +4,7 @@
 
 #include <string_view>
 
+#include "tabi/abi.h"
 #include "tabi/core/dtype.hpp"
 #include "tabi/signature/buffer.hpp"
 #include "tabi/signature/expression.hpp"
@@ -18,6 +19,8 @@ enum class Kind : u8 {
   string,
   handle,
   array,
+  dtype,
+  either,  // its items are the alternatives, and its cell is that of one of them
   list_of,
   dict_of,
   // Records, which have a fixed number of items:
@@ -32,13 +35,16 @@ enum class Kind : u8 {
 constexpr bool is_record(Kind kind) { return kind >= Kind::list; }
 constexpr bool is_keyed(Kind kind) { return kind == Kind::dict || kind == Kind::kwargs; }
 constexpr bool is_open(Kind kind) { return kind == Kind::list_of || kind == Kind::dict_of; }
-constexpr bool has_items(Kind kind) { return is_record(kind) || is_open(kind); }
+constexpr bool has_items(Kind kind) { return kind >= Kind::list_of; }
+constexpr bool has_children(Kind kind) { return kind >= Kind::either; }
 
-enum : i32 { dynamic = -1, no_symbol = -1 };
+enum : i32 { dynamic = -1, variadic = -2, no_symbol = -1, no_default = -1 };
 
-// One dim of an array: a number, an expression, or any extent.
+// A dim or a stride: a number, an expression, or any. A Dims is `variadic`, with its name as the
+// term.
 struct Axis {
-  constexpr bool is_static() const { return constant != dynamic; }
+  constexpr bool is_static() const { return constant >= 0; }
+  constexpr bool is_variadic() const { return constant == variadic; }
   constexpr bool is_name() const { return terms.count == 1; }
   constexpr bool is_expression() const { return terms.count > 1; }
 
@@ -46,11 +52,25 @@ struct Axis {
   Range terms;  // none unless it has names
 };
 
-// A dim's name or a type variable. Each has one value throughout a call.
+// Something that has one value throughout a call.
 struct Symbol {
+  enum class Sort : u8 {
+    dim,
+    type,
+    dims,    // the symbol after it is `hidden`, and holds the rest of its value
+    hidden,  // that, or the alternative that an Either parameter took
+  };
+
   Range name;     // text
   Range choices;  // of a type variable; none for any element type
-  bool is_type = false;
+  Sort sort = Sort::dim;
+};
+
+// A value that is part of a signature.
+struct Literal {
+  u32 kind = TABI_NULL;  // as a cell's: null, a number, a string or a list
+  Range items{};         // text, or literals
+  i64 bits = 0;          // of a number
 };
 
 // One slot: a parameter, a result, or an item of one.
@@ -59,16 +79,24 @@ struct Node {
   bool named = false;        // `name` counts, even if it is empty
   bool optional = false;     // it may be null
   bool owned = false;        // an argument's array or Any that the callee keeps; results always are
-  bool any_rank = false;     // an array with any number of axes
+  bool any_rank = false;     // an array of AnyRank, which has no axes here, or with a Dims
   bool async = false;        // on the arguments of an IREE declaration
   bool raw = false;          // in such a declaration, storage that is a bare buffer and no view
+  bool out = false;          // a result that the callee takes as a parameter, and writes in place
   DType dtype;               // a scalar's or an element's; of zero bits for a variable, or for any
   Options options;           // an array's
-  i32 variable = no_symbol;  // the symbol of an array's element type
+  i32 variable = no_symbol;  // the symbol of an element type, or of an Either's choice
   i32 stores = -1;           // in a declaration, the result that this argument is the storage for
-  Range name;                // text
-  Range label;               // text: a handle's type
-  Range items;               // nodes, or an array's axes
+  i32 default_value = no_default;  // a literal
+  Range name;                      // text
+  Range label;                     // text: a handle's type
+  Range items;                     // nodes; or axes: an array's, or the dim that a scalar is
+  Range strides;                   // axes: one for each of an array's, or none
+  Range values;  // literals: those that a scalar or a string may be, or an array's AxisOrder
+};
+
+struct TableSizes {
+  u32 nodes, axes, terms, symbols, choices, literals, conditions, text;
 };
 
 // Ranges and symbols are indices into these.
@@ -84,8 +112,12 @@ struct Table {
   const Term* terms;
   const Symbol* symbols;
   const DType* choices;
+  const Literal* literals;
+  const Axis* conditions;  // a bare name among them must be bound by the arguments
   const char* text;
-  u32 symbol_count;
+  TableSizes sizes;
+  Range doc{};                       // text
+  const TabiValue* cells = nullptr;  // the literals again, wherever there are defaults
 };
 
 // A node, and the table that it refers to.
@@ -105,6 +137,28 @@ struct Slot {
   // The slot of cell `i` in a container: a record's item, or an open container's only one.
   constexpr Slot item(size_t i) const { return (*this)[is_open(node->kind) ? 0 : i]; }
   constexpr const Axis& axis(size_t i) const { return table->axes[node->items.first + i]; }
+  constexpr const Axis& stride(size_t i) const { return table->axes[node->strides.first + i]; }
+  constexpr const Literal& value(size_t i) const { return table->literals[node->values.first + i]; }
+
+  // Of a default that the slot has. It lasts as long as the signature.
+  const TabiValue& default_cell() const { return table->cells[node->default_value]; }
+  constexpr bool has_default() const { return node->default_value != no_default; }
+  constexpr bool may_be_left_out() const { return node->optional || has_default(); }
+
+  // Of an array: where its Dims stands, or size() if it has none.
+  constexpr u32 variadic_axis() const {
+    u32 i = 0;
+    while (i < size() && !axis(i).is_variadic()) ++i;
+    return i;
+  }
+  constexpr bool has_dims() const { return node->any_rank && size() != 0; }
+  // Whether it has Strides or an AxisOrder. Its layout is then the one that those imply.
+  constexpr bool has_own_layout() const { return (node->strides.count | node->values.count) != 0; }
+  constexpr Options written_options() const {
+    Options options = node->options;
+    if (has_own_layout()) options.layout = Layout::row_major;
+    return options;
+  }
 
   constexpr bool has_variable() const { return node->variable != no_symbol; }
   constexpr u32 variable() const { return static_cast<u32>(node->variable); }
@@ -133,7 +187,7 @@ constexpr Slot results_of(const Table& table) { return {&table, table.nodes + 1}
 template <class Test>
 TABI_OUTLINE constexpr bool any_slot(Slot slot, Test test) {
   if (test(slot)) return true;
-  for (u32 i = 0; has_items(slot->kind) && i < slot.size(); ++i) {
+  for (u32 i = 0; has_children(slot->kind) && i < slot.size(); ++i) {
     if (any_slot(slot[i], test)) return true;
   }
   return false;
@@ -143,13 +197,36 @@ constexpr bool has_keys(Slot root) {
   return any_slot(root, [](Slot slot) { return is_keyed(slot->kind); });
 }
 
-constexpr bool has_expressions(Slot root) {
-  return any_slot(root, [](Slot slot) {
-    for (u32 i = 0; slot->kind == Kind::array && i < slot.size(); ++i) {
-      if (slot.axis(i).is_expression()) return true;
-    }
-    return false;
-  });
+// Whether `into` takes buffers for such a result. What is in an Either has no place of its own.
+constexpr bool takes_buffers(Slot slot) {
+  for (u32 i = 0; has_items(slot->kind) && i < slot.size(); ++i) {
+    if (takes_buffers(slot[i])) return true;
+  }
+  return slot->kind == Kind::array;
+}
+
+// Calls `visit(axis)` on each of the slot's own dims, and then its strides.
+template <class Visit>
+constexpr void each_axis(Slot slot, const Visit& visit) {
+  for (u32 i = 0; !has_children(slot->kind) && i < slot.size(); ++i) visit(slot.axis(i));
+  for (u32 i = 0; i < slot->strides.count; ++i) visit(slot.stride(i));
+}
+
+// The lowest minor version of the ABI whose hosts can read the signature.
+constexpr u32 abi_minor_for(const Table& table) {
+  bool later = table.sizes.conditions != 0;
+  for (u32 i = 0; i < table.sizes.nodes; ++i) {
+    const Slot slot{&table, table.nodes + i};
+    const bool is_dim = slot->kind == Kind::scalar && slot.size() != 0;
+    later = later || slot->kind == Kind::dtype || slot->kind == Kind::either || is_dim ||
+            slot->out || slot->options.disjoint || slot.has_default() || slot.has_dims() ||
+            slot.has_own_layout();
+  }
+  for (u32 i = 0; i < table.sizes.axes; ++i) {
+    const Expression dim = table.expression(table.axes[i]);
+    later = later || !dim.is_plain_sum() || dim.count(Op::name) > 16;
+  }
+  return later ? 1 : 0;
 }
 
 // A Table under construction. Adding to it moves its nodes, so they are known by index.
@@ -178,9 +255,11 @@ struct Builder {
     nodes[node].name = add_text(name);
   }
 
-  constexpr u32 add_dim(std::string_view name) {
-    const Symbol symbol{add_text(name), {}, false};
-    return symbols.append(&symbol, 1).first;
+  constexpr u32 add_symbol(std::string_view name, Symbol::Sort sort = Symbol::Sort::dim) {
+    const u32 added = symbols.size();
+    symbols.push({add_text(name), {}, sort});
+    if (sort == Symbol::Sort::dims) symbols.push({{}, {}, Symbol::Sort::hidden});
+    return added;
   }
 
   constexpr Axis add_axis(Expression dim) { return {dynamic, terms.append(dim.terms, dim.size)}; }
@@ -189,9 +268,16 @@ struct Builder {
     return add_axis({&name, 1});
   }
 
-  constexpr u32 add_variable(std::string_view name, const DType* types, size_t count) {
-    const Symbol symbol{add_text(name), choices.append(types, count), true};
-    return symbols.append(&symbol, 1).first;
+  // Gives the array the layout that its Strides or its AxisOrder imply.
+  constexpr void imply_layout(u32 node) {
+    const Table so_far = table();
+    const Slot slot{&so_far, &nodes[node]};
+    if (!slot.has_own_layout()) return;
+    const u32 last = slot.size() - 1;
+    const bool dense = slot->strides.count == 0
+                           ? slot.value(last).bits == last
+                           : slot.stride(last).constant == 1 && !slot.axis(last).is_variadic();
+    nodes[node].options.layout = dense ? Layout::inner_contiguous : Layout::strided;
   }
 
   constexpr bool has_choices(u32 variable, const DType* types, size_t count) const {
@@ -202,10 +288,26 @@ struct Builder {
     return own.count == count;
   }
 
+  // The slot of a list's item; null if the list's own is, or if that has no such item.
+  constexpr const Node* item_of(const Node* node, u32 i) const {
+    if (node == nullptr || !has_items(node->kind)) return nullptr;
+    if (is_open(node->kind)) i = 0;
+    return i < node->items.count ? &nodes[node->items.first + i] : nullptr;
+  }
+
   // Valid until the next addition.
   constexpr Table table() const {
-    return {nodes.data(),   axes.data(), terms.data(),  symbols.data(),
-            choices.data(), text.data(), symbols.size()};
+    return {nodes.data(),
+            axes.data(),
+            terms.data(),
+            symbols.data(),
+            choices.data(),
+            literals.data(),
+            conditions.data(),
+            text.data(),
+            {nodes.size(), axes.size(), terms.size(), symbols.size(), choices.size(),
+             literals.size(), conditions.size(), text.size()},
+            doc};
   }
 
   Buffer<Node> nodes;
@@ -213,7 +315,26 @@ struct Builder {
   Buffer<Term> terms;
   Buffer<Symbol> symbols;
   Buffer<DType> choices;
+  Buffer<Literal> literals;
+  Buffer<Axis> conditions;
   Buffer<char> text;
+  Range doc;
 };
+
+// The copy has everything at its old index.
+TABI_SMALL inline Builder copy_of(const Table& table) {
+  Builder copy;
+  copy.nodes = {};
+  copy.nodes.append(table.nodes, table.sizes.nodes);
+  copy.axes.append(table.axes, table.sizes.axes);
+  copy.terms.append(table.terms, table.sizes.terms);
+  copy.symbols.append(table.symbols, table.sizes.symbols);
+  copy.choices.append(table.choices, table.sizes.choices);
+  copy.literals.append(table.literals, table.sizes.literals);
+  copy.conditions.append(table.conditions, table.sizes.conditions);
+  copy.text.append(table.text, table.sizes.text);
+  copy.doc = table.doc;
+  return copy;
+}
 
 }  // namespace tabi::inline v2::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tabi/core/text.hpp"
+#include "tabi/signature/json_writer.hpp"
 #include "tabi/signature/table.hpp"
 
 namespace tabi::inline v2::detail {
@@ -9,6 +10,7 @@ namespace tabi::inline v2::detail {
 struct AxisText {
   const Table* table;
   const Axis& axis;
+  const char* space = "";  // around operators
 };
 
 TABI_COLD void print(Text& out, AxisText text) {
@@ -17,8 +19,26 @@ TABI_COLD void print(Text& out, AxisText text) {
     axis.is_static() ? out << axis.constant : out << '?';
     return;
   }
-  print_infix(out, text.table->expression(axis), "",
-              [&](u32 symbol) { out << Escaped{text.table->symbol_name(symbol)}; });
+  const auto name = [](Text& to, const Term& leaf, const Table& table) {
+    to << Escaped{table.symbol_name(leaf.index)};
+  };
+  InfixWriter(out, text.space, name, *text.table).write(text.table->expression(axis));
+  out << (axis.is_variadic() ? "..." : "");
+}
+
+// Those of a OneOf, a Choice or an AxisOrder.
+struct ValuesText {
+  Slot slot;
+  const char* separator;
+};
+
+TABI_COLD void print(Text& out, ValuesText text) {
+  for (u32 i = 0; i < text.slot->values.count; ++i) {
+    const Literal& value = text.slot.value(i);
+    out << (i == 0 ? "" : text.separator);
+    value.kind == TABI_STRING ? out << Quoted{text.slot.table->string(value.items)}
+                              : out << value.bits;
+  }
 }
 
 // The element types that an array admits: "f16|bf16".
@@ -42,18 +62,43 @@ TABI_COLD void print_options(Text& out, const Options& options, bool after_shape
   });
 }
 
-TABI_COLD void print_array(Text& out, Slot slot) {
-  print_options(out, slot->options, false);
+TABI_COLD void print_element(Text& out, Slot slot) {
   if (slot.has_variable()) {
     out << Escaped{slot.table->symbol_name(slot.variable())} << '<' << Choices{slot} << '>';
   } else {
     out << Choices{slot};
   }
-  out << (slot->any_rank ? "[..." : "[");
-  for (u32 i = 0; i < slot.size(); ++i) {
-    out << (i == 0 ? "" : ",") << AxisText{slot.table, slot.axis(i)};
+}
+
+TABI_COLD void print_axes(Text& out, const Table* table, Range axes) {
+  for (u32 i = 0; i < axes.count; ++i) {
+    out << (i == 0 ? "[" : ",") << AxisText{table, table->axes[axes.first + i]};
   }
-  print_options(out << ']', slot->options, true);
+  out << (axes.count == 0 ? "[]" : "]");
+}
+
+TABI_COLD void print_array(Text& out, Slot slot) {
+  print_options(out, slot.written_options(), false);
+  print_element(out, slot);
+  if (slot->any_rank && slot.size() == 0) {
+    out << "[...]";
+  } else {
+    print_axes(out, slot.table, slot->items);
+  }
+  if (slot->strides.count != 0) print_axes(out << " strides ", slot.table, slot->strides);
+  if (slot->values.count != 0) out << " order [" << ValuesText{slot, ","} << ']';
+  print_options(out, slot->options, true);
+}
+
+TABI_COLD void print_scalar(Text& out, Slot slot) {
+  if (slot->values.count != 0) {
+    out << ValuesText{slot, "|"};
+  } else if (slot.size() != 0) {
+    out << (is_integer(slot->dtype) ? "extent<" : "flag<") << AxisText{slot.table, slot.axis(0)}
+        << '>';
+  } else {
+    slot->kind == Kind::string ? out << "str" : out << DTypeText{slot->dtype};
+  }
 }
 
 // Without the slot's own name.
@@ -64,6 +109,10 @@ TABI_COLD void print(Text& out, Slot slot) {
       if (i != 0) out << ", ";
       if (slot[i]->named) out << Escaped{slot[i].name()} << ": ";
       print(out, slot[i]);
+      if (!slot[i].has_default()) continue;
+      Text value;
+      JsonWriter(value).literal(*slot.table, slot.table->literals[slot[i]->default_value]);
+      out << " = " << Escaped{value.view()};
     }
     out << close;
   };
@@ -71,8 +120,10 @@ TABI_COLD void print(Text& out, Slot slot) {
   switch (slot->kind) {
     case Kind::null: out << "null"; break;
     case Kind::any: out << "any"; break;
-    case Kind::scalar: out << DTypeText{slot->dtype}; break;
-    case Kind::string: out << "str"; break;
+    case Kind::scalar:
+    case Kind::string: print_scalar(out, slot); break;
+    case Kind::dtype: print_element(out << "dtype ", slot); break;
+    case Kind::either: items("either<", ">"); break;
     case Kind::handle: out << "handle<" << Escaped{slot.label()} << '>'; break;
     case Kind::array: print_array(out, slot); break;
     case Kind::list_of: items("list<", ">"); break;
@@ -91,6 +142,10 @@ TABI_COLD void print(Text& out, const Table& table) {
   // A lone tuple keeps the outer parentheses, which tell it from several results.
   const bool bare = results.size() == 1 && !results[0]->named && results[0]->kind != Kind::tuple;
   out << args_of(table) << " -> " << (bare ? results[0] : results);
+  const char* separator = " where ";
+  for (u32 i = 0; i < table.sizes.conditions; ++i) {
+    out << std::exchange(separator, ", ") << AxisText{&table, table.conditions[i], " "};
+  }
 }
 
 // One step of a path, into item `index` of `parent`: ".name" or "[2]".

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "tabi/call/new_array.hpp"
 #include "tabi/signature/rewrite.hpp"
 #include "tabi/trace/difference.hpp"
 #include "tabi/trace/observe.hpp"
@@ -28,6 +29,7 @@ inline Signature without_placement(const Signature& signature, bool keep_writabl
     if (node.kind == Kind::array) {
       const bool writable = keep_writable && node.options.writable;
       node.options = {.writable = writable, .layout = Layout::strided, .device = DeviceRule::any};
+      node.strides = node.values = {};
     }
   }
   return {{}, std::move(copy)};
@@ -49,17 +51,23 @@ struct Staged {
     const Context context = from_abi(abi);
     std::vector<std::pair<const DLTensor*, const DLTensor*>> written;
     const auto place = [&](const Spot& at, const TabiValue& from, TabiValue& to) -> TabiError* {
-      if (from.kind != TABI_TENSOR || at.slot.node == nullptr) return nullptr;
+      if (from.kind != TABI_TENSOR || at.slot.node == nullptr || at.slot->kind != Kind::array)
+        return nullptr;
       const Options& options = at.slot->options;
       const bool upload = options.device != DeviceRule::host && is_set(required_device(abi));
       const DLTensor& t = *from.as.tensor;
+      if (misfit_of(rule_of(at.slot), from, check_shape) ||
+          (at.slot.has_dims() && axes_fit(pattern_of(at.slot), t, 0, nullptr)))
+        return nullptr;
       const Problem problem = misfit_of(rule_of(at.slot), from, check_memory).problem;
-      if (!upload && problem != Problem::stride && problem != Problem::alignment) return nullptr;
+      const bool misplaced =
+          problem == Problem::stride || (at.slot.has_own_layout() && is_misplaced(at.slot, t));
+      if (!upload && !misplaced && problem != Problem::alignment) return nullptr;
       const DLTensor like = blank_tensor(upload ? context.device : cpu(), t.dtype,
                                          {t.shape, static_cast<size_t>(t.ndim)});
       Cell made;
       if (TabiError* error =
-              allocate(made, upload ? context : Context{}, like, options.alignment)) {
+              new_array(made, at.slot, upload ? context : Context{}, like, nullptr)) {
         return error;
       }
       made.leak_to(to);

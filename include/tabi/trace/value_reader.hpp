@@ -12,32 +12,6 @@
 
 namespace tabi::inline v2::detail {
 
-// A JSON number. The point is moved into the exponent, because strtod takes the C locale's.
-inline f64 real_number(std::string_view text) {
-  const size_t e = (std::min)(text.find_first_of("eE"), text.size());
-  std::string digits(text.substr(0, e));
-  i64 exponent = 0;
-  if (e < text.size()) {
-    const i64 size = whole_number(text.substr(text.find_first_not_of("+-", e + 1)));
-    exponent = (size < 0 || size > INT32_MAX ? INT32_MAX : size) * (text[e + 1] == '-' ? -1 : 1);
-  }
-  if (const size_t point = digits.find('.'); point != std::string::npos) {
-    exponent -= static_cast<i64>(digits.erase(point, 1).size() - point);
-  }
-  return std::strtod((digits + 'e' + std::to_string(exponent)).c_str(), nullptr);
-}
-
-// The reverse of DTypeText; zero bits if there is no such type.
-inline DType dtype_spelled(std::string_view name) {
-  for (const DTypeName& known : dtype_names) {
-    if (name == known.cpp) return known.dtype;
-  }
-  const i64 bits =
-      name.starts_with('i') || name.starts_with('u') ? whole_number(name.substr(1)) : 0;
-  if (bits < 2 || bits > 64) return {};
-  return {name[0] == 'u' ? kDLUInt : kDLInt, static_cast<int>(bits)};
-}
-
 // Cells are null at first, and the caller's to release, also after a failure. False with no error
 // in the Document means that memory ran out.
 class RecordedValues {

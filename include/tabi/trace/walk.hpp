@@ -43,6 +43,23 @@ class Roots {
   std::optional<Plan> plan_;
 };
 
+// For an Either, the first alternative of the value's kind, size and element type; or no slot. A
+// recorded value need not have the layout or the device that would settle it.
+inline Slot slot_for(Slot slot, const TabiValue& cell) {
+  if (slot.node == nullptr || slot->kind != Kind::either) return slot;
+  for (u32 i = 0; is_well_formed(cell) && i < slot.size(); ++i) {
+    const Slot each = slot[i];
+    if (cell.kind == TABI_DICT && is_keyed(each->kind)) return each;
+    if (cell.kind != cell_kind_of(*each.node) ||
+        (is_record(each->kind) && cell.as.list->size != each.size()))
+      continue;
+    if (cell.kind != TABI_TENSOR || (defect_of(*cell.as.tensor) == Defect::none &&
+                                     !misfit_of(rule_of(each), cell, check_element | check_shape)))
+      return each;
+  }
+  return {};
+}
+
 // The step from `at` to cell `i` of its container. `key` is null in a list.
 inline Trail step_into(const Spot& at, size_t i, const TabiValue* key) {
   const Kind kind = at.slot.node != nullptr ? at.slot->kind : Kind::any;
@@ -70,7 +87,9 @@ TabiError* each_item(const Spot& at, const TabiValue& container, const Visit& vi
     }
     const Trail trail = step_into(at, i, keyed ? &list.items[i - 1] : nullptr);
     const PathStep& step = trail.step;
-    const Slot slot = step.parent.node != nullptr ? step.parent.item(step.index) : Slot{};
+    const Slot slot = step.parent.node != nullptr
+                          ? slot_for(step.parent.item(step.index), list.items[i])
+                          : Slot{};
     if (TabiError* error = visit(i, Spot{at.plan, slot, {at.path.label, &trail}, at.depth + 1})) {
       return error;
     }

@@ -32,6 +32,9 @@ template <class Sig>
 Result<Function<Sig>> bind_function(const Callee& callee,
                                     UncheckedNames names = UncheckedNames::warn) {
   using namespace detail;
+  static_assert(
+      !CallOf<Sig>::has_defaults,
+      "tabi: write the signature out; one from make_function has that function's defaults");
   const Result<Bound> bound =
       adapt(signature_of<Sig>(), callee, names, {guard<Sig, false>, guard<Sig, true>});
   if (!bound) return blame(callee, failure_of(bound).error);

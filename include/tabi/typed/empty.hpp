@@ -5,6 +5,7 @@
 #include <span>
 #include <type_traits>
 
+#include "tabi/call/new_array.hpp"
 #include "tabi/core/context.hpp"
 #include "tabi/descriptors/fast_check.hpp"
 #include "tabi/views/ndarray.hpp"
@@ -12,10 +13,8 @@
 namespace tabi::inline v2 {
 namespace detail {
 
-template <class D>
-using writable_t = BasicNdarray<typename Descriptor<D>::Element, typename Descriptor<D>::Extents,
-                                Descriptor<D>::option_bits | static_cast<u64>(Writable)>;
-
+// `Plain` if the slot has no Dims and no layout of its own.
+template <bool Plain>
 TABI_OUTLINE TabiError* allocate_for(Cell& out, Slot slot, const Context& context, DType dtype,
                                      std::span<const i64> shape) {
   const DeviceRule rule = slot->options.device;
@@ -30,15 +29,23 @@ TABI_OUTLINE TabiError* allocate_for(Cell& out, Slot slot, const Context& contex
     return fail(ErrorCode::type, Text() << "empty: element type must be " << Choices{slot}
                                         << ", found " << DTypeText{dtype});
   }
-  return allocate(out, context, blank_tensor(device, dtype, shape), slot->options.alignment);
+  if constexpr (Plain) {
+    return allocate(out, context, blank_tensor(device, dtype, shape), slot->options.alignment);
+  } else {
+    TabiError* error = slot.has_dims() ? check_axes(slot, shape) : nullptr;
+    if (error == nullptr)
+      error = new_array(out, slot, context, blank_tensor(device, dtype, shape), nullptr);
+    return error != nullptr ? fail_in("empty", error) : nullptr;
+  }
 }
 
 template <class D>
 Result<Owned<writable_t<D>>> empty_of(const Context& context, DType dtype,
                                       std::span<const i64> shape) {
   Cell cell;
-  if (TabiError* error =
-          allocate_for(cell, slot_of<typename Descriptor<D>::View>(), context, dtype, shape)) {
+  constexpr Slot slot = slot_of<typename Descriptor<D>::View>();
+  if (TabiError* error = allocate_for < !slot.has_dims() &&
+                         !slot.has_own_layout() > (cell, slot, context, dtype, shape)) {
     return Failure{error};
   }
   return Owned<writable_t<D>>(Unchecked{}, std::move(cell));
@@ -46,11 +53,13 @@ Result<Owned<writable_t<D>>> empty_of(const Context& context, DType dtype,
 
 template <class D, class... E>
 Result<Owned<writable_t<D>>> empty_sized(const Context& context, DType dtype, const E&... extents) {
-  using S = typename Descriptor<D>::Extents;
-  if constexpr (std::is_same_v<S, AnyShape>) {
+  using S = typename ShapeTraits<typename Descriptor<D>::Extents>::shape;
+  if constexpr (OpenRank<S>) {
     constexpr bool fits =
         sizeof...(E) == 1 && (std::is_convertible_v<const E&, std::span<const i64>> && ...);
-    static_assert(fits, "tabi: an AnyRank array takes its shape as a span of i64");
+    static_assert(
+        fits,
+        "tabi: an AnyRank array takes its shape as a span of i64, and so does one with a Dims");
     if constexpr (fits) return empty_of<D>(context, dtype, extents...);
   } else {
     using Sizes = BasicNdarray<u8, S, 0>;
@@ -66,9 +75,9 @@ struct StartsWithDType<First, E...> : std::is_convertible<First, DType> {};
 
 }  // namespace detail
 
-// An uninitialised, row-major, writable array that converts to Owned<D>, from the context's
+// An uninitialised, writable array in the layout of D that converts to Owned<D>, from the context's
 // allocator. Give the DType first if D has a TypeVar, then one extent for each dim that is not a
-// number, or the whole shape as a span for AnyRank.
+// number, or the whole shape as a span for AnyRank or a Dims.
 template <detail::Native<detail::Form::array> D, class... E>
 Result<Owned<detail::writable_t<D>>> empty(const Context& context, const E&... type_and_extents) {
   using T = typename detail::Descriptor<D>::Element;

@@ -4,7 +4,9 @@
 #include <type_traits>
 #include <utility>
 
+#include "tabi/call/new_array.hpp"
 #include "tabi/marshal/marshal.hpp"
+#include "tabi/views/where.hpp"
 
 namespace tabi::inline v2::detail {
 
@@ -66,8 +68,10 @@ TABI_COLD TabiError* abandon(const Table& table, TabiValue* results, TabiError* 
 }
 
 TABI_COLD TabiError* prepare_call(const Table& table, const TabiContext* context,
-                                  const TabiValue* args, TabiValue* results) noexcept {
-  if (TabiError* error = check_args(table, context, args, args_of(table).size())) return error;
+                                  const TabiValue* args, TabiValue* results,
+                                  i64* values = nullptr) noexcept {
+  if (TabiError* error = check_args(table, context, args, args_of(table).size(), values))
+    return error;
   for (u32 i = 0; i < results_of(table).size(); ++i) {
     if (!make_room(results_of(table)[i], results[i])) return abandon(table, results, no_memory());
   }
@@ -81,17 +85,32 @@ TABI_COLD TabiError* conclude_call(const Table& table, const TabiContext* contex
   return error != nullptr ? abandon(table, results, error) : nullptr;
 }
 
-// `Target::get(state)` gives the callable.
-template <class Target, class Sig>
+// A Target whose state is the callable.
+template <class F>
+struct Stored {
+  static F& get(void* state) { return *static_cast<F*>(state); }
+  TABI_HIDDEN static void destroy(void* state) { delete static_cast<F*>(state); }
+};
+
+// `Target::get(state)` gives the callable, whose type is Sig. `Shown` is that with its annotations.
+template <class Target, class Sig, class Shown = Sig>
 class TABI_HIDDEN Entry {
   using Call = CallOf<Sig>;
+  using Parameters = typename Call::Parameters;
   using Args = typename Call::Args;
   using Returns = typename Call::Returns;
-  using Data = typename Call::Data;
+  using Data = typename CallOf<Shown>::Data;
+  using Values = typename FastCheck<Data>::Values;
   static constexpr size_t arg_count = Descriptor<Args>::size;
   static constexpr size_t result_count = Descriptor<Returns>::size;
-  static constexpr bool reads_context = Call::wants_context || FastCheck<Data>::uses_device;
-  static constexpr bool returns_view = borrows<Returns>();
+  static constexpr size_t returned_count = Descriptor<typename Call::OwnReturns>::size;
+  static constexpr bool has_outs = result_count != returned_count;
+  // Whether the callee gets more from the check than a yes.
+  static constexpr bool reads_values =
+      count_of(Parameters{}) != arg_count || has_kind(args_of(Data::table), Kind::either);
+  static constexpr bool reads_context =
+      Call::wants_context || FastCheck<Data>::uses_device || has_outs;
+  static constexpr bool returns_view = borrows<typename Call::OwnReturns>();
 
   static_assert(!returns_view,
                 "tabi: a view returned as a result would dangle; return Owned<D>, from empty<D>() "
@@ -102,9 +121,14 @@ class TABI_HIDDEN Entry {
 
  public:
   static constexpr TabiFunction describe(const char* name, void* state) {
-    return {sizeof(TabiFunction),  name,      Reflection<Data>::json.data(),
-            call<false>,           state,     result_count,
-            TABI_FUNCTION_CHECKED, call<true>};
+    return {sizeof(TabiFunction),
+            name,
+            Reflection<Data>::json.data(),
+            call<false>,
+            state,
+            result_count,
+            TABI_FUNCTION_CHECKED | (has_outs ? u64{TABI_FUNCTION_WRITES_IN_PLACE} : 0),
+            call<true>};
   }
 
  private:
@@ -122,12 +146,25 @@ class TABI_HIDDEN Entry {
         fast_check.template args<Trusted>(context, args) &&
         (Trusted || items_have_room<Returns>(results, std::make_index_sequence<result_count>{}));
     if (!fast) [[unlikely]] {
-      if (TabiError* error = prepare_call(Data::table, context, args, results)) return error;
+      // Cold code gets a copy, so that the fast path's values can stay in registers.
+      [[maybe_unused]] Values solved;
+      if (TabiError* error =
+              prepare_call(Data::table, context, args, results, reads_values ? solved.of : nullptr))
+        return error;
+      if constexpr (reads_values) fast_check.bound = solved;
     }
-    if (TabiError* error = run(state, context, args, results)) [[unlikely]] {
+    if constexpr (has_outs) {
+      Values solved = fast_check.bound;
+      if (TabiError* error = provide_outs(Data::table, context, args, solved.of, results))
+          [[unlikely]] {
+        return abandon(Data::table, results, error);
+      }
+      fast_check.bound = solved;
+    }
+    if (TabiError* error = run({state, context, args, results, fast_check.bound.of})) [[unlikely]] {
       return abandon(Data::table, results, error);
     }
-    constexpr bool shares = Data::table.symbol_count != 0 || FastCheck<Data>::uses_device;
+    constexpr bool shares = Data::table.sizes.symbols != 0 || FastCheck<Data>::uses_device;
     constexpr bool typed = !runs_user_code<Returns>();
     if (result_count == 0 || ((fast || !shares) && fast_check.template results<typed>(results))) {
       [[likely]] return nullptr;
@@ -135,46 +172,81 @@ class TABI_HIDDEN Entry {
     return conclude_call(Data::table, context, args, results);
   }
 
-  TABI_INLINE static TabiError* run(void* state, const TabiContext* context, const TabiValue* args,
-                                    TabiValue* results) {
+  struct Frame {
+    void* state;
+    const TabiContext* context;
+    const TabiValue* args;
+    TabiValue* results;
+    const i64* values;
+  };
+
+  TABI_INLINE static TabiError* run([[maybe_unused]] Frame frame) {
     if constexpr (returns_view || !TakesValues<Sig>::value) {
       return nullptr;
     } else {
-      return guarded([=]() TABI_INLINE_LAMBDA { return finish(state, context, args, results); });
+      return guarded([=]() TABI_INLINE_LAMBDA { return finish(frame); });
     }
   }
 
-  TABI_INLINE static TabiError* finish(void* state, const TabiContext* context,
-                                       const TabiValue* args, [[maybe_unused]] TabiValue* results) {
-    constexpr std::make_index_sequence<arg_count> each;
-    using R = decltype(invoke(state, context, args, each));
+  TABI_INLINE static TabiError* finish(Frame frame) {
+    constexpr std::make_index_sequence<count_of(Parameters{})> each;
+    using R = decltype(invoke(frame, each));
     if constexpr (std::is_void_v<R>) {
-      invoke(state, context, args, each);
+      invoke(frame, each);
       return nullptr;
     } else if constexpr (IsResult<std::remove_cvref_t<R>>::value) {
-      R result = invoke(state, context, args, each);
-      if constexpr (!std::is_void_v<typename Call::Return>) {
-        if (result) return store_results(results, std::forward<R>(result).value());
+      R result = invoke(frame, each);
+      if constexpr (!std::is_void_v<typename Call::OwnReturn>) {
+        if (result) return store_results(frame.results, std::forward<R>(result).value());
       }
       return failure_of(result).error;
     } else {
-      return store_results(results, invoke(state, context, args, each));
+      return store_results(frame.results, invoke(frame, each));
     }
   }
 
   // A reference is copied, because it may be to a parameter.
   template <size_t... I>
-  TABI_INLINE static auto invoke(void* state, [[maybe_unused]] const TabiContext* abi,
-                                 [[maybe_unused]] const TabiValue* args,
-                                 std::index_sequence<I...> /*each*/) {
-    if constexpr (Call::wants_context) {
-      Context context = from_abi(abi);
-      if (!is_set(context.device)) {
-        context.device = may_hold_device ? first_device(args, arg_count) : cpu();
+  TABI_INLINE static auto invoke(Frame frame, std::index_sequence<I...> /*each*/) {
+    const auto call = [frame](auto&... context) TABI_INLINE_LAMBDA {
+      if constexpr (reads_values) {
+        return Target::get(frame.state)(context..., parameter<I>(frame)...);
+      } else {
+        return Target::get(frame.state)(context...,
+                                        read<item_at<Args, I>>(From<Hold::lend>{frame.args[I]})...);
       }
-      return Target::get(state)(context, read<item_at<Args, I>>(From<Hold::lend>{args[I]})...);
+    };
+    if constexpr (Call::wants_context) {
+      Context context = from_abi(frame.context);
+      if (!is_set(context.device)) {
+        context.device = may_hold_device ? first_device(frame.args, arg_count) : cpu();
+      }
+      return call(context);
     } else {
-      return Target::get(state)(read<item_at<Args, I>>(From<Hold::lend>{args[I]})...);
+      return call();
+    }
+  }
+
+  // How many of the parameters before `end` are arguments, or else Outs.
+  template <class... P>
+  static constexpr size_t count_before(TypeList<P...> /*all*/, size_t end, bool arguments) {
+    const bool counts[] = {(arguments ? TakesArgument<P> : Descriptor<unnamed_t<P>>::out)...};
+    size_t count = 0;
+    for (size_t i = 0; i < end; ++i) count += counts[i] ? 1 : 0;
+    return count;
+  }
+
+  template <size_t I, class P = type_at<I, Parameters>>
+  TABI_INLINE static P parameter(Frame frame) {
+    constexpr size_t at = count_before(Parameters{}, I, TakesArgument<P>);
+    if constexpr (TakesArgument<P>) {
+      constexpr Node node = *args_of(Data::table)[at].node;
+      return read<P>(From<Hold::lend>{
+          frame.args[at], node.kind == Kind::either ? frame.values[node.variable] : -1});
+    } else if constexpr (form_of<P> == Form::where) {
+      return P(std::type_identity<Data>{}, frame.values);
+    } else {
+      return read<P>(From<Hold::lend>{frame.results[returned_count + at]});
     }
   }
 
@@ -185,10 +257,11 @@ class TABI_HIDDEN Entry {
   template <class T>
   TABI_INLINE static TabiError* store_results(TabiValue* results, T&& value) {
     bool stored = false;
-    if constexpr (Call::spread) {
-      stored = store_items<stored_t<Returns>>(results, std::forward<T>(value));
+    if constexpr (is_record_of<typename Call::OwnReturn>(Kind::results)) {
+      stored = store_items<stored_t<typename Call::OwnReturns>>(results, std::forward<T>(value));
     } else {
-      stored = store<stored_t<unnamed_t<typename Call::Return>>>(*results, std::forward<T>(value));
+      stored =
+          store<stored_t<unnamed_t<typename Call::OwnReturn>>>(*results, std::forward<T>(value));
     }
     return stored ? nullptr : no_memory();
   }

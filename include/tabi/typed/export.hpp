@@ -4,19 +4,25 @@
 #include <new>
 
 #include "tabi/abi.h"
+#include "tabi/typed/annotations.hpp"
 #include "tabi/typed/entry.hpp"
 
 namespace tabi::inline v2::detail {
 
-// One exported function. Each library links its own into a list as it loads.
-struct TABI_HIDDEN Export {
+// A function that lasts as long as its library.
+struct Exported {
+  TabiFunction function;
+  const Table* table;
+  u32 abi_minor;
+};
+
+// Each library links its own into a list as it loads.
+struct TABI_HIDDEN Export : Exported {
   // Holding the entry point's address makes the compiler emit it, in libraries that export only.
-  Export(const TabiFunction& exported, TabiModuleEntry entry_point) noexcept
-      : function(exported), entry(entry_point), next(std::exchange(last, this)) {}
+  Export(const Exported& exported, TabiModuleEntry entry_point) noexcept
+      : Exported(exported), entry(entry_point), next(std::exchange(last, this)) {}
 
   static inline const Export* last = nullptr;
-
-  TabiFunction function;
   TabiModuleEntry entry;
   const Export* next;
 };
@@ -25,33 +31,122 @@ struct TABI_HIDDEN Export {
 TABI_HIDDEN inline const TabiModule* list_exports() {
   static const TabiModule module = [] {
     size_t count = 0;
-    for (const Export* each = Export::last; each != nullptr; each = each->next) ++count;
+    u32 minor = 0;
+    for (const Export* each = Export::last; each != nullptr; each = each->next, ++count) {
+      if (each->abi_minor > minor) minor = each->abi_minor;
+    }
     auto* functions = new (std::nothrow) const TabiFunction*[count];
     size_t at = 0;
     for (const Export* each = Export::last; functions != nullptr && each != nullptr;
          each = each->next) {
       functions[at++] = &each->function;
     }
-    return TabiModule{sizeof(TabiModule), TABI_ABI_MAJOR, TABI_ABI_MINOR, functions, count};
+    return TabiModule{sizeof(TabiModule), TABI_ABI_MAJOR, minor, functions, count};
   }();
   return module.functions != nullptr && module.function_count != 0 ? &module : nullptr;
 }
 
-// `Make` is a lambda that returns the callable. Its type belongs to one file, and so does the
-// entry.
-template <class Make>
-struct Constant {
-  TABI_INLINE static auto get(void* /*state*/) { return Make{}(); }
+// What stands in an export macro.
+template <class F, class... Notes>
+struct WithNotes {
+  static constexpr size_t note_count = sizeof...(Notes);
+
+  F callable;
+  Parts<Notes...> notes;
 };
 
-template <class Make>
-constexpr TabiFunction describe_export(const char* name, Make /*make*/) {
-  using Deduced = SigOf<decltype(Make{}())>;
-  if constexpr (Deduced::found) {
-    return Entry<Constant<Make>, typename Deduced::type>::describe(name, nullptr);
-  } else {
-    return {};
+template <class F, class... Notes>
+TABI_INLINE constexpr WithNotes<F, Notes...> with_notes(
+    F callable,  // tabi: export an instance of a template, such as f<f32>
+    Notes... notes) {
+  return {std::move(callable), {{std::move(notes)}...}};
+}
+
+struct Itself {
+  template <class F>
+  TABI_INLINE constexpr F operator()(F callable) const {
+    return callable;
   }
+};
+
+// `Pass` gives a function's name to its parameter, which is well formed only if that names one.
+template <class Pass>
+struct ByName {
+  constexpr explicit ByName(Pass /*pass*/) {}
+  TABI_INLINE static auto get(void* /*state*/) { return Pass{}(Itself{}); }
+};
+
+// `Make` is a lambda that returns a WithNotes. Its type belongs to one file, and so does the entry.
+template <class Make>
+struct Constant {
+  TABI_INLINE static auto get(void* /*state*/) { return Make{}().callable; }
+};
+
+// The Target for a callable. One that shares an expression with values is made only once.
+template <class Make, class F, bool HasValues>
+struct ExportTarget {
+  using type = std::conditional_t<HasValues, Stored<F>, Constant<Make>>;
+  using Deduced = SigOf<F>;
+};
+template <class Make, class Pass, bool HasValues>
+struct ExportTarget<Make, ByName<Pass>, HasValues> {
+  static_assert(
+      never<Pass>,
+      "tabi: a template or an overloaded function has no one signature; export an instance, as in "
+      "TABI_EXPORT_AS(\"f\", f<f32>), or give the function a TypeVar");
+  using type = void;
+  struct Deduced {
+    static constexpr bool found = false;
+  };
+};
+template <class Make, std::invocable<Itself> Pass, bool HasValues>
+struct ExportTarget<Make, ByName<Pass>, HasValues> {
+  using type = ByName<Pass>;
+  using Deduced = SigOf<std::invoke_result_t<Pass, Itself>>;
+};
+
+// Makes it the function's reflection.
+TABI_SMALL inline const Table* keep_for_ever(const Signature& signature, TabiFunction& function) {
+  const std::string json = to_json(signature);
+  auto* text = new char[json.size() + 1]();
+  json.copy(text, json.size());
+  function.signature = text;
+  static_cast<void>(Ref<>(owner_of(signature)).leak());
+  return &table_of(signature);
+}
+
+template <class Make, class F, class... Notes, size_t... I>
+constexpr Exported describe_export(const char* name, WithNotes<F, Notes...>* /*type*/,
+                                   std::index_sequence<I...> /*notes*/) {
+  constexpr bool has_values = !(std::is_empty_v<Notes> && ...);
+  using Target = ExportTarget<Make, F, has_values>;
+  if constexpr (!Target::Deduced::found) {
+    return {};
+  } else if constexpr (sizeof...(Notes) == 0) {
+    using Sig = typename Target::Deduced::type;
+    constexpr u32 minor = abi_minor_for(CallOf<Sig>::Data::table);
+    return {Entry<typename Target::type, Sig>::describe(name, nullptr), &CallOf<Sig>::Data::table,
+            minor};
+  } else {
+    using Whole = Annotated<typename Target::Deduced::type, TypeList<Notes...>>;
+    const Table* table = &CallOf<typename Whole::type>::Data::table;
+    TabiFunction function = Entry<typename Target::type, typename Target::Deduced::type,
+                                  typename Whole::type>::describe(name, nullptr);
+    if constexpr (has_values) {
+      auto made = Make{}();
+      table = keep_for_ever(Whole::signature(part<I>(made.notes)...), function);
+      if constexpr (std::is_same_v<typename Target::type, Stored<F>>)
+        function.state = new F(std::move(made.callable));
+    }
+    return {function, table, abi_minor_for(*table)};
+  }
+}
+
+template <class Make>
+constexpr Exported describe_export(const char* name, Make /*make*/) {
+  using Made = decltype(Make{}());
+  return describe_export<Make>(name, static_cast<Made*>(nullptr),
+                               std::make_index_sequence<Made::note_count>{});
 }
 
 }  // namespace tabi::inline v2::detail
@@ -61,8 +156,12 @@ extern "C" TABI_PLUGIN_API inline const TabiModule* tabi_module() {
 }
 
 // At namespace scope, in any source file of a shared library: exports a function under its own
-// name.
-#define TABI_EXPORT(function) TABI_EXPORT_AS(#function, function)
+// name. Annotations may follow: `TABI_EXPORT(f, "x"_a, "eps"_a = 1e-6F, Doc("..."))`.
+#define TABI_EXPORT(function, ...) \
+  TABI_EXPORT_AS(#function, TABI_EXPORT_BY_NAME(function) __VA_OPT__(, ) __VA_ARGS__)
+#define TABI_EXPORT_BY_NAME(function) \
+  ::tabi::detail::ByName(             \
+      [](auto tabi_take) -> decltype(tabi_take(function)) { return tabi_take(function); })
 
 // The same under another name, for a function in a namespace, an instance of a template, or a
 // lambda without captures.
@@ -75,6 +174,8 @@ extern "C" TABI_PLUGIN_API inline const TabiModule* tabi_module() {
 #endif
 
 #define TABI_EXPORT_NUMBERED(number, ...) TABI_EXPORT_PASTED(number, __VA_ARGS__)
-#define TABI_EXPORT_PASTED(number, name, ...)               \
-  static const ::tabi::detail::Export tabi_export_##number( \
-      ::tabi::detail::describe_export(name, [] { return __VA_ARGS__; }), &::tabi_module)
+#define TABI_EXPORT_PASTED(number, name, ...)                                                  \
+  static const ::tabi::detail::Export tabi_export_##number(                                    \
+      ::tabi::detail::describe_export(name,                                                    \
+                                      [] { return ::tabi::detail::with_notes(__VA_ARGS__); }), \
+      &::tabi_module)

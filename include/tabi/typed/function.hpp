@@ -5,10 +5,12 @@
 #include <type_traits>
 #include <utility>
 
+#include "tabi/bind/infer.hpp"
 #include "tabi/call/into_call.hpp"
 #include "tabi/core/callee.hpp"
 #include "tabi/core/context.hpp"
 #include "tabi/marshal/marshal.hpp"
+#include "tabi/typed/annotations.hpp"
 #include "tabi/typed/entry.hpp"
 
 namespace tabi::inline v2 {
@@ -67,6 +69,7 @@ struct Caller {
     if constexpr (require_placed<Args, Values>()) {
       bool ok = true;
       Items<Args, Values> args(values, ok);
+      fill_defaults<Values>(bound, args.cells);
       if (!ok) [[unlikely]] {
         return blame(callee, no_memory());
       }
@@ -86,12 +89,14 @@ struct Caller {
   }
 
   template <class Outputs, class Values>
-  static Result<void> call_into(const Callee& callee, const TabiContext* context, Outputs& outputs,
+  static Result<void> call_into(const Bound& bound, const TabiContext* context, Outputs& outputs,
                                 Values values) {
+    const Callee& callee = bound.callee;
     if constexpr (require_placed<Output<Returns>, std::remove_cv_t<Outputs>>() &&
                   require_placed<Args, Values>()) {
       bool ok = true;
       Items<Args, Values> args(values, ok);
+      fill_defaults<Values>(bound, args.cells);
       Items<Output<Returns>, Outputs> buffers(outputs, ok);
       const Cells given(args.cells, arg_count);
       const Cells wanted(buffers.cells, result_count);
@@ -104,7 +109,32 @@ struct Caller {
     return {};
   }
 
+  template <class Values>
+  static Result<std::vector<TensorSpec>> infer(const Bound& bound, const TabiContext* context,
+                                               Values values) {
+    if constexpr (require_placed<Args, Values>()) {
+      bool ok = true;
+      Items<Args, Values> args(values, ok);
+      fill_defaults<Values>(bound, args.cells);
+      if (ok)
+        return detail::infer(Call::Data::table, bound, context,
+                             Cells(args.cells, arg_count).cell());
+    }
+    return blame(bound.callee, no_memory());
+  }
+
  private:
+  template <class Values>
+  TABI_INLINE static void fill_defaults([[maybe_unused]] const Bound& bound,
+                                        [[maybe_unused]] TabiValue* cells) {
+    if constexpr (Call::has_defaults) {
+      for (size_t i = 0; bound.own != nullptr && i < arg_count; ++i) {
+        if (Placed<Args, Values>::plan.source[i] == defaulted)
+          cells[i] = args_of(*bound.own)[i].default_cell();
+      }
+    }
+  }
+
   template <Hold H>
   TABI_INLINE static Value unpack(TabiValue* cells) {
     if constexpr (Call::spread) {
@@ -142,7 +172,7 @@ class PreparedCall {
 
   template <class... A>
   Result<void> operator()(A&&... args) const {
-    return Caller<Sig>::call_into(bound_.callee, &context_, outputs_, refer_to(args...));
+    return Caller<Sig>::call_into(bound_, &context_, outputs_, refer_to(args...));
   }
 
  private:
@@ -169,6 +199,11 @@ class PreparedCall<Sig, Held, void> {
     return Caller<Sig>::call(bound_, &context_, refer_to(args...));
   }
 
+  template <class... A>
+  auto infer(A&&... args) const {
+    return Caller<Sig>::infer(bound_, &context_, refer_to(args...));
+  }
+
  private:
   Held bound_;
   TabiContext context_;
@@ -191,12 +226,6 @@ template <class A, class B>
 concept SameSignature = std::string_view(Reflection<typename CallOf<A>::Data>::json.data()) ==
                         std::string_view(Reflection<typename CallOf<B>::Data>::json.data());
 
-template <class F>
-struct Stored {
-  static F& get(void* state) { return *static_cast<F*>(state); }
-  TABI_HIDDEN static void destroy(void* state) { delete static_cast<F*>(state); }
-};
-
 }  // namespace detail
 
 // A function bound to the signature Sig, such as `f32(Ndarray<f32, Dyn>)`. It is immutable, cheap
@@ -211,7 +240,8 @@ class Function {
   Function() = default;
   // Between two ways to spell one signature. `bind_function` matches those that differ.
   template <class Other>
-    requires(!std::is_same_v<Other, Sig> && detail::SameSignature<Other, Sig>)
+    requires(!std::is_same_v<Other, Sig> && detail::SameSignature<Other, Sig> &&
+             !detail::CallOf<Sig>::has_defaults)
   Function(const Function<Other>& other) : bound_(other.bound_) {}
   Function(detail::Unchecked /*tag*/, detail::Bound bound) : bound_(std::move(bound)) {}
 
@@ -242,26 +272,45 @@ class Function {
     return std::move(*this).with({}).into(std::forward<O>(outputs)...);
   }
 
+  // Checks the arguments, and gives what they fix of each result. It calls nothing and reads no
+  // data, so a TensorSpec or null data will do for an array.
+  template <class... A>
+  Result<std::vector<TensorSpec>> infer(A&&... args) const {
+    return detail::Caller<Sig>::infer(bound_, nullptr, detail::refer_to(args...));
+  }
+
   const Callee& callee() const TABI_LIFETIMEBOUND { return bound_.callee; }
 
  private:
   template <class>
   friend class Function;
+  friend const detail::Bound& bound_of(const Function& function) { return function.bound_; }
 
   detail::Bound bound_;
 };
 
 // The Function for a function or a lambda in this process, with the signature that its type has.
-// `name` starts its errors. The callable runs on whichever threads call it.
-template <class F>
-auto make_function(F callable, const char* name = "") {
+// `name` starts its errors, and the annotations are as in TABI_EXPORT. The callable runs on
+// whichever threads call it.
+template <class F, class... Notes>
+auto make_function(F callable, const char* name = "", const Notes&... notes) {
   using namespace detail;
   using Sig = typename SigOf<F>::type;
-  if constexpr (SigOf<F>::found) {
+  if constexpr (SigOf<F>::found && sizeof...(Notes) == 0) {
     const TabiFunction record =
         Entry<Stored<F>, Sig>::describe(name, static_cast<void*>(new F(std::move(callable))));
     return Function<Sig>(Unchecked{},
                          {Callee::adopt(record, Stored<F>::destroy).value(), record.trusted});
+  } else if constexpr (SigOf<F>::found) {
+    using Whole = Annotated<Sig, TypeList<Notes...>>;
+    const Signature signature = Whole::signature(notes...);
+    const std::string json = to_json(signature);
+    TabiFunction record = Entry<Stored<F>, Sig, typename Whole::type>::describe(
+        name, static_cast<void*>(new F(std::move(callable))));
+    record.signature = json.c_str();
+    return Function<typename Whole::type>(
+        Unchecked{}, {Callee::adopt(record, Stored<F>::destroy).value(), record.trusted,
+                      &table_of(signature), owner_of(signature)});
   } else {
     return Function<Sig>();
   }

@@ -9,6 +9,7 @@
 #include "tabi/core/dlpack.hpp"
 #include "tabi/core/element.hpp"
 #include "tabi/descriptors/descriptor.hpp"
+#include "tabi/views/geometry.hpp"
 
 namespace tabi::inline v2::detail {
 
@@ -17,154 +18,6 @@ template <int Tag>
 struct Absent {};
 template <bool Present, class T, int Tag>
 using Member = std::conditional_t<Present, T, Absent<Tag>>;
-
-template <int N, int Tag>
-struct Integers {
-  TABI_HOST_DEVICE constexpr i64 get(int i) const { return at[i]; }
-  TABI_HOST_DEVICE constexpr void set(int i, i64 value) { at[i] = value; }
-  i64 at[static_cast<size_t>(N)];
-};
-template <int Tag>
-struct Integers<0, Tag> {
-  TABI_HOST_DEVICE constexpr i64 get(int /*i*/) const { return 0; }
-  TABI_HOST_DEVICE constexpr void set(int /*i*/, i64 /*value*/) {}
-};
-
-// Extents and strides, of which only those that the type leaves open are stored.
-template <class S, Layout L>
-class Geometry;
-
-template <class... E, Layout L>
-class Geometry<Shape<E...>, L> {
- public:
-  static constexpr int static_rank = sizeof...(E);
-  static constexpr int dynamic_count = (0 + ... + (E::is_static ? 0 : 1));
-  using Dynamic = Integers<dynamic_count, 0>;
-
-  Geometry() = default;
-  // The strides are row-major.
-  TABI_HOST_DEVICE TABI_INLINE constexpr explicit Geometry(const Dynamic& extents)
-      : extents_(extents) {
-    for (int axis = 0; axis < stored_strides; ++axis) strides_.set(axis, row_major_stride(axis));
-  }
-  // `strides` may be null.
-  TABI_HOST_DEVICE TABI_INLINE constexpr Geometry(int /*rank*/, [[maybe_unused]] const i64* shape,
-                                                  const i64* strides) {
-    [[maybe_unused]] int axis = 0;
-    [[maybe_unused]] int next = 0;
-    ((E::is_static ? void() : extents_.set(next++, shape[axis]), ++axis), ...);
-    for (int i = 0; i < stored_strides; ++i) {
-      strides_.set(i, strides != nullptr ? strides[i] : row_major_stride(i));
-    }
-  }
-
-  TABI_HOST_DEVICE static constexpr int rank() { return static_rank; }
-
-  TABI_HOST_DEVICE TABI_INLINE constexpr i64 extent([[maybe_unused]] int axis) const {
-    i64 found = 0;
-    [[maybe_unused]] int at = 0;
-    [[maybe_unused]] int next = 0;
-    ((found = at++ != axis ? found : (E::is_static ? E::constant : extents_.get(next)),
-      next += E::is_static ? 0 : 1),
-     ...);
-    return found;
-  }
-
-  // In elements.
-  TABI_HOST_DEVICE TABI_INLINE constexpr i64 stride(int axis) const {
-    return axis < stored_strides ? strides_.get(axis) : row_major_stride(axis);
-  }
-
- protected:
-  template <class... I>
-  TABI_HOST_DEVICE TABI_INLINE constexpr i64 offset_of(I... index) const {
-    static_assert(sizeof...(I) == static_rank, "tabi: give one index for each axis of the array");
-    i64 offset = 0;
-    [[maybe_unused]] int axis = 0;
-    if constexpr (L == Layout::row_major) {
-      ((offset = (offset * extent(axis++)) + index), ...);
-    } else {
-      ((offset += stride(axis++) * index), ...);
-    }
-    return offset;
-  }
-
-  // `room` has space for the shape and the strides.
-  TABI_INLINE void describe(DLTensor& t, i64* room) const {
-    t.shape = room;
-    t.strides = L == Layout::row_major ? nullptr : room + static_rank;
-    [[maybe_unused]] int axis = 0;
-    [[maybe_unused]] int next = 0;
-    ((room[axis++] = E::is_static ? E::constant : extents_.get(next++)), ...);
-    for (int i = 0; L != Layout::row_major && i < static_rank; ++i) {
-      room[static_rank + i] = stride(i);
-    }
-  }
-
- private:
-  static constexpr int stored_strides =
-      L == Layout::row_major || static_rank == 0 ? 0 : static_rank - (L == Layout::strided ? 0 : 1);
-
-  // Wraps for extents that no call would accept.
-  TABI_HOST_DEVICE TABI_INLINE constexpr i64 row_major_stride(int axis) const {
-    u64 stride = 1;
-    for (int inner = axis + 1; inner < static_rank; ++inner) {
-      stride *= static_cast<u64>(extent(inner));
-    }
-    return static_cast<i64>(stride);
-  }
-
-  TABI_NO_UNIQUE_ADDRESS Dynamic extents_{};
-  TABI_NO_UNIQUE_ADDRESS Integers<stored_strides, 1> strides_{};
-};
-
-// Refers to a shape and strides that lie elsewhere, in host memory.
-template <Layout L>
-class Geometry<AnyShape, L> {
- public:
-  static constexpr int static_rank = 0;
-  static constexpr int dynamic_count = -1;
-
-  Geometry() = default;
-  Geometry(int rank, const i64* shape, const i64* strides)
-      : shape_(shape), strides_(strides), rank_(rank) {}
-
-  int rank() const { return rank_; }
-  i64 extent(int axis) const { return shape_[axis]; }
-  std::span<const i64> shape() const { return {shape_, static_cast<size_t>(rank_)}; }
-  i64 stride(int axis) const {
-    DLTensor t{};
-    t.ndim = rank_;
-    describe(t, nullptr);
-    if (L == Layout::row_major || (L == Layout::inner_contiguous && axis == rank_ - 1)) {
-      t.strides = nullptr;
-    }
-    return stride_of(t, axis);
-  }
-
- protected:
-  template <class... I>
-  i64 offset_of(I... index) const {
-    if (sizeof...(I) != shape().size()) {
-      raise(fail(ErrorCode::shape, Text() << "an array of rank " << rank_
-                                          << " needs as many indices, found " << sizeof...(I)));
-    }
-    i64 offset = 0;
-    [[maybe_unused]] int axis = 0;
-    ((offset += stride(axis++) * index), ...);
-    return offset;
-  }
-
-  void describe(DLTensor& t, i64* /*room*/) const {
-    t.shape = const_cast<i64*>(shape_);
-    t.strides = const_cast<i64*>(strides_);
-  }
-
- private:
-  const i64* shape_ = nullptr;
-  const i64* strides_ = nullptr;
-  int rank_ = 0;
-};
 
 // An element that shares its bytes with others. Two threads must not write neighbours.
 template <class T>
@@ -191,6 +44,27 @@ class PackedRef {
   u8* data_;
   i64 bit_;
 };
+
+// The shape of `rows()`, and where the Dims stands.
+template <class... E>
+struct FoldedShape {
+  using type = Shape<std::conditional_t<E::constant == variadic, AxisType<dynamic>, E>...>;
+  static constexpr int count = sizeof...(E);
+  static constexpr int place = [] {
+    int at = 0;
+    static_cast<void>(((E::constant != variadic && ++at != 0) && ...));
+    return at;
+  }();
+};
+template <class... E>
+FoldedShape<E...> folded_shape(Shape<E...> shape);
+
+[[noreturn]] TABI_COLD void refuse_rows(const DLTensor& t) {
+  raise(fail(ErrorCode::layout,
+             Text() << "rows: the axes of the Dims must fold into one, found shape "
+                    << Numbers{t.shape, t.ndim} << " and strides " << Numbers{t.strides, t.ndim}
+                    << "; with Strides, the call checks that"));
+}
 
 template <class T, class S, u64 OptionBits>
 class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
@@ -255,6 +129,40 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
     requires(layout == Layout::row_major && !erased && !PackedElement<T>)
   {
     return std::span(data_, static_cast<size_t>(size()));
+  }
+
+  // A view of a fixed rank, with the axes of the Dims folded into one. It fails as `Result::value`
+  // does if their strides do not allow that, which row-major ones and Strides always do.
+  TABI_INLINE auto rows() const {
+    static_assert(ShapeTraits<S>::has_dims,
+                  "tabi: rows() folds the axes of a Dims, and this array has none");
+    if constexpr (ShapeTraits<S>::has_dims) {
+      using Folded = decltype(folded_shape(typename ShapeTraits<S>::shape{}));
+      DLTensor t;
+      describe_array(*this, t, nullptr);
+      if (layout == Layout::row_major) t.strides = nullptr;
+      const int more = t.ndim - Folded::count;
+      const FoldedAxes all = fold_axes(t, Folded::place, more + 1);
+      if (layout != Layout::row_major && !all.is_even && size() != 0) refuse_rows(t);
+      i64 shape[size_t{Folded::count}];
+      i64 strides[size_t{Folded::count}];
+      for (int i = 0; i < Folded::count; ++i) {
+        const int axis = i < Folded::place ? i : i + more;
+        shape[i] = i == Folded::place ? all.extent : t.shape[axis];
+        if (layout != Layout::row_major)
+          strides[i] = i == Folded::place ? all.stride : stride_of(t, axis);
+      }
+      t = {t.data,       t.device, Folded::count,
+           t.dtype,      shape,    layout != Layout::row_major ? strides : nullptr,
+           t.byte_offset};
+      // A last axis of 1 has any stride, so the last of a Dims promises nothing.
+      constexpr bool loosens =
+          layout == Layout::inner_contiguous && Folded::place + 1 == Folded::count;
+      constexpr u64 bits =
+          OptionBits ^
+          (loosens ? option_bits(layout, layout_shift) ^ static_cast<u64>(Strided) : 0);
+      return BasicNdarray<T, typename Folded::type, bits>(Unchecked{}, t);
+    }
   }
 
   // Makes `t` describe the array. `room` takes the shape, and then the strides unless it is

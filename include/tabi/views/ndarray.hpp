@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "tabi/check/pattern.hpp"
 #include "tabi/core/tensor.hpp"
 #include "tabi/descriptors/lower.hpp"
 #include "tabi/views/array_base.hpp"
@@ -20,8 +21,7 @@ concept ArrayConverts = Native<From, Form::array> && Proves<typename Descriptor<
 template <class From, class To>
 concept ViewConverts =
     Native<From, Form::array> && !std::is_same_v<From, To> && !IsOwned<From>::value &&
-    std::is_same_v<typename Descriptor<From>::Extents, AnyShape> ==
-        std::is_same_v<typename Descriptor<To>::Extents, AnyShape> &&
+    OpenRank<typename Descriptor<From>::Extents> == OpenRank<typename Descriptor<To>::Extents> &&
     ArrayConverts<From, To>;
 
 // Whether a U* can be the data of an array of T, constness aside.
@@ -39,6 +39,14 @@ constexpr bool points_to() {
 template <class U, class T>
 concept PointsTo = points_to<U, T>();
 
+// A type with a Dims proves the axes beside that, so a shape that is given whole must have them.
+TABI_OUTLINE TabiError* check_axes(Slot slot, std::span<const i64> shape) {
+  const DLTensor t = blank_tensor(cpu(), {}, shape);
+  if (!axes_fit(pattern_of(slot), t, 0, nullptr)) return nullptr;
+  return fail(ErrorCode::shape,
+              Text() << "expected " << slot << ", got shape " << Numbers{t.shape, t.ndim});
+}
+
 template <class T>
 concept OwnsShape =
     std::is_convertible_v<const T&, std::span<const i64>> && !std::ranges::enable_borrowed_range<T>;
@@ -51,13 +59,13 @@ template <class T, class S, u64 OptionBits>
 class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
   using Base = detail::ArrayBase<T, S, OptionBits>;
   using Sizes = typename Base::Sizes;
-  static constexpr bool any_rank = std::is_same_v<S, detail::AnyShape>;
+  static constexpr bool any_rank = detail::OpenRank<S>;
   static constexpr bool on_host = Base::device_rule == detail::DeviceRule::host;
 
  public:
   BasicNdarray() = default;
 
-  // Row-major, from one extent for each dim that is not a number.
+  // Row-major or in its AxisOrder, from one extent for each dim that is not a number.
   template <class U, std::integral... E>
   TABI_HOST_DEVICE TABI_INLINE explicit BasicNdarray(U* data, E... extents)
       : BasicNdarray(detail::Unchecked{}, sizes_from(extents...), data, host_device()) {}
@@ -73,13 +81,15 @@ class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
                DLDevice device = host_device())
       : BasicNdarray(detail::Unchecked{}, checked_sizes(shape, strides, device), data, device) {}
 
-  // For AnyRank. The shape must outlive the view.
+  // For AnyRank or a Dims. The shape must outlive the view.
   template <class U>
     requires any_rank
   BasicNdarray(U* data, std::span<const i64> shape, DLDevice device = host_device())
       : BasicNdarray(detail::Unchecked{},
                      Sizes(static_cast<int>(shape.size()), shape.data(), nullptr), data, device) {
     require_device(device);
+    if constexpr (detail::ShapeTraits<S>::has_dims)
+      detail::raise_if(detail::check_axes(detail::slot_of<BasicNdarray>(), shape));
   }
   template <class U, detail::OwnsShape Extents>
     requires any_rank
@@ -131,7 +141,9 @@ class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
     constexpr bool fits = static_cast<int>(sizeof...(E)) == Sizes::dynamic_count;
     static_assert(fits || any_rank,
                   "tabi: wrong number of extents; give one for each dim that is not a number");
-    static_assert(!any_rank, "tabi: an AnyRank array takes its shape as a span of i64");
+    static_assert(
+        !any_rank,
+        "tabi: an AnyRank array takes its shape as a span of i64, and so does one with a Dims");
     if constexpr (fits) {
       return Sizes(typename Sizes::Dynamic{static_cast<i64>(extents)...});
     } else {
@@ -215,7 +227,7 @@ class Owned<BasicNdarray<T, S, OptionBits>> : public detail::ArrayBase<T, S, Opt
     return Base::operator()(index...);
   }
   std::span<const i64> shape() const TABI_LIFETIMEBOUND
-    requires std::is_same_v<S, detail::AnyShape>
+    requires detail::OpenRank<S>
   {
     return Base::shape();
   }
@@ -224,6 +236,8 @@ class Owned<BasicNdarray<T, S, OptionBits>> : public detail::ArrayBase<T, S, Opt
   View view() const&& = delete;
   auto flat() const& TABI_LIFETIMEBOUND { return view().flat(); }
   void flat() const&& = delete;
+  auto rows() const& TABI_LIFETIMEBOUND { return view().rows(); }
+  void rows() const&& = delete;
 
   const DLTensor& dl() const TABI_LIFETIMEBOUND {
     return *this ? *cell_.raw().as.tensor : detail::no_tensor;
@@ -235,6 +249,16 @@ class Owned<BasicNdarray<T, S, OptionBits>> : public detail::ArrayBase<T, S, Opt
   friend detail::Access;
 
   detail::Cell cell_;
+};
+
+// A result that the callee takes as a parameter, and writes in place. It is the caller's own
+// buffer, or new and uninitialised.
+template <class D>
+class Out : public detail::Own<Out<D>>::View {
+  using Base = typename detail::Own<Out>::View;
+
+ public:
+  using Base::Base;
 };
 
 namespace detail {

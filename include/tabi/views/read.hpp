@@ -4,7 +4,7 @@
 #include "tabi/call/store_owned.hpp"
 #include "tabi/core/cell.hpp"
 #include "tabi/descriptors/descriptor.hpp"
-#include "tabi/descriptors/lower.hpp"
+#include "tabi/descriptors/function_type.hpp"
 
 namespace tabi::inline v2::detail {
 
@@ -18,6 +18,7 @@ struct Expiring<Owned<D>> : ExpiringBase<Owned<D>> {
   using ExpiringBase<Owned<D>>::ExpiringBase;
 
   TABI_VIEW_OF_TEMPORARY auto view() const { return Owned<D>::view(); }
+  TABI_VIEW_OF_TEMPORARY auto rows() const { return Owned<D>::rows(); }
   auto flat() const { return RetainedSpan(Owned<D>::flat(), Owned<D>(owner())); }
   auto shape() const { return RetainedSpan(Owned<D>::shape(), Owned<D>(owner())); }
 
@@ -37,6 +38,7 @@ struct From {
   From item(size_t i) const { return {cell.as.list->items[i]}; }
 
   const TabiValue& cell;
+  i64 alternative = -1;  // that an Either parameter took
 };
 
 template <class T, Hold H>
@@ -91,7 +93,7 @@ template <class D>
 constexpr bool runs_user_code() {
   if constexpr (Descriptor<D>::marshalled) {
     return true;
-  } else if constexpr (form_of<D> == Form::record) {
+  } else if constexpr (form_of<D> == Form::record || form_of<D> == Form::either) {
     return any_runs_user_code(typename Descriptor<D>::Items{});
   } else if constexpr (form_of<D> == Form::optional || form_of<D> == Form::named) {
     return runs_user_code<typename Descriptor<D>::Item>();

@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "tabi/views/either.hpp"
 #include "tabi/views/read.hpp"
 #include "tabi/views/records.hpp"
 
@@ -171,6 +172,10 @@ struct OwnedBase<Record<D...>> {
 template <class D>
 struct OwnedBase<Optional<D>> {
   using type = Optional<owned_t<D>>;
+};
+template <class... D>
+struct OwnedBase<Either<D...>> {
+  using type = Either<owned_t<D>...>;
 };
 template <class K, class D>
 struct OwnedBase<BasicNamed<K, D>> {

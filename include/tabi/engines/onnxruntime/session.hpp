@@ -211,7 +211,7 @@ class OrtReflector {
       Axis axis{shape[i] < 0 ? i64{dynamic} : shape[i], {}};
       if (shape[i] < 0 && *names[i] != '\0') {
         const auto [dim, is_new] = dims_.try_emplace(names[i]);
-        if (is_new) dim->second = out_.add_dim(names[i]);
+        if (is_new) dim->second = out_.add_symbol(names[i]);
         axis = out_.add_axis(dim->second);
       }
       out_.axes.append(&axis, 1);

@@ -19,10 +19,11 @@ TABI_HIDDEN inline constexpr std::string_view tvm_metadata_start = R"({"tabi.sig
 
 class TvmExport {
  public:
-  TvmExport(const TabiFunction& function, const Table& table)
-      : function_(function), plan_(table), keeps_(any_slot(args_of(table), [](Slot slot) {
-          return slot->owned || slot->kind == Kind::any;
-        })) {}
+  explicit TvmExport(const Exported& exported)
+      : function_(exported.function),
+        plan_(*exported.table),
+        keeps_(any_slot(args_of(*exported.table),
+                        [](Slot slot) { return slot->owned || slot->kind == Kind::any; })) {}
 
   TABI_OUTLINE int call(const TVMFFIAny* args, i32 count, TVMFFIAny* result) const noexcept {
     TabiError* error = guarded([&] { return run({args, static_cast<size_t>(count)}, *result); });
@@ -84,22 +85,17 @@ class TvmExport {
   bool keeps_;  // an argument, which then needs an owner
 };
 
-template <class Make>
-TvmExport describe_tvm_export(const char* name, Make make) {
-  return {describe_export(name, make),
-          CallOf<typename SigOf<decltype(Make{}())>::type>::Data::table};
-}
-
 }  // namespace tabi::inline v2::detail
 
 // At namespace scope: exports a typed function from a shared library as tvm-ffi's own macro would,
-// with its reflection as metadata.
-#define TABI_EXPORT_TVM_FFI(function) TABI_EXPORT_TVM_FFI_AS(function, function)
+// with its reflection as metadata. Annotations may follow, as in TABI_EXPORT.
+#define TABI_EXPORT_TVM_FFI(function, ...) \
+  TABI_EXPORT_TVM_FFI_AS(function, TABI_EXPORT_BY_NAME(function) __VA_OPT__(, ) __VA_ARGS__)
 
 // The same under another name, which is an identifier.
 #define TABI_EXPORT_TVM_FFI_AS(name, ...)                                                         \
-  static const ::tabi::detail::TvmExport tabi_tvm_export_##name =                                 \
-      ::tabi::detail::describe_tvm_export(#name, [] { return __VA_ARGS__; });                     \
+  static const ::tabi::detail::TvmExport tabi_tvm_export_##name(::tabi::detail::describe_export(  \
+      #name, [] { return ::tabi::detail::with_notes(__VA_ARGS__); }));                            \
   extern "C" TVM_FFI_DLL_EXPORT int __tvm_ffi_##name(void*, const TVMFFIAny* args, int32_t count, \
                                                      TVMFFIAny* result) {                         \
     return tabi_tvm_export_##name.call(args, count, result);                                      \

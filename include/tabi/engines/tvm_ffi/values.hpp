@@ -134,6 +134,7 @@ class TvmWriter {
       if (const auto* handle = TvmHandle::in(cell)) return handle->value.value;
       return ffi::ObjectRef(ffi::make_object<HandleObject>(Cell::share(cell)));
     }
+    slot = resolved(slot, cell);
     if (cell.kind == TABI_DICT || is_keyed(slot->kind)) return map(slot, cell, path, depth);
     ffi::Array<ffi::Any> items;
     items.reserve(static_cast<i64>(cell.as.list->size));

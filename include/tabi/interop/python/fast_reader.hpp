@@ -87,7 +87,7 @@ class FastReader {
 
   TABI_OUTLINE bool fits_otherwise(Slot slot, const TabiValue& cell, Framework framework) {
     const DLTensor& t = *cell.as.tensor;
-    if (!slot.admits(t.dtype) || needs_conversion(plan_.rule(slot), cell)) return false;
+    if (!slot.admits(t.dtype) || needs_conversion(slot, plan_.rule(slot), cell)) return false;
     if (t.dtype.code == kDLBool && has_odd_bools(t)) return false;
     if (!host_can_read(t.device)) return placement_.add_fast(t.device, framework);
     placement_.offer(framework, false);
@@ -110,6 +110,8 @@ class FastReader {
       case Kind::null:
       case Kind::any:
       case Kind::array:
+      case Kind::dtype:
+      case Kind::either:
       case Kind::dict_of:
       case Kind::kwargs:
       case Kind::args:
@@ -176,7 +178,10 @@ class FastReader {
 
   // `object` is null if it was left out.
   TABI_INLINE bool given(Slot slot, PyObject* object, Py_ssize_t& unused, TabiValue& cell) {
-    if (object == nullptr) return cell = {}, slot->optional && slot->kind != Kind::kwargs;
+    if (object == nullptr) {
+      if (slot.has_default()) return cell = slot.default_cell(), true;
+      return cell = {}, slot->optional && slot->kind != Kind::kwargs;
+    }
     --unused;
     return read(slot, object, cell);
   }

@@ -67,7 +67,11 @@ class FunctionClass {
       return {};
     }
     const Object name = new_str(target.original.name());
-    const Object doc = name ? new_str(Text() << Description{target}) : Object();
+    const std::string_view about =
+        target.shown ? table_of(*target.shown).string(table_of(*target.shown).doc) : "";
+    const Object doc =
+        name ? new_str(Text() << Description{target} << (about.empty() ? "" : "\n\n") << about)
+             : Object();
     if (!doc) return {};
     self.attributes = Py_BuildValue("{s:O,s:O,s:O,s:O}", "__name__", name.get(), "__qualname__",
                                     name.get(), "__doc__", doc.get(), "__module__", Py_None);

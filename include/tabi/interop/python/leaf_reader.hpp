@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "tabi/check/explain.hpp"
 #include "tabi/convert/cast.hpp"
 #include "tabi/dynamic/dyn_function.hpp"
 #include "tabi/interop/python/bools.hpp"
@@ -101,8 +102,7 @@ class LeafReader {
   TABI_COLD TabiError* refuse_type(PyObject* object, const Spot& spot) {
     const char* wanted = "None, a number, a string, an array, a list or a dict";
     if (spot.slot.node != nullptr && !spot.is(Kind::any)) {
-      wanted =
-          kind_name(is_keyed(spot.slot->kind) ? u32{TABI_DICT} : cell_kind_of(*spot.slot.node));
+      wanted = is_keyed(spot.slot->kind) ? kind_name(TABI_DICT) : kind_for(spot.slot);
     }
     return refuse(ErrorCode::type, Text() << "must be " << wanted, object, spot);
   }

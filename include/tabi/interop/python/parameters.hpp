@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "tabi/dynamic/plan.hpp"
-#include "tabi/interop/python/object.hpp"
+#include "tabi/interop/python/fast_reader.hpp"
 #include "tabi/signature/text_writer.hpp"
 
 namespace tabi::inline v2::detail {
@@ -47,12 +47,20 @@ class Parameters {
 
   bool add(const Object& name, Passing passing, Slot slot, bool has_default) {
     const Object keywords(name ? PyDict_New() : nullptr);
-    if (!keywords || (has_default && !put(keywords, "default", Object::share(Py_None))) ||
+    if (!keywords || (has_default && !put(keywords, "default", default_of(slot))) ||
         (slot.node != nullptr && !put(keywords, "annotation", new_str(Text() << slot)))) {
       return false;
     }
     const Object made = create("Parameter", Py_BuildValue("(Oi)", name.get(), +passing), keywords);
     return made && PyList_Append(list_.get(), made.get()) == 0;
+  }
+
+  Object default_of(Slot slot) const {
+    if (!slot.has_default()) return Object::share(Py_None);
+    if (slot->kind == Kind::dtype)
+      return new_str(Text() << DTypeText{dtype_in(slot.default_cell())});
+    const Object form = form_for(slot);
+    return form ? from_result(*plan_, slot, form.get(), slot.default_cell(), {}) : Object();
   }
 
   // Whether Python can write it as `name=value`.
@@ -84,13 +92,13 @@ class Parameters {
     u32 first_keyword = count;
     while (first_keyword > 0 && has_usable_name(root[first_keyword - 1])) --first_keyword;
     u32 first_default = first_keyword;
-    while (first_default > 0 && root[first_default - 1]->optional) --first_default;
+    while (first_default > 0 && root[first_default - 1].may_be_left_out()) --first_default;
 
     for (u32 i = 0; i < count; ++i) {
       const Object name =
           has_usable_name(root[i]) ? new_str(root[i].name()) : invented(Text() << "arg" << i);
       if (!add(name, i < first_keyword ? positional : either, root[i],
-               i >= first_default && root[i]->optional)) {
+               i >= first_default && root[i].may_be_left_out())) {
         return false;
       }
     }

@@ -45,6 +45,11 @@ class Reader : public LeafReader {
       case Kind::list_of:
         if (is_odd || how.way == Way::bytes) return sequence(object, how, spot, cell);
         break;
+      case Kind::dtype:
+        if (how.way != Way::str && how.way != Way::integer && how.way != Way::none)
+          return dtype(object, spot, cell);
+        break;
+      case Kind::either: return either(object, how, spot, cell);
       case Kind::null:
       case Kind::any:
       case Kind::handle:
@@ -89,6 +94,46 @@ class Reader : public LeafReader {
 
   TABI_OUTLINE TabiError* converted(PyObject* object, const Spot& spot, TabiValue& cell) {
     return ArrayReader(*this, object, spot).read(object, spot, cell);
+  }
+
+  // NumPy's, PyTorch's or JAX's.
+  TABI_COLD TabiError* dtype(PyObject* object, const Spot& spot, TabiValue& cell) {
+    const Object name = run_script("dtype_name", "(O)", object);
+    return name && name.get() != Py_None ? str(name.get(), spot, cell) : refuse_type(object, spot);
+  }
+
+  // It is read for the alternative that its type suits best. The Packer then chooses.
+  TABI_COLD TabiError* either(PyObject* object, const Dispatch& how, const Spot& spot,
+                              TabiValue& cell) {
+    Spot best = spot;
+    int most = 0;
+    for (u32 i = 0; i < spot.slot.size(); ++i) {
+      const int score = suitability(object, how.way, spot.slot[i]);
+      if (score > most) most = score, best.slot = spot.slot[i];
+    }
+    return most != 0 ? read(object, best, cell) : as_it_is(object, how, spot, cell);
+  }
+
+  // 0 if the object's own type says all that is needed to read it.
+  static int suitability(PyObject* object, Way way, Slot slot) {
+    const bool is_tensor = way >= Way::exchange;
+    const bool is_sequence = way == Way::list_or_tuple || way == Way::sequence;
+    if (slot->kind == Kind::any) return way == Way::unknown ? 0 : 6;
+    // What is read for writing or keeping will do for any array.
+    if (slot->kind == Kind::array)
+      return is_tensor || way == Way::wrapped ? 3 + (slot->options.writable ? 2 : int{slot->owned})
+                                              : (way == Way::unknown ? 1 : 0);
+    if (slot->kind == Kind::dtype) return way == Way::unknown || PyType_Check(object) ? 7 : 0;
+    if (slot->kind == Kind::scalar) return is_tensor || way == Way::unknown ? 2 : 0;
+    if (way == Way::dict || way == Way::mapping)
+      return is_keyed(slot->kind) || slot->kind == Kind::dict_of ? 1 : 0;
+    if (!is_sequence || is_keyed(slot->kind) || slot->kind == Kind::dict_of ||
+        !has_items(slot->kind))
+      return 0;
+    return way == Way::list_or_tuple && is_record(slot->kind) &&
+                   Py_SIZE(object) == Py_ssize_t{slot.size()}
+               ? 2
+               : 1;
   }
 
   TABI_COLD TabiError* array_like(PyObject* object, const Spot& spot, TabiValue& cell) {

@@ -48,6 +48,20 @@ def as_numbers(x, whole):
     whole_strides = all(stride % a.itemsize == 0 for stride in a.strides)
     return a if a.dtype.isnative and whole_strides else a.astype(a.dtype.newbyteorder("="), "C")
 
+def dtype_name(x):
+    """tabi's name for a framework's element type; None if it is none."""
+    if type(x).__module__ == "torch":
+        name = str(x).removeprefix("torch.") if type(x).__name__ == "dtype" else None
+    else:
+        np = sys.modules.get("numpy")
+        if np is None or not isinstance(x, (type, np.dtype)):
+            return None
+        name = np.dtype(x).name
+    for long, short in ("bfloat", "bf"), ("float", "f"), ("uint", "u"), ("int", "i"), ("complex", "c"):
+        if name and name.startswith(long):
+            return short + name.removeprefix(long).replace("_", "")
+    return name
+
 def exact_integer(x):
     """None where its float is not whole either, and so cannot pass for it."""
     if not float(x).is_integer():

@@ -1,0 +1,111 @@
+// What a signature must keep to as a whole, which shows only once it has been lowered.
+#pragma once
+
+#include "tabi/check/compare.hpp"
+#include "tabi/signature/solve_order.hpp"
+
+namespace tabi::inline v2::detail {
+
+enum class Breach : u8 {
+  none,
+  open_out,
+  unbound_out,
+  unbound_condition,
+  nested_either,
+  unclear_either
+};
+
+constexpr bool has_names(Slot root) {
+  return any_slot(root, [](Slot slot) {
+    bool found = slot.has_variable();
+    each_axis(slot, [&found](const Axis& axis) { found = found || axis.terms.count != 0; });
+    return found;
+  });
+}
+
+// Whether one value could fit both.
+constexpr bool may_share_value(Slot a, Slot b) {
+  if (a->kind == Kind::any || b->kind == Kind::any) return true;
+  if (cell_kind_of(*a.node) != cell_kind_of(*b.node)) return false;
+  if (a->kind == Kind::array) return conflict_of(a, b).in == Conflict::In::nothing;
+  if (!is_record(a->kind) || !is_record(b->kind)) return true;
+  for (u32 i = 0; a.size() == b.size() && i < a.size(); ++i) {
+    if (!a[i]->optional && !b[i]->optional && !may_share_value(a[i], b[i])) return false;
+  }
+  return a.size() == b.size();
+}
+
+// Only a parameter's choice is kept. Any other Either is read by its value alone.
+constexpr Breach breach_in_either(Slot either) {
+  for (u32 i = 0; i < either.size(); ++i) {
+    if (any_slot(either[i], [](Slot slot) { return slot->kind == Kind::either; }))
+      return Breach::nested_either;
+    for (u32 j = i + 1; !either.has_variable() && j < either.size(); ++j) {
+      if (has_names(either[i]) && may_share_value(either[i], either[j]))
+        return Breach::unclear_either;
+    }
+  }
+  return Breach::none;
+}
+
+// `order` has solved the arguments.
+constexpr Breach breach_in_out(Slot out, const SolveOrder& order) {
+  if ((out->any_rank && !out.has_dims()) || (!out.has_variable() && out.choice_count() == 0))
+    return Breach::open_out;
+  for (u32 i = 0; i < out.size(); ++i) {
+    if (!out.axis(i).is_static() && out.axis(i).terms.count == 0) return Breach::open_out;
+    if (!order.is_bound(out.table->expression(out.axis(i)))) return Breach::unbound_out;
+  }
+  return out.has_variable() && !order.is_bound(out.variable()) ? Breach::unbound_out : Breach::none;
+}
+
+constexpr Breach breach_in(const Table& table) {
+  Breach breach = Breach::none;
+  const auto note = [&breach](Breach found) { breach = breach == Breach::none ? found : breach; };
+  bool solves = table.sizes.conditions != 0;
+  for (const Node* node = table.nodes; node != table.nodes + table.sizes.nodes; ++node) {
+    if (node->kind == Kind::either) note(breach_in_either({&table, node}));
+    solves = solves || node->out;
+  }
+  if (!solves) return breach;
+
+  SolveOrder order(table);
+  order.solve(args_of(table), true);
+  for (u32 i = 0; i < results_of(table).size(); ++i) {
+    if (results_of(table)[i]->out) note(breach_in_out(results_of(table)[i], order));
+  }
+  // A name that is listed, or asked about, needs the arguments. Others may wait for the results.
+  for (const bool with_results : {false, true}) {
+    if (with_results) order.solve(results_of(table), true);
+    for (u32 i = 0; i < table.sizes.conditions; ++i) {
+      const Expression condition = table.expression(table.conditions[i]);
+      const bool due = with_results || condition.size == 1 || condition.count(Op::has) != 0;
+      if (due && !order.is_bound(condition)) note(Breach::unbound_condition);
+    }
+  }
+  return breach;
+}
+
+template <Breach B>
+constexpr bool report() {
+  static_assert(
+      B != Breach::open_out,
+      "tabi: the arguments must fix an Out; give it a named dim in place of each Dyn, Dims "
+      "in place of AnyRank, and a TypeVar in place of Any");
+  static_assert(
+      B != Breach::unbound_out,
+      "tabi: an Out has a name that no argument binds; check its spelling, or add an Extent "
+      "or a DTypeOf for it");
+  static_assert(
+      B != Breach::unbound_condition,
+      "tabi: a Where has a name that nothing binds; check its spelling, and that it stands "
+      "bare in some slot, or in an expression that can be inverted");
+  static_assert(B != Breach::nested_either,
+                "tabi: an Either cannot be inside another; list all the alternatives in one");
+  static_assert(B != Breach::unclear_either,
+                "tabi: only names tell the alternatives of this Either apart, so it must be a "
+                "parameter itself, and no item or result");
+  return true;
+}
+
+}  // namespace tabi::inline v2::detail

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "tabi/call/tensor_spec.hpp"
+#include "tabi/core/value.hpp"
+
+namespace tabi::inline v2::detail {
+
+// An argument of DynFunction::infer. No other Value may be a tensor without data.
+struct ValueOrSpec {
+  template <class T>
+    requires std::is_convertible_v<const T&, Value>
+  ValueOrSpec(const T& given) : value(given) {}
+  ValueOrSpec(const TensorSpec& spec) : ValueOrSpec(spec.dl()) {}
+  ValueOrSpec(DLTensor tensor) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): never read, and as aligned as any slot can ask
+    if (tensor.data == nullptr) tensor.data = reinterpret_cast<void*>(std::uintptr_t{1} << 30U);
+    TabiValue cell{};
+    error = Ref(new_tensor(cell, tensor, TABI_UNOWNED, nullptr, nullptr));
+    Access::cell(value) = Cell(cell);
+  }
+
+  Value value;
+  Ref<TabiError> error;
+};
+
+}  // namespace tabi::inline v2::detail

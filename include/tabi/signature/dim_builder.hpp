@@ -1,0 +1,161 @@
+// Makes DimExprs from a Table: as they are written, or with each name solved for in terms of the
+// arguments, in the order of solve_order.hpp.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tabi/signature/dim_expr.hpp"
+#include "tabi/signature/signature.hpp"
+#include "tabi/signature/solve_order.hpp"
+
+namespace tabi::inline v2::detail {
+
+class DimBuilder {
+ public:
+  // `order` is null to keep the names.
+  DimBuilder(const Table& table, const SolveOrder* order) : table_(table), order_(order) {}
+
+  TABI_SMALL DimExpr dim(const Axis& axis) {
+    const Expression e = table_.expression(axis);
+    if (e.size != 0 && (order_ == nullptr || order_->is_bound(e))) return expression(e);
+    return axis.is_static() ? number(axis.constant) : DimExpr();
+  }
+
+  TABI_SMALL static std::string text(const DimExpr& dim) {
+    if (dim.kind_ == DimKind::any) return "?";
+    Builder flat;
+    flatten(dim, flat);
+    const Table table = flat.table();
+    return take_string(Text() << AxisText{&table, {dynamic, {0, flat.terms.size()}}, " "});
+  }
+
+ private:
+  // A symbol that counts as a number for now.
+  struct Given {
+    u32 symbol;
+    i64 value;
+  };
+
+  static DimExpr number(i64 value) {
+    DimExpr made;
+    made.kind_ = DimKind::number;
+    made.number_ = value;
+    return made;
+  }
+
+  static DimExpr operation(Op op) {
+    DimExpr made;
+    made.kind_ = DimKind::operation;
+    made.name_ = operator_for(op).json;
+    return made;
+  }
+  static DimExpr operation(Op op, DimExpr left, DimExpr right) {
+    DimExpr made = operation(op);
+    made.operands_.push_back(std::move(left));
+    made.operands_.push_back(std::move(right));
+    return made;
+  }
+
+  TABI_SMALL DimExpr expression(Expression e, const Given* given = nullptr) {
+    if (++terms_ > max_solved_terms) {
+      raise(fail(ErrorCode::limit, Text() << "a dim in terms of the arguments must have at most "
+                                          << Count{max_solved_terms, "term"} << ", found more"));
+    }
+    if (e.op() == Op::number) return number(e.top().number);
+    if (e.op() == Op::name)
+      return given != nullptr && given->symbol == e.top().index ? number(given->value)
+                                                                : name(e.top().index);
+    DimExpr made = operation(e.op());
+    e.each_operand(
+        [&](Expression operand) { made.operands_.push_back(expression(operand, given)); });
+    return made;
+  }
+
+  TABI_SMALL DimExpr name(u32 symbol) {
+    const Symbol::Sort sort = table_.symbols[symbol].sort;
+    DimExpr made;
+    if (order_ == nullptr) {
+      made.kind_ = sort == Symbol::Sort::dims ? DimKind::dims : DimKind::name;
+      made.name_ = table_.symbol_name(symbol);
+      return made;
+    }
+    const auto& [time, node, axis] = order_->bindings[symbol];
+    const Slot slot{&table_, table_.nodes + node};
+    find(args_of(table_), slot, made.arg_);
+    made.kind_ = sort == Symbol::Sort::type ? DimKind::arg_dtype : DimKind::arg_value;
+    if (sort == Symbol::Sort::type) return made;
+    if (slot->kind == Kind::array) {
+      const bool is_stride = axis - slot->strides.first < slot->strides.count;
+      const u32 i = axis - (is_stride ? slot->strides : slot->items).first;
+      made.kind_ = is_stride ? DimKind::arg_stride
+                             : (sort == Symbol::Sort::dims ? DimKind::arg_axes : DimKind::arg_axis);
+      const bool from_end = i > slot.variadic_axis() || (is_stride && i == slot.variadic_axis());
+      made.axis_ = static_cast<int>(i) - (from_end ? static_cast<int>(slot.size()) : 0);
+      if (sort == Symbol::Sort::dims) made.number_ = slot.size() - i - 1;
+    }
+    return inverted(table_.expression(table_.axes[axis]), symbol, std::move(made));
+  }
+
+  // The symbol, given that `e` is `found`.
+  TABI_SMALL DimExpr inverted(Expression e, u32 symbol, DimExpr found) {
+    if (e.size == 1) return found;
+    const bool in_left = e.left().mentions(symbol);
+    if (in_left && e.right().mentions(symbol)) {
+      const Given zero{symbol, 0};
+      const Given one{symbol, 1};
+      return operation(Op::divide, operation(Op::subtract, std::move(found), expression(e, &zero)),
+                       operation(Op::subtract, expression(e, &one), expression(e, &zero)));
+    }
+    DimExpr other = expression(in_left ? e.right() : e.left());
+    const bool swaps = !in_left && !operator_for(e.op()).commutes;
+    if (swaps) std::swap(found, other);
+    return inverted(
+        in_left ? e.left() : e.right(), symbol,
+        operation(swaps ? e.op() : inverse_of(e.op()), std::move(found), std::move(other)));
+  }
+
+  static bool find(Slot slot, Slot target, std::vector<size_t>& indices) {
+    for (u32 i = 0; has_children(slot->kind) && i < slot.size(); ++i) {
+      indices.push_back(i);
+      if (find(slot[i], target, indices)) return true;
+      indices.pop_back();
+    }
+    return slot.node == target.node;
+  }
+
+  TABI_SMALL static void flatten(const DimExpr& dim, Builder& out) {
+    if (dim.kind_ == DimKind::number)
+      return static_cast<void>(out.terms.push({Op::number, 0, dim.number_}));
+    if (dim.kind_ != DimKind::operation)
+      return static_cast<void>(out.add_axis(out.add_symbol(leaf_text(dim))));
+    const Op op = op_tagged(dim.name_);
+    for (const DimExpr& operand : dim.operands_) {
+      const u32 start = out.terms.size();
+      flatten(operand, out);
+      if (&operand != dim.operands_.data()) out.terms.push({op, out.terms.size() - start, 0});
+    }
+    if (dim.operands_.size() == 1) out.terms.push({op, 0, 0});
+  }
+
+  TABI_SMALL static std::string leaf_text(const DimExpr& dim) {
+    if (dim.kind_ <= DimKind::dims) return dim.name_ + (dim.kind_ == DimKind::dims ? "..." : "");
+    Text text;
+    text << "args";
+    for (const size_t i : dim.arg_) text << '[' << i << ']';
+    if (dim.kind_ == DimKind::arg_value || dim.kind_ == DimKind::arg_dtype) {
+      return take_string(text << (dim.kind_ == DimKind::arg_dtype ? ".dtype" : ""));
+    }
+    text << (dim.kind_ == DimKind::arg_stride ? ".strides[" : ".shape[") << dim.axis_;
+    if (dim.kind_ == DimKind::arg_axes) text << ':';
+    if (dim.number_ != 0) text << -dim.number_;
+    return take_string(text << ']');
+  }
+
+  const Table& table_;
+  const SolveOrder* order_;
+  u32 terms_ = 0;
+};
+
+}  // namespace tabi::inline v2::detail

@@ -1,0 +1,177 @@
+// A signature as a tree to walk. Each node keeps the signature alive.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "tabi/signature/dim_expr.hpp"
+#include "tabi/signature/signature.hpp"
+
+namespace tabi::inline v2 {
+
+// null, any, scalar, string, handle, array, dtype, either, list_of, dict_of, list, tuple, dict or
+// kwargs.
+using NodeKind = detail::Kind;
+// row_major, inner_contiguous or strided.
+using ArrayLayout = detail::Layout;
+// host, cuda or any.
+using DeviceKind = detail::DeviceRule;
+
+// An argument, a result, or an item of one. What does not apply to its kind is empty, false or 0.
+class SignatureNode {
+ public:
+  SignatureNode(detail::Unchecked /*tag*/, const Signature& signature, u32 index)
+      : signature_(signature), index_(index) {}
+
+  NodeKind kind() const { return slot()->kind; }
+  std::string name() const { return std::string(slot().name()); }
+  // A container's items, or an Either's alternatives.
+  TABI_COLD_API std::vector<SignatureNode> items() const;
+
+  bool is_optional() const { return slot()->optional; }
+  bool is_owned() const { return slot()->owned; }
+  bool is_out() const { return slot()->out; }
+  // As JSON; empty if it has none.
+  TABI_COLD_API std::string default_json() const;
+
+  // Of a scalar or an array. It has zero bits for a TypeVar or Any.
+  DType dtype() const { return slot()->dtype; }
+  std::string type_variable() const {
+    return std::string(
+        has_element() && slot().has_variable() ? slot().table->symbol_name(slot().variable()) : "");
+  }
+  // The element types that it admits; none for any.
+  TABI_COLD_API std::vector<DType> dtypes() const;
+  std::string handle_type() const { return std::string(slot().label()); }
+  // Those of a OneOf, and of a Choice.
+  TABI_COLD_API std::vector<i64> integers() const;
+  TABI_COLD_API std::vector<std::string> strings() const;
+
+  // -1 for AnyRank and with a Dims.
+  int rank() const { return slot()->any_rank ? -1 : (kind() == NodeKind::array ? dim_count() : 0); }
+  // An array's dims, of which a Dims is one; or the one that an Extent or a Flag is.
+  int dim_count() const {
+    return detail::has_children(kind()) ? 0 : static_cast<int>(slot().size());
+  }
+  // These three fail as `Result::value` does for an axis that is not there.
+  TABI_COLD_API DimExpr dim(int axis) const;
+  // The same with each name solved for in terms of the arguments; any, if they do not fix it. It
+  // uses one that a call may lack only where it must.
+  TABI_COLD_API DimExpr dim_from_args(int axis) const;
+  // What Strides says of it; else any.
+  TABI_COLD_API DimExpr stride(int axis) const;
+  TABI_COLD_API std::vector<i64> axis_order() const;
+  // With Strides or an AxisOrder, the one that those imply.
+  ArrayLayout layout() const { return slot()->options.layout; }
+  DeviceKind device() const { return slot()->options.device; }
+  std::size_t alignment() const { return slot()->options.alignment; }
+  bool is_writable() const { return slot()->options.writable; }
+  bool is_disjoint() const { return slot()->options.disjoint; }
+
+  friend std::string to_string(const SignatureNode& node) {
+    return detail::take_string(detail::Text() << node.slot());
+  }
+
+ private:
+  detail::Slot slot() const {
+    const detail::Table& table = detail::table_of(signature_);
+    return {&table, table.nodes + index_};
+  }
+  bool has_element() const { return kind() == NodeKind::array || kind() == NodeKind::dtype; }
+
+  TABI_COLD_API std::vector<i64> numbers() const;
+
+  u32 checked(int axis) const {
+    using namespace detail;
+    if (axis >= 0 && axis < dim_count()) return static_cast<u32>(axis);
+    raise(fail(ErrorCode::range, Text() << slot() << " has "
+                                        << Count{static_cast<size_t>(dim_count()), "dim"}
+                                        << ", and none is " << axis));
+  }
+
+  Signature signature_;
+  u32 index_;
+};
+
+}  // namespace tabi::inline v2
+
+#ifdef TABI_DEFINITIONS
+
+#include "tabi/signature/dim_builder.hpp"
+
+namespace tabi::inline v2 {
+
+TABI_COLD_API std::vector<SignatureNode> Signature::args() const {
+  return SignatureNode({}, *this, detail::Builder::args_node).items();
+}
+TABI_COLD_API std::vector<SignatureNode> Signature::results() const {
+  return SignatureNode({}, *this, detail::Builder::results_node).items();
+}
+TABI_COLD_API std::vector<DimExpr> Signature::conditions() const {
+  std::vector<DimExpr> all(table_->sizes.conditions);
+  for (std::size_t i = 0; i < all.size(); ++i)
+    all[i] = detail::DimBuilder(*table_, nullptr).dim(table_->conditions[i]);
+  return all;
+}
+
+TABI_COLD_API std::vector<SignatureNode> SignatureNode::items() const {
+  std::vector<SignatureNode> all;
+  for (u32 i = 0; detail::has_children(kind()) && i < slot().size(); ++i)
+    all.emplace_back(detail::Unchecked{}, signature_, slot()[i].index());
+  return all;
+}
+
+TABI_COLD_API std::string SignatureNode::default_json() const {
+  const detail::Table& table = *slot().table;
+  detail::Text text;
+  if (slot().has_default())
+    detail::JsonWriter(text).literal(table, table.literals[slot()->default_value]);
+  return detail::take_string(text);
+}
+
+TABI_COLD_API std::vector<DType> SignatureNode::dtypes() const {
+  return {slot().choices(), slot().choices() + (has_element() ? slot().choice_count() : 0)};
+}
+
+TABI_COLD_API std::vector<i64> SignatureNode::integers() const {
+  return kind() == NodeKind::scalar ? numbers() : std::vector<i64>();
+}
+TABI_COLD_API std::vector<i64> SignatureNode::axis_order() const {
+  return kind() == NodeKind::array ? numbers() : std::vector<i64>();
+}
+TABI_COLD_API std::vector<i64> SignatureNode::numbers() const {
+  std::vector<i64> all(slot()->values.count);
+  for (std::size_t i = 0; i < all.size(); ++i) all[i] = slot().value(i).bits;
+  return all;
+}
+
+TABI_COLD_API std::vector<std::string> SignatureNode::strings() const {
+  std::vector<std::string> all(kind() == NodeKind::string ? slot()->values.count : 0);
+  for (std::size_t i = 0; i < all.size(); ++i) all[i] = slot().table->string(slot().value(i).items);
+  return all;
+}
+
+TABI_COLD_API DimExpr SignatureNode::dim(int axis) const {
+  return detail::DimBuilder(*slot().table, nullptr).dim(slot().axis(checked(axis)));
+}
+
+TABI_COLD_API DimExpr SignatureNode::dim_from_args(int axis) const {
+  const detail::Table& table = *slot().table;
+  detail::SolveOrder order(table);
+  for (const bool all_present : {false, true}) order.solve(detail::args_of(table), all_present);
+  return detail::DimBuilder(table, &order).dim(slot().axis(checked(axis)));
+}
+
+TABI_COLD_API DimExpr SignatureNode::stride(int axis) const {
+  const u32 at = checked(axis);
+  return slot()->strides.count != 0
+             ? detail::DimBuilder(*slot().table, nullptr).dim(slot().stride(at))
+             : DimExpr();
+}
+
+TABI_COLD_API std::string to_string(const DimExpr& dim) { return detail::DimBuilder::text(dim); }
+
+}  // namespace tabi::inline v2
+
+#endif

@@ -1,0 +1,148 @@
+// Names, defaults and a doc string for a function whose parameters are plain. The names go into its
+// type. The rest cannot, and is added to a copy of its signature at run time.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "tabi/marshal/marshal.hpp"
+#include "tabi/signature/defaults.hpp"
+
+namespace tabi::inline v2 {
+
+// What a function does, for its reflection and for Python's `help`.
+class Doc {
+ public:
+  explicit Doc(std::string_view text) : text_(text) {}
+  const std::string& text() const TABI_LIFETIMEBOUND { return text_; }
+
+ private:
+  std::string text_;
+};
+
+namespace detail {
+
+// An annotation: "x"_a, "x"_a = value, or a Doc.
+template <class T>
+struct Note {
+  using key = key_of_value<T>;
+  static constexpr bool is_valid = IsKeyword<T> || std::is_same_v<T, Doc>;
+};
+template <class K>
+struct Note<Key<K>> {
+  using key = Key<K>;
+  static constexpr bool is_valid = true;
+};
+
+// For each parameter, the annotation that names it.
+template <size_t Parameters>
+struct Naming {
+  int note[Parameters + 1];  // or -1
+  bool is_whole;             // each name has a parameter, and each plain parameter a name
+};
+
+// Names go in order to the parameters that take an argument, and to the Outs too if there are
+// enough. A Named parameter takes only its own.
+template <class... P, class... Notes>
+constexpr auto name_parameters(TypeList<P...> /*parameters*/, TypeList<Notes...> /*notes*/) {
+  const KeyInfo own[] = {key_info<typename Unnamed<P>::key>()..., {}};
+  const KeyInfo given[] = {key_info<typename Note<Notes>::key>()..., {}};
+  const bool is_argument[] = {(TakesArgument<P> && !is_record_of<P>(Kind::kwargs))..., false};
+  const bool is_out[] = {Descriptor<unnamed_t<P>>::out..., false};
+  Naming<sizeof...(P)> naming{};
+  for (const bool with_outs : {false, true}) {
+    size_t next = 0;
+    const auto skip = [&] {
+      while (next != sizeof...(Notes) && !given[next].named()) ++next;
+    };
+    skip();
+    const bool has_names = next != sizeof...(Notes);
+    naming.is_whole = true;
+    for (size_t i = 0; i != sizeof...(P); ++i) {
+      const bool wants = is_argument[i] || (with_outs && is_out[i]);
+      const bool takes =
+          wants && given[next].named() && (!own[i].named() || own[i].name == given[next].name);
+      naming.note[i] = takes ? static_cast<int>(next++) : -1;
+      naming.is_whole = naming.is_whole && (takes || !wants || own[i].named() || !has_names);
+      skip();
+    }
+    naming.is_whole = naming.is_whole && next == sizeof...(Notes);
+    if (naming.is_whole) break;
+  }
+  return naming;
+}
+
+template <class P, class N, class TheKey = typename Note<N>::key>
+struct Renamed {
+  using type = P;
+};
+template <class P, class N, class K>
+struct Renamed<P, N, Key<K>> {
+  using type = std::conditional_t<IsKeyword<N> && TakesArgument<P>, Defaulted<K, unnamed_t<P>>,
+                                  BasicNamed<K, unnamed_t<P>>>;
+};
+
+template <class Sig, class Notes,
+          class Indices = std::make_index_sequence<count_of(typename CallOf<Sig>::Parameters{})>>
+struct TABI_HIDDEN Annotated;
+template <class R, class... A, class... Notes, size_t... I>
+struct TABI_HIDDEN Annotated<R(A...), TypeList<Notes...>, std::index_sequence<I...>> {
+  using Parameters = typename CallOf<R(A...)>::Parameters;
+  static constexpr auto naming = name_parameters(Parameters{}, TypeList<Notes...>{});
+  static constexpr bool is_valid =
+      (Note<Notes>::is_valid && ...) && (0 + ... + int{std::is_same_v<Notes, Doc>}) <= 1;
+  static_assert(is_valid,
+                "tabi: an annotation is \"name\"_a, \"name\"_a = value, or one Doc(\"...\")");
+  static_assert(naming.is_whole || !is_valid,
+                "tabi: give one name for each parameter that takes an argument, in order; the Outs "
+                "may have names too");
+
+  template <size_t J>
+  using Shown =
+      typename Renamed<type_at<J, Parameters>, type_at<static_cast<size_t>(naming.note[J] + 1),
+                                                       TypeList<Null, Notes...>>>::type;
+  using type = R(Shown<I>...);
+  static constexpr bool has_values = ((IsKeyword<Notes> || std::is_same_v<Notes, Doc>) || ...);
+
+  TABI_SMALL static Signature signature(const Notes&... notes) {
+    Builder built = copy_of(CallOf<type>::Data::table);
+    u32 argument = 0;
+    [[maybe_unused]] const auto all = refer_to(notes...);
+    (add<I>(built, argument, all), ...);
+    (add_doc(built, notes), ...);
+    return {{}, std::move(built)};
+  }
+
+ private:
+  template <size_t J, class All>
+  static void add([[maybe_unused]] Builder& built, u32& argument,
+                  [[maybe_unused]] const All& notes) {
+    using P = type_at<J, Parameters>;
+    if constexpr (naming.note[J] >= 0) {
+      const auto& note = part<static_cast<size_t>(naming.note[J])>(notes);
+      if constexpr (IsKeyword<decltype(note)>) {
+        using D = unnamed_t<P>;
+        constexpr bool fits =
+            form_of<D> != Form::array && form_of<D> != Form::handle && form_of<D> != Form::dict_of;
+        static_assert(fits,
+                      "tabi: a default is null, a number, a string, an element type or a list of "
+                      "those; an array needs Optional");
+        if constexpr (fits) {
+          TabiValue cell;
+          bool ok = true;
+          const ArgStorage<D, std::remove_reference_t<decltype((note.value))>> storage(
+              cell, note.value, ok);
+          raise_if(ok ? add_default(built, argument, cell) : no_memory());
+        }
+      }
+    }
+    argument += TakesArgument<P> ? 1 : 0;
+  }
+
+  static void add_doc(Builder& built, const Doc& doc) { built.doc = built.add_text(doc.text()); }
+  static void add_doc(Builder& /*built*/, const auto& /*other*/) {}
+};
+
+}  // namespace detail
+}  // namespace tabi::inline v2

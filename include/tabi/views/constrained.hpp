@@ -1,0 +1,111 @@
+// Scalars and strings that the signature says more about: Extent, Flag, OneOf, Choice and DTypeOf.
+// Their constructors trust a number; a call checks it.
+#pragma once
+
+#include <concepts>
+#include <string_view>
+#include <type_traits>
+
+#include "tabi/views/read.hpp"
+
+namespace tabi::inline v2 {
+namespace detail {
+
+// Reads as a T.
+template <class T>
+class Constrained {
+ public:
+  using value_type = T;
+
+  Constrained() = default;
+  TABI_HOST_DEVICE constexpr Constrained(T value) : value_(value) {}
+  template <Hold H>
+  TABI_INLINE explicit Constrained(From<H> from) : value_(static_cast<T>(from.cell.as.integer)) {}
+
+  TABI_HOST_DEVICE constexpr operator T() const { return value_; }
+  TABI_HOST_DEVICE constexpr T value() const { return value_; }
+
+ private:
+  T value_{};
+};
+
+template <class... T>
+struct ListedType {
+  static_assert(never<T...>, "tabi: OneOf takes integers, or the enumerators of one enum");
+  using type = i64;
+};
+template <std::integral... T>
+  requires(sizeof...(T) != 0 && !(std::is_same_v<T, bool> || ...))
+struct ListedType<T...> : std::common_type<T...> {};
+template <class First, std::same_as<First>... Rest>
+  requires std::is_enum_v<First>
+struct ListedType<First, Rest...> : std::type_identity<First> {};
+
+[[noreturn]] TABI_COLD void refuse_choice(Slot slot, std::string_view text) {
+  raise(fail(ErrorCode::range, Text() << "a Choice must be one of " << ValuesText{slot, ", "}
+                                      << ", found " << Quoted{text.substr(0, 60)}));
+}
+
+}  // namespace detail
+
+// Spelled `Extent<dim>`: an i64 that is a dim, and binds or is checked as an axis is. `Flag<dim>`
+// is a bool that does so as 0 or 1.
+template <class T, class Axis>
+class BasicExtent : public detail::Constrained<T> {
+ public:
+  using detail::Constrained<T>::Constrained;
+};
+
+// One of these integers or enumerators.
+template <auto... Values>
+class OneOf : public detail::Constrained<
+                  typename detail::ListedType<std::remove_cv_t<decltype(Values)>...>::type> {
+  using Base =
+      detail::Constrained<typename detail::ListedType<std::remove_cv_t<decltype(Values)>...>::type>;
+
+ public:
+  using Base::Base;
+};
+
+// Spelled `Choice<"none", "causal">`. One of those strings, by default the first. It refers to
+// nothing that could end.
+template <class... Words>
+class BasicChoice : public std::string_view {
+ public:
+  BasicChoice() : std::string_view(word(0)) {}
+  // It fails as `Result::value` does for any other string.
+  template <class T>
+    requires(std::is_convertible_v<const T&, std::string_view> &&
+             !std::is_base_of_v<BasicChoice, T>)
+  BasicChoice(const T& text) : std::string_view(word(place_of(text))) {}
+  template <detail::Hold H>
+  explicit BasicChoice(detail::From<H> from) : BasicChoice(detail::string_in(from.cell)) {}
+
+  // Its place in the list, from 0.
+  std::size_t index() const { return place_of(*this); }
+
+ private:
+  static std::string_view word(std::size_t index) {
+    const std::string_view words[] = {Words::view()..., {}};
+    return words[index];
+  }
+
+  static std::size_t place_of(std::string_view text) {
+    std::size_t index = 0;
+    if (((text != Words::view() && ++index != 0) && ...))
+      detail::refuse_choice(detail::slot_of<BasicChoice>(), text);
+    return index;
+  }
+};
+
+// An element type, which binds the TypeVar V.
+template <class V>
+class DTypeOf : public DType {
+ public:
+  DTypeOf() = default;
+  TABI_HOST_DEVICE constexpr DTypeOf(DType dtype) : DType(dtype) {}
+  template <detail::Hold H>
+  TABI_INLINE explicit DTypeOf(detail::From<H> from) : DType(detail::dtype_in(from.cell)) {}
+};
+
+}  // namespace tabi::inline v2

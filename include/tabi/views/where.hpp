@@ -1,0 +1,114 @@
+#pragma once
+
+#include <type_traits>
+
+#include "tabi/check/solver.hpp"
+#include "tabi/views/read.hpp"
+
+namespace tabi::inline v2 {
+namespace detail {
+
+// The names of dims among some terms, each once.
+template <class Found, class... Terms>
+struct DimNames {
+  using type = Found;
+};
+template <class... Found, class Term>
+struct DimNames<TypeList<Found...>, Term> {
+  using type = TypeList<Found...>;
+};
+template <class... Found, char... C>
+  requires(!(std::is_same_v<Found, Chars<C...>> || ...))
+struct DimNames<TypeList<Found...>, Chars<C...>> {
+  using type = TypeList<Found..., Chars<C...>>;
+};
+
+template <class Found>
+struct NameSet {
+  using type = Found;
+  template <class Term>
+  NameSet<typename DimNames<Found, Term>::type> operator+(TypeList<Term> term) const;
+  template <i64 Constant, class... Terms>
+  auto operator+(AxisType<Constant, Terms...> condition) const
+      -> decltype((std::declval<NameSet>() + ... + TypeList<Terms>{}));
+};
+
+[[noreturn]] TABI_COLD void refuse_unbound(std::string_view name) {
+  raise(fail(ErrorCode::shape,
+             Text() << "args: the callee needs " << Escaped{name}
+                    << ", but no argument of this call binds it",
+             "args"));
+}
+
+TABI_OUTLINE i64 value_of_dim(Expression dim, const i64* values) {
+  const Partial value = evaluate(dim, values);
+  if (value.undefined == Undefined::no) return value.known;
+  raise(fail(ErrorCode::shape, Text()
+                                   << "a dim that the callee reads " << describe(value.undefined)));
+}
+
+template <class Names>
+class DimValues;
+template <class... Names>
+class DimValues<TypeList<Names...>> {
+ public:
+  DimValues() = default;
+  // `values` are those of a call, by the symbols of the Lowered L.
+  template <class L>
+  TABI_INLINE DimValues(std::type_identity<L> /*call*/, [[maybe_unused]] const i64* values)
+      : values_{values[std::integral_constant<u32, find_symbol(L::table, Names::view(),
+                                                               Symbol::Sort::dim)>::value]...,
+                0} {}
+
+  // The value of a name, or of an expression of names, in this call. It fails as `Result::value`
+  // does for a name that is only in conditions, and that no argument of this call has bound.
+  template <class... Read>
+  TABI_INLINE i64 operator[](const DimValue<Read...>& dim) const {
+    constexpr bool mentioned = ((index_of<Read>() != sizeof...(Names)) && ...);
+    static_assert(mentioned,
+                  "tabi: this Where does not mention that name; list it there, as in Where<N>");
+    if constexpr (mentioned) {
+      const i64 values[] = {read<Read>()...};
+      return sizeof...(Read) == 1 && dim.size == 1 ? values[0]
+                                                   : value_of_dim(dim.expression(), values);
+    } else {
+      return 0;
+    }
+  }
+
+ private:
+  template <class Name>
+  static constexpr size_t index_of() {
+    size_t at = 0;
+    static_cast<void>(((!std::is_same_v<Name, Names> && ++at != 0) && ...));
+    return at;
+  }
+
+  template <class Name>
+  TABI_INLINE i64 read() const {
+    constexpr size_t at = index_of<Name>();
+    if (values_[at] < 0) [[unlikely]] {
+      refuse_unbound(Name::view());
+    }
+    return values_[at];
+  }
+
+  i64 values_[sizeof...(Names) + 1]{};
+};
+
+template <class... Conditions>
+using WhereBase = DimValues<typename decltype((NameSet<TypeList<>>{} + ... + Conditions{}))::type>;
+
+}  // namespace detail
+
+// Spelled `Where<conditions...>`. A parameter that takes no argument: the call is refused unless
+// its conditions hold, and binds each bare name that it lists. `dims[N]` gives a name's value.
+template <class... Conditions>
+class BasicWhere : public detail::WhereBase<Conditions...> {
+  using Base = detail::WhereBase<Conditions...>;
+
+ public:
+  using Base::Base;
+};
+
+}  // namespace tabi::inline v2

@@ -1,0 +1,89 @@
+#include "support/support.hpp"
+
+namespace test::infer_test {
+namespace {
+
+using T = TypeVar<"T", f16, f32>;
+constexpr auto G = Dim<"group">;
+using Shape = std::vector<i64>;
+
+auto kernel() {
+  return make_function(
+      [](Ndarray<T, B, N * G, AnyDevice> /*q*/, Ndarray<T, N, AnyDevice> /*k*/,
+         Out<Ndarray<T, B, G, AnyDevice>> /*y*/, Where<G <= 4> /*dims*/)
+          -> Results<i32, Owned<Ndarray<f32, B, Dyn>>, Owned<ListOf<Ndarray<i8, N + 1>>>> {
+        FAIL("infer must not call");
+        return {};
+      },
+      "f", "q"_a, "k"_a);
+}
+
+}  // namespace
+
+TEST_CASE("infer gives what the arguments fix of each result, and reads no data") {
+  Sample k({2}, dtype_of<f16>);
+  k.on(cuda1).data = nullptr;
+  const auto specs = kernel().infer(TensorSpec(dtype_of<f16>, {5, 6}, cuda1), "k"_a = k.dl).value();
+  REQUIRE(specs.size() == 4);
+  CHECK(std::tuple(specs[0].dtype(), specs[0].rank()) == std::tuple(dtype_of<i32>, -1));
+  CHECK(specs[1].shape() == Shape{5, -1});
+  CHECK(specs[1].device().device_type == kDLCPU);
+  CHECK(specs[2].items().at(0).shape() == Shape{3});
+  CHECK(specs[3].shape() == Shape{5, 3});
+  CHECK(specs[3].dtype() == dtype_of<f16>);
+  CHECK(specs[3].device().device_id == 1);
+}
+
+TEST_CASE("infer refuses what a call would, in the same words") {
+  const Sample k({2});
+  for (const i64 columns : {7, 10}) {
+    const Sample q({1, columns});
+    CHECK(outcome(kernel().infer(q.dl, k.dl)) == kernel()(q.dl, k.dl).error().message());
+  }
+  CHECK(Function<void()>().infer().error().code() == ErrorCode::not_found);
+}
+
+TEST_CASE("infer knows what only the callee says, through any wrappers") {
+  using Any2 = Ndarray<f32, Dyn, Dyn>;
+  using Loose = Results<i32, Any2, ListOf<Ndarray<i8, Dyn>>, Any2>(Named<"k", Ndarray<f32, Dyn>>,
+                                                                   Named<"q", Any2>);
+  using Looser = Results<i32, Any2, Any, Ndarray<Any, AnyRank>>(Ndarray<f32, 2>, Any2);
+  const auto once = bind_function<Loose>(kernel().callee()).value();
+  const auto twice = bind_function<Looser>(once.callee()).value();
+  const Sample k({2});
+  CHECK(once.infer(k.dl, Sample({5, 6}).dl).value()[3].shape() == Shape{5, 3});
+  const TensorSpec y = twice.infer(k.dl, Sample({5, 6}).dl).value()[3];
+  CHECK(y.shape() == Shape{5, 3});
+  CHECK(y.dtype() == dtype_of<f32>);
+  CHECK(outcome(twice.infer(k.dl, Sample({5, 10}).dl)) ==
+        "f: group <= 4 fails: group = 5, from q axis 1");
+
+  const auto direct =
+      bind_function<Ndarray<f32, Dyn>(Ndarray<f32, Dyn>)>(
+          make_function([](Ndarray<f32, N> /*x*/, Out<Ndarray<f32, 2 * N>> /*y*/) {}).callee())
+          .value();
+  CHECK(direct.infer(k.dl).value()[0].shape() == Shape{4});
+}
+
+TEST_CASE("infer on the runtime path takes arrays as they would be converted") {
+  const DynFunction f = bind_function(kernel().callee()).value();
+  const auto specs =
+      f.infer({TensorSpec(dtype_of<f64>, {i64{1} << 40, 6})}, {{"k", tensor_of<f32>({2}, {1, 2})}})
+          .value();
+  CHECK(specs[3].shape() == Shape{i64{1} << 40, 3});
+  CHECK(specs[3].dtype() == dtype_of<f32>);
+  CHECK(f.infer(std::vector<Value>{List{List{1, 2}, List{3, 4}}, List{1}}).value()[3].shape() ==
+        Shape{2, 2});
+  CHECK(f.with(Convert::never)
+            .infer({TensorSpec(dtype_of<f64>, {1, 6}), List{1, 2}})
+            .error()
+            .code() == ErrorCode::type);
+  CHECK(f.infer({TensorSpec(dtype_of<f32>, {-1, 6}), List{1, 2}}).error().code() ==
+        ErrorCode::malformed);
+  CHECK(outcome(DynFunction(accepts<Owned<Ndarray<f32, B, N, ColumnMajor, Disjoint>>>())
+                    .infer({TensorSpec(dtype_of<f32>, {2, 3})})) == "ok");
+  CHECK(bind_function(raw_callee(nullptr, 0, [](auto...) {}))->infer().error().code() ==
+        ErrorCode::unsupported);
+}
+
+}  // namespace test::infer_test
