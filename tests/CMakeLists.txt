@@ -12,7 +12,9 @@ add_subdirectory(compile_fail)
 set(tests bind/bind bind/contract bind/infer call/into call/out check/disjoint check/either check/fast_check check/faults
           check/pattern check/solver check/where
           convert/conversion core/context core/dlpack core/element
-          core/result core/value descriptors/dims dynamic/dynamic marshal/marshal marshal/wide module/abi module/module
+          core/result core/value descriptors/dims dynamic/dynamic
+          kernels/attention kernels/cache kernels/matmul kernels/norm kernels/routing kernels/sequence
+          marshal/marshal marshal/wide module/abi module/module
           reflect/declaration signature/signature signature/walk trace/recording trace/trace typed/annotations
           typed/call typed/cost typed/entries
           views/ndarray format growth lifetime limits manual threads)

@@ -10,7 +10,7 @@ function(expect status pattern)
   endif()
 endfunction()
 
-expect(0 "score: (f32[batch,4], f32[4], scale: f32) -> f32[batch]" "${PLUGIN}")
+expect(0 "score: (x: f32[batch,4], w: f32[4], scale: f32 = 1.0) -> f32[batch]" "${PLUGIN}")
 expect(0 [=[f32(Named<"x", Ndarray<u8, Dyn>>)]=] --cpp declaration.txt)
 expect(0 [=["ndarray","ui8",1,null]=] --json)
 expect(0 [=["ndarray","i8",1,null]=] - --iree)

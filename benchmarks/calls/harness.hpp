@@ -130,6 +130,7 @@ double best_seconds(int rounds, Body body) {
 }
 
 void add_own_variants(Suite& suite);
+void add_paged_variants(Suite& suite);
 void report_scaling();
 void report_growth();
 

@@ -157,6 +157,7 @@ int main(int argc, char** argv) try {
       argv[1], {{&floats(0), &floats(32), &floats(64)}, &integers(0), &integers(8), cache}, {}};
 
   add_own_variants(suite);
+  add_paged_variants(suite);
   for (const std::string_view peer : std::span(argv + 2, argv + argc)) {
     suite.symbol<decltype(add_variants)>(std::string(peer.substr(peer.rfind('/') + 1)).c_str(),
                                          "add_variants")(suite);

@@ -2,9 +2,11 @@
 // attention computed directly over the whole sequence.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <iostream>
 #include <random>
+#include <span>
 #include <tabi/tabi.hpp>
 #include <vector>
 
@@ -21,32 +23,32 @@ constexpr auto Past = Dim<"past">;
 constexpr auto Seq = Dim<"seq">;
 
 using Tokens = Ndarray<f32, Seq, width>;
-using Matrix = Ndarray<f32, width, width>;
+using Matrices = Ndarray<f32, layers, width, width>;
 template <auto Length>
-using Heads = Ndarray<f32, heads, Length, head_size>;
-template <auto Length>
-using Cache = ListOf<SDict<Field<"key", Heads<Length>>, Field<"value", Heads<Length>>>>;
-using Layer = SDict<Field<"query", Matrix>, Field<"key", Matrix>, Field<"value", Matrix>>;
+using Heads = Ndarray<f32, layers, heads, Length, head_size>;
+using Cache = SDict<Field<"key", Heads<Past>>, Field<"value", Heads<Past>>>;
+using Layers = SDict<Field<"query", Matrices>, Field<"key", Matrices>, Field<"value", Matrices>>;
 
-using Decode = Results<Named<"y", Tokens>, Named<"cache", Cache<Past + Seq>>>(
-    Named<"x", Tokens>, Named<"weights", ListOf<Layer>>, Named<"cache", Cache<Past>>);
+using Decode = Results<Named<"y", Tokens>, Named<"keys", Heads<Past + Seq>>,
+                       Named<"values", Heads<Past + Seq>>>(Named<"x", Tokens>,
+                                                           Named<"weights", Layers>,
+                                                           Named<"cache", Cache>);
 
 // The engine's own types. Members meet keys by name, in any order.
 using Row = std::array<f32, width>;
 using Rows = std::vector<Row>;
+using Matrix = std::array<Row, width>;
 struct Weights {
-  Rows key, value, query;
+  std::vector<Matrix> key, value, query;
 };
 
-Rows random_rows(std::size_t count, f32 range, std::mt19937& random) {
-  Rows rows(count);
+void randomise(std::span<Row> rows, f32 range, std::mt19937& random) {
   for (Row& row : rows) {
     for (f32& x : row) x = std::uniform_real_distribution<f32>(-range, range)(random);
   }
-  return rows;
 }
 
-Rows multiply(const Rows& a, const Rows& b) {
+Rows multiply(const Rows& a, const Matrix& b) {
   Rows product(a.size());
   for (std::size_t i = 0; i < a.size(); ++i) {
     for (std::size_t k = 0; k < width; ++k) {
@@ -57,10 +59,10 @@ Rows multiply(const Rows& a, const Rows& b) {
 }
 
 // x + softmax(Q K' / sqrt(d), causally masked) V, for each head.
-Rows direct_layer(Rows x, const Weights& weights) {
-  const Rows q = multiply(x, weights.query);
-  const Rows k = multiply(x, weights.key);
-  const Rows v = multiply(x, weights.value);
+Rows direct_layer(Rows x, const Weights& weights, std::size_t layer) {
+  const Rows q = multiply(x, weights.query[layer]);
+  const Rows k = multiply(x, weights.key[layer]);
+  const Rows v = multiply(x, weights.value[layer]);
   for (std::size_t i = 0; i < x.size(); ++i) {
     for (std::size_t column = 0; column < width; ++column) {
       const std::size_t first = column - (column % head_size);
@@ -88,23 +90,23 @@ Result<void> run(const char* path) {
   std::cout << "decode" << to_string(signature_of<Decode>()) << "\n\n";
 
   std::mt19937 random(1);  // the same numbers every time
-  const Rows tokens = random_rows(length, 1, random);
-  std::vector<Weights> weights;
+  Rows tokens(length);
+  randomise(tokens, 1, random);
+  Weights weights;
   Rows expected = tokens;
-  Owned<Cache<Past>> cache;
-  for (int i = 0; i < layers; ++i) {
-    weights.push_back({random_rows(width, 0.3F, random), random_rows(width, 0.3F, random),
-                       random_rows(width, 0.3F, random)});
-    expected = direct_layer(expected, weights.back());
-    cache.push_back({empty<Heads<Past>>(0), empty<Heads<Past>>(0)});
+  for (std::size_t layer = 0; layer < layers; ++layer) {
+    for (auto* each : {&weights.key, &weights.value, &weights.query})
+      randomise(each->emplace_back(), 0.3F, random);
+    expected = direct_layer(expected, weights, layer);
   }
+  Owned<Cache> cache{empty<Heads<Past>>(0), empty<Heads<Past>>(0)};
 
   // A prompt of four tokens, and then one at a time.
   for (std::size_t done = 0, count = 4; done < length; done += count, count = 1) {
     auto step = decode(std::span(tokens).subspan(done, count), weights, "cache"_a = cache);
     if (!step) return step.error();
-    const auto& [y, grown] = *step;
-    cache = grown;  // [past + seq] becomes [past]; nothing is copied
+    const auto& [y, keys, values] = *step;
+    cache = {keys, values};  // [past + seq] becomes [past]; nothing is copied
 
     f32 worst = 0;
     for (std::size_t i = 0; i < count * width; ++i) {
@@ -112,17 +114,12 @@ Result<void> run(const char* path) {
       if (!(difference < 1e-4F)) return Error("the plugin disagrees with the direct computation");
       worst = std::max(worst, difference);
     }
-    std::cout << "past " << done << " + seq " << count << " -> cache of "
-              << get<"key">(cache[0]).extent(1) << ", largest difference " << worst << '\n';
+    std::cout << "past " << done << " + seq " << count << " -> cache of " << keys.extent(2)
+              << ", largest difference " << worst << '\n';
   }
 
-  // The last layer's values have lost a position.
-  Owned<Cache<Past>> damaged;
-  for (const auto& [key, value] : cache) {
-    damaged.push_back({key, damaged.size() + 1 < layers
-                                ? value
-                                : Owned<Heads<Past>>(empty<Heads<Past>>(length - 1))});
-  }
+  // The values have lost a position.
+  const Owned<Cache> damaged{get<"key">(cache), empty<Heads<Past>>(length - 1)};
   const auto refused = decode(std::span(tokens).first(1), weights, damaged);
   if (refused) return Error("a wrong shape was accepted");
   std::cout << "\nWith a wrong shape:\n" << refused.error().message() << '\n';

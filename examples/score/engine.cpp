@@ -11,5 +11,5 @@ int main() {
   const auto y = score(x, std::vector<f32>(4, 1), "scale"_a = 0.5F).value();
   std::cout << y(0) << ' ' << y(1) << '\n' << score(x, rows, 0.5F).error().message() << '\n';
   // 5 13
-  // score: args[1]: axis 0 must be 4, found 8; expected f32[4], got f32[8]
+  // score: args.w: axis 0 must be 4, found 8; expected f32[4], got f32[8]
 }

@@ -18,7 +18,7 @@ struct Point {
 
 }  // namespace
 
-TEST_CASE("the callee gets the first alternative that fits the whole call") {
+TEST_CASE("the callee gets the first alternative that fits what the other arguments bind") {
   const auto f = make_function(
       [](Either<V<M>, V<N>, f32> scale, Ndarray<f32, M, N> /*x*/) { return scale.index(); });
   const Sample x({2, 3});
@@ -85,6 +85,13 @@ TEST_CASE("alternatives may be containers, at any depth") {
             ->as<std::string>()
             .value() == "01237");
   CHECK(cause(dynamic.call({List{Dict{{"x", 1}}}})) == R"(args[0][0]: missing key "y")");
+}
+
+TEST_CASE("strides alone can tell alternatives apart") {
+  using Matrix = Either<Ndarray<f32, M, N, Strides<Dyn, 1>>, Ndarray<f32, M, N, Strides<1, Dyn>>>;
+  const auto f = make_function([](STuple<Matrix> x) { return get<0>(x).index(); });
+  CHECK(f(std::tuple(Sample({2, 3}).dl)).value() == 0);
+  CHECK(f(std::tuple(Sample({2, 3}).with_strides({1, 2}))).value() == 1);
 }
 
 TEST_CASE("the runtime path converts only if no alternative fits as it is") {

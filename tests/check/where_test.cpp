@@ -106,6 +106,13 @@ TEST_CASE("has asks whether an argument is there") {
         "head == 0 || !has(n) fails: head = 1, from args[2]; n = 1, from args[0] axis 0");
 }
 
+TEST_CASE("conditions print with the parentheses that they need to be read") {
+  const auto f =
+      accepts<Optional<V<N>>, Optional<V<M>>, Where<has(N) != has(M) || (N == 1 && M == 1)>>();
+  CHECK(outcome(f(v(2), nullptr)) == "ok");
+  CHECK(outcome(f(v(2), v(1))).starts_with("has(n) != has(m) || (n == 1 && m == 1) fails"));
+}
+
 TEST_CASE("an Extent binds and is checked as an axis is") {
   const auto f =
       make_function([](Extent<N> n, V<N + 1> /*x*/, Extent<M - 1> window) -> Extent<2 * N> {

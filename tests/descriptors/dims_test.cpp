@@ -136,7 +136,7 @@ TEST_CASE("a difference and an exact quotient bind either operand") {
   const auto halves = accepts<V<N>, V<N / 2>>();
   CHECK(outcome(halves(v(6), v(3))) == "ok");
   CHECK(cause(halves(v(7), v(3))) ==
-        "args[1]: axis 0 (n/2) leaves a remainder with n = 7 from args[0] axis 0, found 3");
+        "args[1]: axis 0 (n/2) leaves a remainder with n = 7 from args[0] axis 0");
 
   const auto groups =
       make_function([](V<N> /*k*/, V<N / B> /*scales*/, Where<B> dims) { return dims[B]; });

@@ -71,9 +71,9 @@ TABI_INLINE bool invert(Op op, bool finds_left, i64 other, i64 result, i64& oper
 }
 
 // Values hold a type variable as this, and a Dims as its rank and then the address of its extents.
-constexpr i64 dtype_value(DType dtype) { return (dtype.code << 8) | dtype.bits; }
+constexpr i64 dtype_value(DType dtype) { return dtype.code | (dtype.bits << 8); }
 constexpr DType dtype_in(i64 value) {
-  return {static_cast<int>(value >> 8), static_cast<int>(value & 0xff)};
+  return {static_cast<int>(value & 0xff), static_cast<int>(value >> 8)};
 }
 TABI_INLINE const i64* extents_in(const i64* values, u32 symbol) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -106,9 +106,9 @@ template <class Right>
 TABI_INLINE Truth connect(Op op, Truth left, const Right& right) {
   if (left == Truth::undefined) return left;
   if (op == Op::logical_not) return left == Truth::unknown ? left : truth(left == Truth::no);
-  if (op == Op::logical_equal) {
+  if (op >= Op::logical_equal) {
     const Truth other = left == Truth::unknown ? left : right();
-    return other >= Truth::unknown ? other : truth(left == other);
+    return other >= Truth::unknown ? other : truth((left == other) == (op == Op::logical_equal));
   }
   const Truth decisive = truth(op != Op::logical_and);
   if (left == decisive) return left;

@@ -102,7 +102,7 @@ constexpr bool strides_prove(Slot known, Slot wanted) {
   for (u32 i = wanted.size(); i-- != 0;) {
     const bool last = i + 1 == wanted.size() && !wanted.axis(i).is_variadic();
     i64 stride = row_major || (last && known->options.layout != Layout::strided) ? dense : 0;
-    if (stride == 0) stride = alike ? known.stride(i).constant : dynamic;
+    if (stride == 0) stride = alike ? known.stride(i).constant : i64{dynamic};
     if (wanted.stride(i).is_static() && stride != wanted.stride(i).constant) return false;
     const i64 extent = counterpart(wanted, i, known).constant;
     dense = extent > 0 && dense <= INT64_MAX / extent ? dense * extent : 0;

@@ -41,7 +41,7 @@ class DimExplainer {
     } else if (axis.is_expression()) {
       names(expression, " with ", " and ", " from ");
     }
-    out_ << ", found " << call_.found_at(fault_.at);
+    if (problem != Problem::undefined) out_ << ", found " << call_.found_at(fault_.at);
     return fault_.at.is_stride ? ErrorCode::layout : ErrorCode::shape;
   }
 

@@ -220,16 +220,35 @@ TABI_INLINE bool bind(i64& value, i64 found) {
   return true;
 }
 
+// Multiplies `size` by an extent. False if that is negative, or the product needs more than 64 bits.
+TABI_INLINE bool grow(u64& size, i64 extent) {
+#if defined(__GNUC__) || defined(__clang__)
+  return !__builtin_mul_overflow(size, static_cast<u64>(extent), &size);
+#else
+  return (size == 0 || static_cast<u64>(extent) <= UINT64_MAX / size) && (size *= static_cast<u64>(extent), true);
+#endif
+}
+
 TABI_INLINE bool has_bounded_size(const ArrayRule& rule, const i64* shape) {
+  if (rule.dynamic_axes > 2) {
+    // An extent of 0 would hide those after it, so an empty array is gone over again.
+    const auto size_with = [&](i64 least) TABI_INLINE_LAMBDA {
+      u64 size = u64{1} << (63 - rule.spare_bits);
+      const bool bounded = for_all(rule.first.rank, [&](i32 axis) TABI_INLINE_LAMBDA {
+        return rule.axes[axis].is_static() || grow(size, shape[axis] | least);
+      });
+      return bounded ? size : 0;
+    };
+    if (size_with(0) != 0) [[likely]] {
+      return true;
+    }
+    return size_with(1) != 0;
+  }
   u64 all = 0;
-  i64 size = i64{1} << (62 - rule.spare_bits);
-  const auto add = [&](i32 axis) TABI_INLINE_LAMBDA {
-    if (rule.axes[axis].is_static()) return true;
-    all |= static_cast<u64>(shape[axis]);
-    return rule.dynamic_axes <= 2 || multiply(size, shape[axis] | 1);
-  };
-  if (!for_all(rule.first.rank, add)) return false;
-  if (rule.dynamic_axes > 2) return static_cast<i64>(all) >= 0;
+  for_all(rule.first.rank, [&](i32 axis) TABI_INLINE_LAMBDA {
+    if (!rule.axes[axis].is_static()) all |= static_cast<u64>(shape[axis]);
+    return true;
+  });
   // 31 bits make an immediate operand.
   const i32 bits = rule.dynamic_axes == 2 ? rule.spare_bits / 2 : rule.spare_bits;
   return all <= (u64{1} << (bits < 31 ? bits : 31)) - 1;
@@ -284,6 +303,7 @@ TABI_INLINE Misfit shape_fits(const ArrayRule& rule, const DLTensor& t, Bindings
   Misfit misfit;
   for_all(rule.first.rank, [&](i32 i) TABI_INLINE_LAMBDA {
     const Axis& axis = rule.axes[i];
+    if ((checks & check_soundness) != 0 && rule.dynamic_axes > 2 && !axis.is_static()) TABI_ASSUME(shape[i] >= 0);
     if (axis.is_static()) {
       if ((checks & check_shape) == 0 || shape[i] == axis.constant) return true;
     } else if ((checks & check_dims) == 0 || !axis.is_name() ||

@@ -25,6 +25,14 @@ class OddInt {
     return Signed ? sign_extend(bits_, Bits) : static_cast<i64>(bits_);
   }
 
+  // For the message alone.
+  template <class Self = OddInt>
+  TABI_HOST_DEVICE void operator=(
+      std::type_identity_t<Self> /*value*/) const {  // NOLINT(*-assign*)
+    static_assert(never<Self>,
+                  "tabi: this number is const; to write to an array, make it Writable or an Out");
+  }
+
   TABI_HOST_DEVICE static constexpr OddInt from_bits(u64 bits) { return static_cast<i64>(bits); }
   TABI_HOST_DEVICE constexpr u64 bits() const { return bits_; }
 

@@ -122,6 +122,14 @@ class SmallFloat {
   TABI_HOST_DEVICE constexpr SmallFloat& operator*=(double x) { return *this = double{*this} * x; }
   TABI_HOST_DEVICE constexpr SmallFloat& operator/=(double x) { return *this = double{*this} / x; }
 
+  // For the message alone.
+  template <class Self = SmallFloat>
+  TABI_HOST_DEVICE void operator=(
+      std::type_identity_t<Self> /*value*/) const {  // NOLINT(*-assign*)
+    static_assert(never<Self>,
+                  "tabi: this number is const; to write to an array, make it Writable or an Out");
+  }
+
   TABI_HOST_DEVICE static constexpr SmallFloat from_bits(u64 bits) {
     return __builtin_bit_cast(SmallFloat, static_cast<bits_type>(bits));
   }

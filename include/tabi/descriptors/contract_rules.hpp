@@ -35,13 +35,28 @@ constexpr bool may_share_value(Slot a, Slot b) {
   return a.size() == b.size();
 }
 
+// Whether names would say the same of both arrays.
+constexpr bool differ_in_layout_alone(Slot a, Slot b) {
+  bool alike = a->kind == Kind::array && b->kind == Kind::array && a->variable == b->variable &&
+               a.size() == b.size();
+  for (u32 i = 0; alike && i < a.size(); ++i) {
+    // The axes that are one name share its term.
+    alike = a.axis(i).constant == b.axis(i).constant &&
+            a.axis(i).terms.first == b.axis(i).terms.first &&
+            a.axis(i).terms.count == b.axis(i).terms.count &&
+            (a->strides.count == 0 || a.stride(i).terms.count == 0);
+  }
+  return alike;
+}
+
 // Only a parameter's choice is kept. Any other Either is read by its value alone.
 constexpr Breach breach_in_either(Slot either) {
   for (u32 i = 0; i < either.size(); ++i) {
     if (any_slot(either[i], [](Slot slot) { return slot->kind == Kind::either; }))
       return Breach::nested_either;
     for (u32 j = i + 1; !either.has_variable() && j < either.size(); ++j) {
-      if (has_names(either[i]) && may_share_value(either[i], either[j]))
+      if (has_names(either[i]) && may_share_value(either[i], either[j]) &&
+          !differ_in_layout_alone(either[i], either[j]))
         return Breach::unclear_either;
     }
   }

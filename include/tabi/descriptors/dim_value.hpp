@@ -138,7 +138,7 @@ constexpr auto operator==(A a, B b) {
 }
 template <ConditionLike A, ConditionLike B>
 constexpr auto operator!=(A a, B b) {
-  return !(a == b);
+  return join_operands<Op::logical_not_equal>(a, b);
 }
 
 template <class Name>

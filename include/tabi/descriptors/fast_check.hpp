@@ -76,6 +76,8 @@ TABI_OUTLINE bool are_disjoint(Slot args, const TabiValue* cells) {
 // L is a Lowered. Slots are known by the index of their node.
 template <class L>
 class TABI_HIDDEN FastCheck {
+  using Symbols = std::make_integer_sequence<u32, L::sizes.symbols>;
+
  public:
   static constexpr bool uses_device =
       may_leave_host(args_of(L::table)) || may_leave_host(results_of(L::table));
@@ -85,9 +87,10 @@ class TABI_HIDDEN FastCheck {
     i64 of[L::sizes.symbols + 1];
   };
 
-  TABI_INLINE FastCheck() {
-    for (i64& value : bound.of) value = -1;
-  }
+  TABI_INLINE FastCheck() : FastCheck(Symbols{}) {}
+
+  // One by one, so that the compiler can keep them in registers.
+  TABI_INLINE static void copy(const Values& from, Values& to) { copy(from, to, Symbols{}); }
 
   template <bool Trusted = false>
   TABI_INLINE bool args([[maybe_unused]] const TabiContext* context, const TabiValue* cells) {
@@ -104,6 +107,15 @@ class TABI_HIDDEN FastCheck {
   Values bound;
 
  private:
+  template <u32... S>
+  TABI_INLINE explicit FastCheck(std::integer_sequence<u32, S...> /*symbols*/) {
+    [[maybe_unused]] const i64 each[] = {(bound.of[S] = -1)..., 0};
+  }
+  template <u32... S>
+  TABI_INLINE static void copy([[maybe_unused]] const Values& from, [[maybe_unused]] Values& to, std::integer_sequence<u32, S...> /*symbols*/) {
+    [[maybe_unused]] const i64 each[] = {(to.of[S] = from.of[S])..., 0};
+  }
+
   static constexpr Slot slot(u32 node) { return {&L::table, L::table.nodes + node}; }
 
   template <u32 N>
@@ -289,7 +301,8 @@ class TABI_HIDDEN FastCheck {
     if (node.kind == Kind::any || cell.kind == TABI_UINT) return false;
     if (cell.kind != kind) return true;
     if constexpr (node.kind == Kind::array) {
-      Values trial = bound;
+      Values trial;
+      copy(bound, trial);
       const DLTensor* t = cell.as.tensor;
       return t != nullptr && t->shape != nullptr &&
              fits(rule<N>, cell, check_element | check_shape | check_dims | check_variable,

@@ -102,7 +102,8 @@ class DynFunction {
                                         const detail::KeywordArgs& keywords = {}) const {
     if (!target_) return detail::Failure{detail::unbound()};
     std::vector<Value> values;
-    for (const detail::ValueOrSpec arg : args) {  // NOLINT(performance-for-range-copy): it converts
+    for (const auto& each : args) {
+      const detail::ValueOrSpec arg(each);
       if (arg.error) return detail::blame(callee(), detail::Ref(arg.error).leak());
       values.push_back(arg.value);
     }

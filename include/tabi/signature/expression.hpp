@@ -40,6 +40,7 @@ enum class Op : u32 {
   logical_and,
   logical_or,
   logical_equal,
+  logical_not_equal,
 };
 
 constexpr bool is_operator(Op op) { return op >= Op::add; }
@@ -87,6 +88,7 @@ TABI_HIDDEN inline constexpr Operator operators[] = {
     {"and", "&&", 2, 0, true},
     {"or", "||", 1, 0, true},
     {"iff", "==", 3, 2, true},
+    {"xor", "!=", 3, 2, true},
 };
 
 constexpr const Operator& operator_for(Op op) {
@@ -219,11 +221,15 @@ class InfixWriter {
     const Operator& op = operator_for(e.op());
     if (op.precedence == 0) return call(e);
     out_ << (op.precedence < outer ? "(" : "") << (op.operands == 1 ? op.cpp : "");
-    // Comparisons stand in parentheses on both sides of another.
-    write(e.left(), e.op() == Op::logical_equal ? 5 : op.precedence);
+    // Among conditions it keeps the parentheses that compilers ask for.
+    const auto least = [&](Expression operand, int usual) {
+      if (e.op() >= Op::logical_equal) return 5;
+      return e.op() == Op::logical_or && operand.op() == Op::logical_and ? 3 : usual;
+    };
+    write(e.left(), least(e.left(), op.precedence));
     if (op.operands != 1) {
       out_ << space_ << op.cpp << space_;
-      write(e.right(), e.op() == Op::logical_equal ? 5 : op.precedence + 1);
+      write(e.right(), least(e.right(), op.precedence + 1));
     }
     out_ << (op.precedence < outer ? ")" : "");
   }

@@ -90,20 +90,12 @@ template <class R, class... A, class... Notes, size_t... I>
 struct TABI_HIDDEN Annotated<R(A...), TypeList<Notes...>, std::index_sequence<I...>> {
   using Parameters = typename CallOf<R(A...)>::Parameters;
   static constexpr auto naming = name_parameters(Parameters{}, TypeList<Notes...>{});
-  static constexpr bool is_valid =
-      (Note<Notes>::is_valid && ...) && (0 + ... + int{std::is_same_v<Notes, Doc>}) <= 1;
-  static_assert(is_valid,
-                "tabi: an annotation is \"name\"_a, \"name\"_a = value, or one Doc(\"...\")");
-  static_assert(naming.is_whole || !is_valid,
-                "tabi: give one name for each parameter that takes an argument, in order; the Outs "
-                "may have names too");
 
   template <size_t J>
   using Shown =
       typename Renamed<type_at<J, Parameters>, type_at<static_cast<size_t>(naming.note[J] + 1),
                                                        TypeList<Null, Notes...>>>::type;
   using type = R(Shown<I>...);
-  static constexpr bool has_values = ((IsKeyword<Notes> || std::is_same_v<Notes, Doc>) || ...);
 
   TABI_SMALL static Signature signature(const Notes&... notes) {
     Builder built = copy_of(CallOf<type>::Data::table);
@@ -143,6 +135,21 @@ struct TABI_HIDDEN Annotated<R(A...), TypeList<Notes...>, std::index_sequence<I.
   static void add_doc(Builder& built, const Doc& doc) { built.doc = built.add_text(doc.text()); }
   static void add_doc(Builder& /*built*/, const auto& /*other*/) {}
 };
+
+// Fails to compile, with one message, unless the annotations suit the function type.
+template <class Sig, class... Notes>
+constexpr bool require_annotations() {
+  constexpr bool valid =
+      (Note<Notes>::is_valid && ...) && (0 + ... + int{std::is_same_v<Notes, Doc>}) <= 1;
+  constexpr bool whole =
+      name_parameters(typename CallOf<Sig>::Parameters{}, TypeList<Notes...>{}).is_whole;
+  static_assert(valid,
+                "tabi: an annotation is \"name\"_a, \"name\"_a = value, or one Doc(\"...\")");
+  static_assert(whole || !valid,
+                "tabi: give one name for each parameter that takes an argument, in order; the Outs "
+                "may have names too");
+  return valid && whole;
+}
 
 }  // namespace detail
 }  // namespace tabi::inline v2

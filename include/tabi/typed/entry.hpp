@@ -151,15 +151,16 @@ class TABI_HIDDEN Entry {
       if (TabiError* error =
               prepare_call(Data::table, context, args, results, reads_values ? solved.of : nullptr))
         return error;
-      if constexpr (reads_values) fast_check.bound = solved;
+      if constexpr (reads_values) fast_check.copy(solved, fast_check.bound);
     }
     if constexpr (has_outs) {
-      Values solved = fast_check.bound;
+      Values solved;
+      fast_check.copy(fast_check.bound, solved);
       if (TabiError* error = provide_outs(Data::table, context, args, solved.of, results))
           [[unlikely]] {
         return abandon(Data::table, results, error);
       }
-      fast_check.bound = solved;
+      fast_check.copy(solved, fast_check.bound);
     }
     if (TabiError* error = run({state, context, args, results, fast_check.bound.of})) [[unlikely]] {
       return abandon(Data::table, results, error);

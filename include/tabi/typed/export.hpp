@@ -127,6 +127,8 @@ constexpr Exported describe_export(const char* name, WithNotes<F, Notes...>* /*t
     constexpr u32 minor = abi_minor_for(CallOf<Sig>::Data::table);
     return {Entry<typename Target::type, Sig>::describe(name, nullptr), &CallOf<Sig>::Data::table,
             minor};
+  } else if constexpr (!require_annotations<typename Target::Deduced::type, Notes...>()) {
+    return {};
   } else {
     using Whole = Annotated<typename Target::Deduced::type, TypeList<Notes...>>;
     const Table* table = &CallOf<typename Whole::type>::Data::table;

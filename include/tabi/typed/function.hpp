@@ -301,7 +301,7 @@ auto make_function(F callable, const char* name = "", const Notes&... notes) {
         Entry<Stored<F>, Sig>::describe(name, static_cast<void*>(new F(std::move(callable))));
     return Function<Sig>(Unchecked{},
                          {Callee::adopt(record, Stored<F>::destroy).value(), record.trusted});
-  } else if constexpr (SigOf<F>::found) {
+  } else if constexpr (SigOf<F>::found && require_annotations<Sig, Notes...>()) {
     using Whole = Annotated<Sig, TypeList<Notes...>>;
     const Signature signature = Whole::signature(notes...);
     const std::string json = to_json(signature);

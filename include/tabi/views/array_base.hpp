@@ -45,6 +45,10 @@ class PackedRef {
   i64 bit_;
 };
 
+// `data()` on a TypeVar array must stay a plain pointer, so this name is all that a compiler can
+// show to whoever takes it for elements.
+using typed_only_inside_visit = void;
+
 // The shape of `rows()`, and where the Dims stands.
 template <class... E>
 struct FoldedShape {
@@ -82,7 +86,21 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
   using pointer = std::conditional_t<writable, Unit, const Unit>*;
 
   // The first element; or the handle, on a device whose memory has no addresses.
-  TABI_HOST_DEVICE constexpr pointer data() const { return data_; }
+  TABI_HOST_DEVICE constexpr pointer data() const
+    requires(!erased)
+  {
+    return data_;
+  }
+  TABI_HOST_DEVICE constexpr typed_only_inside_visit* data() const
+    requires(erased && writable)
+  {
+    return data_;
+  }
+  TABI_HOST_DEVICE constexpr const typed_only_inside_visit* data() const
+    requires(erased && !writable)
+  {
+    return data_;
+  }
 
   // From `data`. It is 0 wherever that is an address.
   constexpr u64 byte_offset() const {
@@ -111,14 +129,16 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
 
   // Indices are not checked.
   template <std::integral... I>
-  TABI_HOST_DEVICE TABI_INLINE constexpr decltype(auto) operator()(I... index) const {
+  TABI_HOST_DEVICE TABI_INLINE constexpr decltype(auto)
+  operator()(  // tabi: only a Writable array can be written
+      I... index) const {
     static_assert(!erased,
                   "tabi: the element type is known only at run time; read it inside tabi::visit");
     const i64 offset = this->offset_of(static_cast<i64>(index)...);
     if constexpr (PackedElement<T>) {
       constexpr int width = constant_dtype<T>().bits;
       const PackedRef<T> element(const_cast<u8*>(data_), offset * width);
-      return std::conditional_t<writable, PackedRef<T>, T>(element);
+      return static_cast<std::conditional_t<writable, PackedRef<T>, const T>>(element);
     } else if constexpr (!erased) {
       return data_[offset];
     }

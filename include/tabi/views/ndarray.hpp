@@ -47,6 +47,10 @@ TABI_OUTLINE TabiError* check_axes(Slot slot, std::span<const i64> shape) {
               Text() << "expected " << slot << ", got shape " << Numbers{t.shape, t.ndim});
 }
 
+[[noreturn]] TABI_COLD void refuse_sizes(Slot slot, Numbers shape, Numbers strides) {
+  raise(fail(ErrorCode::shape, Text() << "expected " << slot << ", got shape " << shape << " and strides " << strides));
+}
+
 template <class T>
 concept OwnsShape =
     std::is_convertible_v<const T&, std::span<const i64>> && !std::ranges::enable_borrowed_range<T>;
@@ -77,7 +81,7 @@ class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
   // The same, with a stride in elements for each axis.
   template <class U, std::size_t Rank>
     requires(Base::layout != detail::Layout::row_major && !any_rank)
-  BasicNdarray(U* data, const i64 (&shape)[Rank], const i64 (&strides)[Rank],
+  TABI_INLINE BasicNdarray(U* data, const i64 (&shape)[Rank], const i64 (&strides)[Rank],
                DLDevice device = host_device())
       : BasicNdarray(detail::Unchecked{}, checked_sizes(shape, strides, device), data, device) {}
 
@@ -152,7 +156,7 @@ class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
   }
 
   // The view forgets what its type fixes, so a call could not catch these.
-  static void require_device(DLDevice device) {
+  TABI_INLINE static void require_device(DLDevice device) {
     using namespace detail;
     if (on_host && !host_can_read(device)) {
       raise(fail(ErrorCode::device,
@@ -162,22 +166,17 @@ class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
   }
 
   template <std::size_t Rank>
-  static Sizes checked_sizes(const i64 (&shape)[Rank], const i64 (&strides)[Rank],
+  TABI_INLINE static Sizes checked_sizes(const i64 (&shape)[Rank], const i64 (&strides)[Rank],
                              DLDevice device) {
     using namespace detail;
     static_assert(Rank == Sizes::static_rank,
                   "tabi: wrong rank; give an extent and a stride for each axis");
     require_device(device);
     const Sizes sizes(Rank, shape, strides);
-    for (int axis = 0; axis < Sizes::static_rank; ++axis) {
-      if (sizes.extent(axis) == shape[axis] &&
-          (sizes.stride(axis) == strides[axis] || shape[axis] <= 1)) {
-        continue;
-      }
-      raise(fail(ErrorCode::shape, Text() << "expected " << slot_of<BasicNdarray>()
-                                          << ", got shape " << Numbers{shape, Rank}
-                                          << " and strides " << Numbers{strides, Rank}));
-    }
+    const auto is_kept = [&](int axis) TABI_INLINE_LAMBDA {
+      return sizes.extent(axis) == shape[axis] && (sizes.stride(axis) == strides[axis] || shape[axis] <= 1);
+    };
+    if (!for_all(Sizes::static_rank, is_kept)) refuse_sizes(slot_of<BasicNdarray>(), {shape, Rank}, {strides, Rank});
     return sizes;
   }
 };

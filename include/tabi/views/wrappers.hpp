@@ -32,6 +32,34 @@ concept OwnerFor =
     (form_of<D> == Form::string || form_of<D> == Form::array) && borrows<D>() &&
     !std::is_trivially_destructible_v<std::remove_cvref_t<V>> && std::is_convertible_v<V, D>;
 
+// The built-in type that a D computes as, if it is not one itself.
+template <class D>
+struct NumberIn {
+  struct type {};
+  static constexpr bool exists = false;
+};
+template <class D>
+  requires(std::is_class_v<D> && Native<D, Form::scalar> && !IsOwned<D>::value)
+struct NumberIn<D> {
+  static auto number(D value) {
+    if constexpr (Scalar<D>) {
+      return +value;
+    } else {
+      return value.value();
+    }
+  }
+  using type = decltype(number(std::declval<D>()));
+  static constexpr bool exists = true;
+};
+
+template <class... T>
+constexpr f32 needs_unwrapping() {
+  static_assert(never<T...>,
+                "tabi: this is an Optional; test it, and then write one more * for its value: a "
+                "Named Optional takes **x");
+  return 0;
+}
+
 template <class D>
 class Wrapper {
  public:
@@ -56,13 +84,54 @@ class Wrapper {
   const D* operator->() const TABI_LIFETIMEBOUND { return &value_; }
   operator const D&() const& { return value_; }
   operator D() && { return std::move(value_); }
+  // For a number that is a class, such as an f16 or an Extent.
+  TABI_INLINE operator typename NumberIn<D>::type() const
+    requires(NumberIn<D>::exists)
+  {
+    return value_;
+  }
 
-  // As for the array or the Optional inside.
+  // As for what is inside, so that `*` is seldom needed.
   template <class... I>
     requires std::is_invocable_v<const D&, I...>
   TABI_INLINE decltype(auto) operator()(I... index) const {
     return value_(index...);
   }
+#define TABI_FORWARD(member)                                                       \
+  template <class... A, class Inner = D>                                           \
+  TABI_INLINE auto member(A&&... args) const                                       \
+      -> decltype(std::declval<const Inner&>().member(std::forward<A>(args)...)) { \
+    return value_.member(std::forward<A>(args)...);                                \
+  }
+  TABI_FORWARD(data)
+  TABI_FORWARD(device)
+  TABI_FORWARD(dtype)
+  TABI_FORWARD(extent)
+  TABI_FORWARD(flat)
+  TABI_FORWARD(rank)
+  TABI_FORWARD(rows)
+  TABI_FORWARD(shape)
+  TABI_FORWARD(size)
+  TABI_FORWARD(stride)
+  TABI_FORWARD(at)
+  TABI_FORWARD(begin)
+  TABI_FORWARD(contains)
+  TABI_FORWARD(empty)
+  TABI_FORWARD(end)
+  TABI_FORWARD(has_value)
+  TABI_FORWARD(index)
+  TABI_FORWARD(value_or)
+#undef TABI_FORWARD
+  template <class Inner = D>
+  TABI_INLINE auto operator[](size_t index) const -> decltype(std::declval<const Inner&>()[index]) {
+    return value_[index];
+  }
+  bool operator==(std::string_view text) const
+    requires(form_of<D> == Form::string)
+  {
+    return std::string_view(value_) == text;
+  }
+
   template <class Bool>
     requires(std::is_same_v<Bool, bool> && OptionalLike<D> && !OptionalBool<D>)
   explicit operator Bool() const {
@@ -85,7 +154,8 @@ class Wrapper {
 }  // namespace detail
 
 // Spelled `Named<"key", D>`. A parameter that can also be passed as `"key"_a = value`, or a result
-// with a name. Read it with `*` or `->`.
+// with a name. Read it with `*` or `->`, or use it as the number, the array or the container
+// itself.
 template <class Key, class D>
 class BasicNamed : public detail::Wrapper<D> {
  public:
@@ -142,6 +212,16 @@ class Optional : public std::optional<D> {
   constexpr D* operator->() TABI_LIFETIMEBOUND { return Base::operator->(); }
   constexpr const D* operator->() const TABI_LIFETIMEBOUND { return Base::operator->(); }
 
+  // For the message alone.
+  template <std::integral... I>
+  f32 operator()(I... /*index*/) const {
+    return detail::needs_unwrapping<D, I...>();
+  }
+  template <class I>
+  f32 extent(I /*axis*/) const {
+    return detail::needs_unwrapping<D, I>();
+  }
+
   // std::optional's own conversion would make the view without a word.
   template <class View>
     requires(detail::borrows<View>() && !detail::borrows<D>() &&
@@ -150,6 +230,32 @@ class Optional : public std::optional<D> {
     return this->has_value() ? std::optional<View>(**this) : std::nullopt;
   }
 };
+
+// For the message alone.
+#define TABI_REFUSE_OPTIONAL(symbol)                       \
+  template <class D, detail::Scalar T>                     \
+  f32 operator symbol(const Optional<D>& /*a*/, T /*b*/) { \
+    return detail::needs_unwrapping<D, T>();               \
+  }                                                        \
+  template <detail::Scalar T, class D>                     \
+  f32 operator symbol(T /*a*/, const Optional<D>& /*b*/) { \
+    return detail::needs_unwrapping<D, T>();               \
+  }
+TABI_REFUSE_OPTIONAL(+)
+TABI_REFUSE_OPTIONAL(-)
+TABI_REFUSE_OPTIONAL(*)
+TABI_REFUSE_OPTIONAL(/)
+#undef TABI_REFUSE_OPTIONAL
+
+// An item of a Named record.
+template <std::size_t Index, class K, detail::IsRecordValue D>
+decltype(auto) get(const BasicNamed<K, D>& named TABI_LIFETIMEBOUND) {
+  return get<Index>(*named);
+}
+template <detail::Name Key, class K, detail::IsRecordValue D>
+decltype(auto) get(const BasicNamed<K, D>& named TABI_LIFETIMEBOUND) {
+  return get<Key>(*named);
+}
 
 namespace detail {
 
