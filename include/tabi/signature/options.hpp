@@ -15,8 +15,8 @@ struct Options {
   bool writable = false;                 // the callee may write, so the data must allow that
   Layout layout = Layout::row_major;     // which strides are fixed
   DeviceRule device = DeviceRule::host;  // where the data lies
-  bool disjoint = false;                 // it overlaps no other argument, nor itself
   u32 alignment = 0;                     // in bytes, beyond the element's own
+  bool disjoint = false;                 // it overlaps no other argument, nor itself
 };
 
 struct OptionSpelling {
@@ -98,8 +98,8 @@ constexpr Options decode_options(u64 bits) {
   return {.writable = ((bits >> writable_shift) & 1U) != 0,
           .layout = static_cast<Layout>((bits >> layout_shift) & 3U),
           .device = static_cast<DeviceRule>((bits >> device_shift) & 3U),
-          .disjoint = ((bits >> disjoint_shift) & 1U) != 0,
-          .alignment = static_cast<u32>(bits >> alignment_shift)};
+          .alignment = static_cast<u32>(bits >> alignment_shift),
+          .disjoint = ((bits >> disjoint_shift) & 1U) != 0};
 }
 
 // Calls `write(field, value)` for each option that is set.

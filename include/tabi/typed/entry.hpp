@@ -162,7 +162,8 @@ class TABI_HIDDEN Entry {
       }
       fast_check.copy(solved, fast_check.bound);
     }
-    if (TabiError* error = run({state, context, args, results, fast_check.bound.of})) [[unlikely]] {
+    if (TabiError* error = run(state, context, args, results,
+                               reads_values ? fast_check.bound.of : nullptr)) [[unlikely]] {
       return abandon(Data::table, results, error);
     }
     constexpr bool shares = Data::table.sizes.symbols != 0 || FastCheck<Data>::uses_device;
@@ -173,54 +174,53 @@ class TABI_HIDDEN Entry {
     return conclude_call(Data::table, context, args, results);
   }
 
-  struct Frame {
-    void* state;
-    const TabiContext* context;
-    const TabiValue* args;
-    TabiValue* results;
-    const i64* values;
-  };
-
-  TABI_INLINE static TabiError* run([[maybe_unused]] Frame frame) {
+  TABI_INLINE static TabiError* run(void* state, const TabiContext* context, const TabiValue* args,
+                                    TabiValue* results, const i64* values) {
     if constexpr (returns_view || !TakesValues<Sig>::value) {
       return nullptr;
     } else {
-      return guarded([=]() TABI_INLINE_LAMBDA { return finish(frame); });
+      return guarded(
+          [=]() TABI_INLINE_LAMBDA { return finish(state, context, args, results, values); });
     }
   }
 
-  TABI_INLINE static TabiError* finish(Frame frame) {
+  TABI_INLINE static TabiError* finish(void* state, const TabiContext* context,
+                                       const TabiValue* args, TabiValue* results,
+                                       const i64* values) {
     constexpr std::make_index_sequence<count_of(Parameters{})> each;
-    using R = decltype(invoke(frame, each));
+    using R = decltype(invoke(state, context, args, results, values, each));
     if constexpr (std::is_void_v<R>) {
-      invoke(frame, each);
+      invoke(state, context, args, results, values, each);
       return nullptr;
     } else if constexpr (IsResult<std::remove_cvref_t<R>>::value) {
-      R result = invoke(frame, each);
+      R result = invoke(state, context, args, results, values, each);
       if constexpr (!std::is_void_v<typename Call::OwnReturn>) {
-        if (result) return store_results(frame.results, std::forward<R>(result).value());
+        if (result) return store_results(results, std::forward<R>(result).value());
       }
       return failure_of(result).error;
     } else {
-      return store_results(frame.results, invoke(frame, each));
+      return store_results(results, invoke(state, context, args, results, values, each));
     }
   }
 
   // A reference is copied, because it may be to a parameter.
   template <size_t... I>
-  TABI_INLINE static auto invoke(Frame frame, std::index_sequence<I...> /*each*/) {
-    const auto call = [frame](auto&... context) TABI_INLINE_LAMBDA {
+  TABI_INLINE static auto invoke(void* state, [[maybe_unused]] const TabiContext* abi,
+                                 [[maybe_unused]] const TabiValue* args,
+                                 [[maybe_unused]] TabiValue* results,
+                                 [[maybe_unused]] const i64* values,
+                                 std::index_sequence<I...> /*each*/) {
+    const auto call = [&](auto&... context) TABI_INLINE_LAMBDA {
       if constexpr (reads_values) {
-        return Target::get(frame.state)(context..., parameter<I>(frame)...);
+        return Target::get(state)(context..., parameter<I>(args, results, values)...);
       } else {
-        return Target::get(frame.state)(context...,
-                                        read<item_at<Args, I>>(From<Hold::lend>{frame.args[I]})...);
+        return Target::get(state)(context..., read<item_at<Args, I>>(From<Hold::lend>{args[I]})...);
       }
     };
     if constexpr (Call::wants_context) {
-      Context context = from_abi(frame.context);
+      Context context = from_abi(abi);
       if (!is_set(context.device)) {
-        context.device = may_hold_device ? first_device(frame.args, arg_count) : cpu();
+        context.device = may_hold_device ? first_device(args, arg_count) : cpu();
       }
       return call(context);
     } else {
@@ -238,16 +238,18 @@ class TABI_HIDDEN Entry {
   }
 
   template <size_t I, class P = type_at<I, Parameters>>
-  TABI_INLINE static P parameter(Frame frame) {
+  TABI_INLINE static P parameter([[maybe_unused]] const TabiValue* args,
+                                 [[maybe_unused]] TabiValue* results,
+                                 [[maybe_unused]] const i64* values) {
     constexpr size_t at = count_before(Parameters{}, I, TakesArgument<P>);
     if constexpr (TakesArgument<P>) {
       constexpr Node node = *args_of(Data::table)[at].node;
-      return read<P>(From<Hold::lend>{
-          frame.args[at], node.kind == Kind::either ? frame.values[node.variable] : -1});
+      return read<P>(
+          From<Hold::lend>{args[at], node.kind == Kind::either ? values[node.variable] : -1});
     } else if constexpr (form_of<P> == Form::where) {
-      return P(std::type_identity<Data>{}, frame.values);
+      return P(std::type_identity<Data>{}, values);
     } else {
-      return read<P>(From<Hold::lend>{frame.results[returned_count + at]});
+      return read<P>(From<Hold::lend>{results[returned_count + at]});
     }
   }
 
