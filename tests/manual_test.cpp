@@ -72,6 +72,35 @@ TEST_CASE("the manual's arrays, type variable and Marshal") {
   CHECK(make_function([](const Pose& pose) { return pose.y(); })(Pose(1, 2)).value() == 2);
 }
 
+namespace contracts {
+
+// It fills the output with the size of a group.
+void attention_kernel(auto /*q*/, auto /*k*/, auto /*v*/, f32 /*scale*/, i64 group, auto y) {
+  for (f16& element : y.flat()) element = static_cast<f32>(group);
+}
+
+#include <snippets/contracts.attend.inc>
+
+TEST_CASE("the manual's contract") {
+  const Module kernels =
+      Module::of("kernels", {Callee::adopt(*tabi_module()->functions[0]).value()}).value();
+  const std::vector<f16> data(120);
+  const Queries q(data.data(), 1, 6, 8);
+  const Cache k(data.data(), 3, 2, 8);
+  const Cache v = k;
+  const auto mine = empty<Queries>(1, 6, 8);
+#include <snippets/contracts.call.inc>
+  CHECK((y.value()(0, 5, 7) == 3 && written && mine(0, 5, 7) == 3));
+  CHECK(specs.value()[0].shape() == std::vector<i64>{1, 6, 8});
+  const Cache wide(data.data(), 3, 2, 20);
+  CHECK(outcome(attend(Queries(data.data(), 1, 6, 20), wide, wide, 1)) ==
+        "attend: head % 8 == 0 fails: head = 20, from q axis 2");
+#include <snippets/reflection.walk.inc>
+  CHECK((name == "group" && axes == "args[0].shape[1] / args[1].shape[0]"));
+}
+
+}  // namespace contracts
+
 TEST_CASE("the manual's adapter") {
   int frees = 0;
   Engine engine{&frees};

@@ -31,7 +31,7 @@ MUTANTS = {
         ("(kind == TABI_UINT || cell.as.integer >= 0)", "true"),
         ("cell.as.uinteger <= 1", "true"),
         ("value == found", "true"),
-        ("!bind(bound.values[rule.variable], (t.dtype.code << 8) | t.dtype.bits)", "false"),
+        ("!bind(bound.values[rule.variable], dtype_value(t.dtype))", "false"),
         ("shape[i] == axis.constant", "true"),
         ("(cell.flags & rule.barred_flags) == 0", "true"),
         ("(t.byte_offset & offset_mask) != 0", "false"),
@@ -40,9 +40,39 @@ MUTANTS = {
         ("same_device(*bound.device, found)", "true"),
         ("!has_row_major_strides(t)", "false"),
     ],
+    "check/arithmetic.hpp": [
+        ("op == Op::divide && rest != 0", "false"),
+        ("op == Op::ceil_div && rest != 0", "false"),
+        ("(rest < 0) != (b < 0)", "false"),
+        ("other != decisive", "true"),
+    ],
+    "check/pattern.hpp": [
+        ("values[symbol] != rank", "false"),
+        ("extents_in(values, symbol)[i] != extents[i]", "false"),
+        ("axis.stride == dense", "true"),
+        ("!axis.is_even", "false"),
+        ("!slot.admits(found)", "false"),
+    ],
     "check/solver.hpp": [
-        ("rest % dim.factor != 0", "false"),
+        ("(found < dim.known) == (dim.factor > 0)", "false"),
         ("out.factor == 0", "false"),
+    ],
+    "check/call_solver.hpp": [
+        ("call_.found_at(own->at) != wanted", "false"),
+        ("call_.values[out.variable()] < 0", "false"),
+    ],
+    "call/outs.hpp": [
+        ("takes_strides(slot, t, values)", "true"),
+        ("same_shape(t, like)", "true"),
+    ],
+    "bind/implication.hpp": [
+        ("mine.number != theirs.number", "false"),
+        ("mine.others[i].negated == theirs.others[j].negated", "true"),
+        ("own.is_name() != other.is_name()", "false"),
+    ],
+    "descriptors/fast_dims.hpp": [
+        ("wanted == found", "true"),
+        ("found >= 0", "true"),
     ],
     "check/quick.hpp": [
         (
@@ -57,12 +87,12 @@ MUTANTS = {
         ("slot.label() == cell.as.handle->type", "true"),
         ("role_ != Role::result || is_counted(cell)", "true"),
         ("(role_ == Role::output)", "false"),
-        ("extent_at(own->at) != wanted", "false"),
+        
         ("context->struct_size >= sizeof(TabiContext)", "true"),
         ("may_overlap_itself(t)", "false"),
         ("memory.has_several(bytes)", "false"),
     ],
-    "check/compare.hpp": [("a.axis(i).constant != b.axis(i).constant", "false")],
+    "check/compare.hpp": [("a.axis(i).constant != other.constant", "false")],
     "bind/match.hpp": [
         ("theirs->owned && !mine->owned", "false"),
         ("mine->optional && !theirs->optional", "false"),
@@ -71,6 +101,7 @@ MUTANTS = {
     ],
     "descriptors/fast_check.hpp": [
         ("bytes[i].meets(bytes[j])", "false"),
+        ("cell.as.list->size != node.items.count", "false"),
     ],
 }
 

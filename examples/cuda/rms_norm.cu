@@ -9,7 +9,7 @@ inline constexpr auto Rows = Dim<"rows">;
 inline constexpr auto Width = Dim<"width">;
 using Input = Ndarray<f32, Rows, Width, Strided, Cuda>;
 using Weight = Ndarray<f32, Width, Cuda>;
-using Output = Ndarray<f32, Rows, Width, Writable, Cuda>;
+using Output = Out<Ndarray<f32, Rows, Width, Cuda>>;
 
 constexpr int warp = 32;
 
@@ -25,17 +25,13 @@ __global__ void normalise(Input x, Weight weight, Output y, f32 epsilon) {
   }
 }
 
-Result<Owned<Output>> rms_norm(Context& context, Input x, Weight weight,
-                               Named<"epsilon", f32> epsilon) {
-  auto y = empty<Output>(context, x.extent(0), x.extent(1));
-  if (!y || y->size() == 0) return y;
+Result<void> rms_norm(Context& context, Input x, Weight weight, f32 epsilon, Output y) {
+  if (y.size() == 0) return {};
   const auto blocks = static_cast<unsigned>(x.extent(0) < 65536 ? x.extent(0) : 65536);
-  const Result<void> launched = on_cuda_stream(context, [&](cudaStream_t stream) {
-    normalise<<<blocks, warp, 0, stream>>>(x, weight, y->view(), *epsilon);
+  return on_cuda_stream(context, [&](cudaStream_t stream) {
+    normalise<<<blocks, warp, 0, stream>>>(x, weight, y, epsilon);
   });
-  if (!launched) return launched.error();
-  return y;
 }
-TABI_EXPORT(rms_norm);
+TABI_EXPORT(rms_norm, "x"_a, "weight"_a, "epsilon"_a = 1e-6F);
 
 TABI_PYTHON_MODULE(rms_norm);

@@ -1,6 +1,7 @@
 // The fast path may accept only what the Checker does, and should accept all that is usual.
 
 #include <deque>
+#include <numeric>
 #include <random>
 
 #include "support/support.hpp"
@@ -13,7 +14,15 @@ using namespace tabi::detail;
 // Makes values that fit a signature, but for a slip now and then.
 class Forger {
  public:
-  explicit Forger(unsigned seed) : random_(seed) {}
+  // A dim is its symbol's number, from 1 up, and a Dims is [2,3].
+  Forger(const Table& table, unsigned seed) : random_(seed), values_(table.sizes.symbols) {
+    std::iota(values_.begin(), values_.end(), 1);
+    for (u32 i = 0; i < table.sizes.symbols; ++i) {
+      if (table.symbols[i].sort != Symbol::Sort::dims) continue;
+      values_[i] = std::ssize(leading);
+      values_[i + 1] = reinterpret_cast<std::intptr_t>(leading);
+    }
+  }
 
   TabiValue value(Slot slot) {
     if (slip()) {
@@ -21,6 +30,12 @@ class Forger {
     }
     if (slot->optional && pick({0, 1}) == 0) return {};
     if (slot->kind == Kind::array) return array(slot);
+    if (slot->kind == Kind::either) return value(slot[random_() % slot.size()]);
+    if (slot->kind == Kind::dtype)
+      return integer(maybe(dtype_value(slot.choice(0)), {-1, 0, 0x2002, 0x4002}));
+    if (slot->kind == Kind::scalar && slot.size() != 0) return integer(number(slot, slot.axis(0)));
+    if (slot->kind == Kind::string && slot->values.count != 0)
+      return string(slip() ? "tex" : "text");
     if (slot->kind == Kind::scalar && is_float(slot->dtype)) {
       return {TABI_FLOAT, 0, {.real = slip() ? 1e300 : 2.5}};
     }
@@ -58,33 +73,52 @@ class Forger {
         TABI_STRING, 0, {.string = &strings_.emplace_back(TabiString{text.data(), text.size()})}};
   }
 
-  TabiValue array(Slot slot) {
-    std::vector<i64>& dims = dims_.emplace_back(2 * (slot.size() + 1), 1);
-    DLTensor& t = tensors_.emplace_back();
-    t.ndim = static_cast<int>(maybe(slot.size(), {slot.size() + 1}));
-    t.shape = dims.data();
+  i64 number(Slot slot, const Axis& axis) {
+    i64 right = axis.constant == dynamic ? pick({1, 2, 5}) : axis.constant;
+    if (axis.terms.count != 0) right = evaluate(slot.table->expression(axis), values_.data()).known;
+    return maybe(right, {right + 1, 0, 1, -1, 1LL << 20, 1LL << 31, 1LL << 58, INT64_MAX});
+  }
+
+  // Those that the slot asks for, of a tensor that has its rank.
+  void own_strides(Slot slot, const DLTensor& t, i64* strides) {
+    const Pattern pattern = pattern_of(slot);
+    if (pattern.has_order) return ordered_strides(pattern, t.shape, strides);
     for (u32 i = 0; i < slot.size(); ++i) {
-      const Axis& axis = slot.axis(i);
-      i64 extent = axis.constant == dynamic ? pick({1, 2, 5}) : axis.constant;
-      const i64 values[] = {1, 2, 3, 4};
-      if (axis.terms.count != 0) extent = evaluate(slot.table->expression(axis), values).known;
-      dims[i] = maybe(extent, {extent + 1, 0, 1, -1, 1LL << 20, 1LL << 31, 1LL << 58, INT64_MAX});
+      i64* stride = strides + pattern.axis_in(t, i);
+      *stride = number(slot, slot.stride(i));
+      if (i == pattern.variadic) stride[1] = std::exchange(*stride, (*stride % 1000) * leading[1]);
     }
+  }
+
+  TabiValue array(Slot slot) {
+    std::vector<i64>& dims = dims_.emplace_back();
+    for (u32 i = 0; i < slot.size(); ++i) {
+      if (!slot.axis(i).is_variadic()) dims.push_back(number(slot, slot.axis(i)));
+      for (const i64 extent : std::span(leading, slot.axis(i).is_variadic() ? 2 : 0))
+        dims.push_back(maybe(extent, {0, 1, -1, 1LL << 58}));
+    }
+    const i64 rank = std::ssize(dims);
+    dims.resize(2 * (dims.size() + 1), 1);
+    DLTensor& t = tensors_.emplace_back();
+    t.ndim = static_cast<int>(maybe(rank, {rank + 1, slot.has_dims() ? 0 : rank}));
+    t.shape = dims.data();
     t.dtype =
         (slip() ? DType(DLDataType{kDLFloat, 32, static_cast<u16>(pick({1, 2}))}) : slot.choice(0))
             .dl();
-    if (shape_defect(t) == Defect::none && pick({0, 1}) == 0) {
-      for (int i = 0; i < t.ndim; ++i) {
-        t.shape[t.ndim + i] = maybe(stride_of(t, i), {0, -1, 7, INT64_MAX, INT64_MIN});
-      }
-      t.strides = t.shape + t.ndim;
+    if (shape_defect(t) == Defect::none && (slot.has_own_layout() ? !slip() : pick({0, 1}) == 0)) {
+      i64* strides = t.shape + t.ndim;
+      for (int i = 0; i < t.ndim; ++i) strides[i] = stride_of(t, i);
+      if (slot.has_own_layout() && t.ndim == rank) own_strides(slot, t, strides);
+      for (int i = 0; i < t.ndim; ++i)
+        strides[i] = maybe(strides[i], {0, -1, 7, INT64_MAX, INT64_MIN});
+      t.strides = strides;
     }
     const i64 home = slot->options.device == DeviceRule::host ? kDLCPU : kDLCUDA;
     t.device = {
         static_cast<DLDeviceType>(maybe(home, {0, kDLCPU, kDLCUDA, kDLCUDAHost, kDLOpenCL})),
         static_cast<i32>(maybe(0, {1}))};
     // NOLINTNEXTLINE(performance-no-int-to-ptr): never read
-    t.data = reinterpret_cast<void*>(maybe(4096, {0, 4097, 4100}));
+    t.data = reinterpret_cast<void*>(maybe(4096 * std::ssize(tensors_), {0, 4096, 4097, 4100}));
     t.byte_offset = static_cast<u64>(maybe(0, {1, 4, 64, -4}));
     if (slip()) t.shape = nullptr;
     const i64 flags =
@@ -93,7 +127,10 @@ class Forger {
     return {TABI_TENSOR, static_cast<u32>(flags), {.tensor = &t}};
   }
 
+  static constexpr i64 leading[] = {2, 3};
+
   std::mt19937 random_;
+  std::vector<i64> values_;
   bool slipped_ = false;
   std::deque<std::vector<TabiValue>> cells_;
   std::deque<std::vector<i64>> dims_;
@@ -105,19 +142,22 @@ class Forger {
 template <class... D>
 void compare() {
   using Data = typename CallOf<void(D...)>::Data;
+  const Table& table = Data::table;
   INFO(to_string(signature_of<void(D...)>()));
   int refused = 0;
   int unsound = 0;
   int slow = 0;
   for (unsigned seed = 0; seed < 5000; ++seed) {
-    Forger forger(seed);
-    std::vector<TabiValue> args;
-    args.reserve(sizeof...(D));
-    for (u32 i = 0; i < sizeof...(D); ++i) args.push_back(forger.value(args_of(Data::table)[i]));
-    const bool recognised = FastCheck<Data>().args(nullptr, args.data());
-    const Ref<TabiError> error(check_args(Data::table, nullptr, args.data(), args.size()));
+    Forger forger(table, seed);
+    std::vector<TabiValue> args(args_of(table).size());
+    for (size_t i = 0; i < args.size(); ++i) args[i] = forger.value(args_of(table)[i]);
+    FastCheck<Data> fast;
+    const bool recognised = fast.args(nullptr, args.data());
+    std::vector<i64> values(table.sizes.symbols);
+    const Ref<TabiError> error(check_args(table, nullptr, args.data(), args.size(), values.data()));
     refused += error ? 1 : 0;
-    unsound += recognised && error ? 1 : 0;
+    unsound +=
+        recognised && (error || !std::equal(values.begin(), values.end(), fast.bound.of)) ? 1 : 0;
     slow += !recognised && !forger.slipped() ? 1 : 0;
   }
   CHECK(unsound == 0);
@@ -137,6 +177,24 @@ TEST_CASE("the compiled checks agree with the Checker") {
   compare<Ndarray<f32, 2 * N>, Ndarray<f32, N, Seq>, Ndarray<f32, N * Seq>>();
   compare<ListOf<STuple<Ndarray<f32, N, Cuda>, Ndarray<f32, N + 1, AnyDevice>>>,
           DictOf<Optional<i16>>>();
+}
+
+TEST_CASE("the compiled checks of a contract agree with the Checker, and bind the same values") {
+  using T = TypeVar<"T", f16, f32>;
+  constexpr auto S = Dim<"s">;
+  constexpr auto Batch = Dims<"leading">;
+  compare<Ndarray<f32, N, Seq>, Ndarray<f32, (B + Seq) / N, ceil_div(Seq, 3), 9 - Past>,
+          Extent<max_of(N, Seq)>, Where<B, Past % 4 == 0 || one_of(N, 2, 3), N != Seq>>();
+  compare<Extent<N>, DTypeOf<T>, Ndarray<T, N>, OneOf<1, 256>, Choice<"a", "text">,
+          Optional<Ndarray<f32, B>>, Where<has(B) || N == 1, (N * bits_of<T> < 64)>>();
+  compare<Ndarray<f32, Batch, N>, Ndarray<f32, 2, Batch, Strides<Dyn, 1>>,
+          Ndarray<f32, size_of(Batch)>, Where<rank_of(Batch) <= 2>>();
+  compare<Ndarray<f32, 2, 3, Strides<S, 1>>, Ndarray<f32, Batch, 2, Strides<4 * S, Dyn>>,
+          Ndarray<f32, 2, N, 3, AxisOrder<1, 2, 0>>>();
+  compare<Ndarray<f32, N, Seq>, Either<Ndarray<f32, N>, Ndarray<f32, Seq>, Ndarray<f16, B>, f32,
+                                       STuple<i8, Ndarray<f32, N + Seq>>>>();
+  compare<Ndarray<f32, N, 4, Writable, Disjoint>, Ndarray<f32, 4, Disjoint>,
+          Optional<Ndarray<f32, Dyn>>>();
 }
 
 }  // namespace test::fast_check_test

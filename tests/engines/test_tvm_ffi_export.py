@@ -67,5 +67,13 @@ def test_handles_round_trip_and_metadata_has_the_signature(library):
     assert json.dumps(metadata["tabi.signature"]["a"]) == '[["handle", "test.Counter"]]'
 
 
+def test_an_out_a_default_and_a_condition(library):
+    assert torch.from_dlpack(library.scaled(torch.ones(2))).tolist() == [2, 2]
+    assert torch.from_dlpack(library.scaled(torch.ones(2), 3)).tolist() == [3, 3]
+    with pytest.raises(ValueError, match="n % 2 == 0 fails: n = 3, from x axis 0"):
+        library.scaled(torch.ones(3))
+    assert library.get_function_metadata("scaled")["tabi.signature"]["doc"] == "Scales x."
+
+
 def test_the_exports_of_the_manual(library):
     assert (library.first(torch.ones(4)), library.length("four")) == (1, 4)

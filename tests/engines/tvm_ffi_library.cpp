@@ -29,6 +29,10 @@ Results<i64, i32, bool> where(Context& context, Ndarray<f32, Dyn, AnyDevice> /*x
           context.allocator != nullptr};
 }
 
+void scaled(Vector x, f32 by, Out<Vector> y, Where<Dim<"n"> % 2 == 0> /*dims*/) {
+  for (i64 i = 0; i < x.size(); ++i) y(i) = by * x(i);
+}
+
 using Counter = Handle<i64, "test.Counter">;
 
 }  // namespace
@@ -41,5 +45,6 @@ TABI_EXPORT_TVM_FFI_AS(last, [](ListOf<u64> items) { return items[items.size() -
 TABI_EXPORT_TVM_FFI_AS(counter, [] { return Counter::make(0); });
 TABI_EXPORT_TVM_FFI_AS(bump, [](const Counter& counter) { return ++*counter; });
 TABI_EXPORT_TVM_FFI_AS(refuse, []() -> Result<void> { return Error("not today"); });
+TABI_EXPORT_TVM_FFI(scaled, "x"_a, "by"_a = 2, Doc("Scales x."));
 
 #include <snippets/tvm-ffi.export.inc>

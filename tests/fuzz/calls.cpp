@@ -18,6 +18,9 @@ Value value_for(Slot slot, Dice& dice, bool keyed, int depth = 0) {
   if (dice.maybe(0, {1}) == 1 || slot->kind == Kind::any || depth > 6) return anything(dice, depth);
   if (slot->kind == Kind::null || (slot->optional && dice.roll(2) == 1)) return nullptr;
   if (slot->kind == Kind::array) return dice.tensor(slot);
+  if (slot->kind == Kind::either)
+    return value_for(slot[dice.roll(slot.size())], dice, keyed, depth + 1);
+  if (slot->kind == Kind::dtype) return slot.choice_count() != 0 ? slot.choice(0) : dtype_of<i16>;
   if (slot->kind == Kind::string) return "text";
   if (slot->kind == Kind::handle) return Handle<int, "h">::make(1);
   if (slot->kind == Kind::scalar) {
@@ -91,8 +94,11 @@ bool fuzz(std::span<const u8> bytes) {
   for (u32 i = 0; i < declared->arg_count(); ++i) {
     const Slot slot = args_of(mine)[i];
     const Value value = value_for(slot, dice, true);
-    slot->named &&dice.roll(2) == 1 ? keywords.emplace_back(slot.name(), value),
-        void()                      : args.push_back(value);
+    if (!slot->named || dice.roll(2) == 0) {
+      args.push_back(value);
+    } else if (!slot.has_default() || dice.roll(2) == 0) {
+      keywords.emplace_back(slot.name(), value);
+    }
   }
   DynFunction call = function->with(dice.roll(2) == 0 ? Convert::as_needed : Convert::never);
   if (dice.roll(4) == 1) {
@@ -101,7 +107,10 @@ bool fuzz(std::span<const u8> bytes) {
       outputs[i] = value_for(results_of(mine)[i], dice, true);
     call = call.into(outputs);
   }
+  const Result<std::vector<TensorSpec>> specs = call.infer(args, keywords);
+  if (!specs) require_text(specs.error().what(), false);
   const Result<Value> result = call.call(args, keywords);
+  require(specs || !result, outcome(specs));
   require_text(result ? fmt::format("{}", *result) : result.error().message(), false);
   return static_cast<bool>(result);
 }

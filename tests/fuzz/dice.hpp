@@ -29,12 +29,12 @@ class Dice {
 
   Tensor tensor(Slot slot) {
     if (maybe(0, {1}) == 1) return {};
-    std::vector<i64> shape(static_cast<size_t>(maybe(slot->any_rank ? 2 : slot.size(), {0, 3})), 2);
+    const i64 rank =
+        slot->any_rank ? (slot.has_dims() ? slot.size() + pick({0, 1, -1}) : 2) : slot.size();
+    std::vector<i64> shape(static_cast<size_t>(maybe(rank, {0, 3})), 2);
     for (u32 i = 0; i < slot.size() && i < shape.size(); ++i) {
       const Axis& axis = slot.axis(i);
-      shape[i] = maybe(
-          axis.constant == dynamic ? pick({0, 1, 3}) : (axis.constant % 1000) + axis.terms.count,
-          {0, 1, 5});
+      shape[i] = maybe(axis.is_static() ? axis.constant % 1000 : pick({1, 2, 3, 0}), {0, 1, 5});
     }
     // A Sample has room for this many of the widest elements, at any stride that it gets here.
     f64 size = 1;
@@ -43,6 +43,8 @@ class Dice {
     Sample& sample = samples_.emplace_back(
         shape, maybe(0, {1}) == 0 && slot.choice_count() != 0 ? slot.choice(0) : dtype_of<i16>);
     if (maybe(0, {1}) == 1) sample.with_strides(std::vector<i64>(shape.size() + 1, 2));
+    if (slot.has_own_layout() && shape.size() == 2 && roll(2) == 1)
+      sample.with_strides({1, shape[0]});
     sample.dl.byte_offset = static_cast<u64>(maybe(0, {1, 8}));
     sample.on(maybe(slot->options.device == DeviceRule::cuda ? 1 : 0, {0, 1}) == 0
                   ? cpu()

@@ -36,6 +36,8 @@ auto forge(Dice& dice) {
     return dice.tensor(slot_of<D>());
   } else if constexpr (std::is_same_v<D, f32>) {
     return 0.5 * std::pow(10, static_cast<f64>(dice.maybe(1, {39, 400})));
+  } else if constexpr (std::is_same_v<D, Extent<N>>) {
+    return dice.pick({1, 2, 3, -1});
   } else if constexpr (form == Form::scalar) {
     return dice.maybe(7, {-1, 128, 70000, 1LL << 40});
   } else if constexpr (form == Form::string) {
@@ -109,6 +111,9 @@ constexpr bool (*signatures[])(Dice&) = {
     compare<
         Owned<DictOf<SDict<Field<"b", A<N>>, Field<"a", SDict<Field<"y", i8>, Field<"x", Str>>>>>>>,
     compare<Named<"x", ListOf<Optional<A<N, N>>>>, Kwargs<Field<"z", f32>, Field<"w", A<N>>>>,
+    compare<A<N * B>, A<N>, Extent<N>, OneOf<7, 128>, Choice<"text">,
+            Optional<A<ceil_div(B, 2) - 1>>>,
+    compare<A<Dims<"all">, N>, A<Dims<"all">, Disjoint>, A<N, B, ColumnMajor>, A<N, Strides<Seq>>>,
 };
 
 }  // namespace

@@ -5,6 +5,27 @@
 
 #include "oracle.hpp"
 
+namespace {
+
+void walk(const std::vector<tabi::SignatureNode>& nodes) {
+  for (const tabi::SignatureNode& node : nodes) {
+    test::require_text(to_string(node) + node.default_json(), true);
+    for (int axis = 0; axis < node.dim_count(); ++axis) {
+      // It fails only at its limit.
+      const tabi::detail::Ref<TabiError> error(tabi::detail::guarded([&] {
+        test::require_text(to_string(node.dim(axis)) + to_string(node.stride(axis)) +
+                               to_string(node.dim_from_args(axis)),
+                           true);
+        return static_cast<TabiError*>(nullptr);
+      }));
+      test::require(!error || error->code == TABI_ERROR_LIMIT, to_string(node));
+    }
+    walk(node.items());
+  }
+}
+
+}  // namespace
+
 bool test::fuzz(std::span<const tabi::u8> bytes) {
   using namespace tabi;
   const Result<Signature> parsed =
@@ -17,6 +38,8 @@ bool test::fuzz(std::span<const tabi::u8> bytes) {
   require_text(json, true);
   require_text(to_string(*parsed), true);
   require_text(to_cpp(*parsed), true);
+  walk(parsed->args());
+  walk(parsed->results());
 
   if (const Result<std::string> weak = to_json(*parsed, Dialect::iree)) {
     const Result<Signature> read = parse_signature(*weak);

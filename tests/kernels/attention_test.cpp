@@ -111,8 +111,8 @@ TEST_CASE("the contract of mha_varlen_fwd") {
   paged.typed({"block_table"});
   paged.inner_contiguous({"block_table"});
   paged.refuses({{paged.resized(256, 128), "page % 256 == 0 fails"},
-                 {"k", flat, "!(has(keys) == has(table)) fails"},
-                 {"v", flat, "!(has(keys) == has(table)) fails"},
+                 {"k", flat, "has(keys) != has(table) fails"},
+                 {"v", flat, "has(keys) != has(table) fails"},
                  {"block_table", gpu<i32>({6, 5}), "batch = 6 from args.block_table"},
                  {"leftpad_k", gpu<i32>({3}), "!(has(pads) && has(table)) fails"}});
 

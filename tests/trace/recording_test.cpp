@@ -44,6 +44,34 @@ TEST_CASE("arguments that shared memory share it in the replay") {
         "ok");
 }
 
+TEST_CASE("a call with a contract is recorded, and replayed in the layouts that it asks for") {
+  using Columns = Ndarray<f32, B, N, ColumnMajor>;
+  using Padded = Ndarray<f32, Dims<"leading">, N, Strides<4 * Dim<"s">, 1>>;
+  using Scale = Either<f32, SDict<Field<"by", f32>>, Ndarray<f32, N>>;
+  const auto scaled = [](f32 more) {
+    return make_function(
+        [more](Columns x, Padded bias, Scale scale, DTypeOf<TypeVar<"T">> /*type*/,
+               Choice<"a"> /*mode*/, Out<Columns> y, Where<N % 3 == 0> /*dims*/) {
+          for (i64 i = 0; i < 6; ++i)
+            y(i / 3, i % 3) = x(i / 3, i % 3) + bias.rows()(i / 3, i % 3) +
+                              (more * static_cast<f32>(scale.index()));
+        },
+        "scaled", "x"_a, "bias"_a, "scale"_a, "type"_a = dtype_of<bf16>, "mode"_a = "a",
+        Doc("Text."));
+  };
+  Tape tape;
+  Sample x({2, 3});
+  Sample bias({2, 1, 3});
+  const Recording call = tape.of(scaled(1), x.with_strides({1, 2}), bias.with_strides({8, 8, 1}),
+                                 std::tuple("by"_a = 2));
+  CHECK(call.signature == DynFunction(scaled(1)).signature());
+  CHECK(numbers_in(call.results[0]) == std::vector<f64>{1, 4, 7, 10, 13, 16});
+  CHECK(outcome(replay(call, scaled(1))) == "ok");
+  CHECK(
+      outcome(replay(call, scaled(2))).starts_with("scaled: results[0][0,0]: must be 1, found 2"));
+  CHECK(outcome(replay(tape.of(scaled(1), x.dl, bias.dl, floats({1, 2, 3})), scaled(1))) == "ok");
+}
+
 TEST_CASE("small floats have safetensors' names, in a file of version 2") {
   Tape tape;
   const Tensor powers = tensor_of<f32>({2, 2}, {0.5, 1, 2, 4});

@@ -125,7 +125,7 @@ def test_replay_shows_progress_and_goes_on_after_a_failure(tmp_path):
         (["--absolute", "0,25"], 2, '--absolute must be a number from 0 up, found "0,25"'),
         (["--absolute"], 2, "--absolute needs a value"),
         (["--fast"], 2, "unknown option --fast"),
-        (["--function", "score", VERSION1], 1, "callee:   (f32[batch,4], f32[4], scale: f32)"),
+        (["--function", "score", VERSION1], 1, "callee:   (x: f32[batch,4], w: f32[4]"),
         (["missing"], 1, "missing: cannot open the file"),
     ],
 )

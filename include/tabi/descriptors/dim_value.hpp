@@ -75,12 +75,25 @@ constexpr u32 count_of(TypeList<Names...> /*names*/) {
   return sizeof...(Names);
 }
 
-template <class Names, bool IsCondition, size_t Room>
-struct Joined;
-template <class... Names, bool IsCondition, size_t Room>
-struct Joined<TypeList<Names...>, IsCondition, Room> {
-  using type = std::conditional_t<IsCondition, Condition<Room, Names...>, DimValue<Names...>>;
-};
+template <class Value>
+constexpr void fill(Value& value, Expression e) {
+  value.size = e.size;
+  for (u32 i = 0; i < e.size; ++i) value.terms[i] = e.terms[i];
+}
+
+// The types are spelled out, because nvcc drops an alias from the values that it prints.
+template <size_t Room, class... Names>
+constexpr DimValue<Names...> value_from(std::false_type /*is_condition*/,
+                                        TypeList<Names...> /*names*/, Expression e) {
+  DimValue<Names...> value{};
+  return fill(value, e), value;
+}
+template <size_t Room, class... Names>
+constexpr Condition<Room, Names...> value_from(std::true_type /*is_condition*/,
+                                               TypeList<Names...> /*names*/, Expression e) {
+  Condition<Room, Names...> value{};
+  return fill(value, e), value;
+}
 
 template <Op O, class... T>
 constexpr auto join_operands(T... operands) {
@@ -93,12 +106,9 @@ constexpr auto join_operands(T... operands) {
     chain.add(operand.expression());
   };
   (add(as_operand(operands)), ...);
-  const Expression joined = chain.finish();
   using Names = decltype((TypeList<>{} + ... + decltype(names_of(as_operand(operands))){}));
   constexpr size_t room = (1 + ... + (std::integral<T> ? 2 : (sizeof(T) / sizeof(Term)) + 1));
-  typename Joined<Names, is_condition(O), room>::type out{{}, joined.size};
-  for (u32 i = 0; i < joined.size; ++i) out.terms[i] = joined.terms[i];
-  return out;
+  return value_from<room>(std::bool_constant<is_condition(O)>{}, Names{}, chain.finish());
 }
 
 #define TABI_DIM_OPERATOR(symbol, op)        \

@@ -177,7 +177,7 @@ constexpr auto place(TypeList<D...> slots, TypeList<G...> keys) {
   KeywordPlan<slot_count, count> out{};
   for (int& source : out.source) source = left_out;
   size_t positional = 0;
-  while (positional < count && !given.keys[positional].named()) ++positional;
+  while (positional != count && !given.keys[positional].named()) ++positional;
   if (positional > 0 && is_keyed(K)) return out.with(Mistake::unkeyed, 0);
   if (positional > slot_count) return out.with(Mistake::too_many, slot_count);
   const bool gathers = K == Kind::args && ends_in_kwargs(slots) && positional < slot_count;
@@ -185,7 +185,7 @@ constexpr auto place(TypeList<D...> slots, TypeList<G...> keys) {
     if (gathers) out.source[slot_count - 1] = other_keywords;
   }
 
-  for (size_t i = 0; i < count; ++i) {
+  for (size_t i = 0; i != count; ++i) {
     if (i >= positional && !given.keys[i].named()) return out.with(Mistake::late_positional, i);
     const size_t slot = i < positional ? i : names.find(given.keys[i]);
     if (slot == slot_count) {
@@ -197,7 +197,7 @@ constexpr auto place(TypeList<D...> slots, TypeList<G...> keys) {
       out.source[slot] = static_cast<int>(i);
     }
   }
-  for (size_t i = 0; i < slot_count; ++i) {
+  for (size_t i = 0; i != slot_count; ++i) {
     if (out.source[i] == left_out && has_default[i]) out.source[i] = defaulted;
     if (out.source[i] != left_out || optional[i]) continue;
     return out.with(names.keys[i].named() ? Mistake::missing : Mistake::too_few, i);

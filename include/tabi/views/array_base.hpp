@@ -121,12 +121,6 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
     return cpu();
   }
 
-  TABI_HOST_DEVICE constexpr i64 size() const {
-    i64 count = 1;
-    for (int axis = 0; axis < this->rank(); ++axis) count *= this->extent(axis);
-    return count;
-  }
-
   // Indices are not checked.
   template <std::integral... I>
   TABI_HOST_DEVICE TABI_INLINE constexpr decltype(auto)
@@ -148,7 +142,7 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
   constexpr auto flat() const
     requires(layout == Layout::row_major && !erased && !PackedElement<T>)
   {
-    return std::span(data_, static_cast<size_t>(size()));
+    return std::span(data_, static_cast<size_t>(this->size()));
   }
 
   // A view of a fixed rank, with the axes of the Dims folded into one. It fails as `Result::value`
@@ -163,7 +157,7 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
       if (layout == Layout::row_major) t.strides = nullptr;
       const int more = t.ndim - Folded::count;
       const FoldedAxes all = fold_axes(t, Folded::place, more + 1);
-      if (layout != Layout::row_major && !all.is_even && size() != 0) refuse_rows(t);
+      if (layout != Layout::row_major && !all.is_even && this->size() != 0) refuse_rows(t);
       i64 shape[size_t{Folded::count}];
       i64 strides[size_t{Folded::count}];
       for (int i = 0; i < Folded::count; ++i) {

@@ -61,6 +61,8 @@ class Geometry<Shape<E...>, L> {
     return found;
   }
 
+  TABI_HOST_DEVICE TABI_INLINE constexpr i64 size() const { return row_major_stride(-1); }
+
   // In elements.
   TABI_HOST_DEVICE TABI_INLINE constexpr i64 stride(int axis) const {
     return axis < stored_strides ? strides_.get(axis) : row_major_stride(axis);
@@ -122,6 +124,11 @@ class Geometry<AnyShape, L> {
 
   int rank() const { return rank_; }
   i64 extent(int axis) const { return shape_[axis]; }
+  i64 size() const {
+    i64 count = 1;
+    for (const i64 each : shape()) count *= each;
+    return count;
+  }
   std::span<const i64> shape() const { return {shape_, static_cast<size_t>(rank_)}; }
   i64 stride(int axis) const {
     DLTensor t{};

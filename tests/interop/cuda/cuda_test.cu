@@ -17,17 +17,17 @@
 
 using namespace tabi;
 inline constexpr auto B = Dim<"batch">;
-using In = Ndarray<f16, B + 1, 2, Strided, Cuda>;
-using Out = Ndarray<f32, B, Writable, Cuda>;
+using Input = Ndarray<f16, B + 1, 2, Strided, Cuda>;
+using Output = Ndarray<f32, B, Writable, Cuda>;
 
-__global__ void difference(In x, Out y, f32 scale) {
+__global__ void difference(Input x, Output y, f32 scale) {
   const i64 i = threadIdx.x;
   if (i < y.extent(0)) y(i) = scale * (x(i + 1, 0) - x(i, 0));
 }
 
 struct Arrays {
-  In x;
-  Out y;
+  Input x;
+  Output y;
 };
 
 Result<void> launch(Context& context, Arrays arrays, Named<"scale", f32> scale) {
@@ -45,9 +45,44 @@ i64 rows(SDict<Field<"x", Ndarray<TypeVar<"T", f16>, Dyn, Cuda>>> in, const Stat
 }
 TABI_EXPORT(rows);
 
-Result<void> call(const Module& module, In x, Out y) {
+Result<void> call(const Module& module, Input x, Output y) {
   return module.get<void(Arrays, Named<"scale", f32>)>("launch").value()(Arrays{x, y},
                                                                          "scale"_a = 2);
+}
+
+// So is this contract, whose views a kernel reads on the device.
+inline constexpr auto Batch = Dims<"leading">;
+inline constexpr auto H = Dim<"heads">;
+inline constexpr auto S = Dim<"step">;
+using Real = TypeVar<"T", f16, f32>;
+// nvcc prints the first value of a type as it was written, and the later ones by their members.
+static_assert(!std::is_same_v<Ndarray<f32, B + 2>, Ndarray<f32, B + 3>>);
+using Heads = Ndarray<f32, Batch, H * B, Strides<S, 1>, Cuda, Disjoint>;
+using Table = Ndarray<f32, H, ceil_div(B, 4), ColumnMajor, Cuda>;
+using Image = Ndarray<Real, 1, H, max_of(B - 1, 1), B / 2, ChannelsLast, Cuda>;
+
+template <class Rows, class Pixels>
+__global__ void gather(Rows x, Table table, Pixels y) {
+  y(0, 0, 0, 0) = x(0, 1) * table(0, table.extent(1) - 1);
+}
+
+Result<void> contract(Context& context, Heads x, Table table, Extent<B> /*n*/,
+                      DTypeOf<Real> /*type*/, Either<f32, Ndarray<f32, H, Cuda>> /*scale*/,
+                      OneOf<1, 2> /*blocks*/, Choice<"none", "causal"> /*mask*/, Out<Image> y,
+                      Where<H, S % 8 == 0, (B > 0) && !one_of(H, 3, 5)> dims) {
+  return on_cuda_stream(context, [&](cudaStream_t stream) {
+    visit(
+        [&](auto out) {
+          gather<<<1, static_cast<unsigned>(dims[H]), 0, stream>>>(x.rows(), table, out);
+        },
+        y);
+  });
+}
+TABI_EXPORT(contract, "x"_a, "table"_a, "n"_a, "type"_a = dtype_of<f16>, "scale"_a = 1.0F,
+            "blocks"_a = 1, "mask"_a = "none", Doc("Every part of a contract."));
+
+Result<std::vector<TensorSpec>> plan(const Module& module, Heads x, Table table) {
+  return module.get<Image(Heads, Table, i64)>("contract").value().infer(x, table, 4);
 }
 
 #include <snippets/cuda.kernel.inc>
@@ -131,7 +166,7 @@ Result<Value> differences(const Context& context, const Tensor& x, const Tensor&
 // CTest hides every GPU from this one.
 void no_gpu() {
   const Context context{gpu, nullptr, &allocator};
-  REQUIRE(fails_with(empty<Out>(context, 3), "allocating f32[3] on cuda:0: cudaError"));
+  REQUIRE(fails_with(empty<Output>(context, 3), "allocating f32[3] on cuda:0: cudaError"));
   REQUIRE(fails_with(empty_pinned(dtype_of<f32>, {3}), "on cuda_host:0: cudaError"));
   REQUIRE(fails_with(empty_managed(dtype_of<f32>, {3}), "on cuda_managed:0: cudaError"));
   REQUIRE(fails_with(empty_pinned(dtype_of<f32>, {-1}), "axis 0 must not be negative"));
@@ -141,7 +176,7 @@ void no_gpu() {
                  "CUDA cannot allocate f32[3] on rocm:0"));
   // These ask nothing of CUDA.
   REQUIRE(bool(wait_for_stream(context, nullptr)));
-  REQUIRE(empty<Out>(context, 0).value().device().device_type == kDLCUDA);
+  REQUIRE(empty<Output>(context, 0).value().device().device_type == kDLCUDA);
   REQUIRE(empty<Ndarray<f32, Dyn>>(context, 3).value().size() == 3);
 }
 
@@ -149,7 +184,7 @@ void memory() {
   const Context context = new_context();
   const auto aligned = empty<Ndarray<f32, Dyn, Cuda, Aligned<4096>>>(context, 3).value();
   REQUIRE(reinterpret_cast<std::uintptr_t>(aligned.data()) % 4096 == 0);
-  REQUIRE(empty<Out>(context, i64{1} << 45).error().code() == ErrorCode::no_memory);
+  REQUIRE(empty<Output>(context, i64{1} << 45).error().code() == ErrorCode::no_memory);
 
   const Tensor pinned = filled<f32>(empty_pinned(dtype_of<f32>, {2}).value(), {1, 2});
   const Tensor remote = upload(context, pinned).value();

@@ -1,6 +1,6 @@
 tabi_own_components(found "the tests of the Python extension" python)
 if(found)
-  tabi_own_plugin(python_kernels kernels.cpp)
+  tabi_own_plugin(python_kernels kernels.cpp contracts.cpp)
   target_link_libraries(python_kernels PRIVATE tabi::python Threads::Threads)
   tabi_add_pytest(interop.python "EXTENSION=$<TARGET_FILE:python_kernels>")
 endif()

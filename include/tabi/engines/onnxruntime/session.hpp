@@ -159,13 +159,10 @@ class OrtReflector {
     if (obstacle == nullptr) return nullptr;
     // One that can be left out always is.
     if (label == std::string_view("args") && out_.nodes[node].optional) {
-      out_.nodes[node] = {.named = true,
-                          .optional = true,
-                          .dtype = {},
-                          .options = {},
-                          .name = out_.nodes[node].name,
-                          .label = {},
-                          .items = {}};
+      Node gap;
+      gap.named = gap.optional = true;
+      gap.name = out_.nodes[node].name;
+      out_.nodes[node] = gap;
       return nullptr;
     }
     return refuse_at(
