@@ -20,6 +20,11 @@ if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   endif()
 endif()
 
+# So that the tests can count the allocations of tensors, and make them fail.
+if(TABI_BUILD_TESTS)
+  target_compile_definitions(tabi_develop_headers INTERFACE TABI_COUNTED_HEAP)
+endif()
+
 add_library(tabi_develop INTERFACE)
 target_link_libraries(tabi_develop INTERFACE tabi_develop_headers)
 if(NOT TABI_HEADER_ONLY)

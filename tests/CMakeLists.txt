@@ -16,7 +16,7 @@ set(tests bind/bind bind/contract bind/infer call/into call/out check/disjoint c
           kernels/attention kernels/cache kernels/matmul kernels/norm kernels/routing kernels/sequence
           marshal/marshal marshal/wide module/abi module/module
           reflect/declaration signature/signature signature/walk trace/recording trace/trace typed/annotations
-          typed/call typed/cost typed/entries
+          typed/call typed/cost typed/entries typed/into_paths
           views/ndarray format growth lifetime limits manual threads)
 set(TABI_TEST_TOPICS "" CACHE STRING "The *_test.cpp to build, such as bind;call. All if empty")
 if(TABI_TEST_TOPICS)

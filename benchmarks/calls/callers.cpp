@@ -194,20 +194,9 @@ struct Described {
 
 i64 direct_kv_cache(const Engine& engine, i64 n) {
   if (engine.cache.size() > layers) return -1;
-  DLTensor tensors[2 * layers];
-  i64 shapes[2 * layers][4];
-  DLTensor* tensor = tensors;
-  auto* shape = shapes;
-  for (const Layer& layer : engine.cache) {
-    for (const f16* data : {layer.key, layer.value}) {
-      (*shape)[0] = n;
-      (*shape)[1] = 8;
-      (*shape)[2] = n + 1;
-      (*shape)[3] = 128;
-      *tensor++ = describe(data, float16, *shape++);
-    }
-  }
-  return -engine.by_hand.direct_kv_cache(tensors, engine.cache.size());
+  CacheTensors cache;
+  cache.set(engine.cache, n, n + 1);
+  return -engine.by_hand.direct_kv_cache(cache.tensors, engine.cache.size());
 }
 
 i64 by_hand_kv_cache(const Engine& engine, i64 n) {

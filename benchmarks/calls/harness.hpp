@@ -17,8 +17,14 @@
 namespace bench {
 
 struct Layer {
-  const f16* key;
-  const f16* value;
+  f16* key;
+  f16* value;
+};
+
+// The buffers of a decode step.
+struct Step {
+  std::vector<Layer> past;
+  std::vector<Layer> present;
 };
 
 // What an engine has at hand.
@@ -27,6 +33,9 @@ struct Data {
   const i64* ids = nullptr;
   const i64* mask = nullptr;
   std::span<const Layer> cache;
+  f32* column = nullptr;
+  // In memory, all the outputs follow the inputs; each follows its own; they are shuffled.
+  std::span<const Step> steps;
 };
 
 // `trip` makes one round trip with extents made from `n`, which is 2 to 5. It gives what came back,
@@ -76,6 +85,26 @@ template <std::size_t Rank>
                                                 i64 (&shape)[Rank], i64* strides = nullptr) {
   return {const_cast<void*>(data), {kDLCPU, 0}, Rank, dtype, shape, strides, 0};
 }
+
+// A cache as a C caller describes it.
+struct CacheTensors {
+  [[gnu::always_inline]] void set(std::span<const Layer> cache, i64 batch, i64 length) {
+    DLTensor* tensor = tensors;
+    auto* shape = shapes;
+    for (const Layer& layer : cache) {
+      for (const f16* data : {layer.key, layer.value}) {
+        (*shape)[0] = batch;
+        (*shape)[1] = 8;
+        (*shape)[2] = length;
+        (*shape)[3] = 128;
+        *tensor++ = describe(data, float16, *shape++);
+      }
+    }
+  }
+
+  DLTensor tensors[2 * layers];
+  i64 shapes[2 * layers][4];
+};
 
 // The tensors of every workload in a peer's own type, which `make` gives for a DLTensor.
 template <class T>
@@ -130,6 +159,7 @@ double best_seconds(int rounds, Body body) {
 }
 
 void add_own_variants(Suite& suite);
+void add_result_variants(Suite& suite);
 void add_paged_variants(Suite& suite);
 void report_scaling();
 void report_growth();

@@ -3,6 +3,7 @@
 
 #if __has_include(<valgrind/callgrind.h>)
 #include <valgrind/callgrind.h>
+#include <random>
 #define COUNTING
 #endif
 
@@ -109,6 +110,24 @@ bool does_the_work(const Variant& variant, std::map<std::string, u64>& checksums
          (variant.workload == "scalars" || variant.trip(variant.state.get(), -2) == -1);
 }
 
+// Their memory is never touched.
+std::vector<Step> place_steps() {
+  static const auto memory = empty<Ndarray<f16, 4 * layers, 5 * 8 * 6 * 128>>();
+  std::vector<f16*> blocks(4 * layers);
+  for (std::size_t i = 0; i < blocks.size(); ++i) blocks[i] = &memory(i, 0);
+  std::vector<Step> steps(3);
+  for (std::size_t placing = 0; placing < steps.size(); ++placing) {
+    if (placing == 2) std::ranges::shuffle(blocks, std::mt19937(1));
+    for (std::size_t i = 0; i < layers; ++i) {
+      const std::size_t in = placing == 1 ? 4 * i : 2 * i;
+      const std::size_t out = in + (placing == 1 ? 2 : 2 * layers);
+      steps[placing].past.push_back({blocks[in], blocks[in + 1]});
+      steps[placing].present.push_back({blocks[out], blocks[out + 1]});
+    }
+  }
+  return steps;
+}
+
 int report(const Suite& suite, std::span<char*> words) {
   std::map<std::string, u64> checksums;
   for (const Variant& variant : suite.variants) {
@@ -118,12 +137,12 @@ int report(const Suite& suite, std::span<char*> words) {
     return 1;
   }
   const std::vector<Counts> counts = count(suite, words);
-  std::printf("%-13s %-32s %12s %8s %10s %12s\n", "workload", "variant", "instructions", "/ first",
+  std::printf("%-14s %-32s %12s %8s %10s %12s\n", "workload", "variant", "instructions", "/ first",
               "ns", "allocations");
   for (std::size_t i = 0, first = 0; i < suite.variants.size(); ++i) {
     const Variant& variant = suite.variants[i];
     if (variant.workload != suite.variants[first].workload) first = i, std::printf("\n");
-    std::printf("%-13s %-32s ", variant.workload.c_str(), variant.name.c_str());
+    std::printf("%-14s %-32s ", variant.workload.c_str(), variant.name.c_str());
     if (counts.empty()) {
       std::printf("%12s %8s %10.1f %12s\n", "-", "-", nanoseconds(variant), "-");
     } else {
@@ -153,10 +172,18 @@ int main(int argc, char** argv) try {
   const auto halves = empty<Ndarray<f16, Dyn>>(1 << 17);
   std::vector<Layer> cache(layers);
   for (std::size_t i = 0; i < layers; ++i) cache[i] = {&halves(64 * i), &halves((64 * i) + 32)};
-  Suite suite{
-      argv[1], {{&floats(0), &floats(32), &floats(64)}, &integers(0), &integers(8), cache}, {}};
+  const std::vector<Step> steps = place_steps();
+  Suite suite{argv[1],
+              {{&floats(0), &floats(32), &floats(64)},
+               &integers(0),
+               &integers(8),
+               cache,
+               &floats(96),
+               steps},
+              {}};
 
   add_own_variants(suite);
+  add_result_variants(suite);
   add_paged_variants(suite);
   for (const std::string_view peer : std::span(argv + 2, argv + argc)) {
     suite.symbol<decltype(add_variants)>(std::string(peer.substr(peer.rfind('/') + 1)).c_str(),

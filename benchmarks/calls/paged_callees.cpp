@@ -21,6 +21,12 @@ void paged_attention(Output out, Queries q, Keys k, Values v, Table table, Lengt
        slopes ? slopes->data() : nullptr);
 }
 
+// With all that tabi checks beyond the other baselines.
+[[gnu::always_inline]] inline bool is_sound(const DLTensor* t, u64 rank, u64 code, u64 bits) {
+  return t != nullptr && is_host(t, rank, code, bits) && t->shape != nullptr &&
+         t->byte_offset >> 31U == 0;
+}
+
 template <int Rank>
 [[gnu::always_inline]] inline bool is_dense(const DLTensor* t) {
   if (t->strides == nullptr) return true;
@@ -44,9 +50,9 @@ extern "C" int direct_paged_attention(const DLTensor* out, const DLTensor* q, co
                                       const DLTensor* slopes) {
   if (out == nullptr) return 1;
   const u64 code = out->dtype.code;
-  if ((code != kDLFloat && code != kDLBfloat) || !is_host(out, 3, code, 16) ||
-      !is_host(q, 3, code, 16) || !is_host(k, 5, code, 16) || !is_host(v, 4, code, 16) ||
-      !is_host(table, 2, kDLInt, 32) || !is_host(lengths, 1, kDLInt, 32)) {
+  if ((code != kDLFloat && code != kDLBfloat) || !is_sound(out, 3, code, 16) ||
+      !is_sound(q, 3, code, 16) || !is_sound(k, 5, code, 16) || !is_sound(v, 4, code, 16) ||
+      !is_sound(table, 2, kDLInt, 32) || !is_sound(lengths, 1, kDLInt, 32)) {
     return 1;
   }
   const i64 seqs = out->shape[0];
@@ -76,7 +82,7 @@ extern "C" int direct_paged_attention(const DLTensor* out, const DLTensor* q, co
     return 1;
   }
   if (slopes != nullptr &&
-      !(is_host(slopes, 1, kDLFloat, 32) && slopes->shape[0] == heads && is_dense<1>(slopes)))
+      !(is_sound(slopes, 1, kDLFloat, 32) && slopes->shape[0] == heads && is_dense<1>(slopes)))
     return 1;
   work(scale,
        seqs + row + pages + kv_heads + (heads / kv_heads) + head + page + most + max_length +

@@ -34,7 +34,9 @@ struct Peer : Data {
   Kept<ffi::Tensor> kept;
   Module adapter;
   ffi::Function scalars = get("scalars"), raw = get("raw"), views = get("views"),
-                objects = get("objects"), nested = get("nested"), kv_cache = get("kv_cache");
+                objects = get("objects"), nested = get("nested"), kv_cache = get("kv_cache"),
+                result = get("result"), out = get("out"),
+                decode = get("get_decode")().cast<ffi::Function>();
   ffi::String key_a = "a", key_b = "b", key_ids = "ids", key_mask = "mask", key_opts = "opts";
   Function<Tensors> adapted_views = adapter.get<Tensors>("views").value();
   Function<Tensors> adapted_objects = adapter.get<Tensors>("objects").value();
@@ -96,6 +98,36 @@ i64 kv_cache(const Peer& peer, i64 n) {
   return 0;
 }
 
+i64 result(const Peer& peer, i64 n) {
+  i64 shape[] = {n, 4};
+  DLTensor x = describe(peer.rows[0], float32, shape);
+  return last_of(peer.result(&x).cast<ffi::Tensor>().data_ptr(), 1);
+}
+
+i64 out(const Peer& peer, i64 n) {
+  i64 shape[] = {n, 4};
+  i64 size[] = {n};
+  DLTensor x = describe(peer.rows[0], float32, shape);
+  DLTensor y = describe(peer.column, float32, size);
+  peer.out(&x, &y);
+  return last_of(peer.column, 1);
+}
+
+i64 decode(const Peer& peer, i64 n) {
+  CacheTensors past;
+  CacheTensors present;
+  past.set(peer.steps[0].past, n, n);
+  present.set(peer.steps[0].present, n, n + 1);
+  ffi::AnyView args[4 * layers];
+  for (std::size_t i = 0; i < 2 * layers; ++i) {
+    args[i] = &past.tensors[i];
+    args[(2 * layers) + i] = &present.tensors[i];
+  }
+  ffi::Any none;
+  peer.decode.CallPacked(args, 4 * layers, &none);
+  return 0;
+}
+
 }  // namespace
 }  // namespace bench
 
@@ -110,6 +142,9 @@ void add_variants(bench::Suite& suite) {
   suite.add<catching<tensors<DLTensor*, &Peer::raw>>>("tensors", "tvm-ffi, DLTensor*", peer, sum);
   suite.add<catching<nested>>("nested", "tvm-ffi, kept tensors", peer, sum);
   suite.add<catching<kv_cache>>("kv-cache", "tvm-ffi, kept tensors", peer, sum);
+  suite.add<catching<result>>("result", "tvm-ffi, DLTensor*", peer);
+  suite.add<catching<out>>("out", "tvm-ffi, DLTensor*", peer);
+  suite.add<catching<decode>>("decode", "tvm-ffi, DLTensor*", peer, sum);
 
   suite.add<catching<tensors<ffi::TensorView, &Peer::views>>>("tvm-ffi views", "by hand", peer,
                                                               sum);

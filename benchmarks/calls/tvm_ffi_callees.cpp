@@ -6,7 +6,7 @@
 #include <tvm/ffi/container/tuple.h>
 #include <tvm/ffi/function.h>
 
-#include "bodies.hpp"
+#include "results.hpp"
 
 namespace bench {
 
@@ -53,6 +53,35 @@ void kv_cache(const ffi::Array<ffi::Tuple<ffi::Tensor, ffi::Tensor>>& cache) {
   checksum += sum;
 }
 
+struct Heap {
+  static void AllocData(DLTensor* t) {
+    t->data =
+        std::aligned_alloc(64, (static_cast<std::size_t>(4 * t->shape[0]) + 63) & ~std::size_t{63});
+  }
+  static void FreeData(DLTensor* t) { std::free(t->data); }
+};
+
+ffi::Tensor result(DLTensor* x) {
+  require(is_rows(x));
+  ffi::Tensor y = ffi::Tensor::FromNDAlloc(Heap(), {x->shape, 1}, x->dtype, x->device);
+  write_column(x, y.data_ptr());
+  return y;
+}
+
+void out(DLTensor* x, DLTensor* y) { require(out_body(x, y)); }
+
+// Its containers hold only objects, so the tensors come as arguments: the inputs, then the outputs.
+void decode(ffi::PackedArgs args, ffi::Any* /*result*/) {
+  const auto count = static_cast<std::size_t>(args.size() / 2);
+  for (int i = 0; i < args.size(); ++i) require(args[i].type_index() == kTVMFFIDLTensorPtr);
+  const auto from = [](const ffi::AnyView* all) {
+    return [all](std::size_t i) {
+      return static_cast<const DLTensor*>(all[i].CopyToTVMFFIAny().v_ptr);
+    };
+  };
+  require(decode_body(from(args.data()), from(args.data() + count), count));
+}
+
 }  // namespace
 }  // namespace bench
 
@@ -64,3 +93,7 @@ TVM_FFI_DLL_EXPORT_TYPED_FUNC(views, bench::views)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(objects, bench::objects)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(nested, bench::nested)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(kv_cache, bench::kv_cache)
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(result, bench::result)
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(out, bench::out)
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(get_decode,
+                              [] { return tvm::ffi::Function::FromPacked(bench::decode); })

@@ -6,7 +6,7 @@ find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 tabi_ask_python(nanobind_ROOT "import nanobind; print(nanobind.cmake_dir())")
 find_package(nanobind REQUIRED CONFIG)
 
-tabi_own_plugin(with_tabi with_tabi.cpp ../calls/callees.cpp)
+tabi_own_plugin(with_tabi with_tabi.cpp ../calls/callees.cpp ../calls/result_callees.cpp)
 target_link_libraries(with_tabi PRIVATE tabi::python)
 tabi_own_plugin(with_tvm_ffi with_tvm_ffi.cpp)
 target_link_libraries(with_tvm_ffi PRIVATE tabi::tvm_ffi)

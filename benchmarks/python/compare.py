@@ -45,6 +45,10 @@ def workloads(framework: str) -> Iterator[Workload]:
     bad = [{"x": [*cache[1:], layer]} for layer in layers]
     yield Workload("kv_cache", framework, "f(x)", {"x": cache}, bad)
 
+    bad = [{"x": x} for x in wrong[::2]]
+    for name in "returned", "out":
+        yield Workload(name, framework, "y = f(x)", {"x": rows["a"] + 3}, bad)
+
 
 def load_extension(path: Path) -> Finder:
     spec = importlib.util.spec_from_file_location(path.name.partition(".")[0], path)
@@ -78,15 +82,17 @@ def outcome(work: Workload, function: Any, take_checksum: Callable[[], int]) -> 
     take_checksum()
     names = {"f": function, **work.good}
     exec(work.statement, names)
+    if "y" in names:
+        return int(np.from_dlpack(names["y"])[0])
     return int(names["b"]) if work.name == "nested" else take_checksum()
 
 
 def measure(work: Workload, libraries: dict[str, Finder], rounds: int) -> dict[str, float]:
     """The best nanoseconds for a call, of interleaved runs of about 2 ms."""
-    functions = {
-        name: find(work.name) or find(f"{work.name}_{work.framework}")
-        for name, find in libraries.items()
-    }
+    # Only tabi has an Out. To a Python caller it is a returned tensor.
+    spellings = [work.name, f"{work.name}_{work.framework}"]
+    spellings += [each.replace("out", "returned") for each in spellings]
+    functions = {name: next(filter(None, map(find, spellings))) for name, find in libraries.items()}
     outcomes = {
         name: outcome(work, function, libraries[name]("take_checksum"))
         for name, function in functions.items()

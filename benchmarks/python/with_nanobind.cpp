@@ -2,6 +2,8 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/pair.h>
+#include <cstdlib>
+#include <new>
 
 #include <cstdint>
 #include <utility>
@@ -76,6 +78,15 @@ void kv_cache(const nb::list& cache) {
   }
 }
 
+template <class Framework>
+nb::ndarray<Framework, float, nb::ndim<1>> returned(const Rows& x) {
+  require_aligned(x);
+  void* y = std::aligned_alloc(64, ((4 * x.shape(0)) + 63) & ~std::size_t{63});
+  if (y == nullptr) throw std::bad_alloc();
+  peer::write_column(x, y);
+  return {y, {x.shape(0)}, nb::capsule(y, [](void* data) noexcept { std::free(data); })};
+}
+
 }  // namespace
 
 NB_MODULE(with_nanobind, module) {  // NOLINT(performance-unnecessary-value-param)
@@ -83,5 +94,7 @@ NB_MODULE(with_nanobind, module) {  // NOLINT(performance-unnecessary-value-para
   module.def("nested_torch", nested<nb::pytorch>);
   module.def("nested_numpy", nested<nb::numpy>);
   module.def("kv_cache", kv_cache);
+  module.def("returned_torch", returned<nb::pytorch>);
+  module.def("returned_numpy", returned<nb::numpy>);
   module.def("take_checksum", peer::take_checksum);
 }

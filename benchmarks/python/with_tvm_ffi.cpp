@@ -4,6 +4,7 @@
 #include <tvm/ffi/container/tensor.h>
 #include <tvm/ffi/container/tuple.h>
 #include <tvm/ffi/function.h>
+#include <cstdlib>
 
 #include <cstdint>
 
@@ -79,6 +80,22 @@ void kv_cache(const ffi::Array<ffi::Tuple<ffi::Tensor, ffi::Tensor>>& cache) {
   }
 }
 
+struct Heap {
+  static void AllocData(DLTensor* t) {
+    t->data =
+        std::aligned_alloc(64, (static_cast<std::size_t>(4 * t->shape[0]) + 63) & ~std::size_t{63});
+  }
+  static void FreeData(DLTensor* t) { std::free(t->data); }
+};
+
+// Python gets a torch.Tensor for one, and for a NumPy array tvm-ffi's own type.
+ffi::Tensor returned(ffi::TensorView given) {
+  const Rows x(given);
+  ffi::Tensor y = ffi::Tensor::FromNDAlloc(Heap{}, {x.shape(0)}, {kDLFloat, 32, 1}, {kDLCPU, 0});
+  peer::write_column(x, y.data_ptr());
+  return y;
+}
+
 }  // namespace
 
 #ifdef __clang__
@@ -87,4 +104,5 @@ void kv_cache(const ffi::Array<ffi::Tuple<ffi::Tensor, ffi::Tensor>>& cache) {
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(tensors, tensors)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(nested, nested)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(kv_cache, kv_cache)
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(returned, returned)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(take_checksum, peer::take_checksum)

@@ -40,4 +40,9 @@ void layer(const T& key, const T& value) {
   checksum += digest_axes(key, 2) + digest_axes(value, 2);
 }
 
+template <class T>
+void write_column(const T& x, void* y) {
+  *static_cast<float*>(y) = static_cast<const float*>(x.data())[4 * (x.shape(0) - 1)];
+}
+
 }  // namespace peer

@@ -233,8 +233,21 @@ enum {
   TABI_FUNCTION_TAKES_DICTS = 1 << 3,
   /* Since 1.1. The function writes results in place, and looks at the strides of a buffer on offer.
      That may then have any by which it does not overlap itself. */
-  TABI_FUNCTION_WRITES_IN_PLACE = 1 << 4
+  TABI_FUNCTION_WRITES_IN_PLACE = 1 << 4,
+  /* Since 1.1. The function is checked, and both its entries take tentative calls. */
+  TABI_FUNCTION_TENTATIVE = 1 << 5
 };
+
+/* A call is tentative if this is added to its `arg_count`. The function may then do nothing and
+   return TABI_DECLINED, which is no object. Its checked entry does so in place of refusing an
+   argument. */
+#define TABI_TENTATIVE ((size_t)1 << 32)
+/* Or this, for a tentative call in which the cells of all the "out" results hold the caller's own
+   tensors and lists, borrowed as arguments are. The function checks those as it does arguments,
+   writes to them and leaves the cells as they are. It declines any that is read-only, which the
+   trusted entry takes on trust, or that shares memory with the rest of the call. */
+#define TABI_TENTATIVE_INTO ((size_t)3 << 32)
+#define TABI_DECLINED ((TabiError*)1)
 
 typedef struct TabiFunction {
   size_t struct_size;

@@ -95,6 +95,10 @@ TEST_CASE("each alternative that may be sent must suit one that is received") {
         "args[0]: the type is declared as either<f32, f32[n]>, but the callee's is f32");
   CHECK(binding<void(Str), Scale>().starts_with("args[0]: the type"));
   CHECK(binding<void(V<N>), Either<f32, V<N, Writable>>>().starts_with("args[0]: the type"));
+  CHECK(binding<void(V<N>), Either<V<N, Writable>, V<N>>>().starts_with("args[0]: the type"));
+  CHECK(binding<void(SList<V<N>>), Either<SList<V<2>>, ListOf<V<N, Writable>>>>().starts_with(
+      "args[0]: the type"));
+  CHECK(binding<void(V<N>), Either<Ndarray<f16, N, Writable>, V<N>>>() == "wrapped");
   // It cannot be reordered on the way.
   CHECK(binding<void(SDict<Field<"a", i32>, Field<"b", i32>>),
                 Either<SDict<Field<"b", i32>, Field<"a", i32>>>>()

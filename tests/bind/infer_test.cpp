@@ -65,6 +65,25 @@ TEST_CASE("infer knows what only the callee says, through any wrappers") {
   CHECK(direct.infer(k.dl).value()[0].shape() == Shape{4});
 }
 
+TEST_CASE("infer refuses a result that no call could give") {
+  using Vector = Ndarray<f32, N>;
+  const auto longer = make_function([](Vector /*x*/, Out<Ndarray<f32, N + 1>> /*y*/) {});
+  CHECK(outcome(bind_function<Vector(Vector)>(longer.callee()).value().infer(Sample({3}).dl)) ==
+        "results[0]: is declared as f32[n], here f32[3], but the callee would give f32[4]");
+  const auto same = make_function([](Ndarray<T, N> /*x*/, Out<Ndarray<T, N>> /*y*/) {});
+  CHECK(bind_function<Vector(Ndarray<f16, N>)>(same.callee())
+            .value()
+            .infer(TensorSpec(dtype_of<f16>, {3}))
+            .error()
+            .code() == ErrorCode::type);
+
+  const auto square = make_function([](Extent<N> /*n*/, Out<Ndarray<f32, N, N>> /*y*/) {});
+  CHECK(outcome(square.infer(i64{1} << 40)) == square(i64{1} << 40).error().message());
+  const auto remote = make_function([](Out<Ndarray<f32, 1, Cuda>> /*y*/) {});
+  CHECK(outcome(remote.infer()) == remote().error().message());
+  CHECK(remote.with({.device = cuda1}).infer().value()[0].device().device_id == 1);
+}
+
 TEST_CASE("infer on the runtime path takes arrays as they would be converted") {
   const DynFunction f = bind_function(kernel().callee()).value();
   const auto specs =

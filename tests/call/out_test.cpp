@@ -68,6 +68,8 @@ TEST_CASE("an Out has its own layout, whoever provides it") {
   const auto columns = numbers<Ndarray<f32, M, N, ColumnMajor>>()(2, 3).value();
   CHECK(std::vector(columns.data(), columns.data() + 6) == std::vector<f32>{0, 3, 1, 4, 2, 5});
   CHECK(numbers<Ndarray<f32, M, N, Strides<8 * S, 1>>>()(2, 3)->stride(0) == 8);
+  CHECK(numbers<Ndarray<f32, M, N, Strides<8 * S, 1>>>()(1, 9)->stride(0) == 16);
+  CHECK(numbers<Ndarray<f32, M, N, Strides<64, 1>>>()(1, 3)->stride(0) == 64);
   CHECK(
       reinterpret_cast<std::uintptr_t>(numbers<Ndarray<f32, M, N, Aligned<4096>>>()(2, 3)->data()) %
           4096 ==
@@ -126,6 +128,44 @@ TEST_CASE("an Out comes from the context's allocator, on the call's device") {
   const bool failed = !f.with({.allocator = &allocator})(large.dl);
   CHECK(allocations.live() == 0);
   CHECK(failed);
+}
+
+TEST_CASE("an Out may be a record, or a list as long as the argument") {
+  using Pair = SDict<Field<"v", V<N + 1>>, Field<"k", V<N>>>;
+  const auto f =
+      make_function([](ListOf<V<N>> all, Out<ListOf<Pair>> pairs, Out<STuple<V<1>>> total) {
+        const auto& [sum] = total;
+        sum(0) = 0;
+        for (std::size_t i = 0; i < all.size(); ++i)
+          sum(0) += get<"k">(pairs[i])(0) = get<"v">(pairs[i])(1) = all[i](0);
+      });
+  const Signature signature = DynFunction(f).signature().value();
+  CHECK(parse_signature(to_json(signature)).value() == signature);
+  const std::vector<std::vector<f32>> all{{1}, {2}};
+  const auto [pairs, total] = f(all).value();
+  CHECK((pairs.size() == 2 && get<"v">(pairs[1]).size() == 2 && get<"k">(pairs[1])(0) == 2 &&
+         get<0>(total)(0) == 3));
+  CHECK(get<0>(f(std::vector<std::vector<f32>>()).value()).empty());
+  CHECK(Lazy<Tensor>(DynFunction(f).call({List{List{1}, List{2}}}))[0][1]["v"].tensor()->size() ==
+        2);
+  CHECK(f.infer(all).value()[0].items()[0].items()[0].shape() == std::vector<i64>{2});
+  CHECK(fail_each_allocation([&] { return f(all); }) == 8);
+
+  struct Buffers {
+    std::array<f32, 1> k;
+    std::array<f32, 2> v;
+  };
+  std::vector<Buffers> mine(2);
+  std::tuple<std::array<f32, 1>> sum;
+  const Allocations allocations;
+  const bool passed = static_cast<bool>(f.into(mine, sum)(all));
+  CHECK(allocations.count() == 0);
+  CHECK((passed && mine[1].v[1] == 2 && std::get<0>(sum)[0] == 3));
+  mine.resize(3);
+  CHECK(cause(f.into(mine, sum)(all)) == "into[0]: must be like the result, a list of 2 items");
+
+  const auto open = make_function([](Optional<V<N>> /*x*/, Out<SDict<Field<"y", V<N>>>> /*y*/) {});
+  CHECK(open(nullptr).error().path() == "results[0].y");
 }
 
 TEST_CASE("a kernel that fails leaves no Out behind") {

@@ -32,7 +32,7 @@ class Forger {
     if (slot->kind == Kind::array) return array(slot);
     if (slot->kind == Kind::either) return value(slot[random_() % slot.size()]);
     if (slot->kind == Kind::dtype)
-      return integer(maybe(dtype_value(slot.choice(0)), {-1, 0, 0x2002, 0x4002}));
+      return integer(maybe(dtype_value(slot.choice(0)) | 0x10000, {-1, 0x1002, 0x12002, 0x14002}));
     if (slot->kind == Kind::scalar && slot.size() != 0) return integer(number(slot, slot.axis(0)));
     if (slot->kind == Kind::string && slot->values.count != 0)
       return string(slip() ? "tex" : "text");

@@ -116,7 +116,7 @@ TEST_CASE("the solver agrees with brute force") {
     }
     Names bound{-1, -1, -1};
     SolveOrder order(table);
-    order.solve(args_of(table), false);
+    order.solve(args_of(table), detail::Presence::always);
     bool complete = true;
     for (u32 i = 0; i < table.sizes.symbols; ++i) {
       const auto name = static_cast<std::size_t>(table.symbol_name(i)[0] - 'a');

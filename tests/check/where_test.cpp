@@ -96,8 +96,8 @@ TEST_CASE("a condition may wait for a result") {
 }
 
 TEST_CASE("has asks whether an argument is there") {
-  const auto f = accepts<Optional<V<N>>, Optional<V<M>>, Flag<D>,
-                         Where<has(N) == has(M), D == 0 || !has(N)>>();
+  const auto f =
+      accepts<Optional<V<N>>, Optional<V<M>>, Flag<D>, Where<has(N) == has(M), !D || !has(N)>>();
   CHECK(outcome(f(nullptr, nullptr, true)) == "ok");
   CHECK(outcome(f(v(1), v(2), false)) == "ok");
   CHECK(outcome(f(v(1), nullptr, false)) ==

@@ -54,6 +54,25 @@ int main() {
 #else
   make_function([](Ndarray<f32, N, M> /*x*/, Where<N, M> dims) { return dims[M]; });
 #endif
+#ifdef MEASURE_FROM_WHERE  // tabi: a Where gives only names of one axis
+  make_function([](Ndarray<f32, Dims<"a">> /*x*/, Where<rank_of(Dims<"a">) == 1> dims) {
+    return dims[size_of(Dims<"a">)];
+  });
+#endif
+#ifdef CHAINED_COMPARISON  // tabi: comparisons do not chain
+  signature_of<void(Vector, Where<(0 < N <= 4)>)>();
+#endif
+#ifdef BIT_OPERATOR  // tabi: dims have no bit operators
+  signature_of<void(Vector, Where < (N & 7) == 0 >)>();
+#endif
+#ifdef HUGE_VALUE  // tabi: a OneOf's values must fit i64
+  signature_of<void(OneOf<~u64{0}>)>();
+#endif
+#ifdef OUT_LIST_WITHOUT_LENGTH  // tabi: a ListOf in an Out is as long as
+  signature_of<void(Vector, Out<ListOf<Vector>>)>();
+#else
+  signature_of<void(ListOf<Vector>, Out<ListOf<Vector>>)>();
+#endif
 #ifdef DIM_AS_CONDITION  // tabi: Where takes conditions
   signature_of<void(Vector, Where<N % 2>)>();
 #endif

@@ -65,7 +65,9 @@ TEST_CASE("a result's axes are given in terms of the arguments' axes") {
   CHECK(solved<Ndarray<f32, Batch>(Ndarray<f32, 2, Batch, N>)>() == "args[0].shape[1:-1]");
   CHECK(solved<V<size_of(Batch) * bits_of<T>>(Ndarray<T, Batch>)>() ==
         "size_of(args[0].shape[0:]) * bits_of<args[0].dtype>");
-  CHECK(solved<V<N>(V<N + N>)>() == "(args[0].shape[0] - (0 + 0)) / (1 + 1 - (0 + 0))");
+  CHECK(solved<V<N>(V<N + N>)>() == "args[0].shape[0] / 2");
+  CHECK(solved<V<N>(V<N + N + 1>)>() == "(args[0].shape[0] - 1) / 2");
+  CHECK(solved<V<N>(Either<V<N>, Ndarray<f32, 2, N>>)>() == "?");
   // What is always there comes first.
   CHECK(solved<V<N>(Optional<V<N>>, V<N + 1>)>() == "args[1].shape[0] - 1");
   CHECK(solved<V<N>(Optional<V<N>>)>() == "args[0].shape[0]");

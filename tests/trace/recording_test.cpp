@@ -64,6 +64,7 @@ TEST_CASE("a call with a contract is recorded, and replayed in the layouts that 
   Sample bias({2, 1, 3});
   const Recording call = tape.of(scaled(1), x.with_strides({1, 2}), bias.with_strides({8, 8, 1}),
                                  std::tuple("by"_a = 2));
+
   CHECK(call.signature == DynFunction(scaled(1)).signature());
   CHECK(numbers_in(call.results[0]) == std::vector<f64>{1, 4, 7, 10, 13, 16});
   CHECK(outcome(replay(call, scaled(1))) == "ok");

@@ -85,8 +85,9 @@ TEST_CASE("an Out can have a name, and a Named parameter keeps its own") {
       "", "y"_a, "b"_a = 1, "c"_a);
   CHECK(to_string(DynFunction(f).signature().value()) ==
         "(a: i32, b: i32 = 1, c: i32) -> (y: f32[1])");
-  CHECK(DynFunction(make_function([](i32 /*x*/) {}, "", Doc("Text."))).signature()->doc() ==
-        "Text.");
+  CHECK(DynFunction(make_function([](i32 /*x*/) {}, Doc("Text."))).signature()->doc() == "Text.");
+  const auto typed = make_function([](DTypeOf<TypeVar<"T">> /*type*/) {}, "type"_a = dtype_of<f16>);
+  CHECK(to_string(DynFunction(typed).signature().value()) == "(type: dtype T<any> = f16) -> ()");
 }
 
 TEST_CASE("only a signature that needs it asks for ABI 1.1") {

@@ -7,14 +7,14 @@
 
 namespace tabi::inline v2::detail {
 
-// A checked callee with the declared signature: `callee` itself if it is that already. `guards` are
-// the declared signature's fast path, if it has one. Errors do not start with the callee's name.
+// A checked callee with the declared signature: `callee` itself if it is that already. Errors
+// do not start with the callee's name.
 TABI_COLD_API Result<Bound> adapt(const Signature& declared, const Callee& callee,
-                                  UncheckedNames names, Entries guards = {});
+                                  UncheckedNames names, FastPaths fast = {});
 
 // The same for a callee that is specialised already, and whose signature is `own`, or null.
 TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee& callee,
-                                        const Signature* own, Entries guards = {});
+                                        const Signature* own, FastPaths fast = {});
 
 // What calls are held to, of a callee's own signature.
 TABI_COLD_API Signature enforced_part(const Callee& callee, const Signature& own);

@@ -21,6 +21,7 @@ struct Adapter : AdapterHead {
   Permutation args{};     // from the declared ones to the callee's
   Permutation results{};  // from the callee's to the declared ones
   Permutation layout{};   // the inverse of that, for `reorder`
+  Buffer<u32> own_places{};
   // NOLINTEND(readability-redundant-member-init)
   Spread spread = Spread::no;
   bool check_declared = true;
@@ -41,31 +42,25 @@ struct Adapter : AdapterHead {
     return self.call(context, Cells(args, arg_count), Cells(results, result_count));
   }
 
-  // For signatures that differ only in order. It checks nothing. `Flat` if only the arguments move,
-  // and nothing inside them.
-  template <bool Trusted, bool Flat>
+  // For signatures that differ only in order. It checks nothing.
   static TabiError* reorder(void* state, const TabiContext* context, const TabiValue* args,
                             size_t arg_count, TabiValue* results, size_t result_count) {
     const Adapter& self = of(state);
-    const bool same_args = !Flat && self.args.is_identity();
-    const bool same_results = Flat || self.layout.is_identity();
+    const bool same_args = self.args.is_identity();
+    const bool same_results = self.layout.is_identity();
     const bool counted =
-        Trusted ||
-        (arg_count == self.declared.arg_count() && (same_args || args != nullptr) &&
-         (same_results || (result_count == self.declared.result_count() && results != nullptr)));
+        arg_count == self.declared.arg_count() && (same_args || args != nullptr) &&
+        (same_results || (result_count == self.declared.result_count() && results != nullptr));
     Permutation::SmallScratch sent;
     Permutation::SmallScratch received;
-    if (Flat && counted) {
-      self.args.gather_flat(args, sent.cells);
-    } else if (!counted || !(same_args || self.args.gather(args, 0, sent)) ||
-               !(same_results || self.layout.gather(results, TABI_DESTINATION, received)))
-        [[unlikely]] {
+    if (!counted || !(same_args || self.args.gather(args, 0, sent)) ||
+        !(same_results || self.layout.gather(results, TABI_DESTINATION, received))) [[unlikely]] {
       return entry(state, context, args, arg_count, results, result_count);
     }
     const TabiFunction& function = self.callee.abi();
-    TabiError* error = (Trusted ? function.trusted : function.call)(
-        function.state, context, same_args ? args : sent.cells + 1, arg_count,
-        same_results ? results : received.cells + 1, result_count);
+    TabiError* error =
+        function.call(function.state, context, same_args ? args : sent.cells + 1, arg_count,
+                      same_results ? results : received.cells + 1, result_count);
     if (error == nullptr && !same_results) self.layout.scatter(received, results);
     return error;
   }

@@ -45,25 +45,37 @@ TABI_COLD_API Signature enforced_part(const Callee& callee, const Signature& own
   return loose ? without_dim_names(table_of(own)) : own;
 }
 
+// `mapping` makes the declared record from the callee's, and only changes the order of items.
+TABI_SMALL inline bool find_places(Slot slot, const Mapping& mapping, Buffer<u32>& places) {
+  const bool moves = mapping.op != Mapping::Op::pass;
+  if (!may_be_reordered(slot)) return !moves;
+  for (u32 i = 0; i < slot.size(); ++i) {
+    places[slot[i].index()] = (moves ? mapping.items[i].path[0].index : i) * u32{sizeof(TabiValue)};
+    if (!find_places(slot[i], moves ? mapping.items[i] : mapping, places)) return false;
+  }
+  return true;
+}
+
 TABI_SMALL inline Entries choose_entries(Adapter& adapter, const Matcher& matcher,
                                          const Mapping& args, const Mapping& results,
-                                         Entries guards) {
+                                         FastPaths fast) {
   const Entries general{Adapter::entry, Adapter::entry};
-  Mapping unused;
+  Mapping returning;
   Mapping inverse;
-  if (adapter.spread != Adapter::Spread::no || results.path.size() != 0 || !invert(args, unused) ||
-      !invert(results, inverse)) {
+  if (adapter.spread != Adapter::Spread::no || results.path.size() != 0 ||
+      !invert(args, returning) || !invert(results, inverse)) {
     return general;
   }
   adapter.layout = Permutation(inverse);
   if (!adapter.args.is_small() || !adapter.layout.is_small()) return general;
-  Entries reordering{Adapter::reorder<false, false>, Adapter::reorder<true, false>};
-  if (results.is_direct() && adapter.args.is_flat()) {
-    reordering = {Adapter::reorder<false, true>, Adapter::reorder<true, true>};
-  }
-  if (!args.is_direct() || !results.is_direct()) adapter.inner = reordering.call;
+  if (!args.is_direct() || !results.is_direct()) adapter.inner = Adapter::reorder;
   if (!adapter.check_declared && !adapter.check_offered) {
-    return {reordering.call, matcher.allows_trusted_entry() ? reordering.trusted : reordering.call};
+    const Table& mine = table_of(adapter.declared);
+    adapter.own_places.extend(mine.sizes.nodes);
+    const bool unrolls = fast.reorder != nullptr && matcher.allows_trusted_entry() &&
+                         find_places(args_of(mine), returning, adapter.own_places) &&
+                         find_places(results_of(mine), results, adapter.own_places);
+    return {Adapter::reorder, unrolls ? fast.reorder : Adapter::reorder};
   }
   // Lists from a callee that is not checked must be moved to where the caller laid them out.
   const Slot declared = results_of(table_of(adapter.declared));
@@ -71,11 +83,11 @@ TABI_SMALL inline Entries choose_entries(Adapter& adapter, const Matcher& matche
   for (u32 i = 0; i < declared.size(); ++i) leaves = leaves && !has_items(declared[i]->kind);
   const bool suffice =
       adapter.check_offered ? matcher.declared_implies_callee() && leaves : matcher.lists_agree();
-  return guards.call != nullptr && suffice ? guards : general;
+  return fast.guards.call != nullptr && suffice ? fast.guards : general;
 }
 
 TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee& callee,
-                                        const Signature* own, Entries guards) {
+                                        const Signature* own, FastPaths fast) {
   const TabiFunction& function = callee.abi();
   const Signature offered = own != nullptr ? *own : with_sorted_keys(table_of(declared));
   Adapter adapter{{Adapter::entry, function.call, function.state},
@@ -96,8 +108,16 @@ TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee&
                           adapter.spread == Adapter::Spread::yes;
   if (!adapter.check_declared && !adapter.check_offered && args.is_direct() &&
       results.is_direct()) {
-    return Bound{callee, matcher.allows_trusted_entry() ? function.trusted : function.call,
-                 &table_of(adapter.offered), owner_of(adapter.offered), Adapter::in(callee)};
+    const Table& theirs = table_of(adapter.offered);
+    const TabiCall trusted = matcher.allows_trusted_entry() ? function.trusted : function.call;
+    return Bound{
+        callee,
+        trusted,
+        &theirs,
+        owner_of(adapter.offered),
+        Adapter::in(callee),
+        takes_tentative_calls(callee) ? first_out(theirs) : ~0U,
+        proves(results_of(table_of(declared)), results_of(theirs)) ? trusted : function.call};
   }
 
   adapter.offered_table = &table_of(adapter.offered);
@@ -105,9 +125,13 @@ TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee&
   adapter.translate = Adapter::translate_cells;
   adapter.args = Permutation(args);
   adapter.results = Permutation(results);
-  const Entries entries = choose_entries(adapter, matcher, args, results, guards);
+  const Entries entries = choose_entries(adapter, matcher, args, results, fast);
   const std::string json = to_json(declared);
-  AdapterHead* state = new Adapter(std::move(adapter));
+  auto* made_adapter = new Adapter(std::move(adapter));
+  made_adapter->trusted = function.trusted;
+  made_adapter->trusted_state = function.state;
+  made_adapter->places = made_adapter->own_places.data();
+  AdapterHead* state = made_adapter;
   if (!args.is_direct() || !results.is_direct()) state->inner_state = state;
   const Result<Callee> made = Callee::adopt(
       {sizeof(TabiFunction), function.name, json.c_str(), entries.call, state,
@@ -119,12 +143,12 @@ TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee&
 }
 
 TABI_COLD_API Result<Bound> adapt(const Signature& declared, const Callee& callee,
-                                  UncheckedNames names, Entries guards) {
+                                  UncheckedNames names, FastPaths fast) {
   const Result<Callee> fitted = specialised(callee, to_json(declared));
   if (!fitted) return failure_of(fitted);
   const Result<Signature> own = parse_signature(fitted->reflection());
   if (!own && fitted->abi().signature != nullptr) return failure_of(own);
-  Result<Bound> bound = adapt_as_is(declared, *fitted, own ? &*own : nullptr, guards);
+  Result<Bound> bound = adapt_as_is(declared, *fitted, own ? &*own : nullptr, fast);
   if (!bound) return bound;
   // An engine's function may take on the declared names, so only its first ones can confirm them.
   const Result<Signature> first =

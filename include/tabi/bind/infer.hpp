@@ -56,8 +56,8 @@ class Inference {
         return error;
       if (!adapter->translate(*adapter, true, received, inner, arena_)) inner = {};
     }
-    return describe(results_of(table), values, args.as.list->items, inner, results) ? nullptr
-                                                                                    : no_memory();
+    return describe(results_of(table), values, args.as.list->items, inner, results,
+                    {"results", nullptr});
   }
 
   TABI_SMALL static TensorSpec spec_of(Slot slot, const TabiValue& cell) {
@@ -75,37 +75,56 @@ class Inference {
   }
 
  private:
-  // `inner` is what the signatures nearer the callee say. False when memory runs out.
-  TABI_SMALL bool describe(Slot slot, const i64* values, const TabiValue* args,
-                           const TabiValue& inner, TabiValue& out) {
+  // `inner` is what the signatures nearer the callee say.
+  TABI_SMALL TabiError* describe(Slot slot, const i64* values, const TabiValue* args,
+                                 const TabiValue& inner, TabiValue& out, const Path& path,
+                                 bool is_out = false) {
     out = {};
+    is_out = is_out || slot->out;
     if (has_items(slot->kind)) {
       TabiValue* items = arena_.container(out, TABI_LIST, 0, slot.size());
+      if (items == nullptr) return no_memory();
       const bool alike = inner.kind == TABI_LIST && inner.as.list->size == slot.size();
-      for (u32 i = 0; items != nullptr && i < slot.size(); ++i) {
-        if (!describe(slot[i], values, args, alike ? inner.as.list->items[i] : TabiValue{},
-                      items[i]))
-          return false;
+      for (u32 i = 0; i < slot.size(); ++i) {
+        const Trail trail{path.trail, {slot, i}, nullptr};
+        if (TabiError* error =
+                describe(slot[i], values, args, alike ? inner.as.list->items[i] : TabiValue{},
+                         items[i], {path.label, &trail}, is_out))
+          return error;
       }
-      return items != nullptr;
+      return nullptr;
     }
-    if (slot->kind != Kind::array) return true;
+    if (slot->kind != Kind::array) return nullptr;
     auto* t = arena_.take<DLTensor>();
     i64* shape = arena_.take<i64>(slot.size() + (slot->any_rank ? size_t{max_rank} : 0));
-    if (t == nullptr || shape == nullptr) return false;
-    describe_result(slot, values, shape, *t);
+    if (t == nullptr || shape == nullptr) return no_memory();
+    const bool is_known = describe_result(slot, values, shape, *t);
     t->device = result_device(slot, context_, args);
     set_pointer(out, TABI_TENSOR, 0, t);
-    if (inner.kind != TABI_TENSOR) return true;
+    if (TabiError* error = is_out && is_known ? check_new_array(slot, *t) : nullptr)
+      return refuse_new_array(path, error);
+    return inner.kind == TABI_TENSOR ? merge(slot, *t, *inner.as.tensor, path) : nullptr;
+  }
 
-    const DLTensor& more = *inner.as.tensor;
-    t->device = more.device;
-    if (t->dtype.bits == 0) t->dtype = more.dtype;
-    if (t->ndim < 0) t->ndim = more.ndim, t->shape = more.shape;
-    for (int axis = 0; t->ndim == more.ndim && axis < t->ndim; ++axis) {
-      if (t->shape[axis] < 0) t->shape[axis] = more.shape[axis];
+  TABI_SMALL static TabiError* merge(Slot slot, DLTensor& t, const DLTensor& more,
+                                     const Path& path) {
+    t.device = more.device;
+    if (t.dtype.bits == 0) t.dtype = more.dtype;
+    if (t.ndim < 0) t.ndim = more.ndim, t.shape = more.shape;
+    // A signless callee's integers differ in their sign alone.
+    const bool same_type =
+        more.dtype.bits == 0 || DType(t.dtype) == more.dtype ||
+        (is_integer(t.dtype) && is_integer(more.dtype) && t.dtype.bits == more.dtype.bits);
+    bool same_shape = more.ndim < 0 || t.ndim == more.ndim;
+    for (int axis = 0; t.ndim == more.ndim && axis < t.ndim; ++axis) {
+      if (t.shape[axis] < 0) t.shape[axis] = more.shape[axis];
+      same_shape = same_shape && (more.shape[axis] < 0 || t.shape[axis] == more.shape[axis]);
     }
-    return true;
+    if (same_type && same_shape) return nullptr;
+    return refuse_at(same_type ? ErrorCode::shape : ErrorCode::type, Text() << path,
+                     Text() << "is declared as " << slot << ", here " << DTypeText{t.dtype}
+                            << Numbers{t.shape, t.ndim} << ", but the callee would give "
+                            << DTypeText{more.dtype} << Numbers{more.shape, more.ndim});
   }
 
   const TabiContext* context_;

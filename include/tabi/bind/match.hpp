@@ -179,6 +179,23 @@ class Matcher {
     return true;
   }
 
+  // Whether a value that is declared read-only could fit an alternative that the callee writes.
+  static bool may_be_written(Slot sent, Slot received) {
+    if (sent->kind == Kind::any) return false;
+    for (u32 i = 0; received->kind == Kind::either && i < received.size(); ++i) {
+      if (may_be_written(sent, received[i])) return true;
+    }
+    if (sent->kind == Kind::array) {
+      return received->kind == Kind::array && received->options.writable &&
+             !sent->options.writable && conflict_of(sent, received).in == Conflict::In::nothing;
+    }
+    if (!has_items(sent->kind) || !has_items(received->kind) ||
+        (is_record(sent->kind) && is_record(received->kind) && sent.size() != received.size()))
+      return false;
+    return !for_all(is_record(sent->kind) ? sent.size() : received.size(),
+                    [&](u32 i) { return !may_be_written(sent.item(i), received.item(i)); });
+  }
+
   // Each alternative that may be sent must suit one that is received, just as it is. A slot that is
   // no Either is its only alternative.
   TABI_SMALL bool either(Slot mine, Slot theirs) {
@@ -204,7 +221,10 @@ class Matcher {
       bool received = false;
       for (u32 i = 0; !received && i < count(in_results_ ? mine : theirs); ++i)
         received = in_results_ ? suits(i, sent) : suits(sent, i);
-      if (!received) return differ("the type", mine, theirs);
+      if (!received || (!in_results_ &&
+                        may_be_written(mine->kind == Kind::either ? mine[sent] : mine, theirs))) {
+        return differ("the type", mine, theirs);
+      }
     }
     // Nothing is trusted of an Either.
     trusted_ = was_trusted && (in_results_ || theirs->kind == Kind::either);

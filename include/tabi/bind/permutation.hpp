@@ -43,7 +43,7 @@ class Permutation {
   }
 
   bool is_identity() const { return steps_.size() == 0; }
-  bool is_flat() const { return steps_.size() == 1; }
+
   bool is_small() const {
     return cell_count_ <= std::extent_v<decltype(SmallScratch::cells)> &&
            steps_.size() <= std::extent_v<decltype(SmallScratch::lists)>;
@@ -51,15 +51,6 @@ class Permutation {
 
   // The fast path, for a mapping that can be inverted. The target's items are the cells from 1 on.
 
-  // With no records, the moves are in the order of their cells.
-  TABI_INLINE void gather_flat(const TabiValue* items, TabiValue* cells) const {
-    const Move* move = steps_[0].moves.begin();
-    const Move* const end = steps_[0].moves.end();
-    do {
-      *++cells =
-          *reinterpret_cast<const TabiValue*>(reinterpret_cast<const char*>(items) + move->item);
-    } while (++move != end);
-  }
   // False if a list is not there, or lacks the flags.
   TABI_INLINE bool gather(const TabiValue* items, u32 flags, Scratch scratch) const {
     copy<false>(steps_[0], items, scratch.cells);

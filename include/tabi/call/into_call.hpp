@@ -28,7 +28,18 @@ inline TabiError* duplicate(Cell& out, const Context& context, const DLTensor& t
 
 // `function` is checked, and has the signature `table`.
 TABI_API TabiError* call_into(const TabiFunction& function, const Table& table,
-                              const TabiContext* context, const Cells& args, const Cells& outputs);
+                              const TabiContext* context, const TabiValue* args,
+                              const TabiValue* outputs);
+
+// The end of such a call: puts `results` in the outputs, and releases them.
+TABI_API TabiError* deliver(const Table& table, const TabiContext* context, TabiValue* results,
+                            const TabiValue* outputs);
+
+// Of a result that holds no array, unless its output is null. False when memory runs out.
+TABI_INLINE bool assign(const TabiValue& result, const TabiValue& output) {
+  const auto* assignment = static_cast<const Assignment*>(output.as.record);
+  return output.kind == TABI_NULL || assignment->assign(assignment->target, result);
+}
 
 #ifdef TABI_DEFINITIONS
 
@@ -36,33 +47,43 @@ TABI_API TabiError* call_into(const TabiFunction& function, const Table& table,
 // once all are known to fit.
 class IntoCall {
  public:
-  IntoCall(const Table& table, const TabiContext* context, const Cells& args, const Cells& outputs)
-      : table_(table), context_(context), args_(args), outputs_(outputs) {}
+  IntoCall(const Table& table, const TabiContext* context, const TabiValue* outputs)
+      : table_(table), context_(context), outputs_(outputs, results_of(table).size()) {}
 
-  TABI_OUTLINE TabiError* call(const TabiFunction& function) {
-    if (TabiError* error =
-            check_results(table_, context_, args_.data(), outputs_.cell(), Role::output)) {
+  TABI_OUTLINE TabiError* call(const TabiFunction& function, const TabiValue* args) {
+    const size_t arg_count = args_of(table_).size();
+    if (TabiError* error = check_results(table_, context_, args, outputs_.cell(), Role::output)) {
       return error;
     }
     in_place_ = (function.flags & TABI_FUNCTION_WRITES_IN_PLACE) != 0;
     if (TabiError* error = in_place_ ? refuse_self_overlap() : nullptr) return error;
     TabiValue results;
-    knows_args_ = args_memory_.build(args_.data(), args_.size(), arena_);
+    knows_args_ = args_memory_.build(args, arg_count, arena_);
     if (!outputs_memory_.build(outputs_.data(), outputs_.size(), arena_) ||
         !offer(outputs_.cell(), results)) {
       return no_memory();
     }
-    if (TabiError* error = function.call(function.state, context_, args_.data(), args_.size(),
+    if (TabiError* error = function.call(function.state, context_, args, arg_count,
                                          results.as.list->items, results.as.list->size)) {
       return error;
     }
     const ResultGuard guard(&results, 1);
-    // Nothing is copied until all is known to fit.
+    return finish(results);
+  }
+
+  TabiError* deliver(TabiValue* results) {
+    const ResultGuard guard(results, outputs_.size());
+    if (!outputs_memory_.build(outputs_.data(), outputs_.size(), arena_)) return no_memory();
+    return finish(Cells(results, outputs_.size()).cell());
+  }
+
+ private:
+  // Nothing is copied until all is known to fit.
+  TabiError* finish(const TabiValue& results) {
     if (TabiError* error = plan(results_of(table_), results, outputs_.cell())) return error;
     return guarded([this] { return copy(); });
   }
 
- private:
   struct Move {
     TabiValue from;
     const TabiValue* to;
@@ -151,8 +172,7 @@ class IntoCall {
   TabiError* copy() const {
     for (const Move* move = moves_; move != nullptr; move = move->next) {
       if (move->to->kind == Assignment::kind) {
-        const auto* assignment = static_cast<const Assignment*>(move->to->as.record);
-        if (!assignment->assign(assignment->target, move->from)) return no_memory();
+        if (!assign(move->from, *move->to)) return no_memory();
       } else if (TabiError* error =
                      copy_tensor(from_abi(context_), *move->from.as.tensor, *move->to->as.tensor)) {
         return error;
@@ -174,8 +194,7 @@ class IntoCall {
 
   const Table& table_;
   const TabiContext* context_;
-  const Cells& args_;
-  const Cells& outputs_;
+  const Cells outputs_;
   MemoryIndex args_memory_;
   MemoryIndex outputs_memory_;
   bool knows_args_ = false;
@@ -185,8 +204,14 @@ class IntoCall {
 };
 
 TABI_API TabiError* call_into(const TabiFunction& function, const Table& table,
-                              const TabiContext* context, const Cells& args, const Cells& outputs) {
-  return IntoCall(table, context, args, outputs).call(function);
+                              const TabiContext* context, const TabiValue* args,
+                              const TabiValue* outputs) {
+  return IntoCall(table, context, outputs).call(function, args);
+}
+
+TABI_API TabiError* deliver(const Table& table, const TabiContext* context, TabiValue* results,
+                            const TabiValue* outputs) {
+  return IntoCall(table, context, outputs).deliver(results);
 }
 
 #endif

@@ -25,7 +25,7 @@ inline bool is_misplaced(Slot slot, const DLTensor& t) {
          !takes_strides(slot, t, nullptr);
 }
 
-// Gives each Out its cell among the results: the buffer on offer there, or a new array. The
+// Gives each array of the Outs that has none yet the buffer on offer in its cell, or a new one. The
 // arguments have been checked, and have bound `values`. After an error the cells are the caller's
 // to release.
 TABI_API TabiError* provide_outs(const Table& table, const TabiContext* context,

@@ -5,6 +5,7 @@
 #include "tabi/call/result_shape.hpp"
 #include "tabi/call/stride_chooser.hpp"
 #include "tabi/core/arena.hpp"
+#include "tabi/core/heap.hpp"
 
 namespace tabi::inline v2::detail {
 
@@ -107,37 +108,49 @@ inline bool takes_offer(Slot slot, const TabiValue& cell, const DLTensor& like, 
          (!slot.has_own_layout() || takes_strides(slot, t, values));
 }
 
-TABI_API TabiError* provide_outs(const Table& table, const TabiContext* context,
-                                 const TabiValue* args, i64* values, TabiValue* results) noexcept {
-  const Slot root = results_of(table);
-  for (u32 i = 0; i < root.size(); ++i) {
-    const Slot slot = root[i];
-    if (!slot->out) continue;
-    Context placed = from_abi(context);
+struct OutProvider {
+  TabiError* provide(Slot slot, TabiValue& cell, const Path& path) const {
+    const size_t size = has_items(slot->kind) ? out_size(slot, args) : 0;
+    if (!has_items(slot->kind)) return cell.kind == TABI_TENSOR ? nullptr : array(slot, cell, path);
+    if ((cell.kind != TABI_LIST || cell.as.list->size != size) &&
+        !new_container(cell, TABI_LIST, size))
+      return no_memory();
+    return items(slot, cell.as.list->items, 0, size, path);
+  }
+
+  TabiError* items(Slot slot, TabiValue* cells, size_t first, size_t end, const Path& path) const {
+    for (size_t i = first; i < end; ++i) {
+      const Trail trail{path.trail, {slot, i}, nullptr};
+      if (TabiError* error = provide(slot.item(i), cells[i], {path.label, &trail})) return error;
+    }
+    return nullptr;
+  }
+
+  TabiError* array(Slot slot, TabiValue& cell, const Path& path) const {
     i64 shape[2 * max_rank];
     DLTensor like;
     if (!describe_result(slot, values, shape, like))
-      return check_args(table, context, args, args_of(table).size());
+      return check_args(*slot.table, context, args, args_of(*slot.table).size());
     like.device = result_device(slot, context, args);
-    if (takes_offer(slot, results[i], like, values)) {
-      results[i].kind = TABI_TENSOR;
-      continue;
-    }
+    if (takes_offer(slot, cell, like, values)) return cell.kind = TABI_TENSOR, nullptr;
+    Context placed = from_abi(context);
     if (!is_set(placed.device)) placed.device = like.device;
     Cell made;
-    TabiError* error = is_on(like.device, slot->options.device)
-                           ? new_array(made, slot, placed, like, values)
-                           : fail(ErrorCode::device,
-                                  Text() << slot << " needs a CUDA device in the Context, found "
-                                         << DeviceName{like.device});
-    if (error != nullptr) {
-      const Ref<TabiError> cause(error);
-      return refuse_at(static_cast<ErrorCode>(error->code),
-                       Text() << "results" << PathStep{root, i}, Text() << message_of(*error));
-    }
-    made.leak_to(results[i]);
+    TabiError* error = check_new_array(slot, like);
+    if (error == nullptr) error = new_array(made, slot, placed, like, values);
+    if (error != nullptr) return refuse_new_array(path, error);
+    return made.leak_to(cell), nullptr;
   }
-  return nullptr;
+
+  const TabiContext* context;
+  const TabiValue* args;
+  i64* values;
+};
+
+TABI_API TabiError* provide_outs(const Table& table, const TabiContext* context,
+                                 const TabiValue* args, i64* values, TabiValue* results) noexcept {
+  return OutProvider{context, args, values}.items(results_of(table), results, returned_count(table),
+                                                  results_of(table).size(), {"results", nullptr});
 }
 
 }  // namespace tabi::inline v2::detail

@@ -1,6 +1,7 @@
 // What the arguments of a call say of an array among its results.
 #pragma once
 
+#include "tabi/check/path.hpp"
 #include "tabi/check/solver.hpp"
 #include "tabi/core/context.hpp"
 
@@ -40,6 +41,22 @@ inline DLDevice result_device(Slot slot, const TabiContext* context, const TabiV
   return context != nullptr && is_set(context->device)
              ? context->device
              : first_device(args, args_of(*slot.table).size());
+}
+
+// Whether an array like that can be made for the slot, given memory.
+TABI_OUTLINE TabiError* check_new_array(Slot slot, const DLTensor& like) {
+  if (const Defect defect = shape_defect(like); defect != Defect::none)
+    return refuse_tensor(defect, like);
+  if (is_on(like.device, slot->options.device)) return nullptr;
+  return fail(ErrorCode::device, Text() << slot << " needs a CUDA device in the Context, found "
+                                        << DeviceName{like.device});
+}
+
+// Consumes `cause`.
+TABI_COLD TabiError* refuse_new_array(const Path& path, TabiError* cause) {
+  const Ref<TabiError> held(cause);
+  return refuse_at(static_cast<ErrorCode>(cause->code), Text() << path,
+                   Text() << message_of(*cause));
 }
 
 }  // namespace tabi::inline v2::detail

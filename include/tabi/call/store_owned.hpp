@@ -60,15 +60,21 @@ TABI_OUTLINE bool store_owned(Slot slot, const TabiValue& from, TabiValue& to) n
   return true;
 }
 
-// Prepares `cell` to receive the result for `slot`. False when memory runs out.
-TABI_OUTLINE bool lay_out(Slot slot, TabiValue& cell, Arena& arena) {
-  set_null(cell);
-  if (!is_record(slot->kind)) return true;
-  TabiValue* items = arena.container(cell, TABI_LIST, TABI_DESTINATION, slot.size());
-  for (u32 i = 0; items != nullptr && i < slot.size(); ++i) {
-    if (!lay_out(slot[i], items[i], arena)) return false;
+// These prepare cells to receive the results for a record. False when memory runs out.
+inline bool lay_out(Slot slot, TabiValue& cell, Arena& arena);
+
+TABI_INLINE bool lay_out_items(Slot slot, TabiValue* item, Arena& arena) {
+  const Node* node = slot.table->nodes + slot->items.first;
+  for (const Node* end = node + slot.size(); node != end; ++node, ++item) {
+    set_null(*item);
+    if (is_record(node->kind) && !lay_out({slot.table, node}, *item, arena)) return false;
   }
-  return items != nullptr;
+  return true;
+}
+
+inline bool lay_out(Slot slot, TabiValue& cell, Arena& arena) {
+  TabiValue* items = arena.container(cell, TABI_LIST, TABI_DESTINATION, slot.size());
+  return items != nullptr && lay_out_items(slot, items, arena);
 }
 
 // Allocates a list for each record that the slot is sure to have, unless one is laid out.

@@ -19,12 +19,13 @@ class StrideChooser {
   TABI_SMALL bool choose(i64* strides) {
     for (u32 i = 0; i < pattern_.count; ++i) {
       extents_[i] = pattern_.folded(like_, i).extent;
-      steps_[i] = extents_[i] == 1 ? 1 : fixed(i);
+      steps_[i] = fixed(i);
     }
     for (u32 i = pattern_.count; i-- != 0;) {
       if (steps_[i] == free) steps_[i] = fixed(i);
       if (steps_[i] == free) steps_[i] = least(i);
-      i64 step = steps_[i];
+      // No stride is wrong on an axis of 1, but a kernel may hand it to a library that looks.
+      i64 step = extents_[i] == 1 && steps_[i] <= 0 ? 1 : steps_[i];
       const int end = i + 1 < pattern_.count ? pattern_.axis_in(like_, i + 1) : like_.ndim;
       for (int axis = end; axis-- > pattern_.axis_in(like_, i);) {
         strides[axis] = step;
@@ -55,7 +56,8 @@ class StrideChooser {
         i64 end = steps_[other];
         if (end <= 0 || extents_[other] == 1) continue;
         if (!multiply(end, extents_[other]) || end > INT64_MAX / 2) return 0;
-        if (end > step && steps_[other] / extents_[i] < step) step = end, moved = true;
+        const bool is_inside = extents_[i] == 1 ? other > i : steps_[other] / extents_[i] < step;
+        if (end > step && is_inside) step = end, moved = true;
       }
     }
     if (pattern_.strides[i].terms.count == 0) return step;
@@ -63,8 +65,9 @@ class StrideChooser {
       Partial dim;
       const bool solved =
           solve(table_.expression(pattern_.strides[i]), tried, values_, dim) <= Problem::undecided;
-      if (solved && Tester{values_, false}.first_failure(table_) == nullptr) return tried;
-      if (dim.unknown >= 0) values_[dim.unknown] = -1;
+      const bool allowed = solved && Tester{values_, false}.first_failure(table_) == nullptr;
+      if (dim.unknown >= 0 && (!allowed || extents_[i] == 1)) values_[dim.unknown] = -1;
+      if (allowed) return tried;
     }
     return 0;
   }

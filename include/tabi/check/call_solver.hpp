@@ -121,25 +121,8 @@ class CallSolver {
         return refuse({.problem = Problem::unbound, .condition = &name});
       }
     }
-    for (u32 i = 0; i < results_of(table).size(); ++i) {
-      const Slot out = results_of(table)[i];
-      if (!out->out) continue;
-      if (out.has_variable() && call_.values[out.variable()] < 0) {
-        return refuse({Problem::unbound, {nullptr, out.node, 0}});
-      }
-      for (u32 axis = 0; axis < out.size(); ++axis) {
-        if (out.axis(axis).is_static()) continue;
-        const Partial dim = evaluate(table.expression(out.axis(axis)), call_.values);
-        const bool defined = dim.undefined == Undefined::no;
-        if (defined && dim.is_known() && dim.known >= 0) continue;
-        return refuse({defined && !dim.is_known() ? Problem::unbound : Problem::no_result,
-                       {nullptr, out.node, axis},
-                       dim.known,
-                       {},
-                       nullptr,
-                       &out.axis(axis),
-                       dim.undefined});
-      }
+    for (u32 i = returned_count(table); i < results_of(table).size(); ++i) {
+      if (!is_fixed(results_of(table)[i])) return false;
     }
     return true;
   }
@@ -172,6 +155,30 @@ class CallSolver {
 
  private:
   bool refuse(const Fault& fault) { return fault_ = fault, false; }
+
+  TABI_COLD bool is_fixed(Slot out) {
+    if (has_items(out->kind)) {
+      const bool is_empty = out_size(out, call_.sides[0].cell->as.list->items) == 0;
+      return is_empty || for_all(out.size(), [&](u32 i) { return is_fixed(out[i]); });
+    }
+    if (out.has_variable() && call_.values[out.variable()] < 0) {
+      return refuse({Problem::unbound, {nullptr, out.node, 0}});
+    }
+    for (u32 axis = 0; axis < out.size(); ++axis) {
+      if (out.axis(axis).is_static()) continue;
+      const Partial dim = evaluate(out.table->expression(out.axis(axis)), call_.values);
+      const bool defined = dim.undefined == Undefined::no;
+      if (defined && dim.is_known() && dim.known >= 0) continue;
+      return refuse({defined && !dim.is_known() ? Problem::unbound : Problem::no_result,
+                     {nullptr, out.node, axis},
+                     dim.known,
+                     {},
+                     nullptr,
+                     &out.axis(axis),
+                     dim.undefined});
+    }
+    return true;
+  }
 
   CheckedCall& call_;
   Fault& fault_;

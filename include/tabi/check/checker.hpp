@@ -21,9 +21,9 @@ class Checker {
 
   TABI_OUTLINE bool accepts() {
     if (!solver_.start()) return false;
-    const Slot results = results_of(call_.table());
-    const bool has_contract = call_.table().sizes.conditions != 0 ||
-                              (results.size() != 0 && results[results.size() - 1]->out);
+    const Table& table = call_.table();
+    const bool has_contract =
+        table.sizes.conditions != 0 || returned_count(table) != results_of(table).size();
     for (const Side& side : call_.sides) {
       role_ = side.role;
       has_data_ = side.has_data;

@@ -61,8 +61,8 @@ class DimExplainer {
       path << "args";
       out_ << "args: the callee needs " << AxisText{&table_, *fault_.condition};
     } else {
-      const Slot results = results_of(table_);
-      path << "results" << PathStep{results, static_cast<size_t>(fault_.at.node - results[0].node)};
+      path << "results";
+      print_steps(path, results_of(table_), fault_.at.node);
       out_ << path.view() << ": ";
       if (fault_.condition != nullptr)
         out_ << "axis " << fault_.at.axis << " (" << AxisText{&table_, *fault_.condition} << ')';

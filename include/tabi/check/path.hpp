@@ -103,6 +103,14 @@ TABI_COLD Slot print_path(Text& out, const Side& side, Slot slot, const TabiValu
   return found;
 }
 
+// The same way down to a node, with no values to go by. It takes the first item of a list.
+TABI_COLD void print_steps(Text& out, Slot slot, const Node* target) {
+  for (u32 i = 0; has_items(slot->kind) && i < slot.size(); ++i) {
+    if (!any_slot(slot[i], [target](Slot each) { return each.node == target; })) continue;
+    return print_steps(out << PathStep{slot, i}, slot[i], target);
+  }
+}
+
 TABI_COLD TabiError* refuse_at(ErrorCode code, const Text& path, const Text& cause) {
   if (!path.complete() || !cause.complete()) return no_memory();
   return fail(code, Text() << path.view() << ": " << cause.view(), path.view());

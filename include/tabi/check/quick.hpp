@@ -11,10 +11,16 @@ enum class Pass : u8 {
   argument,
   trusted,  // of an argument, only what types cannot show; abi.h says what that is
   result,
-  typed,         // of a result that was an Owned value, only what it shares with the call
+  typed,   // of a result that was an Owned value, only what it shares with the call
+  output,  // of the caller's buffer for a result
+  out,     // of that for an Out, which binds nothing
+  trusted_out,
   expressions,   // once the rest has passed
   alternatives,  // of each Either, after that
 };
+
+constexpr bool is_output(Pass pass) { return pass == Pass::output || pass == Pass::out; }
+constexpr bool is_out(Pass pass) { return pass == Pass::out || pass == Pass::trusted_out; }
 
 // The keys before cell `at` are known to be in order.
 inline bool is_next_key(const TabiList& dict, size_t at) {
@@ -28,7 +34,8 @@ TABI_INLINE bool array_passes(const ArrayRule& rule, bool owned, const TabiValue
   if (cell.kind != TABI_TENSOR) return false;
   u32 checks = check_quickly | check_shared;
   if (pass != Pass::typed) checks |= check_soundness;
-  if (pass == Pass::argument || pass == Pass::result) {
+  if (pass == Pass::argument || pass == Pass::result || is_output(pass)) {
+    if (is_output(pass) && (cell.flags & TABI_READ_ONLY) != 0) return false;
     const bool must_own = owned || pass == Pass::result;
     if (cell.as.tensor == nullptr || (must_own && !owns_data(cell))) return false;
     checks |= check_own;

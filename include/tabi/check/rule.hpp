@@ -215,17 +215,20 @@ struct Bindings {
 };
 
 TABI_INLINE bool bind(i64& value, i64 found) {
-  if (value >= 0) return value == found;
-  value = found;
-  return true;
+  if (value == found) [[likely]] {
+    return true;
+  }
+  return value < 0 && (value = found, true);
 }
 
-// Multiplies `size` by an extent. False if that is negative, or the product needs more than 64 bits.
+// Multiplies `size` by an extent. False if that is negative, or the product needs more than 64
+// bits.
 TABI_INLINE bool grow(u64& size, i64 extent) {
 #if defined(__GNUC__) || defined(__clang__)
   return !__builtin_mul_overflow(size, static_cast<u64>(extent), &size);
 #else
-  return (size == 0 || static_cast<u64>(extent) <= UINT64_MAX / size) && (size *= static_cast<u64>(extent), true);
+  return (size == 0 || static_cast<u64>(extent) <= UINT64_MAX / size) &&
+         (size *= static_cast<u64>(extent), true);
 #endif
 }
 
@@ -295,24 +298,30 @@ TABI_INLINE Misfit element_fits(const ArrayRule& rule, const DLTensor& t, Bindin
 TABI_INLINE Misfit shape_fits(const ArrayRule& rule, const DLTensor& t, Bindings bound,
                               u32 checks) {
   const i64* shape = t.shape;
-  if ((checks & check_soundness) != 0 && rule.first.rank > 0 &&
-      (((checks & check_shape) != 0 && shape == nullptr) || !has_bounded_size(rule, shape))) {
+  const bool bounds = (checks & check_soundness) != 0 && rule.first.rank > 0;
+  // With few extents that comes last, where those that equal an earlier one need no test.
+  const bool bounds_first = rule.dynamic_axes > 2;
+  if (bounds && (((checks & check_shape) != 0 && shape == nullptr) ||
+                 (bounds_first && !has_bounded_size(rule, shape)))) {
     return {Problem::undecided};
   }
-  if ((checks & (check_shape | check_dims)) == 0) return {};
   Misfit misfit;
-  for_all(rule.first.rank, [&](i32 i) TABI_INLINE_LAMBDA {
-    const Axis& axis = rule.axes[i];
-    if ((checks & check_soundness) != 0 && rule.dynamic_axes > 2 && !axis.is_static()) TABI_ASSUME(shape[i] >= 0);
-    if (axis.is_static()) {
-      if ((checks & check_shape) == 0 || shape[i] == axis.constant) return true;
-    } else if ((checks & check_dims) == 0 || !axis.is_name() ||
-               bind(bound.values[rule.terms[axis.terms.first].index], shape[i])) {
-      return true;
-    }
-    misfit = {axis.is_static() ? Problem::extent : Problem::shared_extent, static_cast<u32>(i)};
-    return false;
-  });
+  for_all((checks & (check_shape | check_dims)) != 0 ? rule.first.rank : 0,
+          [&](i32 i) TABI_INLINE_LAMBDA {
+            const Axis& axis = rule.axes[i];
+            if (bounds && bounds_first && !axis.is_static()) TABI_ASSUME(shape[i] >= 0);
+            if (axis.is_static()) {
+              if ((checks & check_shape) == 0 || shape[i] == axis.constant) return true;
+            } else if ((checks & check_dims) == 0 || !axis.is_name() ||
+                       bind(bound.values[rule.terms[axis.terms.first].index], shape[i])) {
+              return true;
+            }
+            misfit = {axis.is_static() ? Problem::extent : Problem::shared_extent,
+                      static_cast<u32>(i)};
+            return false;
+          });
+  if (!misfit && bounds && !bounds_first && !has_bounded_size(rule, shape))
+    return {Problem::undecided};
   return misfit;
 }
 
@@ -351,8 +360,9 @@ TABI_INLINE Misfit memory_fits(const ArrayRule& rule, const TabiValue& cell, con
   }
   const auto data = reinterpret_cast<std::uintptr_t>(t.data);
   if ((checks & check_soundness) != 0) {
-    // The offset is aligned, and far from overflow.
-    const u64 offset_mask = rule.alignment_mask | (~u64{0} << 31U);
+    // The offset is aligned, and far from overflow. A typed value on the host has none.
+    const bool has_none = (checks & check_memory) == 0 && rule.options.device == DeviceRule::host;
+    const u64 offset_mask = has_none ? ~u64{0} : rule.alignment_mask | (~u64{0} << 31U);
     if (data == 0 || (data & rule.alignment_mask) != 0 || (t.byte_offset & offset_mask) != 0) {
       return {Problem::undecided};
     }

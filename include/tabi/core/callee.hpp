@@ -22,6 +22,7 @@ struct HeapCallee {
   TabiFunction function;
   void (*release_state)(void*);
   Specialise specialise;
+  bool is_tentative;  // in place of the flag, which a wrapper that copied the record would inherit
 };
 
 inline void destroy_callee(TabiObject* object) {
@@ -73,6 +74,7 @@ class Callee {
     std::memcpy(&known, &function,
                 function.struct_size < sizeof known ? function.struct_size : sizeof known);
     known.struct_size = sizeof known;
+    known.flags &= ~u64{TABI_FUNCTION_TENTATIVE};
     if (known.trusted == nullptr) known.trusted = known.call;
 
     const std::string_view name = known.name != nullptr ? known.name : "";
@@ -88,6 +90,7 @@ class Callee {
     made->function = known;
     made->release_state = release_state;
     made->specialise = specialise;
+    made->is_tentative = false;
 
     Callee callee;
     callee.owner_ = Ref<HeapCallee>(made);
@@ -95,6 +98,17 @@ class Callee {
     if (known.call != nullptr) return callee;
     return Failure{fail_in(
         name, new_error(ErrorCode::malformed, "a TabiFunction's call must not be null", {}))};
+  }
+
+  // For a record that is just as its plugin, or an Entry, made it.
+  TABI_COLD static Result<Callee> adopt(detail::Unchecked /*tag*/, const TabiFunction& function,
+                                        void (*release_state)(void*)) {
+    Result<Callee> callee = adopt(function, release_state);
+    if (callee) {
+      callee->owner_->is_tentative = function.struct_size >= offsetof(TabiFunction, trusted) &&
+                                     (function.flags & TABI_FUNCTION_TENTATIVE) != 0;
+    }
+    return callee;
   }
 
   std::string_view name() const noexcept TABI_LIFETIMEBOUND { return function_->name; }
@@ -111,6 +125,10 @@ class Callee {
     if (!callee.owner_) return detail::Failure{detail::unbound()};
     const detail::Specialise specialise = callee.owner_->specialise;
     return specialise != nullptr ? specialise(callee, declared) : callee;
+  }
+
+  friend bool takes_tentative_calls(const Callee& callee) {
+    return callee.owner_ && callee.owner_->is_tentative;
   }
 
   friend bool is_released_by(const Callee& callee, void (*release_state)(void*)) {
@@ -142,6 +160,11 @@ struct Bound {
   const Table* own = nullptr;
   Ref<> own_owner{};
   const AdapterHead* adapter = nullptr;
+
+  // The callee's first Out, if it has one and takes tentative calls; and then the entry for
+  // arguments and outputs that are statically checked.
+  u32 first_out = ~0U;
+  TabiCall trusted_into = nullptr;
 };
 
 // Consumes `error`, and puts the function's name before it.

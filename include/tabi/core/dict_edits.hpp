@@ -190,11 +190,12 @@ class DictCell {
     return edits_.size(list());
   }
   // `value` borrows from the dict.
-  bool find(std::string_view key, TabiValue& value) const noexcept {
-    const Lock lock(*this);
-    const TabiValue* found = edits_.find(list(), key);
-    if (found != nullptr) value = *found;
-    return found != nullptr;
+  TABI_INLINE bool find(std::string_view key, TabiValue& value) const noexcept {
+    if (atomic_read(edited_) != 0) [[unlikely]] {
+      return find_locked(key, value);
+    }
+    const TabiValue* found = find_value(list(), key);
+    return found != nullptr && (copy_cell(value, *found), true);
   }
 
   // `reserve(cell, cells)` first makes it a dict that may change, with room for that many.
@@ -241,6 +242,11 @@ class DictCell {
   TABI_INLINE void apply() const noexcept {
     if (atomic_read(edited_) != 0) [[unlikely]]
       apply_locked();
+  }
+  TABI_OUTLINE bool find_locked(std::string_view key, TabiValue& value) const noexcept {
+    const Lock lock(*this);
+    const TabiValue* found = edits_.find(list(), key);
+    return found != nullptr && (value = *found, true);
   }
   TABI_OUTLINE void apply_locked() const noexcept {
     const Lock lock(*this);

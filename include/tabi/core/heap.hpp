@@ -59,12 +59,13 @@ TABI_HIDDEN inline void destroy_list(TabiObject* object) {
   queue->next_to_destroy = nullptr;
   while (queue != nullptr) {
     HeapList* list = std::exchange(queue, queue->next_to_destroy);
-    for (size_t i = 0; i < list->head.list.size; ++i) {
-      const TabiValue& item = list->head.list.items[i];
-      if (HeapList* inner = unique_heap_list(item)) {
+    const TabiValue* item = list->head.list.items;
+    for (const TabiValue* end = item + list->head.list.size; item != end; ++item) {
+      if (!is_counted(*item)) continue;
+      if (HeapList* inner = unique_heap_list(*item)) {
         inner->next_to_destroy = std::exchange(queue, inner);
       } else {
-        release(item);
+        release(*item);
       }
     }
     free_items(list);
@@ -84,7 +85,7 @@ TABI_OUTLINE bool new_container(TabiValue& cell, u32 kind, size_t size) noexcept
   list->head.list = {bytes_behind<TabiValue>(list), size};
   list->head.reserve = nullptr;
   list->capacity = capacity;
-  for (size_t i = 0; i < size; ++i) list->head.list.items[i] = TabiValue{};
+  for (size_t i = 0; i < size; ++i) set_null(list->head.list.items[i]);
   set_pointer(cell, kind, TABI_COUNTED, &list->head.list);
   return true;
 }
@@ -118,12 +119,19 @@ inline bool unshare(Cell& held, u32 kind, size_t cells) {
 
 // Dicts
 
+// Without a call, for the keys that their first byte settles.
+TABI_INLINE int compare_keys(std::string_view a, std::string_view b) {
+  if (a.empty() || b.empty()) return a.compare(b);
+  if (a[0] != b[0]) return static_cast<u8>(a[0]) - static_cast<u8>(b[0]);
+  return a.size() == 1 && b.size() == 1 ? 0 : a.compare(b);
+}
+
 // The first cell whose key is not below `key`.
 inline size_t key_position(const TabiList& dict, std::string_view key) {
   size_t low = 0;
   for (size_t high = dict.size / 2; low < high;) {
     const size_t middle = (low + high) / 2;
-    if (string_in(dict.items[2 * middle]) < key) {
+    if (compare_keys(string_in(dict.items[2 * middle]), key) < 0) {
       low = middle + 1;
     } else {
       high = middle;
@@ -133,8 +141,13 @@ inline size_t key_position(const TabiList& dict, std::string_view key) {
 }
 
 inline TabiValue* find_value(const TabiList& dict, std::string_view key) {
-  const size_t at = key_position(dict, key);
-  return at < dict.size && string_in(dict.items[at]) == key ? &dict.items[at + 1] : nullptr;
+  for (size_t low = 0, high = dict.size / 2; low < high;) {
+    const size_t middle = (low + high) / 2;
+    const int order = compare_keys(string_in(dict.items[2 * middle]), key);
+    if (order == 0) return &dict.items[(2 * middle) + 1];
+    order < 0 ? low = middle + 1 : high = middle;
+  }
+  return nullptr;
 }
 
 TABI_OUTLINE void sort_by_key(TabiList& dict) {

@@ -12,7 +12,7 @@ namespace tabi::inline v2::detail {
 // A trivially destructible T, which starts with its TabiObject, and `extra` bytes behind it.
 // Null when memory runs out.
 template <class T>
-T* new_object(size_t extra, void (*destroy)(TabiObject*)) {
+TABI_INLINE T* new_object(size_t extra, void (*destroy)(TabiObject*)) {
   if (extra > static_cast<size_t>(PTRDIFF_MAX) - sizeof(T)) return nullptr;
   void* memory = ::operator new(sizeof(T) + extra, std::nothrow);
   if (memory == nullptr) return nullptr;

@@ -12,7 +12,12 @@ namespace tabi::inline v2::detail {
 
 // The bytes from a tensor's lowest element to its highest.
 struct Footprint {
-  bool meets(const Footprint& other) const { return begin < other.end && other.begin < end; }
+  TABI_INLINE bool meets(const Footprint& other) const {
+    return begin < other.end && other.begin < end;
+  }
+  TABI_INLINE bool holds(const Footprint& other) const {
+    return begin <= other.begin && other.end <= end;
+  }
 
   u64 begin;
   u64 end;
@@ -59,6 +64,54 @@ inline bool may_overlap_itself(const DLTensor& t) {
   }
   return false;
 }
+
+// The outputs of a call, to test that nothing else meets them. That is linear if they lie in order
+// in memory, rising or falling, and the arguments lie apart from them or in turn with them.
+class OutputRanges {
+ public:
+  enum : u16 { capacity = 512 };
+
+  OutputRanges() {}  // NOLINT(*-use-equals-default): leaves the room as it is
+
+  // They are written from here up to `end`. False if they meet each other.
+  Footprint* begin() { return all_ + 1; }
+  TABI_INLINE bool finish(Footprint* end, bool ascending) {
+    all_[0] = {0, 0};
+    *(end_ = end) = {~u64{0}, ~u64{0}};
+    return ascending || sort();
+  }
+
+  // The free bytes before the first output that ends past `address`.
+  TABI_OUTLINE Footprint gap_at(u64 address) {
+    const Footprint* next = next_;
+    if (next->end <= address && next != end_ && (++next)->end <= address && next != end_) ++next;
+    if (next->end <= address || next[-1].end > address) {
+      next = begin();
+      for (auto count = static_cast<size_t>(end_ - next); count != 0; count /= 2) {
+        if (next[(count - 1) / 2].end <= address) next += (count + 1) / 2;
+      }
+    }
+    next_ = next;
+    return {next[-1].end, next->begin};
+  }
+
+ private:
+  TABI_OUTLINE bool sort() {
+    Footprint* all = begin();
+    const auto count = static_cast<size_t>(end_ - all);
+    // Large blocks are mapped from the top down.
+    for (size_t i = 0, end = all->begin > end_[-1].begin ? count / 2 : 0; i < end; ++i)
+      std::swap(all[i], all[count - 1 - i]);
+    sort_indices(
+        count, [all](size_t a, size_t b) { return all[a].begin < all[b].begin; },
+        [all](size_t a, size_t b) { std::swap(all[a], all[b]); });
+    return for_all(count - 1, [all](size_t i) { return all[i].end <= all[i + 1].begin; });
+  }
+
+  Footprint all_[capacity + 2];
+  Footprint* end_ = nullptr;
+  const Footprint* next_ = all_ + 1;  // where the last search ended
+};
 
 // The tensors in a tree of cells, sorted by address so that a search is logarithmic.
 class MemoryIndex {

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <cstdlib>
 #include <initializer_list>
 #include <new>
 #include <span>
@@ -27,7 +28,7 @@ struct Expiring<T> : ExpiringBase<T> {
 enum : u8 { dlpack_read_only = 1, dlpack_padded = 4 };
 enum : u8 { host_alignment = 64 };
 
-// Shape and strides lie behind it, and then the data if it has its own.
+// Shape and strides lie behind it.
 struct HeapTensor {
   TabiTensorObject head;
   void* owner;
@@ -40,7 +41,7 @@ inline void destroy_tensor(TabiObject* object) {
   free_object(object);
 }
 
-inline size_t dims_bytes(const DLTensor& t) {
+TABI_INLINE size_t dims_bytes(const DLTensor& t) {
   return 2 * sizeof(i64) * static_cast<size_t>(t.ndim);
 }
 
@@ -50,10 +51,13 @@ TABI_INLINE void set_canonical(DLTensor& out, const DLTensor& t, i64* dims) {
   const i64 rank = t.ndim;
   const i64* shape = t.shape;
   const i64* strides = t.strides;
-  i64 dense = 1;
-  for (i64 axis = rank; axis-- != 0; dense *= shape[axis] != 0 ? shape[axis] : 1) {
-    dims[axis] = shape[axis];
-    dims[rank + axis] = strides != nullptr ? strides[axis] : dense;
+  if (strides != nullptr) {
+    for (i64 axis = rank; axis-- != 0;) dims[axis] = shape[axis], dims[rank + axis] = strides[axis];
+  } else {
+    for (i64 axis = rank, dense = 1; axis-- != 0;) {
+      const i64 extent = dims[axis] = shape[axis];
+      dims[rank + axis] = std::exchange(dense, extent != 0 ? dense * extent : dense);
+    }
   }
   out = t;
   out.shape = dims;
@@ -88,27 +92,66 @@ inline DLTensor blank_tensor(DLDevice device, DType dtype, std::span<const i64> 
   return {nullptr, device, rank, dtype.dl(), const_cast<i64*>(shape.data()), nullptr, 0};
 }
 
-// Makes `out` an uninitialised row-major tensor in host memory, with one allocation.
+// Not operator new, whose two layers of calls would add a tenth to the cost of a small result.
+// The tests choose it, so that they can count each allocation and make it fail.
+#ifdef TABI_COUNTED_HEAP
+TABI_INLINE void* allocate_host_tensor(size_t size, void (*&destroy)(TabiObject*)) {
+  return destroy = free_object, ::operator new(size, std::nothrow);
+}
+#else
+inline void free_host_tensor(TabiObject* object) { std::free(object); }
+TABI_INLINE void* allocate_host_tensor(size_t size, void (*&destroy)(TabiObject*)) {
+  return destroy = free_host_tensor, std::malloc(size);
+}
+#endif
+
+// Makes `out` an uninitialised row-major tensor in host memory, with one allocation. `like` has no
+// shape_defect, and its elements take `bytes`. False when memory runs out.
+TABI_INLINE bool make_host_tensor(TabiValue& out, const DLTensor& like, u64 bytes,
+                                  size_t alignment) {
+  const int rank = like.ndim;
+  void (*destroy)(TabiObject*) = nullptr;
+  void* memory = allocate_host_tensor(
+      sizeof(TabiTensorObject) + dims_bytes(like) + alignment + bytes, destroy);
+  if (memory == nullptr) return false;
+  auto* made = ::new (memory) TabiTensorObject;
+  made->object = {1, destroy};
+  i64* dims = bytes_behind<i64>(made);
+  const auto data =
+      (reinterpret_cast<std::uintptr_t>(dims + (2 * rank)) + alignment - 1) & (0 - alignment);
+  DLTensor& t = made->tensor;
+  t.data = reinterpret_cast<void*>(data);  // NOLINT(performance-no-int-to-ptr)
+  t.device = like.device;
+  set_rank_and_type(t, static_cast<u32>(rank), like.dtype);
+  t.shape = dims;
+  t.strides = dims + rank;
+  t.byte_offset = 0;
+  i64 dense = 1;
+  for_all(rank, [&](int i) TABI_INLINE_LAMBDA {
+    const i64 extent = dims[rank - 1 - i] = like.shape[rank - 1 - i];
+    dims[(2 * rank) - 1 - i] = std::exchange(dense, dense * (extent != 0 ? extent : 1));
+    return true;
+  });
+  // Packed elements are written bit by bit, and may leave spare bits in the last byte.
+  if (is_packed(like.dtype) && bytes != 0) static_cast<u8*>(t.data)[bytes - 1] = 0;
+  set_pointer(out, TABI_TENSOR, TABI_COUNTED, &t);
+  return true;
+}
+
+TABI_NONNULL TABI_COLD TabiError* no_memory_for(const DLTensor& like) {
+  return fail(ErrorCode::no_memory, Text() << "out of memory: " << TensorType{like} << " needs "
+                                           << byte_count(like, 0) << " bytes");
+}
+
+// The same for any `like`.
 TABI_OUTLINE TabiError* new_host_tensor(TabiValue& out, const DLTensor& like,
                                         size_t alignment = host_alignment) {
   if (const Defect defect = shape_defect(like); defect != Defect::none) {
     return refuse_tensor(defect, like);
   }
-  const auto bytes = static_cast<u64>(byte_count(like, 0));
-  const u64 extra = dims_bytes(like) + alignment + bytes;
-  auto* made = extra <= PTRDIFF_MAX ? new_object<HeapTensor>(extra, free_object) : nullptr;
-  if (made == nullptr) {
-    return fail(ErrorCode::no_memory,
-                Text() << "out of memory: " << TensorType{like} << " needs " << bytes << " bytes");
-  }
-  u8* data = bytes_behind<u8>(made) + dims_bytes(like);
-  data += (0 - reinterpret_cast<std::uintptr_t>(data)) & (alignment - 1);
-  // Packed elements are written bit by bit, and may leave spare bits in the last byte.
-  if (is_packed(like.dtype) && bytes != 0) data[bytes - 1] = 0;
-  set_canonical(made->head.tensor, like, bytes_behind<i64>(made));
-  made->head.tensor.data = data;
-  set_pointer(out, TABI_TENSOR, TABI_COUNTED, &made->head.tensor);
-  return nullptr;
+  return make_host_tensor(out, like, static_cast<u64>(byte_count(like, 0)), alignment)
+             ? nullptr
+             : no_memory_for(like);
 }
 
 inline void release_object(void* object) { tabi_release(static_cast<TabiObject*>(object)); }

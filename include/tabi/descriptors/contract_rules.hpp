@@ -9,6 +9,7 @@ namespace tabi::inline v2::detail {
 enum class Breach : u8 {
   none,
   open_out,
+  open_out_list,
   unbound_out,
   unbound_condition,
   nested_either,
@@ -65,6 +66,14 @@ constexpr Breach breach_in_either(Slot either) {
 
 // `order` has solved the arguments.
 constexpr Breach breach_in_out(Slot out, const SolveOrder& order) {
+  if (has_items(out->kind)) {
+    const Slot args = args_of(*out.table);
+    Breach breach =
+        is_open(out->kind) && sole_list(args) == args.size() ? Breach::open_out_list : Breach::none;
+    for (u32 i = 0; breach == Breach::none && i < out.size(); ++i)
+      breach = breach_in_out(out[i], order);
+    return breach;
+  }
   if ((out->any_rank && !out.has_dims()) || (!out.has_variable() && out.choice_count() == 0))
     return Breach::open_out;
   for (u32 i = 0; i < out.size(); ++i) {
@@ -85,13 +94,13 @@ constexpr Breach breach_in(const Table& table) {
   if (!solves) return breach;
 
   SolveOrder order(table);
-  order.solve(args_of(table), true);
+  order.solve(args_of(table), Presence::alternatives);
   for (u32 i = 0; i < results_of(table).size(); ++i) {
     if (results_of(table)[i]->out) note(breach_in_out(results_of(table)[i], order));
   }
   // A name that is listed, or asked about, needs the arguments. Others may wait for the results.
   for (const bool with_results : {false, true}) {
-    if (with_results) order.solve(results_of(table), true);
+    if (with_results) order.solve(results_of(table), Presence::alternatives);
     for (u32 i = 0; i < table.sizes.conditions; ++i) {
       const Expression condition = table.expression(table.conditions[i]);
       const bool due = with_results || condition.size == 1 || condition.count(Op::has) != 0;
@@ -107,6 +116,9 @@ constexpr bool report() {
       B != Breach::open_out,
       "tabi: the arguments must fix an Out; give it a named dim in place of each Dyn, Dims "
       "in place of AnyRank, and a TypeVar in place of Any");
+  static_assert(B != Breach::open_out_list,
+                "tabi: a ListOf in an Out is as long as the ListOf parameter, so there must be "
+                "just one of those");
   static_assert(
       B != Breach::unbound_out,
       "tabi: an Out has a name that no argument binds; check its spelling, or add an Extent "

@@ -208,21 +208,44 @@ template <class D>
 using writable_t = BasicNdarray<typename Descriptor<D>::Element, typename Descriptor<D>::Extents,
                                 Descriptor<D>::option_bits | static_cast<u64>(Writable)>;
 
+// Of `Out<D>`: the result, and what the callee writes it through.
 template <class D>
 struct OutOf {
-  static_assert(
-      never<D>,
-      "tabi: Out takes an Ndarray; give each array its own, and return the other results");
+  static_assert(never<D>,
+                "tabi: Out takes an Ndarray, or an SList, STuple, SDict or ListOf of those; return "
+                "the other results");
   using type = Ndarray<f32>;
+  using view = Ndarray<f32, Writable>;
 };
 template <class T, class S, u64 OptionBits>
 struct OutOf<BasicNdarray<T, S, OptionBits>> {
   using type = BasicNdarray<T, S, OptionBits>;
+  using view = writable_t<type>;
+};
+template <template <class...> class Container, class... D>
+struct OutOfEach {
+  using type = Container<typename OutOf<D>::type...>;
+  using view = Container<typename OutOf<D>::view...>;
+};
+template <class... D>
+struct OutOf<SList<D...>> : OutOfEach<SList, D...> {};
+template <class... D>
+struct OutOf<STuple<D...>> : OutOfEach<STuple, D...> {};
+template <class... D>
+struct OutOf<SDict<D...>> : OutOfEach<SDict, D...> {};
+template <class D>
+struct OutOf<ListOf<D>> {
+  using type = ListOf<typename OutOf<D>::type>;
+  using view = ListOf<typename OutOf<D>::view>;
+};
+template <class K, class D>
+struct OutOf<BasicField<K, D>> {
+  using type = BasicField<K, typename OutOf<D>::type>;
+  using view = BasicField<K, typename OutOf<D>::view>;
 };
 
 template <class D>
-struct Own<Out<D>> : Own<writable_t<typename OutOf<D>::type>> {
-  using Result = typename OutOf<D>::type;
+struct Own<Out<D>> : Own<typename OutOf<D>::view> {
   static constexpr bool out = true;
 };
 
@@ -233,6 +256,8 @@ struct Own<BasicExtent<T, Axis>> : Is<Form::scalar> {
 };
 template <auto... Values>
 struct Own<OneOf<Values...>> : Is<Form::scalar> {
+  static_assert(((static_cast<i64>(Values) >= 0 || Values < decltype(Values){}) && ...),
+                "tabi: a OneOf's values must fit i64");
   using Type = i64;
   using Integers = std::integer_sequence<i64, static_cast<i64>(Values)...>;
 };

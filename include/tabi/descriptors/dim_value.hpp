@@ -130,17 +130,33 @@ TABI_DIM_OPERATOR(>, greater)
 TABI_DIM_OPERATOR(>=, greater_equal)
 #undef TABI_DIM_OPERATOR
 
-template <ConditionLike A>
+// A dim is true unless it is 0, as an integer is.
+template <class T>
+concept Testable = ConditionLike<T> || DimLike<T>;
+template <Testable T>
+constexpr auto as_condition(T operand) {
+  if constexpr (DimLike<T>) {
+    return operand != 0;
+  } else {
+    return operand;
+  }
+}
+
+template <Testable A>
 constexpr auto operator!(A a) {
-  return join_operands<Op::logical_not>(a);
+  if constexpr (DimLike<A>) {
+    return a == 0;
+  } else {
+    return join_operands<Op::logical_not>(a);
+  }
 }
-template <ConditionLike A, ConditionLike B>
+template <Testable A, Testable B>
 constexpr auto operator&&(A a, B b) {
-  return join_operands<Op::logical_and>(a, b);
+  return join_operands<Op::logical_and>(as_condition(a), as_condition(b));
 }
-template <ConditionLike A, ConditionLike B>
+template <Testable A, Testable B>
 constexpr auto operator||(A a, B b) {
-  return join_operands<Op::logical_or>(a, b);
+  return join_operands<Op::logical_or>(as_condition(a), as_condition(b));
 }
 template <ConditionLike A, ConditionLike B>
 constexpr auto operator==(A a, B b) {
@@ -149,6 +165,26 @@ constexpr auto operator==(A a, B b) {
 template <ConditionLike A, ConditionLike B>
 constexpr auto operator!=(A a, B b) {
   return join_operands<Op::logical_not_equal>(a, b);
+}
+
+// For their messages alone.
+#define TABI_CHAINED_COMPARISON(symbol)                                               \
+  template <ConditionLike A, class B>                                                 \
+  constexpr A operator symbol(A a, B /*b*/) {                                         \
+    static_assert(never<A>, "tabi: comparisons do not chain; write 0 < K && K <= N"); \
+    return a;                                                                         \
+  }
+TABI_CHAINED_COMPARISON(<)
+TABI_CHAINED_COMPARISON(<=)
+TABI_CHAINED_COMPARISON(>)
+TABI_CHAINED_COMPARISON(>=)
+#undef TABI_CHAINED_COMPARISON
+
+template <DimLike A, class B>
+constexpr A operator&(A a, B /*b*/) {
+  static_assert(never<A>,
+                "tabi: dims have no bit operators; write N % 8 == 0, or one_of(N, 1, 2, 4, 8)");
+  return a;
 }
 
 template <class Name>
@@ -191,7 +227,8 @@ struct AxisOf;
 template <auto Value, class Names, size_t... I>
 struct AxisOf<Value, Names, std::index_sequence<I...>> {
   static_assert(all_of({(Value.terms[I].number >= 0)...}),
-                "tabi: a number in a dim cannot be negative; subtract it, as in N - 1");
+                "tabi: a number in a dim cannot be negative; subtract it, as in N - 1, or add it "
+                "to the other side");
   static_assert(Value.expression().depth() <= int{max_expression_depth} &&
                     Value.expression().leaves() <= max_operands,
                 "tabi: a dim or a condition has at most 128 operands, and nests at most 32 deep");

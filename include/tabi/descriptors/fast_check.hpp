@@ -104,6 +104,39 @@ class TABI_HIDDEN FastCheck {
     return root<Builder::results_node, Typed ? Pass::typed : Pass::result>(cells);
   }
 
+  // After `args`, for the caller's buffers in the cells of all the results, or of the Outs.
+  template <bool Trusted>
+  TABI_INLINE bool outputs(const TabiValue* cells) {
+    return root<Builder::results_node, Trusted ? Pass::trusted : Pass::output>(cells);
+  }
+  template <bool Trusted>
+  TABI_INLINE bool outs(const TabiValue* args, const TabiValue* cells) {
+    constexpr Slot all = results_of(L::table);
+    constexpr u32 first = returned_count(L::table);
+    constexpr u32 list = sole_list(args_of(L::table));
+    if constexpr (list != args_of(L::table).size()) out_size_ = args[list].as.list->size;
+    return values<all->items.first + first, Trusted ? Pass::trusted_out : Pass::out, 0>(
+        cells + first, std::make_integer_sequence<u32, all.size() - first>{});
+  }
+
+  // The shape and the element type of an Out's array, if the arguments have fixed them. It has no
+  // Dims.
+  template <u32 N>
+  TABI_INLINE bool describe(i64* shape, DType& dtype) const {
+    constexpr Node node = *slot(N).node;
+    if constexpr (node.variable != no_symbol) {
+      if (bound.of[node.variable] < 0) return false;
+    }
+    dtype = node.variable != no_symbol
+                ? dtype_in(bound.of[node.variable != no_symbol ? node.variable : 0])
+                : node.dtype;
+    return evaluate<node.items.first>(shape, std::make_integer_sequence<u32, node.items.count>{});
+  }
+
+  static constexpr Slot slot(u32 node) { return {&L::table, L::table.nodes + node}; }
+  template <u32 N>
+  static constexpr ArrayRule rule = bounded_rule_of(slot(N));
+
   Values bound;
 
  private:
@@ -112,14 +145,17 @@ class TABI_HIDDEN FastCheck {
     [[maybe_unused]] const i64 each[] = {(bound.of[S] = -1)..., 0};
   }
   template <u32... S>
-  TABI_INLINE static void copy([[maybe_unused]] const Values& from, [[maybe_unused]] Values& to, std::integer_sequence<u32, S...> /*symbols*/) {
+  TABI_INLINE static void copy([[maybe_unused]] const Values& from, [[maybe_unused]] Values& to,
+                               std::integer_sequence<u32, S...> /*symbols*/) {
     [[maybe_unused]] const i64 each[] = {(to.of[S] = from.of[S])..., 0};
   }
 
-  static constexpr Slot slot(u32 node) { return {&L::table, L::table.nodes + node}; }
+  template <u32 First, u32... I>
+  TABI_INLINE bool evaluate([[maybe_unused]] i64* shape,
+                            std::integer_sequence<u32, I...> /*dims*/) const {
+    return (FastDims<L>::template evaluate<First + I>(bound.of, shape[I]) && ...);
+  }
 
-  template <u32 N>
-  static constexpr ArrayRule rule = bounded_rule_of(slot(N));
   template <u32 N>
   static constexpr Pattern pattern = pattern_of(slot(N));
 
@@ -186,7 +222,8 @@ class TABI_HIDDEN FastCheck {
     constexpr u32 kind = cell_kind_of(node);
     if constexpr ((P == Pass::expressions && !has_expressions(slot(N))) ||
                   (P == Pass::alternatives && !has_kind(slot(N), Kind::either)) ||
-                  (P == Pass::typed && node.out)) {
+                  (P == Pass::typed && node.out) ||
+                  (P == Pass::output && !takes_buffers(slot(N)))) {
       return true;
     } else if (node.optional && cell.kind == TABI_NULL) {
       return !is_counted(cell);
@@ -198,6 +235,8 @@ class TABI_HIDDEN FastCheck {
     } else if constexpr (!has_items(node.kind) && P == Pass::expressions) {
       return dims<N, R>(cell,
                         std::make_integer_sequence<u32, node.items.count + node.strides.count>{});
+    } else if constexpr (node.kind == Kind::array && is_out(P)) {
+      return out_passes<N, P>(cell, std::make_integer_sequence<u32, node.items.count>{});
     } else if constexpr (node.kind == Kind::array) {
       return array_passes(rule<N>, node.owned, cell, P, {bound.of, &device_}) &&
              pattern_passes<N>(cell);
@@ -212,17 +251,37 @@ class TABI_HIDDEN FastCheck {
     } else if constexpr (kind == TABI_DICT && P == Pass::trusted) {
       return value<N, Pass::argument>(cell);
     } else {
-      constexpr bool known = P != Pass::argument && P != Pass::result;
+      constexpr bool known = P != Pass::argument && P != Pass::result && !is_output(P);
       if (!known && !record_passes(kind, cell, P)) return false;
       const TabiList& list = *cell.as.list;
       if constexpr (is_record(node.kind)) {
         return (known || has_items_of(node.items.count, list)) && items<N, P, R>(list.items);
       } else {
-        return each_passes(list, kind == TABI_DICT, P,
+        return (!is_out(P) || list.size == out_size_) &&
+               each_passes(list, kind == TABI_DICT, P,
                            [this](const TabiValue& item)
                                TABI_INLINE_LAMBDA { return this->template items<N, P, R>(&item); });
       }
     }
+  }
+
+  // It must be just what would be allocated, so nothing in it may bind a name or a device.
+  template <u32 N, Pass P, u32... I>
+  TABI_INLINE bool out_passes(const TabiValue& cell, std::integer_sequence<u32, I...> /*dims*/) {
+    constexpr Node node = *slot(N).node;
+    constexpr u32 first = node.items.first;
+    if constexpr (node.variable != no_symbol) {
+      if (bound.of[node.variable] < 0) return false;
+    }
+    i64 shape[sizeof...(I) + 1];
+    const DLDevice device = device_;
+    return (FastDims<L>::template evaluate<first + I>(bound.of, shape[I]) && ...) &&
+           array_passes(rule<N>, false, cell, P, {bound.of, &device_}) && pattern_passes<N>(cell) &&
+           ((!L::table.axes[first + I].is_expression() ||
+             cell.as.tensor->shape[pattern<N>.axis_in(*cell.as.tensor, I)] == shape[I]) &&
+            ...) &&
+           (node.options.device != DeviceRule::any ||
+            same_device(cell.as.tensor->device, is_set(device) ? device : cpu()));
   }
 
   // No type proves these, so a trusted call has them too.
@@ -314,6 +373,7 @@ class TABI_HIDDEN FastCheck {
   }
 
   DLDevice device_{};
+  size_t out_size_ = 0;  // of each ListOf in an Out
 };
 
 // Checks one value on its own. `label` starts the path of an error.

@@ -25,9 +25,9 @@ class TABI_HIDDEN FastDims {
  public:
   static constexpr Order order = [] {
     SolveOrder made(L::table);
-    const u32 of_args = made.solve(args_of(L::table), false);
+    const u32 of_args = made.solve(args_of(L::table), Presence::always);
     const u32 after_args = made.time();
-    const u32 of_results = made.solve(results_of(L::table), false);
+    const u32 of_results = made.solve(results_of(L::table), Presence::always);
     return Order{first_of<L::sizes.symbols>(made.bindings.data()),
                  first_of<L::sizes.axes>(made.steps.data()),
                  {of_args, of_results},
@@ -52,6 +52,19 @@ class TABI_HIDDEN FastDims {
         return are_bound<terms.first, terms.count, order.steps[A].time, at + 1>(values) &&
                bind<terms.first, terms.count, symbol>(found, values);
       }
+    }
+  }
+
+  // The value of dim A, if the arguments have fixed it.
+  template <u32 A>
+  TABI_INLINE static bool evaluate([[maybe_unused]] const i64* values, i64& out) {
+    constexpr Axis dim = L::table.axes[A];
+    if constexpr (dim.is_static()) {
+      return out = dim.constant, true;
+    } else {
+      return are_bound<dim.terms.first, dim.terms.count, order.end_time[Builder::args_node]>(
+                 values) &&
+             value<dim.terms.first, dim.terms.count>(values, out);
     }
   }
 

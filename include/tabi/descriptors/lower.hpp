@@ -215,7 +215,8 @@ template <class D>
 constexpr void lower(Lowering& out, u32 node) {
   using Is = Descriptor<D>;
   static_assert(!Is::out && Is::form != Form::where,
-                "tabi: Out and Where must be parameters of the function itself");
+                "tabi: Out and Where must be parameters of the function itself; for an output that "
+                "may be absent, take an Optional Writable array");
   if constexpr (Is::form == Form::array || Is::form == Form::any) {
     out.nodes[node].owned = Is::owned && !out.in_results;
   }

@@ -82,7 +82,7 @@ constexpr bool has_open_container() {
 
 // Checks and reads a T from a cell in which dicts have their keys.
 template <class T>
-Result<T> read_by_keys(const TabiValue& keyed) {
+TABI_OUTLINE Result<T> read_by_keys(const TabiValue& keyed) {
   static_assert(!borrows<T>() || !has_open_container<T>(),
                 "tabi: this view would outlive what it refers to; ask for Owned<D>");
   if constexpr (!has_keys(slot_of<T>())) {
@@ -107,11 +107,17 @@ struct ValueAs {
   static constexpr bool is_view = borrows<T>();
 
   template <bool Temporary>
-  static Result<T> read(const Value& value) {
+  TABI_INLINE static Result<T> read(const Value& value) {
     static_assert(
         !Temporary || !borrows<T>(),
         "tabi: a view of a temporary would dangle; keep it in a variable, or ask for Owned<D>");
-    return read_by_keys<T>(Access::cell(value).raw());
+    const TabiValue& cell = Access::cell(value).raw();
+    if constexpr (Scalar<T>) {
+      if (FastCheck<Alone<T>>().args(nullptr, &cell)) [[likely]] {
+        return scalar_in<T>(cell);
+      }
+    }
+    return read_by_keys<T>(cell);
   }
 };
 

@@ -35,6 +35,10 @@ struct DynParts;
 struct DynHead : TabiObject {
   Callee original;
   std::optional<Signature> shown;  // none without reflection
+  // The callee, if it takes tentative calls; and its number of arguments, if those and its result
+  // can be Values just as they are.
+  const TabiFunction* tentative = nullptr;
+  size_t direct_count = ~size_t{0};
 };
 
 // `checked` has the signature `enforced`, or else nothing is shown and that has only the results.
@@ -79,16 +83,26 @@ class DynFunction {
   }
 
   // `f.call({x, w}, {{"scale", 0.5}})` gives null, the one result, or a List of several.
-  Result<Value> call(detail::Several<Value> args = {},
-                     const detail::KeywordArgs& keywords = {}) const {
-    if (!target_) return detail::Failure{detail::unbound()};
-    const TabiContext context = detail::to_abi(context_);
-    Value out;
-    if (TabiError* error = detail::call_dynamic(*target_.get(), &context, convert_, args, keywords,
-                                                outputs_ ? &*outputs_ : nullptr, out)) {
-      return detail::blame(callee(), error);
+  TABI_INLINE Result<Value> call(detail::Several<Value> args = {},
+                                 const detail::KeywordArgs& keywords = {}) const {
+    using namespace detail;
+    TabiValue result;
+    set_null(result);
+    TabiError* error = TABI_DECLINED;
+    if (target_ && args.size() == target_->direct_count && keywords.empty() && !outputs_)
+        [[likely]] {
+      // A Value is a cell, so the arguments are the variant list already.
+      const TabiFunction& function = *target_->tentative;
+      error =
+          function.call(function.state, &context_, reinterpret_cast<const TabiValue*>(args.data()),
+                        args.size() + TABI_TENTATIVE, &result, function.result_count);
     }
-    return out;
+    if (error != nullptr) [[unlikely]] {
+      error = call_otherwise(error, args, keywords, result);
+      if (error != nullptr) return Failure{error};
+    }
+    return {Unchecked{},
+            [&result]() TABI_INLINE_LAMBDA { return Access::make<Value>(Cell(result)); }};
   }
 
   // As Function::infer. A TensorSpec, or a DLTensor with null data, may stand for an array among
@@ -107,14 +121,13 @@ class DynFunction {
       if (arg.error) return detail::blame(callee(), detail::Ref(arg.error).leak());
       values.push_back(arg.value);
     }
-    const TabiContext context = detail::to_abi(context_);
-    return detail::infer_dynamic(*target_.get(), &context, convert_, values, keywords);
+    return detail::infer_dynamic(*target_.get(), &context_, convert_, values, keywords);
   }
 
   // Each of these gives a copy that calls in another way.
   DynFunction with(const Context& context) const {
     DynFunction copy = *this;
-    copy.context_ = context;
+    copy.context_ = detail::to_abi(context);
     return copy;
   }
   DynFunction with(Convert convert) const {
@@ -127,6 +140,7 @@ class DynFunction {
   DynFunction into(detail::Several<Value> outputs) const {
     DynFunction copy = *this;
     copy.outputs_.emplace(outputs.begin(), outputs.end());
+
     return copy;
   }
 
@@ -144,8 +158,23 @@ class DynFunction {
  private:
   friend detail::DynParts;
 
+  // `error` is the callee's, or it has not taken the call.
+  TABI_OUTLINE TabiError* call_otherwise(TabiError* error, std::span<const Value> args,
+                                         detail::KeywordArgs keywords, TabiValue& result) const {
+    using namespace detail;
+    if (!target_) return unbound();
+    if (error == TABI_DECLINED) {
+      Value out;
+      error = call_dynamic(*target_.get(), &context_, convert_, args, keywords,
+                           outputs_ ? &*outputs_ : nullptr, out);
+      if (error == nullptr) return Access::cell(out).leak_to(result), nullptr;
+    }
+    return blame(callee(), error).error;
+  }
+
   detail::Ref<detail::DynHead> target_;
-  Context context_;
+
+  TabiContext context_ = detail::to_abi({});
   Convert convert_ = Convert::as_needed;
   std::optional<std::vector<Value>> outputs_;
 };

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tabi/check/rule.hpp"
+#include "tabi/core/arena.hpp"
 #include "tabi/core/value.hpp"
 #include "tabi/signature/name_index.hpp"
 #include "tabi/signature/table.hpp"
@@ -19,6 +20,12 @@ enum : u16 { convertible_checks = check_element | check_memory };
 
 // A named item of a record.
 struct NamedItem {
+  // Names are short, so a call of memcmp would cost more.
+  TABI_INLINE bool is(std::string_view text) const {
+    return text.size() == name.size() &&
+           for_all(name.size(), [&](size_t i) TABI_INLINE_LAMBDA { return text[i] == name[i]; });
+  }
+
   std::string_view name;
   u32 index;
   Value key;  // the name again, for the dicts of results
@@ -51,6 +58,7 @@ class Plan {
 
   // As takes_buffers.
   bool holds_arrays(Slot slot) const { return step(slot).holds_arrays; }
+  bool has_keys(Slot slot) const { return step(slot).has_keys; }
 
   const ArrayRule& rule(Slot slot) const { return step(slot).rule; }
 
@@ -67,13 +75,29 @@ class Plan {
     return step(slot).ready == Ready::array && is_plain(step(slot), cell);
   }
 
+  // The way to a tentative call: copies the arguments, with each dict as the list of its values,
+  // and looks at nothing else. Null unless each has just its slot's keys.
+  TABI_INLINE const TabiValue* without_keys(const TabiValue* args, size_t count,
+                                            Arena& arena) const {
+    if (!steps_[Builder::args_node].has_keys) return args;
+    auto* copy = arena.take<TabiValue>(count);
+    const Step* item = steps_.data() + steps_[Builder::args_node].items.first;
+    for (size_t i = 0; copy != nullptr && i != count; ++i, ++item) {
+      copy[i] = args[i];
+      if (item->has_keys && !drop_keys(*item, copy[i], arena)) return nullptr;
+    }
+    return copy;
+  }
+
  private:
   // Which Values are ready.
-  enum class Ready : u8 { none, all, integer, floating, array, cuda_array, record, list_of };
+  enum class Ready : u8 { none, all, integer, floating, array, cuda_array, record, list_of, dict };
 
   struct Step {
     Ready ready = Ready::none;
     bool holds_arrays = false;
+    bool has_keys = false;  // at any depth
+    bool has_inner_keys = false;
     bool optional = false;
     Range names;      // of names_
     Range items;      // of steps_
@@ -121,6 +145,32 @@ class Plan {
     return true;
   }
 
+  TABI_OUTLINE bool drop_keys(const Step& wanted, TabiValue& cell, Arena& arena) const {
+    const bool keyed = wanted.ready == Ready::dict;
+    if (wanted.ready == Ready::none || cell.kind != (keyed ? TABI_DICT : TABI_LIST))
+      return cell.kind == TABI_NULL;
+    const TabiList given = *cell.as.list;
+    const size_t size = wanted.ready == Ready::list_of ? given.size : wanted.items.count;
+    TabiValue* to = given.size == (keyed ? 2 * size : size)
+                        ? arena.container(cell, TABI_LIST, 0, size)
+                        : nullptr;
+    if (to == nullptr) return false;
+    const TabiValue* from = given.items;
+    if (keyed) {
+      const NamedItem* name = names_.data() + wanted.names.first;
+      for (const NamedItem* end = name + size; name != end; ++name, from += 2) {
+        if (from->kind != TABI_STRING || !name->is(string_in(*from))) return false;
+        to[name->index] = from[1];
+      }
+    }
+    for (size_t i = 0; !keyed && i != size; ++i) to[i] = from[i];
+    for (size_t i = 0; wanted.has_inner_keys && i != size; ++i) {
+      const Step& item = steps_[wanted.items.first + (wanted.ready == Ready::list_of ? 0 : i)];
+      if (item.has_keys && !drop_keys(item, to[i], arena)) return false;
+    }
+    return true;
+  }
+
   TABI_OUTLINE static bool is_ready_tensor(const Step& wanted, const TabiValue& cell) {
     if (wanted.ready != Ready::array && wanted.ready != Ready::cuda_array) {
       return wanted.ready == Ready::all;
@@ -131,6 +181,7 @@ class Plan {
   static Step step_for(Slot slot) {
     Step made;
     made.optional = slot->optional;
+
     made.items = slot->items;
     if (slot->kind == Kind::array) {
       made.ready = slot->options.device == DeviceRule::cuda ? Ready::cuda_array : Ready::array;
@@ -145,7 +196,9 @@ class Plan {
       made.highest = UINT32_MAX;
     } else if (!has_children(slot->kind)) {
       made.ready = Ready::all;
-    } else if (slot->kind != Kind::either && !is_keyed(slot->kind) && slot->kind != Kind::dict_of) {
+    } else if (is_keyed(slot->kind)) {
+      made.ready = Ready::dict;
+    } else if (slot->kind != Kind::either && slot->kind != Kind::dict_of) {
       made.ready = is_record(slot->kind) ? Ready::record : Ready::list_of;
     }
     return made;
@@ -163,8 +216,10 @@ class Plan {
     }
     for (u32 i = 0; i < items; ++i) {
       add(slot[i]);
+      made.has_inner_keys = made.has_inner_keys || has_keys(slot[i]);
       made.holds_arrays = made.holds_arrays || (has_items(slot->kind) && holds_arrays(slot[i]));
     }
+    made.has_keys = is_keyed(slot->kind) || made.has_inner_keys;
     if (slot.index() >= steps_.size()) steps_.resize(slot.index() + 1);
     steps_[slot.index()] = made;
   }

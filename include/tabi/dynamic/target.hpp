@@ -23,43 +23,32 @@ struct DynTarget : DynHead {
         enforced(to_enforce),
         plan(table_of(enforced)),
         reflected(to_show != nullptr) {
-    if (reflected) shown = *to_show;
+    if (!reflected) return;
+    shown = *to_show;
+    const Table& table = plan.table();
+    const Slot results = results_of(table);
+    if (!takes_tentative_calls(callee)) return;
+    tentative = &callee.abi();
+    tentative_count = args_of(table).size();
+    const bool is_leaf =
+        results.size() == 1 && !has_children(results[0]->kind) && results[0]->kind != Kind::any;
+    if (!plan.has_keys(args_of(table)) && (results.size() == 0 || is_leaf))
+      direct_count = tentative_count;
   }
 
-  TabiError* call(const TabiContext* context, Convert convert, std::span<const Value> args,
-                  const KeywordArgs& keywords, const std::vector<Value>* outputs,
-                  Value& out) const {
-    Arena arena;
+  TABI_INLINE TabiError* call(const TabiContext* context, Convert convert,
+                              std::span<const Value> args, const KeywordArgs& keywords,
+                              const std::vector<Value>* outputs, Value& out) const {
     // A Value is a cell, so the usual arguments are the variant list already.
     static_assert(sizeof(Value) == sizeof(TabiValue) && std::is_standard_layout_v<Value>);
-    TabiList cells{reinterpret_cast<TabiValue*>(const_cast<Value*>(args.data())), args.size()};
-    const Slot root = args_of(plan.table());
-    const bool ready = reflected ? args.size() == root.size() && plan.are_ready(root, cells.items)
-                                 : (callee.abi().flags & TABI_FUNCTION_TAKES_DICTS) != 0;
-    if (!ready || !keywords.empty()) {
-      TabiValue sent;
-      if (TabiError* error = reflected ? pack(context, convert, args, keywords, sent, arena)
-                                       : pack_unreflected(args, keywords, sent, arena)) {
-        return error;
-      }
-      cells = *sent.as.list;
+    const bool has_tried = outputs == nullptr && args.size() == direct_count;
+    if (args.size() == tentative_count && keywords.empty() && !has_tried) {
+      const auto* cells = reinterpret_cast<const TabiValue*>(args.data());
+      TabiError* error = outputs != nullptr ? try_into(context, cells, *outputs, out)
+                                            : try_call(context, cells, out);
+      if (error != TABI_DECLINED) return error;
     }
-    if (outputs != nullptr) return call_into(context, cells, *outputs, arena, out);
-
-    const TabiFunction& function = callee.abi();
-    if (function.result_count == 0 && reflected) {
-      return function.call(function.state, context, cells.items, cells.size, nullptr, 0);
-    }
-    TabiValue results;
-    if (!lay_out(results_of(plan.table()), results, arena)) return no_memory();
-    if (TabiError* error =
-            call_unchecked(function.call, function.state, context, cells.items, cells.size,
-                           results.as.list->items, function.result_count)) {
-      return error;
-    }
-    const ResultGuard guard(&results, 1);
-    TabiError* error = reflected ? nullptr : check_results(plan.table(), context, nullptr, results);
-    return error != nullptr ? error : rebuild_results(plan, results, out);
+    return pack_and_call(context, convert, args, keywords, outputs, out);
   }
 
   TABI_SMALL Result<std::vector<TensorSpec>> infer(const TabiContext* context, Convert convert,
@@ -82,8 +71,69 @@ struct DynTarget : DynHead {
   Signature enforced;
   Plan plan;
   bool reflected;
+  size_t tentative_count = ~size_t{0};  // of arguments, if the callee takes such calls
 
  private:
+  TABI_OUTLINE TabiError* try_call(const TabiContext* context, const TabiValue* args,
+                                   Value& out) const {
+    Arena arena;
+    const TabiValue* sent = plan.without_keys(args, tentative_count, arena);
+    return sent != nullptr ? invoke(context, sent, tentative_count + TABI_TENTATIVE, arena, out)
+                           : TABI_DECLINED;
+  }
+
+  // For a function whose results are all Outs.
+  TABI_OUTLINE TabiError* try_into(const TabiContext* context, const TabiValue* args,
+                                   std::span<const Value> outputs, Value& out) const {
+    const Slot results = results_of(plan.table());
+    if (bound.first_out != 0 || outputs.size() != results.size() || plan.has_keys(results))
+      return TABI_DECLINED;
+    Arena arena;
+    const TabiValue* sent = plan.without_keys(args, tentative_count, arena);
+    auto* cells = reinterpret_cast<TabiValue*>(const_cast<Value*>(outputs.data()));
+    TabiError* error = sent != nullptr ? tentative->call(tentative->state, context, sent,
+                                                         tentative_count + TABI_TENTATIVE_INTO,
+                                                         cells, outputs.size())
+                                       : TABI_DECLINED;
+    return error != nullptr ? error : rebuild_results(plan, cells, out);
+  }
+
+  TABI_OUTLINE TabiError* pack_and_call(const TabiContext* context, Convert convert,
+                                        std::span<const Value> args, const KeywordArgs& keywords,
+                                        const std::vector<Value>* outputs, Value& out) const {
+    Arena arena;
+    TabiList cells{reinterpret_cast<TabiValue*>(const_cast<Value*>(args.data())), args.size()};
+    const Slot root = args_of(plan.table());
+    const bool ready = reflected ? args.size() == root.size() && plan.are_ready(root, cells.items)
+                                 : (callee.abi().flags & TABI_FUNCTION_TAKES_DICTS) != 0;
+    if (!ready || !keywords.empty()) {
+      TabiValue sent;
+      if (TabiError* error = reflected ? pack(context, convert, args, keywords, sent, arena)
+                                       : pack_unreflected(args, keywords, sent, arena)) {
+        return error;
+      }
+      cells = *sent.as.list;
+    }
+    return outputs != nullptr ? call_into(context, cells, *outputs, arena, out)
+                              : invoke(context, cells.items, cells.size, arena, out);
+  }
+
+  TABI_INLINE TabiError* invoke(const TabiContext* context, const TabiValue* args, size_t arg_count,
+                                Arena& arena, Value& out) const {
+    const TabiFunction& function = callee.abi();
+    const Slot root = results_of(plan.table());
+    auto* results = arena.take<TabiValue>(root.size());
+    if (results == nullptr || !lay_out_items(root, results, arena)) return no_memory();
+    TabiError* error = call_unchecked(function.call, function.state, context, args, arg_count,
+                                      results, root.size());
+    if (error != nullptr) return error;
+    if (!reflected)
+      error = check_results(plan.table(), context, nullptr, Cells(results, root.size()).cell());
+    if (error == nullptr) error = rebuild_results<true>(plan, results, out);
+    if (error != nullptr) release_results(results, root.size());
+    return error;
+  }
+
   template <bool HasData = true>
   TABI_OUTLINE TabiError* pack(const TabiContext* context, Convert convert,
                                std::span<const Value> args, const KeywordArgs& keywords,
@@ -109,12 +159,11 @@ struct DynTarget : DynHead {
                                .call(results_of(plan.table()), outputs, {}, buffers, "into")) {
       return error;
     }
-    const Cells given(args.items, args.size);
-    const Cells wanted(buffers.as.list->items, buffers.as.list->size);
-    if (TabiError* error = detail::call_into(callee.abi(), plan.table(), context, given, wanted)) {
+    if (TabiError* error = detail::call_into(callee.abi(), plan.table(), context, args.items,
+                                             buffers.as.list->items)) {
       return error;
     }
-    return rebuild_results(plan, buffers, out);
+    return rebuild_results(plan, buffers.as.list->items, out);
   }
 };
 

@@ -19,7 +19,7 @@ Result<Callee> engine_callee(State state, const std::string& name, const Signatu
   const std::string json = signature != nullptr ? to_json(*signature) : "";
   const TabiCall call = [](void* self, const TabiContext* context, const TabiValue* args,
                            size_t arg_count, TabiValue* results, size_t count) {
-    TabiError* error = guarded([&] {
+    TabiError* error = guarded([=]() TABI_INLINE_LAMBDA {
       return static_cast<const State*>(self)->call(context, std::span(args, arg_count), results);
     });
     if (error != nullptr) release_results(results, count);

@@ -63,7 +63,7 @@ TABI_COLD_API TabiError* Module::list(const TabiModule* record) {
       return fail(ErrorCode::malformed,
                   Text() << "function " << i << " of " << record->function_count << " is null");
     }
-    const Result<Callee> callee = Callee::adopt(*record->functions[i]);
+    const Result<Callee> callee = Callee::adopt(Unchecked{}, *record->functions[i], nullptr);
     if (!callee) return failure_of(callee).error;
     functions_.push_back(*callee);
   }

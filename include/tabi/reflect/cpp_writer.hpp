@@ -14,8 +14,7 @@ class CppWriter {
 
   TABI_COLD void signature(const Table& table) {
     const Slot results = results_of(table);
-    u32 returned = results.size();
-    while (returned != 0 && results[returned - 1]->out) --returned;
+    const u32 returned = returned_count(table);
     if (returned == 0) out_ << "void";
     out_ << (returned > 1 ? "Results<" : "");
     items(results, 0, returned, "");

@@ -130,16 +130,33 @@ class ReflectionReader : TreeReader {
   TABI_SMALL bool out(u32 node, const Json& json) {
     if (!is_tagged(json, "out")) return expected(json, R"("out", since those results come last)");
     if (!has_operands(json, 1)) return false;
-    if (!is_tagged(json.items[1], "ndarray")) return expected(json.items[1], R"(an "ndarray")");
-    if (!array(node, json.items[1], {})) return false;
+    if (!slot(node, json.items[1], {})) return false;
     out_.nodes[node].out = true;
     const Table table = out_.table();
-    const Slot made{&table, &out_.nodes[node]};
-    bool fixed = (made.has_variable() ? made.variable() < arg_symbols_ : made->dtype.bits != 0) &&
-                 (!made->any_rank || made.has_dims());
-    for (u32 i = 0; i < made.size(); ++i) {
-      if (!dims_.is_bound(made.axis(i), arg_symbols_, json)) return false;
-      fixed = fixed && (made.axis(i).is_static() || made.axis(i).terms.count != 0);
+    return is_fixed({&table, &out_.nodes[node]}, json);
+  }
+
+  TABI_SMALL bool is_fixed(Slot out, const Json& json) {
+    if (out->optional || out->kind == Kind::dict_of ||
+        (out->kind != Kind::array && !has_items(out->kind))) {
+      return refuse(json, Text() << R"(an "out" must be an array, or a record or list of those)");
+    }
+    if (has_items(out->kind)) {
+      if (is_open(out->kind) &&
+          !(has_sole_list_ =
+                has_sole_list_ || sole_list(args_of(*out.table)) != args_of(*out.table).size())) {
+        return refuse(
+            json,
+            Text()
+                << R"(a list in an "out" needs just one list among the arguments, for its length)");
+      }
+      return for_all(out.size(), [&](u32 i) { return is_fixed(out[i], json); });
+    }
+    bool fixed = (out.has_variable() ? out.variable() < arg_symbols_ : out->dtype.bits != 0) &&
+                 (!out->any_rank || out.has_dims());
+    for (u32 i = 0; i < out.size(); ++i) {
+      if (!dims_.is_bound(out.axis(i), arg_symbols_, json)) return false;
+      fixed = fixed && (out.axis(i).is_static() || out.axis(i).terms.count != 0);
     }
     return fixed ||
            refuse(json,
@@ -403,6 +420,7 @@ class ReflectionReader : TreeReader {
     return has_unique_keys(object);
   }
 
+  bool has_sole_list_ = false;
   bool in_results_ = false;
   u32 arg_symbols_ = 0;  // once the arguments have been read, how many symbols they have
   DimReader dims_{source_, out_};

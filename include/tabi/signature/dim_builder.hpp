@@ -55,7 +55,35 @@ class DimBuilder {
     DimExpr made = operation(op);
     made.operands_.push_back(std::move(left));
     made.operands_.push_back(std::move(right));
-    return made;
+    return folded(op, std::move(made));
+  }
+
+  // Without the arithmetic on 0 and 1 that solving leaves.
+  TABI_SMALL static DimExpr folded(Op op, DimExpr made) {
+    if (op > Op::divide) return made;
+    const i64 neutral = op <= Op::subtract ? 0 : 1;
+    std::vector<DimExpr> kept;
+    for (DimExpr& next : made.operands_) {
+      const bool is_number = next.kind_ == DimKind::number && next.number_ <= INT32_MAX;
+      if (is_number && op == Op::multiply && next.number_ == 0) return next;
+      if (is_number && next.number_ == neutral &&
+          (operator_for(op).commutes || &next != made.operands_.data()))
+        continue;
+      DimExpr* last =
+          !kept.empty() && kept.back().kind_ == DimKind::number && kept.back().number_ <= INT32_MAX
+              ? &kept.back()
+              : nullptr;
+      if (!is_number || last == nullptr || op == Op::divide ||
+          (op == Op::subtract && last->number_ < next.number_)) {
+        kept.push_back(std::move(next));
+      } else {
+        last->number_ = op == Op::multiply
+                            ? last->number_ * next.number_
+                            : last->number_ + (op == Op::add ? next.number_ : -next.number_);
+      }
+    }
+    if (kept.size() <= 1) return kept.empty() ? number(neutral) : kept[0];
+    return made.operands_ = std::move(kept), made;
   }
 
   TABI_SMALL DimExpr expression(Expression e, const Given* given = nullptr) {
@@ -70,7 +98,7 @@ class DimBuilder {
     DimExpr made = operation(e.op());
     e.each_operand(
         [&](Expression operand) { made.operands_.push_back(expression(operand, given)); });
-    return made;
+    return given != nullptr ? folded(e.op(), std::move(made)) : made;
   }
 
   TABI_SMALL DimExpr name(u32 symbol) {

@@ -23,13 +23,21 @@ constexpr bool is_invertible(Expression e, u32 symbol) {
   return is_invertible(in_left ? e.left() : e.right(), symbol);
 }
 
-// The slots that every call has, or with `all_present`, that any may.
+// Which slots count.
+enum class Presence : u8 {
+  always,
+  maybe,         // also an Optional, a list's items and a stride, which a call may lack
+  alternatives,  // also those of an Either
+};
+
 template <class Visit>
-constexpr void each_slot(Slot slot, bool all_present, const Visit& visit) {
-  if (slot->optional && !all_present) return;
+constexpr void each_slot(Slot slot, Presence presence, const Visit& visit) {
+  if (slot->optional && presence == Presence::always) return;
   visit(slot);
-  if (!(all_present ? has_children(slot->kind) : is_record(slot->kind))) return;
-  for (u32 i = 0; i < slot.size(); ++i) each_slot(slot[i], all_present, visit);
+  const Kind first = presence == Presence::always
+                         ? Kind::list
+                         : (presence == Presence::maybe ? Kind::list_of : Kind::either);
+  for (u32 i = 0; slot->kind >= first && i < slot.size(); ++i) each_slot(slot[i], presence, visit);
 }
 
 template <class Visit>
@@ -62,11 +70,11 @@ class SolveOrder {
     steps.extend(table.sizes.axes);
   }
 
-  // Goes on with the arguments or the results, and gives their last round. With `all_present`, it
-  // counts on what a call may lack: an Optional, a list's items, an alternative, a stride.
-  constexpr u32 solve(Slot root, bool all_present) {
+  // Goes on with the arguments or the results, and gives their last round.
+  constexpr u32 solve(Slot root, Presence presence) {
+    const bool all_present = presence != Presence::always;
     ++time_;
-    each_slot(root, all_present, [&](Slot slot) {
+    each_slot(root, presence, [&](Slot slot) {
       if (slot.has_variable() && slot->kind != Kind::either) bind(slot.variable(), slot, 0);
       each_dim(slot, all_present, [&](const Axis& dim) {
         if (dim.is_name()) bind(table_.expression(dim).top().index, slot, index_of(dim));
@@ -74,13 +82,13 @@ class SolveOrder {
     });
     u32 round = 0;
     for (bool progress = true; std::exchange(progress, false); round += progress ? 1 : 0) {
-      each_slot(root, all_present, [&](Slot slot) {
+      each_slot(root, presence, [&](Slot slot) {
         each_dim(slot, all_present,
                  [&](const Axis& dim) { progress = place(slot, dim, round) || progress; });
       });
     }
     ++time_;
-    each_slot(root, true, [&](Slot slot) {
+    each_slot(root, Presence::alternatives, [&](Slot slot) {
       each_axis(slot, [&](const Axis& dim) {
         if (Step& step = steps[index_of(dim)]; step.round == never && !all_present)
           step = {round, time_};

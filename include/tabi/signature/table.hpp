@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string_view>
+#include <utility>
 
 #include "tabi/abi.h"
 #include "tabi/core/dtype.hpp"
@@ -203,6 +204,34 @@ constexpr bool takes_buffers(Slot slot) {
     if (takes_buffers(slot[i])) return true;
   }
   return slot->kind == Kind::array;
+}
+
+// The argument that gives a ListOf in an Out its length: the only ListOf that every call has. It is
+// the number of arguments if there is none, or several.
+constexpr u32 sole_list(Slot args) {
+  u32 found = args.size();
+  for (u32 i = 0; i < args.size(); ++i) {
+    if (args[i]->kind != Kind::list_of || args[i]->optional) continue;
+    if (std::exchange(found, i) != args.size()) return args.size();
+  }
+  return found;
+}
+
+// Of a container in an Out, for arguments that have been checked.
+TABI_INLINE size_t out_size(Slot slot, const TabiValue* args) {
+  return is_record(slot->kind) ? slot.size() : args[sole_list(args_of(*slot.table))].as.list->size;
+}
+
+// The results before the first Out.
+constexpr u32 returned_count(const Table& table) {
+  u32 count = results_of(table).size();
+  while (count != 0 && results_of(table)[count - 1]->out) --count;
+  return count;
+}
+
+// ~0 if there is none.
+constexpr u32 first_out(const Table& table) {
+  return returned_count(table) != results_of(table).size() ? returned_count(table) : ~0U;
 }
 
 // Calls `visit(axis)` on each of the slot's own dims, and then its strides.

@@ -110,8 +110,14 @@ TABI_COLD void print(Text& out, Slot slot) {
       if (slot[i]->named) out << Escaped{slot[i].name()} << ": ";
       print(out, slot[i]);
       if (!slot[i].has_default()) continue;
+      const Literal& literal = slot.table->literals[slot[i]->default_value];
       Text value;
-      JsonWriter(value).literal(*slot.table, slot.table->literals[slot[i]->default_value]);
+      if (slot[i]->kind == Kind::dtype && literal.kind == TABI_INT) {
+        value << DTypeText{
+            DType(static_cast<u8>(literal.bits), static_cast<u8>(literal.bits >> 8))};
+      } else {
+        JsonWriter(value).literal(*slot.table, literal);
+      }
       out << " = " << Escaped{value.view()};
     }
     out << close;

@@ -56,8 +56,8 @@ class SignatureNode {
   }
   // These three fail as `Result::value` does for an axis that is not there.
   TABI_COLD_API DimExpr dim(int axis) const;
-  // The same with each name solved for in terms of the arguments; any, if they do not fix it. It
-  // uses one that a call may lack only where it must.
+  // The same with each name solved for in terms of the arguments; any, if they do not fix it, or
+  // only an Either does. It uses one that a call may lack only where it must.
   TABI_COLD_API DimExpr dim_from_args(int axis) const;
   // What Strides says of it; else any.
   TABI_COLD_API DimExpr stride(int axis) const;
@@ -159,7 +159,8 @@ TABI_COLD_API DimExpr SignatureNode::dim(int axis) const {
 TABI_COLD_API DimExpr SignatureNode::dim_from_args(int axis) const {
   const detail::Table& table = *slot().table;
   detail::SolveOrder order(table);
-  for (const bool all_present : {false, true}) order.solve(detail::args_of(table), all_present);
+  for (const auto presence : {detail::Presence::always, detail::Presence::maybe})
+    order.solve(detail::args_of(table), presence);
   return detail::DimBuilder(table, &order).dim(slot().axis(checked(axis)));
 }
 

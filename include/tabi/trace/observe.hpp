@@ -195,7 +195,10 @@ template <class Sig, class Observer>
 Result<Function<Sig>> observe(const Function<Sig>& function, Observer&& observer) {
   const Result<Callee> observed = observe(function.callee(), std::forward<Observer>(observer));
   if (!observed) return detail::failure_of(observed);
-  return Function<Sig>(detail::Unchecked{}, detail::Bound{*observed, observed->abi().call});
+  // It keeps the function alive, so its defaults and all that `infer` needs stay good.
+  const detail::Bound& inner = bound_of(function);
+  return Function<Sig>(detail::Unchecked{}, {*observed, observed->abi().call, inner.own,
+                                             inner.own_owner, inner.adapter});
 }
 
 // The observer sees arguments once they are converted. As with `as`, what `with` and `into` set is

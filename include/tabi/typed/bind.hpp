@@ -2,6 +2,7 @@
 
 #include "tabi/bind/adapt.hpp"
 #include "tabi/typed/function.hpp"
+#include "tabi/typed/reorder.hpp"
 
 namespace tabi::inline v2 {
 namespace detail {
@@ -36,7 +37,8 @@ Result<Function<Sig>> bind_function(const Callee& callee,
       !CallOf<Sig>::has_defaults,
       "tabi: write the signature out; one from make_function has that function's defaults");
   const Result<Bound> bound =
-      adapt(signature_of<Sig>(), callee, names, {guard<Sig, false>, guard<Sig, true>});
+      adapt(signature_of<Sig>(), callee, names,
+            {{guard<Sig, false>, guard<Sig, true>}, Reorder<typename CallOf<Sig>::Data>::entry()});
   if (!bound) return blame(callee, failure_of(bound).error);
   return Function<Sig>(Unchecked{}, *bound);
 }

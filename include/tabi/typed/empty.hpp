@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "tabi/call/new_array.hpp"
+#include "tabi/call/quick_array.hpp"
 #include "tabi/core/context.hpp"
 #include "tabi/descriptors/fast_check.hpp"
 #include "tabi/views/ndarray.hpp"
@@ -40,19 +41,41 @@ TABI_OUTLINE TabiError* allocate_for(Cell& out, Slot slot, const Context& contex
 }
 
 template <class D>
-Result<Owned<writable_t<D>>> empty_of(const Context& context, DType dtype,
-                                      std::span<const i64> shape) {
-  Cell cell;
+TABI_INLINE Result<Owned<writable_t<D>>> empty_of(const Context& context, DType dtype,
+                                                  std::span<const i64> shape) {
   constexpr Slot slot = slot_of<typename Descriptor<D>::View>();
-  if (TabiError* error = allocate_for < !slot.has_dims() &&
-                         !slot.has_own_layout() > (cell, slot, context, dtype, shape)) {
+  constexpr bool plain = !slot.has_dims() && !slot.has_own_layout();
+  Cell cell;
+  if (TabiError* error = allocate_for<plain>(cell, slot, context, dtype, shape))
     return Failure{error};
-  }
   return Owned<writable_t<D>>(Unchecked{}, std::move(cell));
 }
 
+template <class View>
+TABI_HIDDEN inline constexpr ArrayRule rule_for = bounded_rule_of(slot_of<View>());
+
+// These two take values, so that those of the usual way can stay in registers.
+template <class Sizes>
+TABI_NONNULL TABI_COLD TabiError* no_memory_for(DType dtype, Sizes sizes) {
+  Described<Sizes> like(sizes);
+  like.tensor.dtype = dtype.dl();
+  return no_memory_for(like.tensor);
+}
+
 template <class D, class... E>
-Result<Owned<writable_t<D>>> empty_sized(const Context& context, DType dtype, const E&... extents) {
+TABI_OUTLINE TabiError* allocate_sized(DLTensor*& out, DLDevice device, void* stream,
+                                       const TabiAllocator* allocator, DType dtype, E... extents) {
+  using Sizes = BasicNdarray<u8, typename ShapeTraits<typename Descriptor<D>::Extents>::shape, 0>;
+  const Described<Sizes> sizes{Sizes(static_cast<const u8*>(nullptr), extents...)};
+  auto made = empty_of<D>({device, stream, allocator}, dtype,
+                          {sizes.dims, static_cast<size_t>(Sizes::rank())});
+  if (made) out = Access::cell(*made).leak().as.tensor;
+  return failure_of(made).error;
+}
+
+template <class D, class... E>
+TABI_INLINE Result<Owned<writable_t<D>>> empty_sized(const Context& context, DType dtype,
+                                                     const E&... extents) {
   using S = typename ShapeTraits<typename Descriptor<D>::Extents>::shape;
   if constexpr (OpenRank<S>) {
     constexpr bool fits =
@@ -63,8 +86,28 @@ Result<Owned<writable_t<D>>> empty_sized(const Context& context, DType dtype, co
     if constexpr (fits) return empty_of<D>(context, dtype, extents...);
   } else {
     using Sizes = BasicNdarray<u8, S, 0>;
-    const Described<Sizes> sizes{Sizes(static_cast<const u8*>(nullptr), extents...)};
-    return empty_of<D>(context, dtype, {sizes.dims, static_cast<size_t>(Sizes::rank())});
+    using View = typename Descriptor<D>::View;
+    using Made = Owned<writable_t<D>>;
+    const Sizes sizes(static_cast<const u8*>(nullptr), extents...);
+    i64 shape[size_t{Sizes::static_rank} + 1];
+    for_all(Sizes::static_rank,
+            [&](int axis) TABI_INLINE_LAMBDA { return shape[axis] = sizes.extent(axis), true; });
+    TabiValue cell;
+    const auto made = [&cell]() TABI_INLINE_LAMBDA { return Made(From<Hold::steal>{cell}); };
+    if (is_usual_array(rule_for<View>, context.allocator, shape) &&
+        (Element<typename View::element_type> || slot_of<View>().admits(dtype))) [[likely]] {
+      if (make_usual_array(cell, rule_for<View>, dtype, shape)) [[likely]] {
+        return {Unchecked{}, made};
+      }
+      return Failure{no_memory_for(dtype, sizes)};
+    }
+    const DLDevice device{context.device.device_type, context.device.device_id};
+    DLTensor* tensor = nullptr;
+    if (TabiError* error = allocate_sized<D>(tensor, device, context.stream, context.allocator,
+                                             dtype, static_cast<i64>(extents)...))
+      return Failure{error};
+    set_pointer(cell, TABI_TENSOR, TABI_COUNTED, tensor);
+    return {Unchecked{}, made};
   }
 }
 
@@ -79,7 +122,8 @@ struct StartsWithDType<First, E...> : std::is_convertible<First, DType> {};
 // allocator. Give the DType first if D has a TypeVar, then one extent for each dim that is not a
 // number, or the whole shape as a span for AnyRank or a Dims.
 template <detail::Native<detail::Form::array> D, class... E>
-Result<Owned<detail::writable_t<D>>> empty(const Context& context, const E&... type_and_extents) {
+TABI_INLINE Result<Owned<detail::writable_t<D>>> empty(const Context& context,
+                                                       const E&... type_and_extents) {
   using T = typename detail::Descriptor<D>::Element;
   if constexpr (detail::Element<T>) {
     return detail::empty_sized<D>(context, dtype_of<T>, type_and_extents...);
@@ -94,7 +138,7 @@ Result<Owned<detail::writable_t<D>>> empty(const Context& context, const E&... t
 // The same in 64-byte-aligned host memory. It fails as `Result::value` does.
 template <detail::Native<detail::Form::array> D, class... E>
   requires(!(std::is_same_v<E, Context> || ...))
-Owned<detail::writable_t<D>> empty(const E&... type_and_extents) {
+TABI_INLINE Owned<detail::writable_t<D>> empty(const E&... type_and_extents) {
   static_assert(
       detail::decode_options(detail::Descriptor<D>::option_bits).device != detail::DeviceRule::cuda,
       "tabi: a Cuda array needs an allocator; write empty<D>(context, extents...)");

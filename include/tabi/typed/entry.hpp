@@ -1,10 +1,12 @@
 // The callee's side: a TabiCall that checks its cells, and runs a C++ callable on them.
 #pragma once
 
+#include <concepts>
 #include <type_traits>
 #include <utility>
 
 #include "tabi/call/new_array.hpp"
+#include "tabi/descriptors/fast_outputs.hpp"
 #include "tabi/marshal/marshal.hpp"
 #include "tabi/views/where.hpp"
 
@@ -43,12 +45,23 @@ struct TakesValues<R(A...)> : std::bool_constant<((!std::is_lvalue_reference_v<A
 // Whether a call has the counts of the Lowered L, and pointers that can be read.
 template <class L, bool ReadsContext>
 TABI_INLINE bool has_valid_counts(const TabiContext* context, const TabiValue* args,
-                                  size_t arg_count, const TabiValue* results, size_t result_count) {
+                                  std::unsigned_integral auto arg_count, const TabiValue* results,
+                                  size_t result_count) {
   constexpr size_t wanted_args = args_of(L::table).size();
   constexpr size_t wanted_results = results_of(L::table).size();
   return arg_count == wanted_args && result_count == wanted_results &&
          (wanted_args == 0 || args != nullptr) && (wanted_results == 0 || results != nullptr) &&
          (!ReadsContext || context == nullptr || context->struct_size >= sizeof(TabiContext));
+}
+
+// Whether a callee's fast path can take the caller's own buffers for its Outs.
+constexpr bool takes_outs_as_given(const Table& table) {
+  const Slot results = results_of(table);
+  for (u32 i = 0; i < returned_count(table); ++i) {
+    if (!is_plain_scalar(results[i])) return false;
+  }
+  return shows_arrays(args_of(table)) && shows_arrays(results) &&
+         !any_slot(results, [](Slot slot) { return slot->strides.count != 0; });
 }
 
 // All but the fast path, out of line and shared by every signature
@@ -108,8 +121,16 @@ class TABI_HIDDEN Entry {
   // Whether the callee gets more from the check than a yes.
   static constexpr bool reads_values =
       count_of(Parameters{}) != arg_count || has_kind(args_of(Data::table), Kind::either);
+  // Whether the Checker may know more of the arguments than their values, which results must agree
+  // with.
+  static constexpr bool leaves_open = FastCheck<Data>::uses_device ||
+                                      has_expressions(args_of(Data::table)) ||
+                                      abi_minor_for(Data::table) != 0;
+  static constexpr bool keeps_values =
+      reads_values || (result_count != 0 && Data::sizes.symbols != 0 && !leaves_open);
   static constexpr bool reads_context =
       Call::wants_context || FastCheck<Data>::uses_device || has_outs;
+  static constexpr bool typed = !runs_user_code<Returns>();
   static constexpr bool returns_view = borrows<typename Call::OwnReturns>();
 
   static_assert(!returns_view,
@@ -127,7 +148,8 @@ class TABI_HIDDEN Entry {
             call<false>,
             state,
             result_count,
-            TABI_FUNCTION_CHECKED | (has_outs ? u64{TABI_FUNCTION_WRITES_IN_PLACE} : 0),
+            TABI_FUNCTION_CHECKED | TABI_FUNCTION_TENTATIVE |
+                (has_outs ? u64{TABI_FUNCTION_WRITES_IN_PLACE} : 0),
             call<true>};
   }
 
@@ -135,43 +157,84 @@ class TABI_HIDDEN Entry {
   template <bool Trusted>
   static TabiError* call(void* state, const TabiContext* context, const TabiValue* args,
                          size_t args_given, TabiValue* results, size_t results_given) noexcept {
-    if (!Trusted && !has_valid_counts<Data, reads_context>(context, args, args_given, results,
+    const auto count = static_cast<u32>(args_given);
+    if (!Trusted && !has_valid_counts<Data, reads_context>(context, args, count, results,
                                                            results_given)) [[unlikely]] {
-      return refuse_call(Data::table, context, args, args_given, results, results_given);
+      return refuse_call(Data::table, context, args, count, results, results_given);
     }
-    if (!reads_context) context = nullptr;
+    if constexpr (has_outs) {
+      const bool into = (args_given & (TABI_TENTATIVE_INTO - TABI_TENTATIVE)) != 0;
+      return into ? call_into<Trusted>(state, context, args, results)
+                  : call_apart<Trusted>(state, context, args, args_given, results);
+    } else {
+      return call_here<Trusted>(state, reads_context ? context : nullptr, args, args_given,
+                                result_count != 0 ? results : nullptr);
+    }
+  }
 
+  // Out of line, so that call_into saves no registers for it.
+  template <bool Trusted>
+  TABI_OUTLINE static TabiError* call_apart(void* state, const TabiContext* context,
+                                            const TabiValue* args, size_t args_given,
+                                            TabiValue* results) noexcept {
+    return call_here<Trusted>(state, context, args, args_given, results);
+  }
+
+  template <bool Trusted>
+  TABI_INLINE static TabiError* call_here(void* state, const TabiContext* context,
+                                          const TabiValue* args, size_t args_given,
+                                          TabiValue* results) noexcept {
     FastCheck<Data> fast_check;
     const bool fast =
         fast_check.template args<Trusted>(context, args) &&
-        (Trusted || items_have_room<Returns>(results, std::make_index_sequence<result_count>{}));
+        (Trusted || items_have_room<Returns>(results, std::make_index_sequence<returned_count>{}));
     if (!fast) [[unlikely]] {
+      if (!Trusted && args_given >= TABI_TENTATIVE) return TABI_DECLINED;
       // Cold code gets a copy, so that the fast path's values can stay in registers.
       [[maybe_unused]] Values solved;
       if (TabiError* error =
-              prepare_call(Data::table, context, args, results, reads_values ? solved.of : nullptr))
+              prepare_call(Data::table, context, args, results, keeps_values ? solved.of : nullptr))
         return error;
-      if constexpr (reads_values) fast_check.copy(solved, fast_check.bound);
+      if constexpr (keeps_values) fast_check.copy(solved, fast_check.bound);
     }
     if constexpr (has_outs) {
-      Values solved;
-      fast_check.copy(fast_check.bound, solved);
-      if (TabiError* error = provide_outs(Data::table, context, args, solved.of, results))
-          [[unlikely]] {
-        return abandon(Data::table, results, error);
+      if (!FastOutputs<Data>::allocate_outs(fast_check, context, results)) {
+        Values solved;
+        fast_check.copy(fast_check.bound, solved);
+        if (TabiError* error = provide_outs(Data::table, context, args, solved.of, results))
+            [[unlikely]] {
+          return abandon(Data::table, results, error);
+        }
+        fast_check.copy(solved, fast_check.bound);
       }
-      fast_check.copy(solved, fast_check.bound);
     }
     if (TabiError* error = run(state, context, args, results,
                                reads_values ? fast_check.bound.of : nullptr)) [[unlikely]] {
       return abandon(Data::table, results, error);
     }
-    constexpr bool shares = Data::table.sizes.symbols != 0 || FastCheck<Data>::uses_device;
-    constexpr bool typed = !runs_user_code<Returns>();
-    if (result_count == 0 || ((fast || !shares) && fast_check.template results<typed>(results))) {
+
+    if (result_count == 0 ||
+        ((fast || !leaves_open) && fast_check.template results<typed>(results))) {
       [[likely]] return nullptr;
     }
     return conclude_call(Data::table, context, args, results);
+  }
+
+  // No result of this needs a check or a release.
+  template <bool Trusted>
+  TABI_OUTLINE static TabiError* call_into([[maybe_unused]] void* state,
+                                           [[maybe_unused]] const TabiContext* context,
+                                           [[maybe_unused]] const TabiValue* args,
+                                           [[maybe_unused]] TabiValue* results) noexcept {
+    if constexpr (typed && takes_outs_as_given(Data::table)) {
+      FastCheck<Data> fast_check;
+      if (fast_check.template args<Trusted>(context, args) &&
+          fast_check.template outs<Trusted>(args, results) &&
+          FastOutputs<Data>::template are_apart<returned_count>(args, results)) [[likely]] {
+        return run(state, context, args, results, fast_check.bound.of);
+      }
+    }
+    return TABI_DECLINED;
   }
 
   TABI_INLINE static TabiError* run(void* state, const TabiContext* context, const TabiValue* args,

@@ -6,7 +6,8 @@
 #include <utility>
 
 #include "tabi/bind/infer.hpp"
-#include "tabi/call/into_call.hpp"
+#include "tabi/typed/into.hpp"
+
 #include "tabi/core/callee.hpp"
 #include "tabi/core/context.hpp"
 #include "tabi/marshal/marshal.hpp"
@@ -89,8 +90,8 @@ struct Caller {
   }
 
   template <class Outputs, class Values>
-  static Result<void> call_into(const Bound& bound, const TabiContext* context, Outputs& outputs,
-                                Values values) {
+  TABI_INLINE static Result<void> call_into(const Bound& bound, const TabiContext* context,
+                                            Outputs& outputs, Values values) {
     const Callee& callee = bound.callee;
     if constexpr (require_placed<Output<Returns>, std::remove_cv_t<Outputs>>() &&
                   require_placed<Args, Values>()) {
@@ -98,11 +99,11 @@ struct Caller {
       Items<Args, Values> args(values, ok);
       fill_defaults<Values>(bound, args.cells);
       Items<Output<Returns>, Outputs> buffers(outputs, ok);
-      const Cells given(args.cells, arg_count);
-      const Cells wanted(buffers.cells, result_count);
+      using Way = Into<typename Call::Data, Items<Args, Values>::statically_checked>;
       if (TabiError* error =
-              ok ? detail::call_into(callee.abi(), Call::Data::table, context, given, wanted)
-                 : no_memory()) {
+              ok ? Way::template call<Items<Output<Returns>, Outputs>::statically_checked>(
+                       bound, context, args.cells, buffers.cells)
+                 : no_memory()) [[unlikely]] {
         return blame(callee, error);
       }
     }
@@ -165,19 +166,22 @@ template <class Sig, class Held, class Outputs = void>
 class PreparedCall {
  public:
   // NOLINTNEXTLINE(modernize-pass-by-value): it is not always copied
-  PreparedCall(const Bound& bound, const Context& context, Outputs outputs)
-      : bound_(bound), context_(to_abi(context)), outputs_(std::move(outputs)) {}
+  TABI_INLINE PreparedCall(const Bound& bound, const TabiContext& context, Outputs outputs)
+      : bound_(bound), context_(context), outputs_(std::move(outputs)) {}
 
-  PreparedCall with(const Context& context) const { return {bound_, context, outputs_}; }
+  TABI_INLINE PreparedCall with(const Context& context) const {
+    return {bound_, to_abi(context), outputs_};
+  }
 
   template <class... A>
-  Result<void> operator()(A&&... args) const {
-    return Caller<Sig>::call_into(bound_, &context_, outputs_, refer_to(args...));
+  TABI_INLINE Result<void> operator()(A&&... args) const {
+    return Caller<Sig>::call_into(bound_, context_.struct_size != 0 ? &context_ : nullptr, outputs_,
+                                  refer_to(args...));
   }
 
  private:
   Held bound_;
-  TabiContext context_;
+  TabiContext context_;  // all zero if there is none
   Outputs outputs_;
 };
 
@@ -189,9 +193,8 @@ class PreparedCall<Sig, Held, void> {
       : bound_(bound), context_(to_abi(context)) {}
 
   template <class... O>
-  auto into(O&&... outputs) const {
-    return PreparedCall<Sig, Held, Parts<O...>>(bound_, from_abi(&context_),
-                                                {{std::forward<O>(outputs)}...});
+  TABI_INLINE auto into(O&&... outputs) const {
+    return PreparedCall<Sig, Held, Parts<O...>>(bound_, context_, {{std::forward<O>(outputs)}...});
   }
 
   template <class... A>
@@ -264,8 +267,9 @@ class Function {
   // `f.into(outputs...)(args...)` puts each result in the caller's own buffer or variable, and
   // gives a Result<void>. It holds the Function as `with` does, and the outputs likewise.
   template <class... O>
-  auto into(O&&... outputs) const& TABI_LIFETIMEBOUND {
-    return with({}).into(std::forward<O>(outputs)...);
+  TABI_INLINE auto into(O&&... outputs) const& TABI_LIFETIMEBOUND {
+    return detail::PreparedCall<Sig, const detail::Bound&, detail::Parts<O...>>(
+        bound_, {}, {{std::forward<O>(outputs)}...});
   }
   template <class... O>
   auto into(O&&... outputs) const&& {
@@ -300,7 +304,13 @@ auto make_function(F callable, const char* name = "", const Notes&... notes) {
     const TabiFunction record =
         Entry<Stored<F>, Sig>::describe(name, static_cast<void*>(new F(std::move(callable))));
     return Function<Sig>(Unchecked{},
-                         {Callee::adopt(record, Stored<F>::destroy).value(), record.trusted});
+                         {Callee::adopt(Unchecked{}, record, Stored<F>::destroy).value(),
+                          record.trusted,
+                          nullptr,
+                          {},
+                          nullptr,
+                          first_out(CallOf<Sig>::Data::table),
+                          record.trusted});
   } else if constexpr (SigOf<F>::found && require_annotations<Sig, Notes...>()) {
     using Whole = Annotated<Sig, TypeList<Notes...>>;
     const Signature signature = Whole::signature(notes...);
@@ -309,11 +319,18 @@ auto make_function(F callable, const char* name = "", const Notes&... notes) {
         name, static_cast<void*>(new F(std::move(callable))));
     record.signature = json.c_str();
     return Function<typename Whole::type>(
-        Unchecked{}, {Callee::adopt(record, Stored<F>::destroy).value(), record.trusted,
-                      &table_of(signature), owner_of(signature)});
+        Unchecked{}, {Callee::adopt(Unchecked{}, record, Stored<F>::destroy).value(),
+                      record.trusted, &table_of(signature), owner_of(signature), nullptr,
+                      first_out(table_of(signature)), record.trusted});
   } else {
     return Function<Sig>();
   }
+}
+
+template <class F, class First, class... Notes>
+  requires detail::Note<First>::is_valid
+auto make_function(F callable, const First& first, const Notes&... notes) {
+  return make_function(std::move(callable), "", first, notes...);
 }
 
 }  // namespace tabi::inline v2

@@ -48,7 +48,8 @@ TABI_OUTLINE TabiError* check_axes(Slot slot, std::span<const i64> shape) {
 }
 
 [[noreturn]] TABI_COLD void refuse_sizes(Slot slot, Numbers shape, Numbers strides) {
-  raise(fail(ErrorCode::shape, Text() << "expected " << slot << ", got shape " << shape << " and strides " << strides));
+  raise(fail(ErrorCode::shape, Text() << "expected " << slot << ", got shape " << shape
+                                      << " and strides " << strides));
 }
 
 template <class T>
@@ -82,7 +83,7 @@ class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
   template <class U, std::size_t Rank>
     requires(Base::layout != detail::Layout::row_major && !any_rank)
   TABI_INLINE BasicNdarray(U* data, const i64 (&shape)[Rank], const i64 (&strides)[Rank],
-               DLDevice device = host_device())
+                           DLDevice device = host_device())
       : BasicNdarray(detail::Unchecked{}, checked_sizes(shape, strides, device), data, device) {}
 
   // For AnyRank or a Dims. The shape must outlive the view.
@@ -167,16 +168,18 @@ class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
 
   template <std::size_t Rank>
   TABI_INLINE static Sizes checked_sizes(const i64 (&shape)[Rank], const i64 (&strides)[Rank],
-                             DLDevice device) {
+                                         DLDevice device) {
     using namespace detail;
     static_assert(Rank == Sizes::static_rank,
                   "tabi: wrong rank; give an extent and a stride for each axis");
     require_device(device);
     const Sizes sizes(Rank, shape, strides);
     const auto is_kept = [&](int axis) TABI_INLINE_LAMBDA {
-      return sizes.extent(axis) == shape[axis] && (sizes.stride(axis) == strides[axis] || shape[axis] <= 1);
+      return sizes.extent(axis) == shape[axis] &&
+             (sizes.stride(axis) == strides[axis] || shape[axis] <= 1);
     };
-    if (!for_all(Sizes::static_rank, is_kept)) refuse_sizes(slot_of<BasicNdarray>(), {shape, Rank}, {strides, Rank});
+    if (!for_all(Sizes::static_rank, is_kept))
+      refuse_sizes(slot_of<BasicNdarray>(), {shape, Rank}, {strides, Rank});
     return sizes;
   }
 };
@@ -253,8 +256,8 @@ class Owned<BasicNdarray<T, S, OptionBits>> : public detail::ArrayBase<T, S, Opt
 // A result that the callee takes as a parameter, and writes in place. It is the caller's own
 // buffer, or new and uninitialised.
 template <class D>
-class Out : public detail::Own<Out<D>>::View {
-  using Base = typename detail::Own<Out>::View;
+class Out : public detail::OutOf<D>::view {
+  using Base = typename detail::OutOf<D>::view;
 
  public:
   using Base::Base;

@@ -69,6 +69,7 @@ TABI_INLINE T read_shared(const TabiValue& cell) {
 template <class D, Hold H>
 TABI_INLINE Cell hold(From<H> from) {
   if constexpr (H == Hold::steal) {
+    if (form_of<D> == Form::array) TABI_ASSUME(is_counted(from.cell));
     return Cell(from.cell);
   } else if constexpr (form_of<D> == Form::array) {
     return Cell::share(from.cell);

@@ -107,7 +107,8 @@ concept IsRecordValue = Native<std::remove_cvref_t<T>, Form::record>;
 
 }  // namespace detail
 
-// Read these with `get<I>`, `get<"key">` or a structured binding.
+// Read these with `get<I>`, `get<"key">` or a structured binding. Some repeat the constructor from
+// a cell, because GCC may not inline one that is inherited.
 
 template <class... D>
 class SList : public detail::Record<SList<D...>, D...> {
@@ -115,6 +116,9 @@ class SList : public detail::Record<SList<D...>, D...> {
 
  public:
   using Base::Base;
+  SList() = default;
+  template <detail::Hold H>
+  TABI_INLINE explicit SList(detail::From<H> from) : Base(from) {}
 };
 
 // The same on the wire as SList; Python tells them apart.
@@ -124,6 +128,9 @@ class STuple : public detail::Record<STuple<D...>, D...> {
 
  public:
   using Base::Base;
+  STuple() = default;
+  template <detail::Hold H>
+  TABI_INLINE explicit STuple(detail::From<H> from) : Base(from) {}
 };
 
 // Of `Field<"key", D>`. Only the values travel.
@@ -133,6 +140,9 @@ class SDict : public detail::Record<SDict<Fields...>, Fields...> {
 
  public:
   using Base::Base;
+  SDict() = default;
+  template <detail::Hold H>
+  TABI_INLINE explicit SDict(detail::From<H> from) : Base(from) {}
 };
 
 // An SDict as the last parameter, which takes the keywords that no Named parameter does.
@@ -193,6 +203,8 @@ template <class... D>
 struct IsOwnRecord<Results<D...>> : std::true_type {};
 template <class D>
 struct IsOwnRecord<Owned<D>> : std::bool_constant<form_of<D> == Form::record> {};
+template <class D>
+struct IsOwnRecord<Out<D>> : IsOwnRecord<D> {};
 
 }  // namespace detail
 }  // namespace tabi::inline v2

@@ -65,7 +65,12 @@ class DimValues<TypeList<Names...>> {
   template <class... Read>
   TABI_INLINE i64 operator[](const DimValue<Read...>& dim) const {
     constexpr bool mentioned = ((index_of<Read>() != sizeof...(Names)) && ...);
-    static_assert(mentioned,
+    constexpr bool measures =
+        !(std::is_same_v<typename DimNames<TypeList<>, Read>::type, TypeList<Read>> && ...);
+    static_assert(!measures,
+                  "tabi: a Where gives only names of one axis; read size_of, rank_of and bits_of "
+                  "from the array");
+    static_assert(mentioned || measures,
                   "tabi: this Where does not mention that name; list it there, as in Where<N>");
     if constexpr (mentioned) {
       const i64 values[] = {read<Read>()...};

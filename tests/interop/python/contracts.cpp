@@ -42,6 +42,10 @@ using Scales = SDict<Field<"k", f32>>;
 TABI_EXPORT(scale_rows, "x"_a, "by"_a = 0.5F, "way"_a = "up", Doc("Scales each row."));
 TABI_EXPORT(zeros, "n"_a, "dtype"_a = dtype_of<f32>);
 TABI_EXPORT(copy_columns);
+TABI_EXPORT_AS("firsts",
+               [](ListOf<Vector> all, Out<ListOf<SDict<Field<"first", Ndarray<f32, 1>>>>> outs) {
+                 for (std::size_t i = 0; i < all.size(); ++i) get<0>(outs[i])(0) = all[i](0);
+               });
 TABI_EXPORT_AS("write_columns", [](Ndarray<f32, M, N, ColumnMajor, Writable> x) { x(0, 1) = 7; });
 TABI_EXPORT_AS("apart", [](Ndarray<f32, N, Writable, Disjoint> /*y*/, Vector /*x*/) {});
 TABI_EXPORT_AS("block", [](OneOf<16, 32> size) -> i64 { return size; });

@@ -18,6 +18,12 @@ def test_an_out_is_a_result_in_the_callers_framework(xp):
     assert tuple(k.scale_rows(ones(xp, 0, 2)).shape) == (0, 2)
 
 
+@each_framework
+def test_an_out_may_be_a_list(xp):
+    assert [each["first"].tolist() for each in k.firsts([ones(xp, 2), [3, 4]])] == [[1], [3]]
+    assert len(k.firsts([])) == 0
+
+
 def test_what_is_left_out_takes_its_default():
     x = np.ones(2, np.float32)
     assert k.scale_rows(x).tolist() == [0.5, 0.5]

@@ -35,7 +35,7 @@ TABI_COLD TabiError* tvm_failure() {
 class LendTensors {
  public:
   TABI_INLINE LendTensors()
-      : spare_(spare != nullptr ? *spare : new_spare()), first_(spare_.next), next_(first_) {}
+      : spare_(spare != nullptr ? *spare : new_spare()), first_(spare_.next) {}
   LendTensors(const LendTensors&) = delete;
   LendTensors& operator=(const LendTensors&) = delete;
   TABI_INLINE ~LendTensors() {
@@ -45,24 +45,25 @@ class LendTensors {
   }
 
   TABI_INLINE void* object(const TabiValue& cell) {
-    Loan& loan = *next_;
+    Loan& loan = *spare_.next;
     if (cell.as.tensor->ndim > loan.rank) [[unlikely]]
       renew(loan, cell.as.tensor->ndim);
     loan.cell = &cell;
-    loan.object->describe(*cell.as.tensor);
-    spare_.next = next_ = loan.next;
-    return static_cast<ffi::Object*>(loan.object.get());
+    spare_.next = loan.next;
+    TensorObject* object = loan.object.get();
+    object->describe(*cell.as.tensor);
+    return static_cast<ffi::Object*>(object);
   }
 
   // An object that the function has kept gets the argument's owner. Without one it gets a copy of
   // the data and the call fails, because a view of it would still dangle.
   TABI_INLINE TabiError* settle(const TabiContext* context) {
     TabiError* error = nullptr;
-    for (Loan* loan = first_; loan != next_; loan = loan->next) {
+    for (Loan *loan = first_, *end = spare_.next; loan != end; loan = loan->next) {
       if (!loan->object->unique()) [[unlikely]]
         error = give_away(*loan, context, error);
     }
-    spare_.next = next_ = first_;
+    spare_.next = first_;
     return error;
   }
 
@@ -120,7 +121,6 @@ class LendTensors {
 
   Spare& spare_;
   Loan* first_;
-  Loan* next_;
 };
 
 // Makes a Context's stream and allocator tvm-ffi's own, on this thread and for a time.

@@ -105,13 +105,12 @@ class TvmWriter {
 
   // For all that needs no object of its own; false for the rest.
   TABI_INLINE bool view(const TabiValue& cell, TVMFFIAny& out) {
+    if (cell.kind == TABI_TENSOR) [[likely]] {
+      const TvmTensor* own = TvmTensor::in(cell);
+      void* object = own != nullptr ? static_cast<void*>(own->object) : lend_.object(cell);
+      return out = tvm_value(kTVMFFITensor, reinterpret_cast<std::uintptr_t>(object)), true;
+    }
     switch (cell.kind) {
-      case TABI_TENSOR: {
-        const TvmTensor* own = TvmTensor::in(cell);
-        void* object = own != nullptr ? static_cast<void*>(own->object) : lend_.object(cell);
-        out = tvm_value(kTVMFFITensor, reinterpret_cast<std::uintptr_t>(object));
-        return true;
-      }
       case TABI_INT: return out = tvm_value(kTVMFFIInt, cell.as.uinteger), true;
       case TABI_FLOAT: return out = tvm_value(kTVMFFIFloat, cell.as.uinteger), true;
       case TABI_BOOL: return out = tvm_value(kTVMFFIBool, cell.as.uinteger), true;

@@ -17,7 +17,7 @@ struct DynParts {
   explicit DynParts(DynFunction function)
       : whole(std::move(function)),
         target(static_cast<const DynTarget&>(*whole.target_.get())),
-        context(to_abi(whole.context_)),
+        context(whole.context_),
         convert(whole.convert_),
         outputs(whole.outputs_ ? &*whole.outputs_ : nullptr) {}
   DynParts(const DynParts&) = delete;
