@@ -87,7 +87,6 @@ MUTANTS = {
         ("slot.label() == cell.as.handle->type", "true"),
         ("role_ != Role::result || is_counted(cell)", "true"),
         ("(role_ == Role::output)", "false"),
-        
         ("context->struct_size >= sizeof(TabiContext)", "true"),
         ("may_overlap_itself(t)", "false"),
         ("memory.has_several(bytes)", "false"),
@@ -102,7 +101,19 @@ MUTANTS = {
     "descriptors/fast_check.hpp": [
         ("bytes[i].meets(bytes[j])", "false"),
         ("cell.as.list->size != node.items.count", "false"),
+        ("list.size == out_size_", "true"),
+        ("node.options.device != DeviceRule::any", "true"),
     ],
+    "descriptors/fast_outputs.hpp": [
+        ("!all[i].meets(range)", "true"),
+        ("gap.holds(range)", "true"),
+    ],
+    "core/overlap.hpp": [
+        ("all[i].end <= all[i + 1].begin", "true"),
+        ("next[-1].end > address", "false"),
+    ],
+    "typed/into.hpp": [("from.shape[i] == to.shape[i]", "true")],
+    "dynamic/plan.hpp": [("!name->is(string_in(*from))", "false")],
 }
 
 SWITCH = """#pragma once

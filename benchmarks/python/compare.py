@@ -89,7 +89,7 @@ def outcome(work: Workload, function: Any, take_checksum: Callable[[], int]) -> 
 
 def measure(work: Workload, libraries: dict[str, Finder], rounds: int) -> dict[str, float]:
     """The best nanoseconds for a call, of interleaved runs of about 2 ms."""
-    # Only tabi has an Out. To a Python caller it is a returned tensor.
+    # To a Python caller an Out is a returned tensor, from the framework's allocator if it has one.
     spellings = [work.name, f"{work.name}_{work.framework}"]
     spellings += [each.replace("out", "returned") for each in spellings]
     functions = {name: next(filter(None, map(find, spellings))) for name, find in libraries.items()}

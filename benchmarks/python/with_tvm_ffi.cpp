@@ -3,6 +3,7 @@
 #include <tvm/ffi/container/map.h>
 #include <tvm/ffi/container/tensor.h>
 #include <tvm/ffi/container/tuple.h>
+#include <tvm/ffi/extra/c_env_api.h>
 #include <tvm/ffi/function.h>
 #include <cstdlib>
 
@@ -96,6 +97,15 @@ ffi::Tensor returned(ffi::TensorView given) {
   return y;
 }
 
+// From torch's allocator, as an Out is.
+ffi::Tensor out_torch(ffi::TensorView given) {
+  const Rows x(given);
+  ffi::Tensor y =
+      ffi::Tensor::FromEnvAlloc(TVMFFIEnvTensorAlloc, {x.shape(0)}, {kDLFloat, 32, 1}, {kDLCPU, 0});
+  peer::write_column(x, y.data_ptr());
+  return y;
+}
+
 }  // namespace
 
 #ifdef __clang__
@@ -105,4 +115,5 @@ TVM_FFI_DLL_EXPORT_TYPED_FUNC(tensors, tensors)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(nested, nested)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(kv_cache, kv_cache)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(returned, returned)
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(out_torch, out_torch)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(take_checksum, peer::take_checksum)

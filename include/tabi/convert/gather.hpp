@@ -13,8 +13,9 @@ namespace tabi::inline v2::detail {
 
 struct Tuning {
   Isa isa = best_isa();
-  // The bytes read and written from which a result is not expected to stay in any cache.
-  i64 stream_from = 24 << 20;
+  // The traffic in bytes from which a result is not expected to stay in any cache. What is written
+  // counts twice, since the cache would read it first.
+  i64 stream_from = 32 << 20;
   // Whether long rows are better fetched ahead, which pays from an eighth of that.
   bool fetches_rows = has_slow_streams();
 };
@@ -45,7 +46,7 @@ class Gather {
     }
     crosswise_ = nearest != 0;
     if (crosswise_) std::swap(sweep.axes[1], sweep.axes[nearest]);
-    const i64 traffic = read + (sweep.count * out_);
+    const i64 traffic = read + (2 * sweep.count * out_);
     fetches_ = tuning_.fetches_rows && !crosswise_ && traffic >= tuning_.stream_from / 8;
     streams_ = !fetches_ && kernels_.end_streams != nullptr &&
                (same_ || kernels_.cast != nullptr) &&
@@ -210,10 +211,18 @@ class Gather {
       const Tile tile = part(all, first, 0, height, 1);
       cast(gathered(tile).from, {values}, tile.rows);
       for (i64 row = 0; row < tile.rows; ++row) {
-        kernels_.fill(repeated(values, row), {tile.to + (row * tile.to_row), false, fetches_},
-                      all.columns * out_);
+        fill(repeated(values, row), tile.to + (row * tile.to_row), all.columns * out_);
       }
     }
+  }
+
+  void fill(u64 pattern, u8* to, i64 bytes) const {
+    if (!streams_) return kernels_.fill(pattern, {to, false, fetches_}, bytes);
+    const i64 head = lesser(bytes_to_line(to), bytes);
+    const i64 tail = head + ((bytes - head) & -line);
+    kernels_.fill(pattern, {to}, head);
+    kernels_.fill(pattern, {to + head, true}, tail - head);
+    kernels_.fill(pattern, {to + tail}, bytes - tail);
   }
 
   u64 repeated(const u8* values, i64 at) const {

@@ -33,10 +33,9 @@ CastRun cast_in(DType from, DType to) {
 // The processor must have `isa`.
 inline Kernels kernels_for([[maybe_unused]] Isa isa, DType from, DType to) {
 #ifdef TABI_X86_VECTORS
-  if (isa != Isa::portable) {
-    return {isa == Isa::avx512 ? cast_in<Avx512>(from, to) : cast_in<Avx2>(from, to), Avx2::copy,
-            Avx2::fill, Avx2::end_streams};
-  }
+  if (isa == Isa::avx512)
+    return {cast_in<Avx512>(from, to), Avx2::copy, Avx512::fill, Avx2::end_streams};
+  if (isa == Isa::avx2) return {cast_in<Avx2>(from, to), Avx2::copy, Avx2::fill, Avx2::end_streams};
 #elif defined(TABI_ARM_VECTORS)
   if (isa != Isa::portable) return {cast_in<Neon>(from, to), Portable::copy, Portable::fill};
 #endif

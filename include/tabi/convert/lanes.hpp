@@ -59,10 +59,10 @@ struct Portable {
 #ifdef TABI_VECTORS
 
 // The processor's own prefetcher stops at the end of each page.
-TABI_INLINE void fetch_ahead(const u8* at, size_t bytes = 64) {
+TABI_INLINE void fetch_ahead(const u8* at, size_t bytes = 64, size_t ahead = 2048) {
   for (size_t i = 0; i < bytes; i += 64) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the array
-    __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(at) + 2048 + i));
+    __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(at) + ahead + i));
   }
 }
 
@@ -81,9 +81,28 @@ TABI_INLINE bool run_in_steps(const u8* from, Sink to, i64 count) {
     }
     return i;
   };
+  // The processor fetches ahead within each page, so reading several at once keeps more under way.
+  const auto in_pages = [&]() TABI_INLINE_LAMBDA {
+    constexpr i64 page = 4096 / i64{sizeof(From)};
+    constexpr i64 run = 2 * Set::lanes;
+    i64 first = 0;
+    for (; first + (4 * page) <= count; first += 4 * page) {
+      for (i64 start = first; start < first + page; start += run) {
+        for (i64 i = start; i < start + (4 * page); i += page) {
+          const u8* source = from + (i * i64{sizeof(From)});
+          u8* target = to.data + (i * i64{sizeof(To)});
+          fetch_ahead(source, run * sizeof(From), size_t{4} * 4096);
+          Set::step(Pair<From, To>{}, source, {target, true}, spilled);
+          Set::step(Pair<From, To>{}, source + (Set::lanes * sizeof(From)),
+                    {target + (Set::lanes * sizeof(To)), true}, spilled);
+        }
+      }
+    }
+    return first;
+  };
   // GCC at -O2 would leave these tests inside the loop.
   if (to.streams) {
-    steps(0, true, false);
+    steps(in_pages(), true, false);
   } else {
     for (i64 i = to.fetches ? steps(0, false, true) : 0; steps(i, false, false) != count;) i = last;
   }

@@ -82,6 +82,11 @@ struct Avx2 {
     }
     const Vec<u64, 32> all{pattern, pattern, pattern, pattern};
     u8* to = sink.data;
+    if (sink.streams) {
+      for (i64 at = 0; at < bytes; at += 64)
+        put({to + at, true}, 0, all), put({to + at, true}, 1, all);
+      return;
+    }
     for (i64 at = 0; at < bytes - 64; at += 64) {
       if (sink.fetches) fetch_ahead(to + at);
       put({to + at}, 0, all), put({to + at}, 1, all);
@@ -199,8 +204,9 @@ struct Avx512 {
     put(to, 0, out << 16);
   }
   TABI_AVX512 static void step(Pair<f64, f32>, const u8* from, Sink to, Words&) {
-    put(to, 0, from_f64(get(from, 0)));
-    put(to, 1, from_f64(get(from, 1)));
+    put(to, 0,
+        __builtin_shufflevector(from_f64(get(from, 0)), from_f64(get(from, 1)), 0, 1, 2, 3, 4, 5, 6,
+                                7, 8, 9, 10, 11, 12, 13, 14, 15));
   }
   TABI_AVX512 static void step(Pair<i64, i32>, const u8* from, Sink to, Words& spilled) {
     const Words a = get(from, 0);
@@ -216,6 +222,14 @@ struct Avx512 {
     Words out;
     __asm__(TABI_UNARY("vpmovzxbd") : "=v"(out) : "x"(get<Vec<i32, 16>>(from, 0)));
     put(to, 0, __builtin_convertvector(out, Vec<f32, 64>));
+  }
+
+  // A line at a time, for what stays in the caches.
+  TABI_AVX512 static void fill(u64 pattern, Sink to, i64 bytes) {
+    if (bytes < 64 || to.streams || to.fetches) return Avx2::fill(pattern, to, bytes);
+    const Vec<u64, 64> all = Vec<u64, 64>{} + pattern;
+    for (i64 at = 0; at < bytes - 64; at += 64) put({to.data + at}, 0, all);
+    put({to.data + bytes - 64}, 0, all);
   }
 
  private:

@@ -140,7 +140,7 @@ inline size_t key_position(const TabiList& dict, std::string_view key) {
   return 2 * low;
 }
 
-inline TabiValue* find_value(const TabiList& dict, std::string_view key) {
+TABI_INLINE TabiValue* find_value(const TabiList& dict, std::string_view key) {
   for (size_t low = 0, high = dict.size / 2; low < high;) {
     const size_t middle = (low + high) / 2;
     const int order = compare_keys(string_in(dict.items[2 * middle]), key);

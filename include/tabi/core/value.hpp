@@ -272,7 +272,7 @@ class Dict : public detail::SharedContainer<TABI_DICT> {
     if (TabiValue value; cell_.find(key, value)) return detail::share_value(value);
     return detail::missing_key(key, size());
   }
-  Value operator[](std::string_view key) const {
+  TABI_INLINE Value operator[](std::string_view key) const {
     TabiValue value;
     if (!cell_.find(key, value)) detail::raise(detail::missing_key(key, size()).error);
     return detail::share_value(value);

@@ -22,8 +22,10 @@ enum : u16 { convertible_checks = check_element | check_memory };
 struct NamedItem {
   // Names are short, so a call of memcmp would cost more.
   TABI_INLINE bool is(std::string_view text) const {
-    return text.size() == name.size() &&
-           for_all(name.size(), [&](size_t i) TABI_INLINE_LAMBDA { return text[i] == name[i]; });
+    size_t left = text.size();
+    if (left != name.size()) return false;
+    while (left != 0 && text[left - 1] == name[left - 1]) --left;
+    return left == 0;
   }
 
   std::string_view name;
