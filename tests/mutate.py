@@ -35,7 +35,7 @@ MUTANTS = {
         ("shape[i] == axis.constant", "true"),
         ("(cell.flags & rule.barred_flags) == 0", "true"),
         ("(t.byte_offset & offset_mask) != 0", "false"),
-        ("!has_bounded_size(rule, shape)", "false"),
+        ("!bounds_first && !has_bounded_size(rule, shape)", "false"),
         ("(data & rule.alignment_mask) != 0", "false"),
         ("same_device(*bound.device, found)", "true"),
         ("!has_row_major_strides(t)", "false"),

@@ -4,7 +4,7 @@ import re
 import sys
 from html import escape
 
-WORKLOADS = ("scalars", "tensors", "nested", "kv-cache")
+WORKLOADS = ("scalars", "tensors", "result", "out", "nested", "kv-cache")
 ROW = re.compile(r"(\S+) +(.+?) +(\d+) +[\d.]+ +[\d.]+ +\S+")
 PANEL, LABEL, BAR, STEP = 470, 200, 210, 18
 
@@ -33,7 +33,7 @@ def main() -> None:
         sys.exit(f"expected instruction counts for each of {', '.join(WORKLOADS)}")
 
     parts, y = ['<text x="10" y="20" font-weight="bold">Instructions per call</text>'], 45
-    for pair in (WORKLOADS[:2], WORKLOADS[2:]):
+    for pair in zip(WORKLOADS[::2], WORKLOADS[1::2], strict=True):
         for column, name in enumerate(pair):
             parts += panel(column * PANEL, y, name, counts[name])
         y += STEP * (2 + max(len(counts[name]) for name in pair))

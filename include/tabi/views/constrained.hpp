@@ -56,6 +56,11 @@ class BasicExtent : public detail::Constrained<T> {
   using detail::Constrained<T>::Constrained;
 };
 
+// GCC does not see that an enumerator from an unnamed namespace gives the class no linkage either.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif
 // One of these integers or enumerators.
 template <auto... Values>
 class OneOf : public detail::Constrained<
@@ -66,6 +71,10 @@ class OneOf : public detail::Constrained<
  public:
   using Base::Base;
 };
+
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic pop
+#endif
 
 // Spelled `Choice<"none", "causal">`. One of those strings, by default the first. It refers to
 // nothing that could end.
