@@ -132,8 +132,8 @@ TEST_CASE("an Out comes from the context's allocator, on the call's device") {
 
 TEST_CASE("an Out may be a record, or a list as long as the argument") {
   using Pair = SDict<Field<"v", V<N + 1>>, Field<"k", V<N>>>;
-  const auto f =
-      make_function([](ListOf<V<N>> all, Out<ListOf<Pair>> pairs, Out<STuple<V<1>>> total) {
+  const auto f = make_function(
+      [](ListOf<V<N>> all, Out<ListOf<Pair>> pairs, Out<STuple<Named<"sum", V<1>>>> total) {
         const auto& [sum] = total;
         sum(0) = 0;
         for (std::size_t i = 0; i < all.size(); ++i)
@@ -162,7 +162,10 @@ TEST_CASE("an Out may be a record, or a list as long as the argument") {
   CHECK(allocations.count() == 0);
   CHECK((passed && mine[1].v[1] == 2 && std::get<0>(sum)[0] == 3));
   mine.resize(3);
-  CHECK(cause(f.into(mine, sum)(all)) == "into[0]: must be like the result, a list of 2 items");
+  std::get<0>(sum)[0] = 7;
+  CHECK(outcome(f.into(mine, sum)(all)) ==
+        "results[0]: would have 2 items, but the caller has places for 3");
+  CHECK(std::get<0>(sum)[0] == 7);
 
   const auto open = make_function([](Optional<V<N>> /*x*/, Out<SDict<Field<"y", V<N>>>> /*y*/) {});
   CHECK(open(nullptr).error().path() == "results[0].y");

@@ -61,6 +61,14 @@ TEST_CASE("what is left out takes its default, on every path") {
   }
 }
 
+TEST_CASE("a function that was moved from keeps its defaults") {
+  auto f = annotated();
+  {
+    const auto gone = std::move(f);
+  }                                                  // NOLINT(performance-move-const-arg)
+  CHECK(f(std::vector<f32>{10}).value()(0) == 101);  // NOLINT(bugprone-use-after-move)
+}
+
 TEST_CASE("a default is a number, a string, an element type or a list, and reads back the same") {
   using T = TypeVar<"T", f16, f32>;
   const auto f = make_function(

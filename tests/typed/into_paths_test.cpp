@@ -141,6 +141,9 @@ TEST_CASE(
   const TaggingAllocator allocator;
   CHECK(outcome(f.with({.allocator = &allocator}).into(seen, Sample({4}).dl)(x.on(cuda0))) == "ok");
   CHECK((calls == 1 && seen == kDLCUDA));
+  CHECK(outcome(f.with({.device = {kDLCPU, 0}, .allocator = &allocator})
+                    .into(seen, Sample({4}).on(cuda0))(x.dl)) == "ok");
+  CHECK(seen == kDLCPU);
 }
 
 TEST_CASE("a kernel that fails runs once, and its caller keeps its outputs") {
@@ -155,6 +158,15 @@ TEST_CASE("a kernel that fails runs once, and its caller keeps its outputs") {
   CHECK(outcome(DynFunction(f).call({List{1}})) == "no");
   CHECK(calls == 4);
   CHECK(y.size() == 1);
+}
+
+TEST_CASE("the runtime path has one answer, whichever way a call takes") {
+  const DynFunction either(
+      make_function([](Either<DTypeOf<TypeVar<"T">>, Str> x, f32 /*y*/) { return x.index(); }));
+  CHECK(either.call({"f16", 1.0})->as<int>().value() == either.call({"f16", 1})->as<int>().value());
+  const auto copy = make_function([](Vector /*x*/, Out<Vector> /*y*/) {});
+  const DynFunction loose = bind_function(copy.callee(), signature_of<Any(Vector)>()).value();
+  CHECK(loose.into({floats({1})}).call({floats({1})}).error().code() == ErrorCode::type);
 }
 
 TEST_CASE("a wrapper that copies a function's record gets no tentative call") {

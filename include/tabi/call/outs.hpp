@@ -112,9 +112,12 @@ struct OutProvider {
   TabiError* provide(Slot slot, TabiValue& cell, const Path& path) const {
     const size_t size = has_items(slot->kind) ? out_size(slot, args) : 0;
     if (!has_items(slot->kind)) return cell.kind == TABI_TENSOR ? nullptr : array(slot, cell, path);
-    if ((cell.kind != TABI_LIST || cell.as.list->size != size) &&
-        !new_container(cell, TABI_LIST, size))
-      return no_memory();
+    if (cell.kind == TABI_LIST && cell.as.list->size != size) {
+      return refuse_at(ErrorCode::arity, Text() << path,
+                       Text() << "would have " << Count{size, "item"}
+                              << ", but the caller has places for " << cell.as.list->size);
+    }
+    if (cell.kind != TABI_LIST && !new_container(cell, TABI_LIST, size)) return no_memory();
     return items(slot, cell.as.list->items, 0, size, path);
   }
 

@@ -149,6 +149,14 @@ namespace detail {
 struct AdapterHead;
 struct Table;
 
+// With no move, as a Callee has none.
+struct KeptRef : Ref<> {
+  KeptRef(Ref<> ref = {}) : Ref(std::move(ref)) {}
+  KeptRef(const KeptRef&) = default;
+  KeptRef& operator=(const KeptRef&) = default;
+  ~KeptRef() = default;
+};
+
 // A checked callee, and the entry for arguments that are statically checked against the signature
 // it was bound to.
 struct Bound {
@@ -158,7 +166,7 @@ struct Bound {
   // For `infer` and for defaults. The callee's own signature, unless that is just the declared one;
   // and its state, if it is an Adapter.
   const Table* own = nullptr;
-  Ref<> own_owner{};
+  KeptRef own_owner{};
   const AdapterHead* adapter = nullptr;
 
   // The callee's first Out, if it has one and takes tentative calls; and then the entry for

@@ -238,11 +238,15 @@ struct OutOf<ListOf<D>> {
   using type = ListOf<typename OutOf<D>::type>;
   using view = ListOf<typename OutOf<D>::view>;
 };
-template <class K, class D>
-struct OutOf<BasicField<K, D>> {
-  using type = BasicField<K, typename OutOf<D>::type>;
-  using view = BasicField<K, typename OutOf<D>::view>;
+template <template <class, class> class Name, class K, class D>
+struct OutOfNamed {
+  using type = Name<K, typename OutOf<D>::type>;
+  using view = Name<K, typename OutOf<D>::view>;
 };
+template <class K, class D>
+struct OutOf<BasicField<K, D>> : OutOfNamed<BasicField, K, D> {};
+template <class K, class D>
+struct OutOf<BasicNamed<K, D>> : OutOfNamed<BasicNamed, K, D> {};
 
 template <class D>
 struct Own<Out<D>> : Own<typename OutOf<D>::view> {

@@ -110,10 +110,16 @@ class TABI_HIDDEN FastCheck {
     return root<Builder::results_node, Trusted ? Pass::trusted : Pass::output>(cells);
   }
   template <bool Trusted>
-  TABI_INLINE bool outs(const TabiValue* args, const TabiValue* cells) {
+  TABI_INLINE bool outs([[maybe_unused]] const TabiContext* context, const TabiValue* args,
+                        const TabiValue* cells) {
     constexpr Slot all = results_of(L::table);
     constexpr u32 first = returned_count(L::table);
     constexpr u32 list = sole_list(args_of(L::table));
+    if constexpr (uses_device) {
+      out_device_ = context != nullptr && is_set(context->device)
+                        ? context->device
+                        : (is_set(device_) ? device_ : cpu());
+    }
     if constexpr (list != args_of(L::table).size()) out_size_ = args[list].as.list->size;
     return values<all->items.first + first, Trusted ? Pass::trusted_out : Pass::out, 0>(
         cells + first, std::make_integer_sequence<u32, all.size() - first>{});
@@ -265,7 +271,7 @@ class TABI_HIDDEN FastCheck {
     }
   }
 
-  // It must be just what would be allocated, so nothing in it may bind a name or a device.
+  // It must be just what would be allocated, so nothing in it may bind a name.
   template <u32 N, Pass P, u32... I>
   TABI_INLINE bool out_passes(const TabiValue& cell, std::integer_sequence<u32, I...> /*dims*/) {
     constexpr Node node = *slot(N).node;
@@ -274,14 +280,14 @@ class TABI_HIDDEN FastCheck {
       if (bound.of[node.variable] < 0) return false;
     }
     i64 shape[sizeof...(I) + 1];
-    const DLDevice device = device_;
+
     return (FastDims<L>::template evaluate<first + I>(bound.of, shape[I]) && ...) &&
            array_passes(rule<N>, false, cell, P, {bound.of, &device_}) && pattern_passes<N>(cell) &&
            ((!L::table.axes[first + I].is_expression() ||
              cell.as.tensor->shape[pattern<N>.axis_in(*cell.as.tensor, I)] == shape[I]) &&
             ...) &&
            (node.options.device != DeviceRule::any ||
-            same_device(cell.as.tensor->device, is_set(device) ? device : cpu()));
+            same_device(cell.as.tensor->device, out_device_));
   }
 
   // No type proves these, so a trusted call has them too.
@@ -373,7 +379,8 @@ class TABI_HIDDEN FastCheck {
   }
 
   DLDevice device_{};
-  size_t out_size_ = 0;  // of each ListOf in an Out
+  DLDevice out_device_{};  // as result_device gives it
+  size_t out_size_ = 0;    // of each ListOf in an Out
 };
 
 // Checks one value on its own. `label` starts the path of an error.

@@ -27,7 +27,14 @@ struct DynTarget : DynHead {
     shown = *to_show;
     const Table& table = plan.table();
     const Slot results = results_of(table);
-    if (!takes_tentative_calls(callee)) return;
+    // An Either is for the Packer, which may change a value for an alternative that comes earlier.
+    if (!takes_tentative_calls(callee) ||
+        any_slot(args_of(table), [](Slot slot) { return slot->kind == Kind::either; }))
+      return;
+    takes_outs =
+        bound.first_out == 0 && !plan.has_keys(results) && !any_slot(results, [](Slot slot) {
+          return slot->kind != Kind::array && !has_items(slot->kind);
+        });
     tentative = &callee.abi();
     tentative_count = args_of(table).size();
     const bool is_leaf =
@@ -71,6 +78,7 @@ struct DynTarget : DynHead {
   Signature enforced;
   Plan plan;
   bool reflected;
+  bool takes_outs = false;  // all its results are Outs, for which Values can be tried as they are
   size_t tentative_count = ~size_t{0};  // of arguments, if the callee takes such calls
 
  private:
@@ -82,12 +90,9 @@ struct DynTarget : DynHead {
                            : TABI_DECLINED;
   }
 
-  // For a function whose results are all Outs.
   TABI_OUTLINE TabiError* try_into(const TabiContext* context, const TabiValue* args,
                                    std::span<const Value> outputs, Value& out) const {
-    const Slot results = results_of(plan.table());
-    if (bound.first_out != 0 || outputs.size() != results.size() || plan.has_keys(results))
-      return TABI_DECLINED;
+    if (!takes_outs || outputs.size() != results_of(plan.table()).size()) return TABI_DECLINED;
     Arena arena;
     const TabiValue* sent = plan.without_keys(args, tentative_count, arena);
     auto* cells = reinterpret_cast<TabiValue*>(const_cast<Value*>(outputs.data()));

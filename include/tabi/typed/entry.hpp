@@ -229,7 +229,7 @@ class TABI_HIDDEN Entry {
     if constexpr (typed && takes_outs_as_given(Data::table)) {
       FastCheck<Data> fast_check;
       if (fast_check.template args<Trusted>(context, args) &&
-          fast_check.template outs<Trusted>(args, results) &&
+          fast_check.template outs<Trusted>(context, args, results) &&
           FastOutputs<Data>::template are_apart<returned_count>(args, results)) [[likely]] {
         return run(state, context, args, results, fast_check.bound.of);
       }
