@@ -26,8 +26,7 @@ TABI_INLINE TabiError* rebuild_value(const Plan& plan, Slot slot, TabiValue& fro
 }
 
 template <bool Takes>
-TABI_OUTLINE TabiError* rebuild_items(const Plan& plan, Slot slot, const TabiValue& from,
-                                      TabiValue& to) {
+TabiError* rebuild_items(const Plan& plan, Slot slot, const TabiValue& from, TabiValue& to) {
   if (slot->kind == Kind::either) slot = resolved(slot, from);
   if (!has_items(slot->kind)) return own(from, to);
   const TabiList list = *from.as.list;
