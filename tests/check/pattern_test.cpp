@@ -12,8 +12,8 @@ constexpr auto M = Dim<"m">;
 
 template <class A>
 std::vector<i64> strides_of(const A& array) {
-  std::vector<i64> all;
-  for (int axis = 0; axis < array.rank(); ++axis) all.push_back(array.stride(axis));
+  std::vector<i64> all(static_cast<size_t>(array.rank()));
+  for (int axis = 0; i64 & stride : all) stride = array.stride(axis++);
   return all;
 }
 

@@ -85,9 +85,7 @@ TEST_CASE("a dim that grows too large in terms of the arguments is refused") {
   const auto chain = [](int length) {
     std::string args = R"(["extent","n0"])";
     for (int i = 1; i <= length; ++i) {
-      const std::string before = "\"n" + std::to_string(i - 1) + '"';
-      args += R"(,["extent",["sum","n)" + std::to_string(i) + R"(",["product",)" + before + ',' +
-              before + "]]]";
+      args += fmt::format(R"(,["extent",["sum","n{0}",["product","n{1}","n{1}"]]])", i, i - 1);
     }
     return parse_signature(R"({"a":[)" + args + R"(],"r":[["extent","n)" + std::to_string(length) +
                            R"("]]})")

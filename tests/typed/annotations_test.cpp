@@ -63,16 +63,14 @@ TEST_CASE("what is left out takes its default, on every path") {
 
 TEST_CASE("a function that was moved from keeps its defaults") {
   auto f = annotated();
-  {
-    const auto gone = std::move(f);
-  }                                                  // NOLINT(performance-move-const-arg)
+  static_cast<void>(decltype(f)(std::move(f)));      // NOLINT(performance-move-const-arg)
   CHECK(f(std::vector<f32>{10}).value()(0) == 101);  // NOLINT(bugprone-use-after-move)
 }
 
 TEST_CASE("a default is a number, a string, an element type or a list, and reads back the same") {
   using T = TypeVar<"T", f16, f32>;
   const auto f = make_function(
-      [](f64 limit, u64 seed, bool flag, const std::string& mode, std::vector<f32> steps,
+      [](f64 limit, u64 seed, bool flag, const std::string& mode, const std::vector<f32>& steps,
          DTypeOf<T> dtype, Either<f32, Vector> bias, Extent<B> n) {
         return std::isinf(limit) && limit < 0 && seed == ~u64{0} && flag && mode == "a\n" &&
                steps == std::vector<f32>{1, 1e-6F} && dtype == dtype_of<f16> &&
@@ -93,7 +91,8 @@ TEST_CASE("an Out can have a name, and a Named parameter keeps its own") {
       "", "y"_a, "b"_a = 1, "c"_a);
   CHECK(to_string(DynFunction(f).signature().value()) ==
         "(a: i32, b: i32 = 1, c: i32) -> (y: f32[1])");
-  CHECK(DynFunction(make_function([](i32 /*x*/) {}, Doc("Text."))).signature()->doc() == "Text.");
+  CHECK(DynFunction(make_function([](i32 /*x*/) {}, Doc("Text."))).signature().value().doc() ==
+        "Text.");
   const auto typed = make_function([](DTypeOf<TypeVar<"T">> /*type*/) {}, "type"_a = dtype_of<f16>);
   CHECK(to_string(DynFunction(typed).signature().value()) == "(type: dtype T<any> = f16) -> ()");
 }
@@ -103,9 +102,11 @@ TEST_CASE("only a signature that needs it asks for ABI 1.1") {
     return detail::abi_minor_for(detail::table_of(signature));
   };
   CHECK(minor(signature_of<Vector(Named<"x", Ndarray<f32, N + B + 1, Strided>>)>()) == 0);
-  CHECK(minor(*DynFunction(make_function([](i32 /*x*/) {}, "", "x"_a, Doc("Text."))).signature()) ==
-        0);
-  CHECK(minor(*DynFunction(make_function([](i32 /*x*/) {}, "", "x"_a = 1)).signature()) == 1);
+  CHECK(minor(DynFunction(make_function([](i32 /*x*/) {}, "", "x"_a, Doc("Text.")))
+                  .signature()
+                  .value()) == 0);
+  CHECK(minor(DynFunction(make_function([](i32 /*x*/) {}, "", "x"_a = 1)).signature().value()) ==
+        1);
   for (const Signature& signature :
        {signature_of<void(Ndarray<f32, 2 * N>)>(), signature_of<void(Vector, Where<N>)>(),
         signature_of<void(Vector, Out<Vector>)>(), signature_of<void(Ndarray<f32, Dims<"a">>)>(),

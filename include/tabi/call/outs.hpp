@@ -150,10 +150,12 @@ struct OutProvider {
   i64* values;
 };
 
+// NOLINTBEGIN(readability-non-const-parameter): the provider writes to `values`
 TABI_API TabiError* provide_outs(const Table& table, const TabiContext* context,
                                  const TabiValue* args, i64* values, TabiValue* results) noexcept {
   return OutProvider{context, args, values}.items(results_of(table), results, returned_count(table),
                                                   results_of(table).size(), {"results", nullptr});
 }
+// NOLINTEND(readability-non-const-parameter)
 
 }  // namespace tabi::inline v2::detail

@@ -62,11 +62,11 @@ TABI_INLINE Undefined apply(Op op, i64 a, i64 b, i64& out) {
   return overflows(op, a, b, out) ? Undefined::overflow : Undefined::no;
 }
 
-// The one operand that makes `op` give `result` beside `other`. False if there is none, or several.
-TABI_INLINE bool invert(Op op, bool finds_left, i64 other, i64 result, i64& operand) {
+// The one operand that makes `op` give `total` beside `other`. False if there is none, or several.
+TABI_INLINE bool invert(Op op, bool finds_left, i64 other, i64 total, i64& operand) {
   const bool swaps = !finds_left && (op == Op::subtract || op == Op::divide);
   const Undefined undefined =
-      swaps ? apply(op, other, result, operand) : apply(inverse_of(op), result, other, operand);
+      swaps ? apply(op, other, total, operand) : apply(inverse_of(op), total, other, operand);
   return undefined == Undefined::no && (op != Op::divide || other != 0);
 }
 

@@ -67,7 +67,7 @@ class Explainer {
   void locate(Text& out, const Origin& origin) const { call_.locate(out, origin); }
   const TabiValue& cell() const { return *fault_.at.cell; }
   const DLTensor& tensor() const { return *cell().as.tensor; }
-  DType dtype_at(const Origin& at) const {
+  static DType dtype_at(const Origin& at) {
     return at.node->kind == Kind::array ? DType(at.cell->as.tensor->dtype) : dtype_in(*at.cell);
   }
 

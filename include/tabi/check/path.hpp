@@ -107,7 +107,8 @@ TABI_COLD Slot print_path(Text& out, const Side& side, Slot slot, const TabiValu
 TABI_COLD void print_steps(Text& out, Slot slot, const Node* target) {
   for (u32 i = 0; has_items(slot->kind) && i < slot.size(); ++i) {
     if (!any_slot(slot[i], [target](Slot each) { return each.node == target; })) continue;
-    return print_steps(out << PathStep{slot, i}, slot[i], target);
+    print_steps(out << PathStep{slot, i}, slot[i], target);
+    return;
   }
 }
 

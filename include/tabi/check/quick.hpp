@@ -49,8 +49,9 @@ TABI_INLINE bool sum_passes(Expression sum, i64 extent, i64* values) {
   for (const Term* term = sum.terms; term != sum.terms + sum.size; ++term) {
     if (term->op == Op::name && values[term->index] < 0) {
       if (std::exchange(unknown, values + term->index) != nullptr) return false;
-    } else if ((extent -= term->op == Op::name ? values[term->index] : term->number) < 0) {
-      return false;
+    } else {
+      extent -= term->op == Op::name ? values[term->index] : term->number;
+      if (extent < 0) return false;
     }
   }
   return unknown != nullptr ? (*unknown = extent, true) : extent == 0;

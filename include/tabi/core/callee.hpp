@@ -166,7 +166,7 @@ struct Bound {
   // For `infer` and for defaults. The callee's own signature, unless that is just the declared one;
   // and its state, if it is an Adapter.
   const Table* own = nullptr;
-  KeptRef own_owner{};
+  KeptRef own_owner{};  // NOLINT(*-redundant-member-init): so that initialisers may leave it out
   const AdapterHead* adapter = nullptr;
 
   // The callee's first Out, if it has one and takes tentative calls; and then the entry for

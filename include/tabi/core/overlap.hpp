@@ -84,7 +84,10 @@ class OutputRanges {
   // The free bytes before the first output that ends past `address`.
   TABI_OUTLINE Footprint gap_at(u64 address) {
     const Footprint* next = next_;
-    if (next->end <= address && next != end_ && (++next)->end <= address && next != end_) ++next;
+    if (next->end <= address && next != end_) {
+      ++next;
+      if (next->end <= address && next != end_) ++next;
+    }
     if (next->end <= address || next[-1].end > address) {
       next = begin();
       for (auto count = static_cast<size_t>(end_ - next); count != 0; count /= 2) {

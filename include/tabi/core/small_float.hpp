@@ -124,8 +124,8 @@ class SmallFloat {
 
   // For the message alone.
   template <class Self = SmallFloat>
-  TABI_HOST_DEVICE void operator=(
-      std::type_identity_t<Self> /*value*/) const {  // NOLINT(*-assign*)
+  // NOLINTNEXTLINE(*-unconventional-assign-operator)
+  TABI_HOST_DEVICE void operator=(std::type_identity_t<Self> /*value*/) const {
     static_assert(never<Self>,
                   "tabi: this number is const; to write to an array, make it Writable or an Out");
   }

@@ -118,7 +118,7 @@ TABI_INLINE bool make_host_tensor(TabiValue& out, const DLTensor& like, u64 byte
   made->object = {1, destroy};
   i64* dims = bytes_behind<i64>(made);
   const auto data =
-      (reinterpret_cast<std::uintptr_t>(dims + (2 * rank)) + alignment - 1) & (0 - alignment);
+      (reinterpret_cast<std::uintptr_t>(dims + rank + rank) + alignment - 1) & (0 - alignment);
   DLTensor& t = made->tensor;
   t.data = reinterpret_cast<void*>(data);  // NOLINT(performance-no-int-to-ptr)
   t.device = like.device;

@@ -264,6 +264,7 @@ TABI_HIDDEN inline constexpr detail::AnyRankTag AnyRank{};
 
 // A stride for each dim, in elements. A Dims counts as one, so its axes must fold into one.
 template <auto... Steps>
+// NOLINTNEXTLINE(*-c-style-cast): the compiler's own, for an enumerator among the steps
 TABI_HIDDEN inline constexpr auto Strides = detail::strides_value<Steps...>();
 
 // Dense, with the axes in this order in memory, the outermost first.

@@ -117,7 +117,7 @@ class DynFunction {
     if (!target_) return detail::Failure{detail::unbound()};
     std::vector<Value> values;
     for (const auto& each : args) {
-      const detail::ValueOrSpec arg(each);
+      const detail::ValueOrSpec& arg = each;
       if (arg.error) return detail::blame(callee(), detail::Ref(arg.error).leak());
       values.push_back(arg.value);
     }

@@ -12,7 +12,7 @@ namespace tabi::inline v2::detail {
 struct ValueOrSpec {
   template <class T>
     requires std::is_convertible_v<const T&, Value>
-  ValueOrSpec(const T& given) : value(given) {}
+  ValueOrSpec(const T& given) : value(given) {}  // NOLINT(*-pass-by-value): T may be a container
   ValueOrSpec(const TensorSpec& spec) : ValueOrSpec(spec.dl()) {}
   ValueOrSpec(DLTensor tensor) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): never read, and as aligned as any slot can ask

@@ -66,8 +66,8 @@ class LiteralReader : TreeReader {
       real = std::strtod(word->text.c_str(), nullptr);
     } else if (as_float || json.text.find_first_of(".eE") != std::string::npos) {
       real = real_number(json.text);
-      if (real - real != 0)
-        return expected(json, "a number that fits f64");  // NOLINT(*-redundant-expression)
+      // NOLINTNEXTLINE(*-redundant-expression): std::isinf, without the cost of <cmath>
+      if (real - real != 0) return expected(json, "a number that fits f64");
     } else {
       const char* end = json.text.data() + json.text.size();
       u64 large = 0;

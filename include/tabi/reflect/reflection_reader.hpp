@@ -142,13 +142,13 @@ class ReflectionReader : TreeReader {
       return refuse(json, Text() << R"(an "out" must be an array, or a record or list of those)");
     }
     if (has_items(out->kind)) {
-      if (is_open(out->kind) &&
-          !(has_sole_list_ =
-                has_sole_list_ || sole_list(args_of(*out.table)) != args_of(*out.table).size())) {
-        return refuse(
-            json,
-            Text()
-                << R"(a list in an "out" needs just one list among the arguments, for its length)");
+      if (is_open(out->kind) && !has_sole_list_) {
+        const Slot args = args_of(*out.table);
+        has_sole_list_ = sole_list(args) != args.size();
+        if (!has_sole_list_) {
+          return refuse(json, Text() << R"(a list in an "out" needs just one list )"
+                                        "among the arguments, for its length");
+        }
       }
       return for_all(out.size(), [&](u32 i) { return is_fixed(out[i], json); });
     }

@@ -298,7 +298,7 @@ struct Builder {
   }
 
   // Gives the array the layout that its Strides or its AxisOrder imply.
-  constexpr void imply_layout(u32 node) {
+  constexpr void imply_layout(u32 node) {  // NOLINT(*-function-const): it changes a node
     const Table so_far = table();
     const Slot slot{&so_far, &nodes[node]};
     if (!slot.has_own_layout()) return;

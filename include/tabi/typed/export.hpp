@@ -138,7 +138,7 @@ constexpr Exported describe_export(const char* name, WithNotes<F, Notes...>* /*t
       auto made = Make{}();
       table = keep_for_ever(Whole::signature(part<I>(made.notes)...), function);
       if constexpr (std::is_same_v<typename Target::type, Stored<F>>)
-        function.state = new F(std::move(made.callable));
+        function.state = static_cast<void*>(new F(std::move(made.callable)));
     }
     return {function, table, abi_minor_for(*table)};
   }
