@@ -1,4 +1,4 @@
-# tabi_require(<dlpack|fmt|Catch2>) defines the target tabi_<name> from the first of these that works:
+# tabi_require(<dlpack|fmt|Catch2|CLI11>) defines the target tabi_<name> from the first of these that works:
 #   1. an installed copy that is new enough;
 #   2. conda-forge's, through micromamba, mamba or conda;
 #   3. for dlpack and fmt, the pinned source, through FetchContent.
@@ -13,6 +13,7 @@ set(TABI_fmt_CONDA "fmt>=9")
 set(TABI_fmt_SOURCE https://github.com/fmtlib/fmt.git 11.2.0)
 set(_tabi_Catch2_needs "Catch2 3, or with TABI_CATCH2_HEADER the header of Catch2 2.13")
 set(TABI_Catch2_CONDA "catch2>=3,<4")
+set(TABI_CLI11_CONDA "cli11>=2,<3")
 
 if(TABI_DOWNLOAD_DEPENDENCIES)
   find_program(_tabi_conda NAMES micromamba mamba conda NO_DEFAULT_PATH PATHS ENV PATH NO_CACHE)

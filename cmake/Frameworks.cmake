@@ -5,7 +5,7 @@
 set(TABI_PYTHON "" CACHE FILEPATH "A Python that has the packages that the tests need")
 
 set(_tabi_modules
-    "huggingface_hub iree.runtime ml_dtypes nanobind numpy onnx onnxruntime pytest safetensors torch tvm_ffi")
+    "huggingface_hub iree.runtime ml_dtypes nanobind numpy onnx onnxruntime openvino pytest safetensors torch tvm_ffi")
 
 function(_tabi_check_python result candidate)
   execute_process(
@@ -58,8 +58,9 @@ endfunction()
 
 # Makes the files that follow by running a Python script in the current build folder.
 function(tabi_generate script)
-  add_custom_command(OUTPUT ${ARGN} COMMAND "${tabi_python}" -B "${CMAKE_CURRENT_SOURCE_DIR}/${script}"
-                     DEPENDS "${script}" VERBATIM)
+  add_custom_command(OUTPUT ${ARGN} DEPENDS "${script}" VERBATIM
+    COMMAND "${CMAKE_COMMAND}" -E env "PYTHONPATH=${PROJECT_SOURCE_DIR}/python" CXX=g++
+            "${tabi_python}" -B "${CMAKE_CURRENT_SOURCE_DIR}/${script}")
 endfunction()
 
 # Compiles a file to NAME.vmfb in the current build folder. The compiler must match the C runtime.

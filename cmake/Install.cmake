@@ -12,7 +12,13 @@ install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DOCDIR}")
 configure_package_config_file(cmake/tabiConfig.cmake.in package/tabiConfig.cmake INSTALL_DESTINATION "${package}")
 write_basic_package_version_file(package/tabiConfigVersion.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(DIRECTORY "${PROJECT_BINARY_DIR}/package/" cmake/components DESTINATION "${package}")
-install(FILES cmake/tabiComponents.cmake cmake/tabiDependencies.cmake cmake/tabiPlugin.cmake DESTINATION "${package}")
+install(FILES cmake/tabiBindings.cmake cmake/tabiComponents.cmake cmake/tabiDependencies.cmake cmake/tabiPlugin.cmake
+        DESTINATION "${package}")
+# Without the command itself, a project that needs it builds it from these.
+install(DIRECTORY tools DESTINATION "${package}")
+if(tool IN_LIST TABI_COMPONENTS)
+  install(TARGETS tabi_tool DESTINATION bin)
+endif()
 
 file(RELATIVE_PATH prefix "${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig" "${CMAKE_INSTALL_PREFIX}")
 string(REGEX REPLACE "/$" "" prefix "${prefix}")

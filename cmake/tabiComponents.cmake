@@ -21,6 +21,20 @@ function(_tabi_link_conda_runtime name target)
   endif()
 endfunction()
 
+# Sets `variable` to the folder of a Python package, if it is installed, and <variable>_prefix to Python's.
+function(_tabi_python_folder variable package)
+  set(python "${Python_EXECUTABLE}")
+  if(NOT python)
+    set(python python3)
+  endif()
+  execute_process(
+    COMMAND "${python}" -c "import sys, importlib.util as u; print(u.find_spec('${package}').submodule_search_locations[0], sys.prefix, sep=';')"
+    OUTPUT_VARIABLE found OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  list(POP_FRONT found folder prefix)
+  set(${variable} "${folder}" PARENT_SCOPE)
+  set(${variable}_prefix "${prefix}" PARENT_SCOPE)
+endfunction()
+
 function(tabi_find_component name)
   set(folder "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/components")
   if(TARGET tabi::${name})

@@ -1,8 +1,9 @@
-# Finds dlpack and fmt, for the build tree and the installed package alike. _tabi_find(<name>) defines
+# Finds dlpack, fmt and the tool's CLI11, for the build tree and the installed package alike. _tabi_find(<name>) defines
 # the target tabi_<name> if it finds a copy that is new enough.
 
 set(_tabi_dlpack_needs "dlpack 1.0 or later")
 set(_tabi_fmt_needs "fmt 9 or later")
+set(_tabi_CLI11_needs "CLI11 2 or later")
 
 # Headers are judged by their own macros: dlpack 1.3's CMake package calls itself 0.6.
 function(_tabi_check_header result header pattern)
@@ -21,6 +22,14 @@ function(_tabi_check_fmt result directory)
     set(header "${directory}/fmt/core.h")
   endif()
   _tabi_check_header(${result} "${header}" "define FMT_VERSION (9|[1-9][0-9])[0-9][0-9][0-9][0-9]$")
+  return(PROPAGATE ${result})
+endfunction()
+
+function(_tabi_check_CLI11 result directory)
+  set(header "${directory}/CLI/Version.hpp")
+  if(EXISTS "${header}")
+    _tabi_check_header(${result} "${header}" "define CLI11_VERSION_MAJOR [2-9]")
+  endif()
   return(PROPAGATE ${result})
 endfunction()
 
@@ -60,6 +69,17 @@ function(_tabi_find_fmt prefix)
   _tabi_find_headers(fmt fmt/format.h "${prefix}")
   if(TARGET tabi_fmt)
     target_compile_definitions(tabi_fmt INTERFACE FMT_HEADER_ONLY=1)
+  endif()
+endfunction()
+
+function(_tabi_find_CLI11 prefix)
+  if(NOT TARGET CLI11::CLI11 AND NOT prefix)
+    find_package(CLI11 2 QUIET CONFIG GLOBAL)
+  endif()
+  if(TARGET CLI11::CLI11)
+    _tabi_wrap(CLI11 CLI11::CLI11)
+  else()
+    _tabi_find_headers(CLI11 CLI/CLI.hpp "${prefix}")
   endif()
 endfunction()
 

@@ -26,12 +26,14 @@ foreach(version 1 2)
 endforeach()
 
 add_subdirectory(cuda)
+add_subdirectory(embed)
 add_subdirectory(engines)
+add_subdirectory(generate)
 add_subdirectory(onnx)
 add_subdirectory(replay)
 
 add_executable(inspect inspect/inspect.cpp)
-target_link_libraries(inspect PRIVATE load_module)
+target_link_libraries(inspect PRIVATE tabi_tool_library)
 
 if(TABI_BUILD_TESTS)
   add_test(NAME example.inspect COMMAND "${CMAKE_COMMAND}" -DINSPECT=$<TARGET_FILE:inspect>

@@ -9,9 +9,9 @@ add_subdirectory(plugins)
 add_subdirectory(compile_fail)
 
 # The folders mirror those of the headers. What is at the top crosses them all.
-set(tests bind/bind bind/contract bind/infer call/into call/out check/disjoint check/either check/fast_check check/faults
+set(tests bind/bind bind/contract bind/infer bind/some_results call/in_place call/into call/out check/disjoint check/either check/fast_check check/faults
           check/pattern check/solver check/where
-          convert/conversion core/context core/dlpack core/element
+          convert/conversion core/batch core/cancellation core/context core/dlpack core/element
           core/result core/value descriptors/dims dynamic/dynamic
           kernels/attention kernels/cache kernels/matmul kernels/norm kernels/routing kernels/sequence
           marshal/marshal marshal/wide module/abi module/module
@@ -90,6 +90,7 @@ add_subdirectory(interop/cuda)
 add_subdirectory(interop/python)
 if(TABI_TEST_FRAMEWORKS)
   add_subdirectory(frameworks)
+  add_subdirectory(tools)
   add_subdirectory(trace)
 else()
   message(STATUS "skipped: the tests against NumPy, PyTorch, safetensors and iree.runtime (use the preset full)")

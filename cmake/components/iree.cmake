@@ -4,5 +4,6 @@ if(NOT TARGET iree_runtime_unified)
   find_package(IREERuntime QUIET CONFIG GLOBAL)
 endif()
 if(TARGET iree_runtime_unified)
-  _tabi_component(iree iree_runtime_unified)
+  _tabi_component(iree iree_io_formats_parser_registry iree_io_parameter_index_provider
+                  iree_modules_io_parameters_parameters iree_runtime_unified)
 endif()

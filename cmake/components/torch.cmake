@@ -4,14 +4,8 @@ if(TARGET torch)
   return()
 endif()
 # Not by find_package(Torch), which needs the compilers and packages that torch was built with.
-set(python "${Python_EXECUTABLE}")
-if(NOT python)
-  set(python python3)
-endif()
-execute_process(
-  COMMAND "${python}" -c "import sys, importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0], sys.prefix, sep=';')"
-  OUTPUT_VARIABLE installed OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-find_path(_tabi_headers ATen/core/Tensor.h HINTS ${Torch_ROOT} ${installed} PATH_SUFFIXES include NO_CACHE)
+_tabi_python_folder(folder torch)
+find_path(_tabi_headers ATen/core/Tensor.h HINTS ${Torch_ROOT} ${folder} ${folder_prefix} PATH_SUFFIXES include NO_CACHE)
 if(NOT _tabi_headers)
   return()
 endif()

@@ -1,19 +1,10 @@
-add_library(load_module STATIC load_module.cpp)
-target_include_directories(load_module PUBLIC .)
-target_link_libraries(load_module PUBLIC tabi_develop)
-
 tabi_own_plugin(score_plugin score_plugin.cpp)
 set(files $<TARGET_FILE:score_plugin>)
 add_executable(same_call same_call.cpp)
-target_link_libraries(same_call PRIVATE load_module)
+target_link_libraries(same_call PRIVATE tabi_tool_library)
 
 foreach(engine iree onnxruntime tvm_ffi)
   tabi_own_components(with_${engine} "the examples on ${engine}" ${engine})
-  if(with_${engine})
-    string(TOUPPER WITH_${engine} macro)
-    target_compile_definitions(load_module PRIVATE ${macro})
-    target_link_libraries(load_module PRIVATE tabi::${engine})
-  endif()
 endforeach()
 
 if(with_iree)

@@ -4,7 +4,7 @@
 #include <iostream>
 #include <vector>
 
-#include "load_module.hpp"
+#include "load.hpp"
 
 using namespace tabi;
 
@@ -12,7 +12,8 @@ inline constexpr auto B = Dim<"batch">;
 using Score = Ndarray<f32, B>(Ndarray<f32, B, 4>, Ndarray<f32, 4>);
 
 int main(int argc, char** argv) {
-  const Result<Module> module = argc == 2 ? load_module(argv[1]) : Error("usage: same_call FILE");
+  const Result<Module> module =
+      argc == 2 ? tool::load_module(argv[1]) : Error("usage: same_call FILE");
   const Result<Function<Score>> score = module ? module->get<Score>("score") : module.error();
   if (!score) {
     std::cerr << score.error().message() << '\n';

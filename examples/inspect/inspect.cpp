@@ -7,7 +7,7 @@
 #include <string_view>
 #include <tabi/tabi.hpp>
 
-#include "load_module.hpp"
+#include "load.hpp"
 
 namespace {
 
@@ -15,7 +15,7 @@ using namespace tabi;
 
 constexpr std::string_view usage = R"(usage: inspect [--text | --json | --iree | --cpp] [FILE]
 
-FILE is a plugin, a .vmfb or an .onnx file, which is loaded and so must be trusted; or it holds JSON
+FILE is a plugin or a model of any engine, which is loaded and so must be trusted; or it holds JSON
 reflection or an iree.abi.declaration. Without it, or with -, a signature is read from standard input.
 )";
 
@@ -35,7 +35,7 @@ bool show(const std::string& label, const Result<Signature>& signature, std::str
 }
 
 bool show_module(const std::string& path, std::string_view form) {
-  const Result<Module> plugin = load_module(path);
+  const Result<Module> plugin = tool::load_module(path);
   if (!plugin) {
     std::cerr << plugin.error().message() << '\n';
     return false;
@@ -71,7 +71,7 @@ int main(int argc, char** argv) {
     }
   }
 
-  if (is_model(path)) return show_module(path, form) ? 0 : 1;
+  if (!tool::engine_for(path).empty()) return show_module(path, form) ? 0 : 1;
   std::ifstream file;
   if (!path.empty() && path != "-") file.open(path, std::ios::binary);
   std::istream& in = path.empty() || path == "-" ? std::cin : file;

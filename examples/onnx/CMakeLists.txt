@@ -4,7 +4,5 @@ if(NOT found)
 endif()
 
 tabi_generate(make_decoder.py decoder.onnx)
-add_executable(embed embed.cpp)
 add_executable(decode decode.cpp decoder.onnx)
-target_link_libraries(embed PRIVATE tabi_develop tabi::onnxruntime)
 target_link_libraries(decode PRIVATE tabi_develop tabi::onnxruntime)

@@ -1,2 +1,2 @@
 add_executable(replay replay.cpp)
-target_link_libraries(replay PRIVATE load_module)
+target_link_libraries(replay PRIVATE tabi_tool_library)

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
-#include <filesystem>
+
 #include <iostream>
 #include <optional>
 #include <string>
@@ -12,16 +12,18 @@
 #include <tabi/trace.hpp>
 #include <vector>
 
-#include "load_module.hpp"
+#include "load.hpp"
+#include "replay.hpp"
 
 namespace {
 
 using namespace tabi;
+using tool::printable;
 
 constexpr std::string_view usage =
     R"(usage: replay [--function NAME] [--absolute X] [--relative X] MODULE RECORDING...
 
-MODULE is a plugin, a tvm-ffi library, a .vmfb or an .onnx file. It is loaded, and so must be
+MODULE is a plugin, a tvm-ffi library or a model of any engine. It is loaded, and so must be
 trusted. Each RECORDING is a file, or a folder of .safetensors files. It is run against the function
 NAME, or else against the one that it names.
 A float matches if it is within absolute + relative * |recorded|; both are 0 unless given.
@@ -33,16 +35,6 @@ struct Command {
   ReplayOptions options;
   std::vector<std::string> paths;  // the module, then the recordings
 };
-
-// A file's name may hold control characters, which a terminal would obey.
-std::string printable(std::string text) {
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    const bool c1 = byte == 0xc2 && (static_cast<unsigned char>(text[i + 1]) & 0xe0U) == 0x80;
-    if (byte < 0x20 || byte == 0x7f || c1) text.replace(i, c1 ? 2 : 1, "?");
-  }
-  return text;
-}
 
 Result<Command> parse(std::span<char*> words) {
   Command command;
@@ -69,35 +61,6 @@ Result<Command> parse(std::span<char*> words) {
   return command;
 }
 
-// A folder stands for its recordings, in the order in which they were made.
-Result<std::vector<std::string>> list_files(std::span<const std::string> paths) {
-  namespace fs = std::filesystem;
-  std::vector<std::string> files;
-  for (const std::string& path : paths) {
-    std::error_code code;
-    if (!fs::is_directory(path, code)) {
-      files.push_back(path);
-      continue;
-    }
-    const auto before = std::ssize(files);
-    for (fs::directory_iterator at(path, code); !code && at != fs::end(at); at.increment(code)) {
-      if (at->path().extension() == ".safetensors") files.push_back(at->path().string());
-    }
-    if (code) return Error(printable(path) + ": cannot read the folder: " + code.message());
-    if (std::ssize(files) == before) return Error(printable(path) + ": has no .safetensors file");
-    std::sort(files.begin() + before, files.end());
-  }
-  return files;
-}
-
-Result<void> run(const Command& command, const Module& module, const std::string& file) {
-  const Result<Recording> recording = Recording::load(file);
-  if (!recording) return recording.error();
-  const Result<DynFunction> function = module.get(command.function.value_or(recording->function));
-  if (!function) return function.error();
-  return replay(*recording, *function, command.options);
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -111,24 +74,11 @@ int main(int argc, char** argv) {
     std::cerr << command.error().message() << "\n\n" << usage;
     return 2;
   }
-  const Result<Module> module = load_module(command->paths[0]);
-  const Result<std::vector<std::string>> files =
-      module ? list_files(std::span(command->paths).subspan(1)) : module.error();
-  if (!files) {
-    std::cerr << files.error().message() << '\n';
-    return 1;
-  }
-
-  std::size_t done = 0;
-  std::size_t matched = 0;
-  for (const std::string& file : *files) {
-    // Shown before the call, which may be slow, hang or crash.
-    std::cout << '[' << ++done << '/' << files->size() << "] " << printable(file) << ": "
-              << std::flush;
-    const Result<void> outcome = run(*command, *module, file);
-    std::cout << (outcome ? "ok" : "FAILED\n  " + outcome.error().message()) << '\n';
-    matched += outcome ? 1U : 0U;
-  }
-  std::cout << matched << " of " << done << " match\n";
-  return matched == done ? 0 : 1;
+  const Result<Module> module = tool::load_module(command->paths[0]);
+  const Result<bool> matches =
+      module ? tool::replay_files(*module, std::span(command->paths).subspan(1), command->function,
+                                  command->options, std::cout)
+             : module.error();
+  if (!matches) std::cerr << matches.error().message() << '\n';
+  return matches && *matches ? 0 : 1;
 }

@@ -64,7 +64,9 @@ enum {
   /* The count keeps the DLTensor alive, but not its data. */
   TABI_UNOWNED = 1 << 3,
   /* The caller's own storage for a result; see TabiCall. */
-  TABI_DESTINATION = 1 << 4
+  TABI_DESTINATION = 1 << 4,
+  /* Since 1.1. The same, where that is an argument's memory too. */
+  TABI_IN_PLACE = 1 << 5
 };
 
 typedef struct TabiValue TabiValue;
@@ -171,7 +173,8 @@ enum {
   TABI_ERROR_REPLACED = 15,    /* a plugin's file changed after it was loaded */
   TABI_ERROR_LIMIT = 16,       /* beyond a documented limit */
   TABI_ERROR_UNSUPPORTED = 17, /* valid, but not possible here */
-  TABI_ERROR_NO_MEMORY = 18
+  TABI_ERROR_NO_MEMORY = 18,
+  TABI_ERROR_CANCELLED = 19 /* since 1.1 */
 };
 
 typedef struct TabiError {
@@ -207,6 +210,20 @@ struct TabiContext {
   const TabiAllocator* allocator; /* may be null */
 };
 
+/* Since 1.1. */
+typedef struct TabiCancellation {
+  size_t struct_size;
+  /* Whether the call should stop. It is quick, runs on any thread, and never goes back to 0. */
+  int (*is_cancelled)(const struct TabiCancellation* self);
+} TabiCancellation;
+
+/* Since 1.1. A context whose struct_size is at least this record's is the start of one. */
+typedef struct TabiContextEx {
+  TabiContext base;
+  const TabiCancellation* cancellation; /* may be null */
+  TabiHandle run_options;               /* an engine's own; its pointer may be null */
+} TabiContextEx;
+
 /* Returns null, or an error that the caller releases. Never throws. `context` may be null.
 
    Arguments are borrowed: the callee retains what it keeps. Results are the caller's to release,
@@ -216,7 +233,9 @@ struct TabiContext {
      overwrites the cell.
    - TABI_NULL with TABI_DESTINATION: as.tensor is a row-major buffer on offer, which shares no
      memory with the rest of the call. If the result has its type, shape and device, the callee may
-     write it there and set `kind` to TABI_TENSOR. */
+     write it there and set `kind` to TABI_TENSOR.
+   - TABI_NULL with TABI_IN_PLACE: the same, but the buffer starts where one argument does, which
+   the caller lets be overwritten. A callee that takes it also sets `flags` to TABI_DESTINATION. */
 typedef TabiError* (*TabiCall)(void* state, const TabiContext* context, const TabiValue* args,
                                size_t arg_count, TabiValue* results, size_t result_count);
 
@@ -303,6 +322,10 @@ TABI_PIN(allocator, sizeof(TabiAllocator) == 32 && offsetof(TabiAllocator, alloc
 TABI_PIN(context, sizeof(TabiContext) == 32 && offsetof(TabiContext, device) == 8 &&
                       offsetof(TabiContext, stream) == 16 &&
                       offsetof(TabiContext, allocator) == 24);
+TABI_PIN(cancellation,
+         sizeof(TabiCancellation) == 16 && offsetof(TabiCancellation, is_cancelled) == 8);
+TABI_PIN(context_ex, sizeof(TabiContextEx) == 56 && offsetof(TabiContextEx, cancellation) == 32 &&
+                         offsetof(TabiContextEx, run_options) == 40);
 TABI_PIN(function,
          sizeof(TabiFunction) == 64 && offsetof(TabiFunction, name) == 8 &&
              offsetof(TabiFunction, signature) == 16 && offsetof(TabiFunction, call) == 24 &&

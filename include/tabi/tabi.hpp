@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tabi/convert/astype.hpp"        // IWYU pragma: export
+#include "tabi/core/stack.hpp"            // IWYU pragma: export
 #include "tabi/dynamic/dyn_function.hpp"  // IWYU pragma: export
 #include "tabi/dynamic/lazy.hpp"          // IWYU pragma: export
 #include "tabi/module/module.hpp"         // IWYU pragma: export

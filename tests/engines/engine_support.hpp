@@ -2,6 +2,7 @@
 #pragma once
 
 #include <malloc.h>
+#include <chrono>
 
 #include <atomic>
 #include <filesystem>
@@ -45,6 +46,24 @@ i64 growth(Call call) {
   const i64 before = in_use();
   for (int i = 0; i < 100000; ++i) call(i);
   return in_use() - before;
+}
+
+// Remembers the memory that it has given.
+class NotingAllocator : public Allocator {
+ public:
+  Result<Tensor> allocate(const Context& /*context*/, const DLTensor& like,
+                          std::size_t /*alignment*/) const override {
+    const Tensor made =
+        Tensor::empty(like.dtype, {like.shape, static_cast<std::size_t>(like.ndim)}).value();
+    given.push_back(made.data());
+    return made;
+  }
+
+  mutable std::vector<const void*> given;
+};
+
+inline void cancel_soon(Cancellation& stop) {
+  stop.cancel_at(std::chrono::steady_clock::now() + std::chrono::milliseconds(5));
 }
 
 // How many calls gave true.

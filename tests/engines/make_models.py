@@ -2,6 +2,7 @@
 
 import onnx
 
+ONES = ",".join("1" * 65)
 GRAPHS = [
     "add (float[n] a, float[n] b) => (float[n] sum, float[n] difference)"
     "{ sum = Add(a, b) difference = Sub(a, b) }",
@@ -24,6 +25,23 @@ GRAPHS = [
     "lists (seq(int64[2]) xs) => (seq(int64[2]) xs, seq(int64[2]) ys) { ys = Identity(xs) }",
     "partly (float[n] x) => (float[n] y, seq(float[]) s) { y = Neg(x) s = SequenceEmpty() }",
     "split (float[n] x) => (seq(float[1]) ys) { ys = SplitToSequence(x) }",
+    "column (string[n, 2] words) => (string[2, n] turned) { turned = Transpose(words) }",
+    "step (float[1] x, int64[1, 1] at, float[n] past) => (float[1] y, float[n] present)"
+    "{ present = ScatterND(past, at, x) y = ReduceSum(present) }",
+    "slow (float[n, n] x) => (float[n, n] y) {"
+    + "".join(f"t{i + 1} = MatMul({f't{i}' if i else 'x'}, x) " for i in range(2000))
+    + "y = Neg(t2000) }",
+    "endless (int64 count, float[1] x) => (float[1] y) { y = Loop<body = once"
+    "(int64 i, bool go, float[1] a) => (bool on, float[1] b) { on = Identity(go) b = Neg(a) }>"
+    '(count, "", x) }',
+    "classes (float[n, 2] x) => (seq(map(int64, float)) numbered, seq(map(string, float)) named) {"
+    "numbered = ai.onnx.ml.ZipMap<classlabels_int64s = [10, -2]>(x)"
+    'named = ai.onnx.ml.ZipMap<classlabels_strings = ["dog", "cat"]>(x) }',
+    "features (map(int64, double) x) => (double[1, 2] y)"
+    "{ y = ai.onnx.ml.DictVectorizer<int64_vocabulary = [7, -1]>(x) }",
+    f"deep (float[n] x) => (float[n] y, float[{ONES}] odd) <int64[65] ones = {{{ONES}}}, float one = {{1}}>"
+    "{ y = Neg(x) odd = Expand(one, ones) }",
+    "subtract (float[2] a, float[2] b, float[1] unused = {0}) => (float[2] y) { y = Sub(a, b) }",
 ]
 NEWER_GRAPHS = [
     f"{name} ({name}[4] x) => (float[4] y, {name}[4] x) {{ y = Cast<to = 1>(x) }}"
@@ -32,6 +50,8 @@ NEWER_GRAPHS = [
 
 for graphs, version, opset in (GRAPHS, 9, 19), (NEWER_GRAPHS, 13, 25):
     for graph in graphs:
-        header = f'<ir_version: {version}, opset_import: ["" : {opset}]>'
-        model = onnx.parser.parse_model(header + graph)
+        more = ', "ai.onnx.ml" : 3' if "ai.onnx.ml" in graph else ""
+        model = onnx.parser.parse_model(
+            f'<ir_version: {version}, opset_import: ["" : {opset}{more}]>{graph}'
+        )
         onnx.save(model, model.graph.name + ".onnx")

@@ -1,19 +1,12 @@
 #include <cstring>
-#include <tabi/engines/onnxruntime.hpp>
 
-#include "engine_support.hpp"
+#include "onnxruntime_support.hpp"
 
 namespace test {
 namespace {
 
 using Add = Results<Named<"difference", Vector>, Named<"sum", Vector>>(Named<"b", Vector>,
                                                                        Named<"a", Vector>);
-
-Module load(const std::string& name) {
-  Ort::SessionOptions options;
-  options.SetIntraOpNumThreads(1).SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
-  return load_onnxruntime(file(name + ".onnx"), options).value();
-}
 
 }  // namespace
 
@@ -199,9 +192,6 @@ TEST_CASE("mistakes show at load or bind, and ONNX Runtime's failures keep their
   CHECK(says(load("mixed").get<Wide(Ndarray<f32, N, 2>, Ndarray<i64, N>, Wide)>(),
              "args[0]: the element type is declared as f32, but the callee's is i64"));
   CHECK(says(load("through").get<Wide(Wide)>(), "declared as f64, but the callee's is f32"));
-  CHECK(outcome(load("strings").get()) ==
-        "strings: args.words: must be a tensor of numbers or a sequence of them, found a tensor of "
-        "strings");
   CHECK(says(load("add").get("main"), "add.onnx: no function is named \"main\"; it has add"));
   CHECK(says(load("lookup").get()->call({List{1.0}, List{5}}), "out of data bounds"));
   CHECK(says(load_onnxruntime("missing.onnx"), "missing.onnx: cannot open the file"));

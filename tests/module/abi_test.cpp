@@ -73,6 +73,7 @@ TEST_CASE("the numbers and sizes of abi.h never change") {
                                    TABI_HANDLE} == std::array{0, 1, 2, 3, 4, 5, 6, 7, 8, 9});
   STATIC_CHECK(std::array<int, 5>{TABI_COUNTED, TABI_READ_ONLY, TABI_PADDED, TABI_UNOWNED,
                                   TABI_DESTINATION} == std::array{1, 2, 4, 8, 16});
+  STATIC_CHECK((TABI_IN_PLACE == 32 && TABI_ERROR_CANCELLED == 19 && sizeof(TabiContext) == 32));
   STATIC_CHECK(std::array<int, 4>{TABI_FUNCTION_CHECKED, TABI_FUNCTION_SIGNLESS,
                                   TABI_FUNCTION_LOOSE_DIMS,
                                   TABI_FUNCTION_TAKES_DICTS} == std::array{1, 2, 4, 8});

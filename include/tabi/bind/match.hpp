@@ -48,6 +48,8 @@ class Matcher {
 
   // The arrays that were paired: mine, and theirs.
   const Buffer<std::pair<Slot, Slot>>& arrays() const { return arrays_; }
+  // The same for the items of records, of any kind.
+  const Buffer<std::pair<Slot, Slot>>& pairs() const { return pairs_; }
 
   // Of the first difference.
   std::string_view path() const { return path_; }
@@ -90,15 +92,15 @@ class Matcher {
     if (is_lone_record(mine) && !is_nested_form(theirs, mine[0])) {
       results.op = Mapping::Op::gather;
       Mapping& record = results.items.push({});
-      if (!items(mine[0], theirs, record)) return false;
+      if (!items(mine[0], theirs, record, true)) return false;
       if (record.is_direct()) record.gather_each(theirs.size());
       return true;
     }
     if (is_lone_record(theirs) && !is_nested_form(mine, theirs[0])) {
       results.path.push({0, 1});
-      return items(mine, theirs[0], results);
+      return items(mine, theirs[0], results, true);
     }
-    return items(mine, theirs, results);
+    return items(mine, theirs, results, true);
   }
 
   // Whether `results` has `record` as one list, and not its items.
@@ -294,7 +296,8 @@ class Matcher {
     return true;
   }
 
-  TABI_SMALL bool items(Slot mine, Slot theirs, Mapping& mapping) {
+  // Of `all_results`, a caller that picks each by its name may leave the others out.
+  TABI_SMALL bool items(Slot mine, Slot theirs, Mapping& mapping, bool all_results = false) {
     Pairing pairing{mine, theirs, mapping, names_in(theirs), {}};
     pairing.taken.extend(theirs.size());
     mapping.op = Mapping::Op::gather;
@@ -320,7 +323,8 @@ class Matcher {
       rest = {};
       for (const auto& [name, i] : sorted) rest.push(i);
     }
-    if (!by_position(pairing, rest) || !left_over(pairing)) return false;
+    const bool picks = all_results && rest.size() == 0 && mine.size() != 0;
+    if (!by_position(pairing, rest) || !(picks || left_over(pairing))) return false;
 
     const u32 size = in_results_ ? theirs.size() : mine.size();
     bool same_order = size == mapping.items.size();
@@ -346,6 +350,7 @@ class Matcher {
       return false;
     }
     pairing.taken[j] = 1;
+    pairs_.push({mine, pairing.theirs[j]});
     Mapping& mapping = in_results_ ? *own : pairing.mapping.items[j];
     if (!slot(mine, pairing.theirs[j], mapping)) return false;
     (in_results_ ? Steps{nullptr, {j, pairing.theirs.size()}} : path).append_to(mapping.path);
@@ -443,6 +448,7 @@ class Matcher {
   Implication by_callee_;    // of the declared names
   Implication by_declared_;  // of the callee's
   Buffer<std::pair<Slot, Slot>> arrays_;
+  Buffer<std::pair<Slot, Slot>> pairs_;
   std::string path_;
   Text cause_;
 };

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "tabi/call/in_place.hpp"
 #include "tabi/check/check.hpp"
 #include "tabi/core/arena.hpp"
 #include "tabi/core/copy.hpp"
@@ -26,10 +27,12 @@ inline TabiError* duplicate(Cell& out, const Context& context, const DLTensor& t
   return copy_tensor(context, t, *out.raw().as.tensor);
 }
 
-// `function` is checked, and has the signature `table`.
+// `function` is checked, and has the signature `table`. An output with TABI_IN_PLACE, and all in
+// it, is an argument too, which must be as `needs` says.
 TABI_API TabiError* call_into(const TabiFunction& function, const Table& table,
                               const TabiContext* context, const TabiValue* args,
-                              const TabiValue* outputs);
+                              const TabiValue* outputs,
+                              InPlaceArgs::Needs needs = InPlaceArgs::Needs::writable_slot);
 
 // The end of such a call: puts `results` in the outputs, and releases them.
 TABI_API TabiError* deliver(const Table& table, const TabiContext* context, TabiValue* results,
@@ -50,19 +53,19 @@ class IntoCall {
   IntoCall(const Table& table, const TabiContext* context, const TabiValue* outputs)
       : table_(table), context_(context), outputs_(outputs, results_of(table).size()) {}
 
-  TABI_OUTLINE TabiError* call(const TabiFunction& function, const TabiValue* args) {
+  TABI_OUTLINE TabiError* call(const TabiFunction& function, const TabiValue* args,
+                               InPlaceArgs::Needs needs) {
     const size_t arg_count = args_of(table_).size();
     if (TabiError* error = check_results(table_, context_, args, outputs_.cell(), Role::output)) {
       return error;
     }
-    in_place_ = (function.flags & TABI_FUNCTION_WRITES_IN_PLACE) != 0;
-    if (TabiError* error = in_place_ ? refuse_self_overlap() : nullptr) return error;
+    takes_strides_ = (function.flags & TABI_FUNCTION_WRITES_IN_PLACE) != 0;
+    if (TabiError* error = takes_strides_ ? refuse_self_overlap() : nullptr) return error;
     TabiValue results;
-    knows_args_ = args_memory_.build(args, arg_count, arena_);
-    if (!outputs_memory_.build(outputs_.data(), outputs_.size(), arena_) ||
-        !offer(outputs_.cell(), results)) {
-      return no_memory();
-    }
+    args_ = args;
+    in_place_ = InPlaceArgs(needs);
+    if (!outputs_memory_.build(outputs_.data(), outputs_.size(), arena_)) return no_memory();
+    if (TabiError* error = offer(outputs_.cell(), results, false)) return error;
     if (TabiError* error = function.call(function.state, context_, args, arg_count,
                                          results.as.list->items, results.as.list->size)) {
       return error;
@@ -96,31 +99,58 @@ class IntoCall {
       return !may_overlap_itself(*cell.as.tensor) || (bad = &cell, false);
     });
     if (bad == nullptr) return nullptr;
-    const Side side{"into", Role::output, results_of(table_), &outputs_.cell()};
-    Text path;
-    const Slot slot = print_path(path, side, side.slot, *side.cell, {bad, nullptr, 0});
     Text cause;
     describe_self_overlap(cause, *bad->as.tensor);
-    return refuse_value(ErrorCode::layout, path, cause, slot, *bad);
+    return refuse(ErrorCode::layout, *bad, cause);
   }
 
-  // A buffer that shares memory with anything else in the call is not offered.
-  bool offer(const TabiValue& output, TabiValue& result) {
+  TabiError* offer(const TabiValue& output, TabiValue& result, bool in_place) {
     set_null(result);
-    if (output.kind == TABI_TENSOR) {
-      DLTensor& t = *output.as.tensor;
-      const Footprint own = footprint_of(t);
-      if (knows_args_ && (is_row_major(t) || in_place_) && args_memory_.find(own) == nullptr &&
-          !outputs_memory_.has_several(own)) {
-        set_pointer(result, TABI_NULL, TABI_DESTINATION, &t);
+    in_place = in_place || (output.flags & TABI_IN_PLACE) != 0;
+    if (output.kind == TABI_TENSOR) return offer_tensor(output, result, in_place);
+    if (output.kind != TABI_LIST) return nullptr;
+    TabiValue* items = arena_.container(result, TABI_LIST, TABI_DESTINATION, output.as.list->size);
+    if (items == nullptr) return no_memory();
+    for (size_t i = 0; i < output.as.list->size; ++i) {
+      if (TabiError* error = offer(output.as.list->items[i], items[i], in_place)) return error;
+    }
+    return nullptr;
+  }
+
+  // A buffer that shares memory with anything else in the call is not offered, unless that is what
+  // the caller asked for.
+  TabiError* offer_tensor(const TabiValue& output, TabiValue& result, bool in_place) {
+    DLTensor& t = *output.as.tensor;
+    const Footprint own = footprint_of(t);
+    if (in_place) {
+      if (!in_place_.note(table_, args_, arena_)) return no_memory();
+      if (const char* obstacle = in_place_.obstacle(t)) {
+        return refuse(
+            ErrorCode::access, output,
+            Text() << "is in_place, so it must also be one Writable argument, found " << obstacle);
       }
     }
-    if (output.kind != TABI_LIST) return true;
-    TabiValue* items = arena_.container(result, TABI_LIST, TABI_DESTINATION, output.as.list->size);
-    for (size_t i = 0; items != nullptr && i < output.as.list->size; ++i) {
-      if (!offer(output.as.list->items[i], items[i])) return false;
+    if ((is_row_major(t) || takes_strides_) && (in_place || is_apart_from_args(own)) &&
+        !outputs_memory_.has_several(own)) {
+      set_pointer(result, TABI_NULL, in_place ? TABI_IN_PLACE : TABI_DESTINATION, &t);
     }
-    return items != nullptr;
+    return nullptr;
+  }
+
+  bool is_apart_from_args(Footprint range) {
+    if (args_index_ == Index::not_built) {
+      args_index_ =
+          args_memory_.build(args_, args_of(table_).size(), arena_) ? Index::built : Index::failed;
+    }
+    return args_index_ == Index::built && args_memory_.find(range) == nullptr;
+  }
+
+  // Of two tensors that are alike.
+  static bool is_same_view(const DLTensor& a, const DLTensor& b) {
+    return &a == &b || (same_device(a.device, b.device) && address_of(a) == address_of(b) &&
+                        for_all(a.ndim, [&](int i) {
+                          return a.shape[i] == 1 || stride_of(a, i) == stride_of(b, i);
+                        }));
   }
 
   static bool is_alike(const TabiValue& result, const TabiValue& output) {
@@ -150,9 +180,8 @@ class IntoCall {
       }
       return nullptr;
     }
-    const bool in_place = output.kind == TABI_TENSOR && (result.flags & TABI_DESTINATION) != 0 &&
-                          address_of(*result.as.tensor) == address_of(*output.as.tensor);
-    if (in_place) return nullptr;
+    if (output.kind == TABI_TENSOR && is_same_view(*result.as.tensor, *output.as.tensor))
+      return nullptr;
     auto* move = arena_.take<Move>();
     if (move == nullptr) return no_memory();
     *move = {result, &output, std::exchange(moves_, move)};
@@ -181,6 +210,13 @@ class IntoCall {
     return nullptr;
   }
 
+  TABI_COLD TabiError* refuse(ErrorCode code, const TabiValue& output, const Text& cause) const {
+    const Side side{"into", Role::output, results_of(table_), &outputs_.cell()};
+    Text path;
+    const Slot slot = print_path(path, side, side.slot, *side.cell, {&output, nullptr, 0});
+    return refuse_value(code, path, cause, slot, output);
+  }
+
   TABI_COLD TabiError* refuse(Slot slot, const TabiValue& result, const TabiValue& output) const {
     const Side side{"into", Role::output, results_of(table_), &outputs_.cell()};
     Text path;
@@ -195,18 +231,20 @@ class IntoCall {
   const Table& table_;
   const TabiContext* context_;
   const Cells outputs_;
+  const TabiValue* args_ = nullptr;
+  InPlaceArgs in_place_{InPlaceArgs::Needs::nothing};
   MemoryIndex args_memory_;
   MemoryIndex outputs_memory_;
-  bool knows_args_ = false;
-  bool in_place_ = false;  // the callee takes offers with any strides
+  enum class Index : u8 { not_built, built, failed } args_index_ = Index::not_built;
+  bool takes_strides_ = false;  // of the buffers on offer
   Move* moves_ = nullptr;
   Arena arena_;
 };
 
 TABI_API TabiError* call_into(const TabiFunction& function, const Table& table,
                               const TabiContext* context, const TabiValue* args,
-                              const TabiValue* outputs) {
-  return IntoCall(table, context, outputs).call(function, args);
+                              const TabiValue* outputs, InPlaceArgs::Needs needs) {
+  return IntoCall(table, context, outputs).call(function, args, needs);
 }
 
 TABI_API TabiError* deliver(const Table& table, const TabiContext* context, TabiValue* results,

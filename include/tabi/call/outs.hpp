@@ -1,6 +1,7 @@
 // The definitions for new_array.hpp.
 #pragma once
 
+#include "tabi/call/in_place.hpp"
 #include "tabi/call/new_array.hpp"  // NOLINT(misc-header-include-cycle)
 #include "tabi/call/result_shape.hpp"
 #include "tabi/call/stride_chooser.hpp"
@@ -94,8 +95,7 @@ TABI_COLD_API bool takes_strides(Slot slot, const DLTensor& t, i64* values) {
 }
 
 inline bool takes_offer(Slot slot, const TabiValue& cell, const DLTensor& like, i64* values) {
-  if (cell.kind != TABI_NULL || cell.flags != TABI_DESTINATION || cell.as.tensor == nullptr)
-    return false;
+  if (!is_on_offer(cell) || cell.as.tensor == nullptr) return false;
   const DLTensor& t = *cell.as.tensor;
   // With no device in the call, a Cuda result may be on any.
   const bool placed =
@@ -109,7 +109,7 @@ inline bool takes_offer(Slot slot, const TabiValue& cell, const DLTensor& like, 
 }
 
 struct OutProvider {
-  TabiError* provide(Slot slot, TabiValue& cell, const Path& path) const {
+  TabiError* provide(Slot slot, TabiValue& cell, const Path& path) {
     const size_t size = has_items(slot->kind) ? out_size(slot, args) : 0;
     if (!has_items(slot->kind)) return cell.kind == TABI_TENSOR ? nullptr : array(slot, cell, path);
     if (cell.kind == TABI_LIST && cell.as.list->size != size) {
@@ -121,7 +121,7 @@ struct OutProvider {
     return items(slot, cell.as.list->items, 0, size, path);
   }
 
-  TabiError* items(Slot slot, TabiValue* cells, size_t first, size_t end, const Path& path) const {
+  TabiError* items(Slot slot, TabiValue* cells, size_t first, size_t end, const Path& path) {
     for (size_t i = first; i < end; ++i) {
       const Trail trail{path.trail, {slot, i}, nullptr};
       if (TabiError* error = provide(slot.item(i), cells[i], {path.label, &trail})) return error;
@@ -129,13 +129,15 @@ struct OutProvider {
     return nullptr;
   }
 
-  TabiError* array(Slot slot, TabiValue& cell, const Path& path) const {
+  TabiError* array(Slot slot, TabiValue& cell, const Path& path) {
     i64 shape[2 * max_rank];
     DLTensor like;
     if (!describe_result(slot, values, shape, like))
       return check_args(*slot.table, context, args, args_of(*slot.table).size());
     like.device = result_device(slot, context, args);
-    if (takes_offer(slot, cell, like, values)) return cell.kind = TABI_TENSOR, nullptr;
+    if (takes_offer(slot, cell, like, values) &&
+        (cell.flags != TABI_IN_PLACE || may_overwrite(*slot.table, *cell.as.tensor)))
+      return take_offer(cell), nullptr;
     Context placed = from_abi(context);
     if (!is_set(placed.device)) placed.device = like.device;
     Cell made;
@@ -145,16 +147,25 @@ struct OutProvider {
     return made.leak_to(cell), nullptr;
   }
 
+  // The kernel has said which arguments it expects to change.
+  TABI_SMALL bool may_overwrite(const Table& table, const DLTensor& output) {
+    return in_place.note(table, args, arena) && in_place.obstacle(output) == nullptr;
+  }
+
   const TabiContext* context;
   const TabiValue* args;
   i64* values;
+  Arena& arena;
+  InPlaceArgs in_place{InPlaceArgs::Needs::writable_and_not_disjoint};
 };
 
 // NOLINTBEGIN(readability-non-const-parameter): the provider writes to `values`
 TABI_API TabiError* provide_outs(const Table& table, const TabiContext* context,
                                  const TabiValue* args, i64* values, TabiValue* results) noexcept {
-  return OutProvider{context, args, values}.items(results_of(table), results, returned_count(table),
-                                                  results_of(table).size(), {"results", nullptr});
+  Arena arena;
+  return OutProvider{context, args, values, arena}.items(
+      results_of(table), results, returned_count(table), results_of(table).size(),
+      {"results", nullptr});
 }
 // NOLINTEND(readability-non-const-parameter)
 

@@ -99,6 +99,17 @@ TABI_INLINE bool is_laid_out(const TabiValue& cell, size_t size) {
   return cell.kind == TABI_LIST && cell.flags == TABI_DESTINATION && cell.as.list->size == size;
 }
 
+// Whether a result's cell holds a buffer that the callee may write to.
+TABI_INLINE bool is_on_offer(const TabiValue& result) {
+  return result.kind == TABI_NULL &&
+         (result.flags == TABI_DESTINATION || result.flags == TABI_IN_PLACE);
+}
+// Says that the result is in that buffer.
+TABI_INLINE void take_offer(TabiValue& result) {
+  result.kind = TABI_TENSOR;
+  result.flags = TABI_DESTINATION;
+}
+
 // Whether the cell is what its kind says, as far as can be seen without reading items or tensors.
 inline bool is_well_formed(const TabiValue& cell) {
   if (!has_record(cell)) {

@@ -8,25 +8,77 @@
 
 namespace tabi::inline v2 {
 
-// Where a call runs and where its results are allocated.
+namespace detail {
+
+// An engine's header specialises this, with the `name` of its type of run options.
+template <class T>
+struct RunOptionsType;
+
+struct RunOptions : TabiHandle {
+  constexpr RunOptions(TabiHandle handle = {}) : TabiHandle(handle) {}
+  template <class T>
+    requires requires { RunOptionsType<T>::name; }
+  RunOptions(T* options) : TabiHandle{RunOptionsType<T>::name, options} {}
+};
+
+TABI_INLINE bool is_cancelled(const TabiCancellation* cancellation) {
+  return cancellation != nullptr && cancellation->is_cancelled(cancellation) != 0;
+}
+
+}  // namespace detail
+
+// Where a call runs, where its results are allocated, and what stops it.
 struct Context {
+  // A long kernel asks this now and then, and returns if it is true. Its call then fails.
+  bool cancelled() const { return detail::is_cancelled(cancellation); }
+
   // If left unset, a callee sees the device of the first tensor off the host, or else the CPU.
   DLDevice device{};
   // Such as a cudaStream_t. Results are ordered on it, not waited for.
   void* stream = nullptr;
   // Usually an Allocator. It must outlive the call; null means host memory only.
   const TabiAllocator* allocator = nullptr;
+  // Usually a Cancellation. It must outlive the call.
+  const TabiCancellation* cancellation = nullptr;
+  // A pointer to the engine's own, such as an Ort::RunOptions. It must outlive the call.
+  detail::RunOptions run_options = {};  // NOLINT(*-redundant-member-init): it may be left out
 };
 
 namespace detail {
 
-TABI_INLINE TabiContext to_abi(const Context& context) {
-  return {sizeof(TabiContext), context.device, context.stream, context.allocator};
+// It is no longer than it must be, because a callee of version 1.0 may copy just that much of it.
+TABI_INLINE TabiContextEx to_abi(const Context& context) {
+  const bool extended = context.cancellation != nullptr || context.run_options.pointer != nullptr;
+  return {{extended ? sizeof(TabiContextEx) : sizeof(TabiContext), context.device, context.stream,
+           context.allocator},
+          context.cancellation,
+          context.run_options};
+}
+
+// Null if the context has only its first fields.
+TABI_INLINE const TabiContextEx* extension_of(const TabiContext* context) {
+  return context != nullptr && context->struct_size >= sizeof(TabiContextEx)
+             ? reinterpret_cast<const TabiContextEx*>(context)
+             : nullptr;
 }
 
 TABI_INLINE Context from_abi(const TabiContext* context) {
   if (context == nullptr) return {};
-  return {context->device, context->stream, context->allocator};
+  Context made{context->device, context->stream, context->allocator};
+  if (const TabiContextEx* more = extension_of(context)) [[unlikely]] {
+    made.cancellation = more->cancellation;
+    made.run_options = more->run_options;
+  }
+  return made;
+}
+
+TABI_INLINE bool is_cancelled(const TabiContext* context) {
+  const TabiContextEx* more = extension_of(context);
+  return more != nullptr && is_cancelled(more->cancellation);
+}
+
+TABI_NONNULL TABI_COLD TabiError* cancelled() {
+  return new_error(ErrorCode::cancelled, "the call was cancelled, or its deadline passed", {});
 }
 
 constexpr bool is_set(DLDevice device) { return device.device_type != 0; }
@@ -165,8 +217,8 @@ TABI_OUTLINE TabiError* allocate(Cell& out, const Context& context, const DLTens
   TabiValue made{};
   TabiError* error = nullptr;
   if (context.allocator != nullptr) {
-    const TabiContext abi = to_abi(context);
-    error = context.allocator->allocate(context.allocator, &abi, &like, alignment, &made);
+    const TabiContextEx abi = to_abi(context);
+    error = context.allocator->allocate(context.allocator, &abi.base, &like, alignment, &made);
     if (error == nullptr && !is_as_asked(made, like, alignment)) {
       error = fail(ErrorCode::malformed,
                    Text() << "the allocator must give an owned, writable, row-major "

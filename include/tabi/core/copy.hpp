@@ -44,8 +44,8 @@ TABI_OUTLINE TabiError* copy_tensor(const Context& context, const DLTensor& from
                                                  << " to " << DeviceName{to.device}
                                                  << " needs an allocator in the Context");
     }
-    const TabiContext abi = to_abi(context);
-    return context.allocator->copy(context.allocator, &abi, &from, &to);
+    const TabiContextEx abi = to_abi(context);
+    return context.allocator->copy(context.allocator, &abi.base, &from, &to);
   }
   if (is_row_major(from) && is_row_major(to) && !is_packed(from.dtype)) {
     std::memcpy(address_of(to), address_of(from), static_cast<size_t>(byte_count(from, 0)));

@@ -33,6 +33,7 @@ enum class ErrorCode : i32 {
   limit = TABI_ERROR_LIMIT,
   unsupported = TABI_ERROR_UNSUPPORTED,
   no_memory = TABI_ERROR_NO_MEMORY,
+  cancelled = TABI_ERROR_CANCELLED,
 };
 
 namespace detail {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <new>
+#include <type_traits>
 #include <utility>
 
 #include "tabi/abi.h"
@@ -30,15 +31,21 @@ Element* bytes_behind(T* object) {
 
 // Without <atomic>, which is slow to compile.
 #if defined(_MSC_VER) && !defined(__clang__)
-inline size_t atomic_read(const size_t& word) {
-  return *static_cast<const volatile size_t*>(&word);
+template <class Word>
+Word atomic_read(const Word& word) {
+  return *static_cast<const volatile Word*>(&word);
 }
-inline size_t atomic_swap(size_t& word, size_t value) {
+template <class Word>
+Word atomic_swap(Word& word, std::type_identity_t<Word> value) {
   return _InterlockedExchange64(reinterpret_cast<volatile __int64*>(&word), value);
 }
 #else
-inline size_t atomic_read(const size_t& word) { return __atomic_load_n(&word, __ATOMIC_ACQUIRE); }
-inline size_t atomic_swap(size_t& word, size_t value) {
+template <class Word>
+TABI_INLINE Word atomic_read(const Word& word) {
+  return __atomic_load_n(&word, __ATOMIC_ACQUIRE);
+}
+template <class Word>
+TABI_INLINE Word atomic_swap(Word& word, std::type_identity_t<Word> value) {
   return __atomic_exchange_n(&word, value, __ATOMIC_ACQ_REL);
 }
 #endif

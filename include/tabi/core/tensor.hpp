@@ -248,6 +248,11 @@ class Tensor {
     return {{}, detail::Cell::share(cell)};
   }
 
+  // Views that share the owner. One index along an axis, which the view lacks:
+  Result<Tensor> select(int axis, i64 index) const { return part(axis, index, index, false); }
+  // The indices from `begin` up to `end`:
+  Result<Tensor> slice(int axis, i64 begin, i64 end) const { return part(axis, begin, end, true); }
+
   // Shares the data until the receiver calls the deleter. Null if this is, or if memory runs out.
   [[nodiscard]] DLManagedTensorVersioned* to_dlpack() const noexcept {
     using namespace detail;
@@ -281,6 +286,43 @@ class Tensor {
       return detail::Failure{error};
     }
     return Tensor({}, detail::Cell(cell));
+  }
+
+  TABI_OUTLINE Result<Tensor> part(int axis, i64 begin, i64 end, bool keeps_axis) const {
+    using namespace detail;
+    const auto refuse = [&](ErrorCode code, const Text& cause) {
+      return Failure{fail(code, Text() << (keeps_axis ? "slice: " : "select: ") << cause.view()
+                                       << "; the tensor is " << Summary{cell_.raw()})};
+    };
+    if (axis < 0 || axis >= rank()) {
+      return refuse(ErrorCode::range, Text() << "the axis must be at least 0 and below " << rank()
+                                             << ", found " << axis);
+    }
+    if (!keeps_axis && (begin < 0 || begin >= extent(axis))) {
+      return refuse(ErrorCode::range, Text() << "the index must be at least 0 and below "
+                                             << extent(axis) << ", found " << begin);
+    }
+    if (begin < 0 || begin > end || end > extent(axis)) {
+      return refuse(ErrorCode::range, Text() << "must have 0 <= begin <= end <= " << extent(axis)
+                                             << ", found " << begin << " and " << end);
+    }
+    i64 shape[max_rank];
+    i64 strides[max_rank];
+    DLTensor t{dl().data, device(), 0, dl().dtype, shape, strides, dl().byte_offset};
+    for (int each = 0; each < rank(); ++each) {
+      if (each == axis && !keeps_axis) continue;
+      shape[t.ndim] = each == axis ? end - begin : extent(each);
+      strides[t.ndim++] = stride(each);
+    }
+    const u32 flags = cell_.raw().flags;
+    const i64 bits =
+        element_count(t) != 0 ? begin * stride(axis) * bits_per_element(dtype(), flags) : 0;
+    if (bits % 8 != 0) {
+      return refuse(ErrorCode::layout, Text() << "must start at a whole byte, found bit " << bits);
+    }
+    t.byte_offset += static_cast<u64>(bits / 8);
+    retain(cell_.raw());
+    return wrap(t, flags, tabi_object_of(&cell_.raw()), release_object);
   }
 
   static detail::Failure refuse_null() {

@@ -107,7 +107,7 @@ constexpr auto join_operands(T... operands) {
   };
   (add(as_operand(operands)), ...);
   using Names = decltype((TypeList<>{} + ... + decltype(names_of(as_operand(operands))){}));
-  // NOLINTNEXTLINE(bugprone-sizeof-expression): at least the terms that T holds
+  // NOLINTNEXTLINE(*-sizeof-expression, cert-arr39-c): at least the terms that T holds
   constexpr size_t room = (1 + ... + (std::integral<T> ? 2 : (sizeof(T) / sizeof(Term)) + 1));
   return value_from<room>(std::bool_constant<is_condition(O)>{}, Names{}, chain.finish());
 }

@@ -70,6 +70,33 @@ class TABI_HIDDEN FastOutputs {
     }
   }
 
+  // The same for all the outputs, which are numbers and arrays, if each with TABI_IN_PLACE starts
+  // where one Writable argument does.
+  TABI_INLINE static bool are_apart_or_in_place(const TabiValue* args, const TabiValue* cells) {
+    Footprint all[results.size()];
+    u32 count = 0;
+    u32 unmatched = 0;  // a bit for each array that is in place
+    for (u32 i = 0; i < results.size(); ++i) {
+      if (cells[i].kind == TABI_TENSOR)
+        unmatched |= u32{(cells[i].flags & TABI_IN_PLACE) != 0} << count++;
+    }
+    count = 0;
+    const auto output = [&](const ArrayRule& rule, const DLTensor& t) TABI_INLINE_LAMBDA {
+      const Footprint range = all[count] = footprint_for(rule, t);
+      return for_all(count++, [&](u32 i) TABI_INLINE_LAMBDA { return !all[i].meets(range); });
+    };
+    const auto arg = [&](const ArrayRule& rule, const DLTensor& t) TABI_INLINE_LAMBDA {
+      const Footprint range = footprint_for(rule, t);
+      return for_all(count, [&](u32 i) TABI_INLINE_LAMBDA {
+        return !all[i].meets(range) ||
+               (rule.options.writable && is_dense(rule) && range.begin == all[i].begin &&
+                (std::exchange(unmatched, unmatched & ~(1U << i)) & (1U << i)) != 0);
+      });
+    };
+    return each_in<Builder::results_node>(cells, output) &&
+           each_in<Builder::args_node>(args, arg) && unmatched == 0;
+  }
+
   // Gives a new array to each Out that is a usual one, and says whether that is all of them.
   TABI_INLINE static bool allocate_outs(const Check& check, const TabiContext* context,
                                         TabiValue* cells) {

@@ -45,6 +45,16 @@ struct ValueFrom<T> {
   }
 };
 
+template <class T>
+struct ValueFrom<InPlace<T>> {
+  static Value make(const InPlace<T>& marked) {
+    const Value output = marked.output;
+    TabiValue cell = Access::cell(output).raw();
+    if (has_record(cell)) cell.flags |= TABI_IN_PLACE;
+    return share_value(cell);
+  }
+};
+
 // An Extent, a Flag or a OneOf.
 template <class T>
   requires(Native<T, Form::scalar> && !Scalar<T> && !IsOwned<T>::value)

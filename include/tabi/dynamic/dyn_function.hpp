@@ -55,10 +55,23 @@ TABI_COLD_API Result<std::vector<TensorSpec>> infer_dynamic(const DynHead& targe
                                                             std::span<const Value> args,
                                                             const KeywordArgs& keywords);
 
+// What `into` has set. With names, the results that have no output come back as usual.
+struct DynOutputs {
+  std::vector<Value> by_position;
+  std::vector<NamedValue> by_name;
+};
+
+// A target like this one, with only the results of these names.
+TABI_COLD_API Result<Ref<DynHead>> with_results(const DynHead& target,
+                                                std::span<const std::string_view> names);
+
+// Makes a call's `results` a Dict.
+TABI_API TabiError* name_results(const DynHead& target, Value& results);
+
 // `outputs` is null unless `into` has set them.
 TABI_API TabiError* call_dynamic(const DynHead& target, const TabiContext* context, Convert convert,
                                  std::span<const Value> args, const KeywordArgs& keywords,
-                                 const std::vector<Value>* outputs, Value& out);
+                                 const DynOutputs* outputs, Value& out);
 
 }  // namespace detail
 
@@ -89,13 +102,13 @@ class DynFunction {
     TabiValue result;
     set_null(result);
     TabiError* error = TABI_DECLINED;
-    if (target_ && args.size() == target_->direct_count && keywords.empty() && !outputs_)
+    if (target_ && args.size() == target_->direct_count && keywords.empty() && is_plain_)
         [[likely]] {
       // A Value is a cell, so the arguments are the variant list already.
       const TabiFunction& function = *target_->tentative;
-      error =
-          function.call(function.state, &context_, reinterpret_cast<const TabiValue*>(args.data()),
-                        args.size() + TABI_TENTATIVE, &result, function.result_count);
+      error = function.call(function.state, &context_.base,
+                            reinterpret_cast<const TabiValue*>(args.data()),
+                            args.size() + TABI_TENTATIVE, &result, function.result_count);
     }
     if (error != nullptr) [[unlikely]] {
       error = call_otherwise(error, args, keywords, result);
@@ -121,13 +134,14 @@ class DynFunction {
       if (arg.error) return detail::blame(callee(), detail::Ref(arg.error).leak());
       values.push_back(arg.value);
     }
-    return detail::infer_dynamic(*target_.get(), &context_, convert_, values, keywords);
+    return detail::infer_dynamic(*target_.get(), &context_.base, convert_, values, keywords);
   }
 
   // Each of these gives a copy that calls in another way.
   DynFunction with(const Context& context) const {
     DynFunction copy = *this;
     copy.context_ = detail::to_abi(context);
+    copy.is_plain_ = is_plain_ && context.cancellation == nullptr;
     return copy;
   }
   DynFunction with(Convert convert) const {
@@ -136,11 +150,32 @@ class DynFunction {
     return copy;
   }
   // An output for each result: a Tensor for an array, a List or Dict of outputs, or null for what
-  // holds no array. The call's results are then these same tensors.
-  DynFunction into(detail::Several<Value> outputs) const {
+  // holds no array. The call's results are then these same tensors. With `by_name`, a result may be
+  // left
+  // without an output.
+  DynFunction into(detail::Several<Value> outputs, const detail::KeywordArgs& by_name = {}) const {
     DynFunction copy = *this;
-    copy.outputs_.emplace(outputs.begin(), outputs.end());
-
+    detail::DynOutputs& all =
+        copy.outputs_.emplace(detail::DynOutputs{{outputs.begin(), outputs.end()}, {}});
+    for (std::size_t i = 0; i < by_name.size(); ++i)
+      all.by_name.emplace_back(by_name.name(i), detail::share_value(by_name.cell(i)));
+    copy.is_plain_ = false;
+    return copy;
+  }
+  // Its calls give a Dict of the results. The key of one that has no name is its position.
+  DynFunction by_name() const {
+    DynFunction copy = *this;
+    copy.by_name_ = true;
+    copy.is_plain_ = false;
+    return copy;
+  }
+  // It has only these results, in this order, and an engine is asked for no others.
+  Result<DynFunction> only(detail::Several<std::string_view> names) const {
+    if (!target_) return detail::Failure{detail::unbound()};
+    const auto target = detail::with_results(*target_.get(), names);
+    if (!target) return detail::blame(callee(), detail::failure_of(target).error);
+    DynFunction copy = *this;
+    copy.target_ = *target;
     return copy;
   }
 
@@ -165,8 +200,11 @@ class DynFunction {
     if (!target_) return unbound();
     if (error == TABI_DECLINED) {
       Value out;
-      error = call_dynamic(*target_.get(), &context_, convert_, args, keywords,
-                           outputs_ ? &*outputs_ : nullptr, out);
+      error = is_cancelled(context_.cancellation)
+                  ? cancelled()
+                  : call_dynamic(*target_.get(), &context_.base, convert_, args, keywords,
+                                 outputs_ ? &*outputs_ : nullptr, out);
+      if (error == nullptr && by_name_) error = name_results(*target_.get(), out);
       if (error == nullptr) return Access::cell(out).leak_to(result), nullptr;
     }
     return blame(callee(), error).error;
@@ -174,9 +212,11 @@ class DynFunction {
 
   detail::Ref<detail::DynHead> target_;
 
-  TabiContext context_ = detail::to_abi({});
+  TabiContextEx context_ = detail::to_abi({});
   Convert convert_ = Convert::as_needed;
-  std::optional<std::vector<Value>> outputs_;
+  bool by_name_ = false;
+  bool is_plain_ = true;  // with no outputs, names or cancellation
+  std::optional<detail::DynOutputs> outputs_;
 };
 
 // Matches a signature from elsewhere to the callee's, if it has one.

@@ -16,6 +16,7 @@ TABI_OUTLINE TabiError* own(const TabiValue& from, TabiValue& to, Depth depth = 
   }
   if (!has_record(from) || (is_counted(from) && (!is_container(from) || can_change(from)))) {
     Cell::share(from).leak_to(to);
+    to.flags &= ~u32{TABI_IN_PLACE};
     return nullptr;
   }
   if (from.kind == TABI_STRING) return new_string(to, string_in(from)) ? nullptr : no_memory();

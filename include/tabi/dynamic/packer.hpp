@@ -22,8 +22,9 @@ class Packer {
   struct Rules {
     Converter* converter = nullptr;  // null: no array is converted
     bool signless = false;
-    bool outputs = false;  // the values are buffers for results
-    bool has_data = true;  // as in Side
+    bool outputs = false;     // the values are buffers for results
+    bool has_data = true;     // as in Side
+    bool keeps_rest = false;  // of the results, which have no buffer
   };
 
   Packer(const Plan& plan, Arena& arena, Rules rules) : plan_(plan), arena_(arena), rules_(rules) {}
@@ -122,7 +123,10 @@ class Packer {
                           in);
     }
     if (has_items(slot->kind)) {
-      return in.kind == TABI_NULL && slot->optional ? nullptr : container(slot, in, out, path);
+      TabiError* error =
+          in.kind == TABI_NULL && slot->optional ? nullptr : container(slot, in, out, path);
+      if (rules_.outputs) out.flags |= in.flags & TABI_IN_PLACE;
+      return error;
     }
     if (rules_.outputs) return nullptr;
     if (slot->kind == Kind::either) return either(slot, in, out, path);
@@ -202,6 +206,7 @@ class Packer {
   }
 
   TabiError* left_out(Slot record, size_t index, TabiValue* cells, const Path& path) {
+    if (is_kept(record)) return capture(record[index], cells[index]);
     if (record[index].has_default()) return cells[index] = record[index].default_cell(), nullptr;
     return item(record, index, TabiValue{}, cells, path);
   }
@@ -277,7 +282,8 @@ class Packer {
                        const Path& path) {
     for (u32 i = 0; i < record.size(); ++i) {
       if (cells[i].kind != unset) continue;
-      if (!record[i].may_be_left_out() && !(rules_.outputs && !plan_.holds_arrays(record[i]))) {
+      if (!record[i].may_be_left_out() && !is_kept(record) &&
+          !(rules_.outputs && !plan_.holds_arrays(record[i]))) {
         if (record[i]->named) {
           return refuse(record, given, path,
                         Text() << "missing " << noun << ' ' << Quoted{record[i].name()});
@@ -292,6 +298,8 @@ class Packer {
   }
 
   // Outputs
+
+  bool is_kept(Slot record) const { return rules_.keeps_rest && record->kind == Kind::results; }
 
   // IntoCall will put the result itself in `cell`.
   TabiError* capture(Slot slot, TabiValue& cell) {

@@ -45,7 +45,7 @@ struct DynTarget : DynHead {
 
   TABI_INLINE TabiError* call(const TabiContext* context, Convert convert,
                               std::span<const Value> args, const KeywordArgs& keywords,
-                              const std::vector<Value>* outputs, Value& out) const {
+                              const DynOutputs* outputs, Value& out) const {
     // A Value is a cell, so the usual arguments are the variant list already.
     static_assert(sizeof(Value) == sizeof(TabiValue) && std::is_standard_layout_v<Value>);
     const bool has_tried = outputs == nullptr && args.size() == direct_count;
@@ -91,8 +91,13 @@ struct DynTarget : DynHead {
   }
 
   TABI_OUTLINE TabiError* try_into(const TabiContext* context, const TabiValue* args,
-                                   std::span<const Value> outputs, Value& out) const {
-    if (!takes_outs || outputs.size() != results_of(plan.table()).size()) return TABI_DECLINED;
+                                   const DynOutputs& given, Value& out) const {
+    const std::vector<Value>& outputs = given.by_position;
+    if (!takes_outs || outputs.size() != results_of(plan.table()).size() || !given.by_name.empty())
+      return TABI_DECLINED;
+    for (const Value& output : outputs) {
+      if ((Access::cell(output).raw().flags & TABI_IN_PLACE) != 0) return TABI_DECLINED;
+    }
     Arena arena;
     const TabiValue* sent = plan.without_keys(args, tentative_count, arena);
     auto* cells = reinterpret_cast<TabiValue*>(const_cast<Value*>(outputs.data()));
@@ -105,7 +110,7 @@ struct DynTarget : DynHead {
 
   TABI_OUTLINE TabiError* pack_and_call(const TabiContext* context, Convert convert,
                                         std::span<const Value> args, const KeywordArgs& keywords,
-                                        const std::vector<Value>* outputs, Value& out) const {
+                                        const DynOutputs* outputs, Value& out) const {
     Arena arena;
     TabiList cells{reinterpret_cast<TabiValue*>(const_cast<Value*>(args.data())), args.size()};
     const Slot root = args_of(plan.table());
@@ -153,19 +158,21 @@ struct DynTarget : DynHead {
   }
 
   TABI_OUTLINE TabiError* call_into(const TabiContext* context, const TabiList& args,
-                                    std::span<const Value> outputs, Arena& arena,
-                                    Value& out) const {
+                                    const DynOutputs& outputs, Arena& arena, Value& out) const {
     if (!reflected) {
       return fail(ErrorCode::unsupported,
                   Text() << "into: needs a signature, and the function has no reflection");
     }
     TabiValue buffers;
-    if (TabiError* error = Packer(plan, arena, {.outputs = true})
-                               .call(results_of(plan.table()), outputs, {}, buffers, "into")) {
+    if (TabiError* error =
+            Packer(plan, arena, {.outputs = true, .keeps_rest = !outputs.by_name.empty()})
+                .call(results_of(plan.table()), outputs.by_position, outputs.by_name, buffers,
+                      "into")) {
       return error;
     }
+    // An engine's reflection never says Writable.
     if (TabiError* error = detail::call_into(callee.abi(), plan.table(), context, args.items,
-                                             buffers.as.list->items)) {
+                                             buffers.as.list->items, InPlaceArgs::Needs::nothing)) {
       return error;
     }
     return rebuild_results(plan, buffers.as.list->items, out);
@@ -182,6 +189,8 @@ inline Signature any_results(size_t count) {
 }  // namespace tabi::inline v2::detail
 
 #ifdef TABI_DEFINITIONS
+#include "tabi/dynamic/named_results.hpp"
+
 namespace tabi::inline v2 {
 
 TABI_COLD_API detail::Ref<detail::DynHead> detail::new_dyn_target(const Callee& original,
@@ -210,8 +219,8 @@ TABI_COLD_API Result<std::vector<TensorSpec>> detail::infer_dynamic(const DynHea
 
 TABI_API TabiError* detail::call_dynamic(const DynHead& target, const TabiContext* context,
                                          Convert convert, std::span<const Value> args,
-                                         const KeywordArgs& keywords,
-                                         const std::vector<Value>* outputs, Value& out) {
+                                         const KeywordArgs& keywords, const DynOutputs* outputs,
+                                         Value& out) {
   return static_cast<const DynTarget&>(target).call(context, convert, args, keywords, outputs, out);
 }
 

@@ -43,11 +43,6 @@ struct EngineTensor {
   }
 };
 
-// Whether a result's cell holds a buffer that the callee may write to.
-inline bool is_on_offer(const TabiValue& result) {
-  return result.kind == TABI_NULL && result.flags == TABI_DESTINATION;
-}
-
 // For an argument without an owner that the engine still has after the call.
 TABI_COLD TabiError* refuse_kept(const DLTensor& t) {
   return fail(ErrorCode::access,

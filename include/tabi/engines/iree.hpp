@@ -10,12 +10,16 @@
 
 #include "tabi/bind/match.hpp"
 #include "tabi/engines/iree/invocation.hpp"
+#include "tabi/engines/iree/parameters.hpp"
+#include "tabi/engines/onnx.hpp"  // IWYU pragma: export
 
 namespace tabi::inline v2 {
 
 struct IreeOptions {
   std::string driver = "local-task";
   Staging staging = Staging::as_needed;
+  // NOLINTNEXTLINE(readability-redundant-member-init): so that an initialiser may leave it out
+  std::vector<IreeParameters> parameters{};
 };
 
 namespace detail {
@@ -87,6 +91,35 @@ inline Result<Callee> iree_function(const Ref<IreeShared>& runtime,
   }
   return iree_callee({std::move(*reflection), runtime, function, staging, on_host, {}, {}},
                      fit_iree);
+}
+
+// IREE compiles an ONNX graph's initializers in, even those that are listed as inputs.
+inline Result<Callee> with_signature(const Callee& callee, const Signature& given) {
+  const IreeFunction* own = state_if<IreeFunction>(callee);
+  if (own == nullptr) {
+    return blame(
+        callee,
+        fail(ErrorCode::unsupported,
+             Text() << "attach_signature: expected a function of IREE's that can be called"));
+  }
+  Builder copy = copy_of(table_of(given));
+  Range& args = copy.nodes[Builder::args_node].items;
+  while (args.count > own->signature.arg_count() &&
+         copy.nodes[args.first + args.count - 1].optional)
+    --args.count;
+  IreeFunction function = *own;
+  function.vague = false;
+  function.signature = with_arrays({{}, std::move(copy)}, [own](Node& array) {
+    array.options.layout = Layout::row_major;
+    if (!own->on_host) array.options.device = DeviceRule::any;
+  });
+  if (TabiError *error = compare_signatures(
+          "the signature", function.signature, own->signature, own->convention, [](Slot a, Slot b) {
+            return vm_type_of(*a.node) != vm_type_of(*b.node) || arrays_conflict(a, b);
+          })) {
+    return blame(callee, error);
+  }
+  return iree_callee(function, fit_iree);
 }
 
 // The compiler gives a function from ONNX or PyTorch a twin, which takes fences.
@@ -181,12 +214,23 @@ inline Result<Module> load_iree(const std::string& path, const IreeOptions& opti
     error = error_of(iree_runtime_session_create_with_device(
         *instance, &defaults, device.get(), iree_allocator_system(), session.out()));
   }
+  if (error == nullptr) error = append_parameters(session.get(), options.parameters);
   if (error == nullptr)
     error = error_of(
         iree_runtime_session_append_bytecode_module_from_file(session.get(), path.c_str()));
   if (error != nullptr) return Failure{fail_in(path, error)};
   return iree_module(path, iree_runtime_session_context(session.get()), device.get(),
                      options.staging);
+}
+
+// A copy of an IREE module in which one function has this signature, from `parse_signature` or
+// `read_onnx_signature`. Its slots are in the compiled function's order, and binding then checks
+// names against it. The name of an only function may be left out.
+inline Result<Module> attach_signature(const Module& module, const Signature& signature,
+                                       std::string_view function = {}) {
+  return module.replacing(function, [&signature](const Callee& callee) {
+    return detail::with_signature(callee, signature);
+  });
 }
 
 // A Tensor that retains the view and its device, and goes to IREE's functions as that view. Its

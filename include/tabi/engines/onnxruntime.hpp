@@ -5,42 +5,58 @@
 #include <string>
 #include <utility>
 
-#include "tabi/bind/match.hpp"
 #include "tabi/core/path.hpp"
 #include "tabi/engines/onnxruntime/run.hpp"
 
 namespace tabi::inline v2 {
 namespace detail {
 
-inline Result<Callee> ort_callee(const OrtFunction& function, const std::string& name,
-                                 const Signature& signature, Specialise specialise) {
-  return engine_callee(function, name, &signature, signature.result_count(),
-                       TABI_FUNCTION_LOOSE_DIMS, specialise);
+// Of a session that has no input with an obstacle. `loose` is as for a PortSignature.
+inline Signature graph_of(const OrtModel& model, bool loose) {
+  return with_arrays(PortSignature(loose).of(model.ports).value(), [&model](Node& array) {
+    if (is_set(model.device)) array.options.device = DeviceRule::any;
+  });
 }
 
-// A caller that contradicts the graph's shapes gets a callee that has them, and so is refused.
+// Whether each tensor of strings is declared with a list for each axis, or else as one list.
+inline bool strings_agree(const std::vector<Port>& ports, const std::vector<Slot>& declared) {
+  return for_all(ports.size(), [&](size_t i) {
+    const Port& port = ports[i];
+    const int depth = depth_of_strings(declared[i]);
+    if (port.form != Port::Form::strings || !port.obstacle.empty() || depth == -1) return true;
+    const int axes = depth - (port.in_sequence ? 1 : 0);
+    return axes == 1 || axes == std::ssize(port.dims) || (axes >= 0 && port.dims.empty());
+  });
+}
+
+// A caller that contradicts the graph gets a callee that has all its types, and so is refused.
 inline Result<Callee> fit_ort(const Callee& callee, std::string_view declared) {
-  const auto& function = state_of<OrtFunction>(callee);
-  const Signature claimed = claimed_shapes(function.graph);
-  bool agrees = true;
-  if (!declared.empty()) {
-    const Result<Signature> wanted = parse_signature(declared);
-    if (!wanted) return failure_of(wanted);
-    Mapping args;
-    Mapping results;
-    agrees = Matcher(table_of(*wanted), false).match(table_of(claimed), args, results);
-  }
-  return ort_callee(function, std::string(callee.name()),
-                    agrees ? enforced_shapes(claimed) : claimed, nullptr);
+  const Ref<Box<OrtModel>>& model = state_of<OrtFunction>(callee).model;
+  const Ports& ports = model->value.ports;
+  const Signature loose = graph_of(model->value, true);
+  const Result<Usage> usage = Usage::of(claimed_shapes(loose), declared);
+  if (!usage) return failure_of(usage);
+  if (TabiError* error = usage->check_obstacles(ports)) return Failure{error};
+  const bool agrees = usage->agrees && strings_agree(ports.inputs, usage->args) &&
+                      strings_agree(ports.outputs, usage->results);
+  const Signature graph =
+      only_results(table_of(agrees ? loose : graph_of(model->value, false)), usage->wanted);
+  const Signature claimed = claimed_shapes(graph);
+  const Signature held_to = agrees ? enforced_shapes(claimed) : claimed;
+  return engine_callee(OrtFunction(model, graph, *usage), std::string(callee.name()), &held_to,
+                       held_to.result_count(), TABI_FUNCTION_LOOSE_DIMS);
 }
 
-inline Result<Callee> ort_callee(Ref<Box<OrtModel>> model) {
+inline Result<Callee> ort_callee(const Ref<Box<OrtModel>>& model) {
   const Ort::AllocatorWithDefaultOptions allocator;
   const std::string name =
       model->value.session->GetModelMetadata().GetGraphNameAllocated(allocator).get();
-  const Result<Signature> signature = OrtReflector(model->value).signature();
-  if (!signature) return unusable(name, signature.error());
-  return ort_callee(OrtFunction(std::move(model), *signature), name, *signature, fit_ort);
+  model->value.describe();
+  if (const Result<Signature> any = PortSignature().of(model->value.ports); !any)
+    return unusable(name, any.error());
+  const Signature graph = graph_of(model->value, false);
+  return engine_callee(OrtFunction(model, graph, Usage::of(graph, {}).value()), name, &graph,
+                       graph.result_count(), TABI_FUNCTION_LOOSE_DIMS, fit_ort);
 }
 
 }  // namespace detail
@@ -66,10 +82,10 @@ inline Result<Module> load_onnxruntime(const std::string& path,
   using namespace detail;
   return module_of(path, trying_ort([&]() -> Result<Callee> {
                      if (TabiError* error = check_file(path)) return Failure{error};
-                     Ref model(new Box<OrtModel>(nullptr));
+                     const Ref model(new Box<OrtModel>(nullptr));
                      model->value.session = std::make_shared<Ort::Session>(
                          model->value.environment, native_path(path).c_str(), options);
-                     return ort_callee(std::move(model));
+                     return ort_callee(model);
                    }));
 }
 

@@ -12,13 +12,41 @@
 
 namespace tabi::inline v2::detail {
 
+// Another engine's options would be ignored, or read as what they are not.
+TABI_OUTLINE TabiError* check_run_options(const TabiHandle& given, const char* wanted) {
+  const std::string_view type = given.type != nullptr ? given.type : "";
+  if (given.pointer == nullptr || (wanted != nullptr && type == wanted)) return nullptr;
+  return fail(ErrorCode::type, Text() << "run_options: must be "
+                                      << (wanted != nullptr ? wanted : "null for this engine")
+                                      << ", found " << Escaped{type});
+}
+
+template <class State>
+constexpr const char* run_options_name() {
+  if constexpr (requires { typename State::Options; })
+    return RunOptionsType<typename State::Options>::name;
+  return nullptr;
+}
+
+// Null if the call has none. `engine_callee` has checked their type.
+template <class Options>
+Options* run_options_in(const TabiContext* context) {
+  const TabiContextEx* more = extension_of(context);
+  return more != nullptr ? static_cast<Options*>(more->run_options.pointer) : nullptr;
+}
+
 // A callee that owns `state`, and calls `state.call(context, args, results)`. tabi checks for it.
+// `State::Options`, if there is one, is the type of its run options.
 template <class State>
 Result<Callee> engine_callee(State state, const std::string& name, const Signature* signature,
                              size_t result_count, u64 flags, Specialise specialise = nullptr) {
   const std::string json = signature != nullptr ? to_json(*signature) : "";
   const TabiCall call = [](void* self, const TabiContext* context, const TabiValue* args,
                            size_t arg_count, TabiValue* results, size_t count) {
+    if (const TabiContextEx* more = extension_of(context)) [[unlikely]] {
+      if (TabiError* error = check_run_options(more->run_options, run_options_name<State>()))
+        return error;
+    }
     TabiError* error = guarded([=]() TABI_INLINE_LAMBDA {
       return static_cast<const State*>(self)->call(context, std::span(args, arg_count), results);
     });
@@ -34,6 +62,12 @@ Result<Callee> engine_callee(State state, const std::string& name, const Signatu
 template <class State>
 const State& state_of(const Callee& callee) {
   return *static_cast<const State*>(callee.abi().state);
+}
+
+// Null for a callee of another kind.
+template <class State>
+const State* state_if(const Callee& callee) {
+  return is_released_by(callee, Stored<State>::destroy) ? &state_of<State>(callee) : nullptr;
 }
 
 // A function that is listed, but gives `why` to whoever binds it.

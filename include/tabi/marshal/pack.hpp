@@ -5,6 +5,7 @@
 
 #include "tabi/core/tensor.hpp"
 #include "tabi/marshal/arg_storage.hpp"
+#include "tabi/marshal/in_place.hpp"
 #include "tabi/views/constrained.hpp"
 #include "tabi/views/leaves.hpp"
 #include "tabi/views/ndarray.hpp"
@@ -331,6 +332,8 @@ constexpr auto choose_storage() {
   constexpr Form form = form_of<D>;
   if constexpr (std::is_same_v<U, UseDefault>) {
     return Use<NullStorage, false>{};
+  } else if constexpr (IsInPlace<U>::value) {
+    return UseWhole<InPlaceStorage<D, T>>{};
   } else if constexpr (is_assigned<D, T>() && !(form == Form::optional && NullLike<U>)) {
     return assign_storage<D, T>();
   } else if constexpr (HasPack<T>) {

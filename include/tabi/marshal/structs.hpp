@@ -130,10 +130,22 @@ constexpr Address<M> address_in(const Part<I, M&>& reference) {
   return {&reference.value};
 }
 
+// `tabi_keys` is for keys that no member could be named.
+template <class T, size_t I>
+constexpr std::string_view member_key() {
+  if constexpr (requires { T::tabi_keys; }) {
+    static_assert(std::extent_v<decltype(T::tabi_keys)> == member_count<T>(),
+                  "tabi: tabi_keys must have one key for each member");
+    return T::tabi_keys[I];
+  } else {
+    constexpr auto address = address_in<I>(members_of(SpecimenOf<T>::value.object));
+    return spelled_member<address>();
+  }
+}
+
 template <class T, size_t I>
 constexpr auto member_name() {
-  constexpr auto address = address_in<I>(members_of(SpecimenOf<T>::value.object));
-  constexpr std::string_view spelled = spelled_member<address>();
+  constexpr std::string_view spelled = member_key<T, I>();
   char text[spelled.size() + 1]{};
   for (size_t i = 0; i < spelled.size(); ++i) text[i] = spelled[i];
   return Name<spelled.size() + 1>(text);

@@ -88,6 +88,20 @@ class Module {
     return bind_function(*callee);
   }
 
+  // For an engine's adapter: a copy in which `change(callee)`, which has the same name, stands for
+  // a function that is listed.
+  template <std::invocable<const Callee&> Change>
+  Result<Module> replacing(std::string_view name, const Change& change) const {
+    const Result<Callee> before = find(name);
+    const Result<Callee> after = before ? change(*before) : before;
+    if (!after) return detail::failure_of(after);
+    Module copy = *this;
+    for (Callee& each : copy.functions_) {
+      if (each.name() == before->name()) each = *after;
+    }
+    return copy;
+  }
+
  private:
   explicit Module(std::string origin) : path_(std::move(origin)) {}
 

@@ -31,7 +31,14 @@ class CppWriter {
     out_ << ')';
   }
 
- private:
+  // Without its name.
+  TABI_COLD void descriptor(Slot slot) {
+    out_ << (slot->optional ? "Optional<" : "") << (slot->owned ? "Owned<" : "")
+         << (slot->out ? "Out<" : "");
+    type(slot);
+    for (const bool open : {slot->out, slot->owned, slot->optional}) out_ << (open ? ">" : "");
+  }
+
   // Octal escapes end after three digits, so no name can run on into code.
   TABI_COLD void literal(const char* before, std::string_view text) {
     out_ << before << '"';
@@ -46,6 +53,7 @@ class CppWriter {
     out_ << '"';
   }
 
+ private:
   TABI_COLD void dtype(DType type) {
     const bool has_alias = type.bits >= 4 && (type.bits & (type.bits - 1)) == 0;
     if (type.bits == 0) {
@@ -72,11 +80,8 @@ class CppWriter {
         literal(is_keyed(parent->kind) ? "Field<" : "Named<", slot.name());
         out_ << ", ";
       }
-      out_ << (slot->optional ? "Optional<" : "") << (slot->owned ? "Owned<" : "")
-           << (slot->out ? "Out<" : "");
-      type(slot);
-      for (const bool open : {slot->out, slot->owned, slot->optional, slot->named})
-        out_ << (open ? ">" : "");
+      descriptor(slot);
+      out_ << (slot->named ? ">" : "");
     }
     return separator;
   }

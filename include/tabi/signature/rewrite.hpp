@@ -21,6 +21,18 @@ inline Signature with_sorted_keys(const Table& table) {
   return {{}, std::move(copy)};
 }
 
+// With the results at `places` alone, which the callee then returns whether or not they were Outs.
+template <class Places>
+Signature only_results(const Table& table, const Places& places) {
+  Builder copy = copy_of(table);
+  u32 next = copy.add_items(Builder::results_node, places.size());
+  for (const auto place : places) {
+    copy.nodes[next] = *results_of(table)[place].node;
+    copy.nodes[next++].out = false;
+  }
+  return {{}, std::move(copy)};
+}
+
 // With them go the conditions, and what a Dims says of the axes beside it.
 inline void forget_dim_names(Builder& builder) {
   const Table table = builder.table();

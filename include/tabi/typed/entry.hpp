@@ -242,8 +242,10 @@ class TABI_HIDDEN Entry {
     if constexpr (returns_view || !TakesValues<Sig>::value) {
       return nullptr;
     } else {
-      return guarded(
+      TabiError* error = guarded(
           [=]() TABI_INLINE_LAMBDA { return finish(state, context, args, results, values); });
+      // A kernel that can ask may have stopped halfway.
+      return Call::wants_context && error == nullptr && is_cancelled(context) ? cancelled() : error;
     }
   }
 

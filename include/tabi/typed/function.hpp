@@ -7,6 +7,7 @@
 
 #include "tabi/bind/infer.hpp"
 #include "tabi/typed/into.hpp"
+#include "tabi/typed/output_plan.hpp"
 
 #include "tabi/core/callee.hpp"
 #include "tabi/core/context.hpp"
@@ -71,8 +72,8 @@ struct Caller {
       bool ok = true;
       Items<Args, Values> args(values, ok);
       fill_defaults<Values>(bound, args.cells);
-      if (!ok) [[unlikely]] {
-        return blame(callee, no_memory());
+      if (!ok || is_cancelled(context)) [[unlikely]] {
+        return blame(callee, ok ? cancelled() : no_memory());
       }
       ItemStorage<Returns> results;
       const TabiFunction& function = callee.abi();
@@ -90,24 +91,30 @@ struct Caller {
   }
 
   template <class Outputs, class Values>
-  TABI_INLINE static Result<void> call_into(const Bound& bound, const TabiContext* context,
-                                            Outputs& outputs, Values values) {
-    const Callee& callee = bound.callee;
-    if constexpr (require_placed<Output<Returns>, std::remove_cv_t<Outputs>>() &&
+  TABI_INLINE static auto call_into(const Bound& bound, const TabiContext* context,
+                                    Outputs& outputs, Values values) {
+    using Wanted = OutputPlan<Returns, std::remove_cv_t<Outputs>>;
+    using Slots = Output<typename Wanted::Each::Given>;
+    if constexpr (require_placed<Slots, std::remove_cv_t<Outputs>>() &&
                   require_placed<Args, Values>()) {
       bool ok = true;
       Items<Args, Values> args(values, ok);
       fill_defaults<Values>(bound, args.cells);
-      Items<Output<Returns>, Outputs> buffers(outputs, ok);
-      using Way = Into<typename Call::Data, Items<Args, Values>::statically_checked>;
-      if (TabiError* error =
-              ok ? Way::template call<Items<Output<Returns>, Outputs>::statically_checked>(
-                       bound, context, args.cells, buffers.cells)
-                 : no_memory()) [[unlikely]] {
-        return blame(callee, error);
+      Items<Slots, Outputs> buffers(outputs, ok);
+      if constexpr (Wanted::spreads || Wanted::Each::returns_rest) {
+        return call_into_parts<Wanted>(bound, context, args.cells, buffers.cells, ok);
+      } else {
+        using Way = Into<typename Call::Data, Items<Args, Values>::statically_checked>;
+        constexpr bool trusted = Items<Slots, Outputs>::statically_checked;
+        return outcome(bound, !ok ? no_memory()
+                              : is_cancelled(context)
+                                  ? cancelled()
+                                  : Way::template call<trusted, Wanted::in_place>(
+                                        bound, context, args.cells, buffers.cells));
       }
+    } else {
+      return Result<void>();
     }
-    return {};
   }
 
   template <class Values>
@@ -125,6 +132,43 @@ struct Caller {
   }
 
  private:
+  template <class>
+  friend struct Caller;
+
+  TABI_INLINE static Result<void> outcome(const Bound& bound, TabiError* error) {
+    if (error != nullptr) [[unlikely]] {
+      return blame(bound.callee, error);
+    }
+    return {};
+  }
+
+  // For outputs that are only some of the results, or the members of the only one.
+  template <class Wanted>
+  static auto call_into_parts(const Bound& bound, const TabiContext* context, const TabiValue* args,
+                              TabiValue* outputs, bool ok) {
+    using Rest =
+        Caller<std::conditional_t<Wanted::Each::returns_rest,
+                                  typename ReturnOf<typename Wanted::Each::Rest>::type, void>()>;
+    const Table& table = Call::Data::table;
+    const Slot slots = Wanted::spreads ? results_of(table)[0] : results_of(table);
+    ItemStorage<typename Rest::Returns> rest;
+    KeptResult kept[Rest::result_count + 1];
+    for (u32 i = 0, next = 0; i < slots.size(); ++i) {
+      if (!Wanted::Each::comes_back(i)) continue;
+      kept[next].stand_in(outputs[i], slots[i], rest.cells[next]);
+      ++next;
+    }
+    const Cells members(outputs, slots.size());
+    TabiError* error = !ok ? no_memory()
+                       : is_cancelled(context)
+                           ? cancelled()
+                           : detail::call_into(bound.callee.abi(), table, context, args,
+                                               Wanted::spreads ? &members.cell() : outputs);
+    if (error == nullptr) return Rest::take(bound.callee, rest.cells);
+    release_results(rest.cells, Rest::result_count);
+    return Result<typename Rest::Value>(blame(bound.callee, error));
+  }
+
   template <class Values>
   TABI_INLINE static void fill_defaults([[maybe_unused]] const Bound& bound,
                                         [[maybe_unused]] TabiValue* cells) {
@@ -166,7 +210,7 @@ template <class Sig, class Held, class Outputs = void>
 class PreparedCall {
  public:
   // NOLINTNEXTLINE(modernize-pass-by-value): it is not always copied
-  TABI_INLINE PreparedCall(const Bound& bound, const TabiContext& context, Outputs outputs)
+  TABI_INLINE PreparedCall(const Bound& bound, const TabiContextEx& context, Outputs outputs)
       : bound_(bound), context_(context), outputs_(std::move(outputs)) {}
 
   TABI_INLINE PreparedCall with(const Context& context) const {
@@ -174,14 +218,14 @@ class PreparedCall {
   }
 
   template <class... A>
-  TABI_INLINE Result<void> operator()(A&&... args) const {
-    return Caller<Sig>::call_into(bound_, context_.struct_size != 0 ? &context_ : nullptr, outputs_,
-                                  refer_to(args...));
+  TABI_INLINE auto operator()(A&&... args) const {
+    return Caller<Sig>::call_into(bound_, context_.base.struct_size != 0 ? &context_.base : nullptr,
+                                  outputs_, refer_to(args...));
   }
 
  private:
   Held bound_;
-  TabiContext context_;  // all zero if there is none
+  TabiContextEx context_;  // all zero if there is none
   Outputs outputs_;
 };
 
@@ -199,17 +243,17 @@ class PreparedCall<Sig, Held, void> {
 
   template <class... A>
   TABI_INLINE auto operator()(A&&... args) const {
-    return Caller<Sig>::call(bound_, &context_, refer_to(args...));
+    return Caller<Sig>::call(bound_, &context_.base, refer_to(args...));
   }
 
   template <class... A>
   auto infer(A&&... args) const {
-    return Caller<Sig>::infer(bound_, &context_, refer_to(args...));
+    return Caller<Sig>::infer(bound_, &context_.base, refer_to(args...));
   }
 
  private:
   Held bound_;
-  TabiContext context_;
+  TabiContextEx context_;
 };
 
 template <class Sig>
@@ -265,7 +309,8 @@ class Function {
   }
 
   // `f.into(outputs...)(args...)` puts each result in the caller's own buffer or variable, and
-  // gives a Result<void>. It holds the Function as `with` does, and the outputs likewise.
+  // gives a Result<void>. With outputs by name, the results that have none come back as usual. It
+  // holds the Function as `with` does, and the outputs likewise.
   template <class... O>
   TABI_INLINE auto into(O&&... outputs) const& TABI_LIFETIMEBOUND {
     return detail::PreparedCall<Sig, const detail::Bound&, detail::Parts<O...>>(

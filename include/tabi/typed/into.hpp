@@ -38,11 +38,11 @@ class TABI_HIDDEN Into {
   }();
 
  public:
-  template <bool TrustedOutputs>
+  template <bool TrustedOutputs, bool InPlace>
   TABI_INLINE static TabiError* call(const Bound& bound, const TabiContext* context,
                                      const TabiValue* args, TabiValue* outputs) {
     // A callee with Outs checks the outputs itself, and leaves nothing to copy.
-    if (scalars != count && bound.first_out == scalars) [[likely]] {
+    if (!InPlace && scalars != count && bound.first_out == scalars) [[likely]] {
       TabiValue mixed[scalars != 0 ? count : 1];
       for (u32 i = 0; scalars != 0 && i != count; ++i)
         mixed[i] = i < scalars ? TabiValue{} : outputs[i];
@@ -56,7 +56,7 @@ class TABI_HIDDEN Into {
       if (error != TABI_DECLINED) return error;
     }
     if constexpr (is_flat) {
-      return call_flat<TrustedOutputs>(bound, context, args, outputs);
+      return call_flat<TrustedOutputs, InPlace>(bound, context, args, outputs);
     } else {
       return call_into(bound.callee.abi(), L::table, context, args, outputs);
     }
@@ -76,18 +76,29 @@ class TABI_HIDDEN Into {
     });
   }
 
-  template <bool TrustedOutputs>
+  template <bool InPlace>
+  TABI_INLINE static bool may_offer(const TabiValue* args, const TabiValue* outputs) {
+    if constexpr (InPlace) {
+      return FastOutputs<L>::are_apart_or_in_place(args, outputs);
+    } else {
+      return FastOutputs<L>::template are_apart<0>(args, outputs);
+    }
+  }
+
+  template <bool TrustedOutputs, bool InPlace>
   TABI_OUTLINE static TabiError* call_flat(const Bound& bound, const TabiContext* context,
                                            const TabiValue* args, const TabiValue* outputs) {
     if (Check check; !check.template args<Trusted>(context, args) ||
                      !check.template outputs<TrustedOutputs>(outputs) ||
-                     !FastOutputs<L>::template are_apart<0>(args, outputs)) [[unlikely]] {
+                     !may_offer<InPlace>(args, outputs)) [[unlikely]] {
       return call_into(bound.callee.abi(), L::table, context, args, outputs);
     }
     TabiValue cells[count];
     for_all(count, [&](u32 i) TABI_INLINE_LAMBDA {
       const bool offers = results[i]->kind == Kind::array;
-      return set_pointer(cells[i], TABI_NULL, offers ? u32{TABI_DESTINATION} : 0,
+      const u32 flags =
+          InPlace && (outputs[i].flags & TABI_IN_PLACE) != 0 ? TABI_IN_PLACE : TABI_DESTINATION;
+      return set_pointer(cells[i], TABI_NULL, offers ? flags : 0,
                          offers ? outputs[i].as.record : nullptr),
              true;
     });

@@ -66,7 +66,9 @@ class IreeArguments {
     }
     if (TabiError* error = check_packing(like.dtype, path)) return error;
     IreeBuffer buffer;
-    if (!offered || !function_.imports() ||
+    // The copy of an argument that is staged would be written back over the result.
+    const bool is_staged = offer.flags == TABI_IN_PLACE && function_.staging == Staging::always;
+    if (!offered || is_staged || !function_.imports() ||
         !import_buffer(buffer, runtime_, pointer_cell(TABI_TENSOR, 0, offer.as.tensor), true)) {
       if (TabiError* error = offered ? check_staging(like, path) : nullptr) return error;
       if (TabiError* error = allocate_buffer(buffer, runtime_, byte_count(like, 0))) return error;

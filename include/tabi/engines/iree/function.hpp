@@ -18,9 +18,21 @@ enum class Staging : u8 {
   share,      // only if the device cannot use it; for a function known not to write to it
 };
 
+// For Context::run_options.
+struct IreeRunOptions {
+  iree_vm_invocation_flags_t flags = IREE_VM_INVOCATION_FLAG_NONE;
+};
+
 namespace detail {
 
+template <>
+struct RunOptionsType<IreeRunOptions> {
+  static constexpr const char* name = "IreeRunOptions";
+};
+
 struct IreeFunction : IreeReflection {
+  using Options = IreeRunOptions;
+
   TabiError* call(const TabiContext* context, std::span<const TabiValue> args,
                   TabiValue* results) const;
 

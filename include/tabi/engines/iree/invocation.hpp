@@ -72,9 +72,12 @@ class IreeInvocation {
   TabiError* invoke(iree_vm_list_t* inputs, iree_vm_list_t* outputs) const {
     std::unique_lock<std::mutex> lock;
     if (runtime_.mutex) lock = std::unique_lock(*runtime_.mutex);
+    // The wait for the lock may have been long.
+    if (is_cancelled(context_)) return cancelled();
+    const auto* options = run_options_in<const IreeRunOptions>(context_);
     return explain(iree_vm_invoke(runtime_.context.get(), function_.function,
-                                  IREE_VM_INVOCATION_FLAG_NONE, nullptr, inputs, outputs,
-                                  iree_allocator_system()));
+                                  (options != nullptr ? *options : IreeRunOptions()).flags, nullptr,
+                                  inputs, outputs, iree_allocator_system()));
   }
 
   // The arguments are ready, so there is no fence to wait for.
@@ -158,8 +161,7 @@ class IreeInvocation {
     const TabiValue offer = out;
     const bool in_offer = is_on_offer(offer) && address_of(t) == address_of(*offer.as.tensor);
     if (in_offer && DType(t.dtype) == offer.as.tensor->dtype && same_shape(t, *offer.as.tensor)) {
-      out.kind = TABI_TENSOR;
-      return nullptr;
+      return take_offer(out), nullptr;
     }
     result.leak_to(out);
     if (in_offer) return detach(out, offer, context_);

@@ -113,15 +113,11 @@ inline TabiError* check_convention(const char* source, const Signature& said,
       [](Slot a, Slot b) { return vm_type_of(*a.node) != vm_type_of(*b.node); });
 }
 
-// `iree.abi` is copied from the source, and says f64 where the compiler has made that f32.
-inline TabiError* check_declaration(const Signature& said, const Signature& declaration,
-                                    const Convention& convention) {
-  return compare_signatures("iree.abi", said, declaration, convention, [](Slot a, Slot b) {
-    if (a->kind != Kind::array || b->kind != Kind::array) return false;
-    const bool signless =
-        is_integer(a->dtype) && is_integer(b->dtype) && a->dtype.bits == b->dtype.bits;
-    return (signless ? shape_conflict(a, b) : conflict_of(a, b)).in != Conflict::In::nothing;
-  });
+inline bool arrays_conflict(Slot a, Slot b) {
+  if (a->kind != Kind::array || b->kind != Kind::array) return false;
+  const bool signless =
+      is_integer(a->dtype) && is_integer(b->dtype) && a->dtype.bits == b->dtype.bits;
+  return (signless ? shape_conflict(a, b) : conflict_of(a, b)).in != Conflict::In::nothing;
 }
 
 // An argument that holds a result, which callers give through `into`.
@@ -160,8 +156,9 @@ inline Result<IreeReflection> reflect(const iree_vm_function_t& function) {
     const Result<Signature> parsed = parse_signature(json);
     if (!parsed) return failure_of(parsed);
     TabiError* error = check_convention("iree.abi", *parsed, *convention);
+    // `iree.abi` is copied from the source, and says f64 where the compiler has made that f32.
     if (error == nullptr && declaration)
-      error = check_declaration(*parsed, *declaration, *convention);
+      error = compare_signatures("iree.abi", *parsed, *declaration, *convention, arrays_conflict);
     if (error != nullptr) return Failure{error};
     said = *parsed;
   }

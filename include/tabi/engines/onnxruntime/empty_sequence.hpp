@@ -8,7 +8,7 @@
 namespace tabi::inline v2::detail {
 
 // The bytes of the model `() => (y) { y = SequenceEmpty<dtype>() }`, by the fields of onnx.proto.
-TABI_COLD std::string empty_sequence_model(DType dtype) {
+TABI_COLD std::string empty_sequence_model(int element) {
   // Every number and length is below 128, and so one byte.
   const auto number = [](int field, int value) {
     return std::string{static_cast<char>(field << 3), static_cast<char>(value)};
@@ -17,7 +17,7 @@ TABI_COLD std::string empty_sequence_model(DType dtype) {
     return std::string{static_cast<char>((field << 3) | 2), static_cast<char>(bytes.size())} +
            bytes;
   };
-  const int element = onnx_file_type(to_onnx(dtype));
+
   const std::string is_integer = "\xa0\x01\x02";  // field 20, an attribute's type
   const std::string attribute = part(1, "dtype") + number(3, element) + is_integer;
   const std::string node = part(2, "y") + part(4, "SequenceEmpty") + part(5, attribute);
@@ -31,10 +31,10 @@ TABI_COLD std::string empty_sequence_model(DType dtype) {
 
 // A session without inputs, whose output "y" is the sequence. Null for an element type that the
 // operator lacks.
-TABI_COLD Ort::Session empty_sequence_session(const Ort::Env& environment, DType dtype) {
+TABI_COLD Ort::Session empty_sequence_session(const Ort::Env& environment, int element) {
   Ort::SessionOptions options;
   options.SetIntraOpNumThreads(1).SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
-  const std::string model = empty_sequence_model(dtype);
+  const std::string model = empty_sequence_model(element);
   OrtSession* session = nullptr;
   const Ort::Status ignored(Ort::GetApi().CreateSessionFromArray(environment, model.data(),
                                                                  model.size(), options, &session));

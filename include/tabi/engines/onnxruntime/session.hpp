@@ -1,22 +1,26 @@
-// ONNX Runtime's statuses and element types, and a session's signature.
+// ONNX Runtime's statuses and element types, and what a session takes and gives.
 #pragma once
 
 #include <onnxruntime_cxx_api.h>
 
-#include <map>
 #include <memory>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "tabi/engines/support.hpp"
+#include "tabi/engines/model/watchdog.hpp"
+#include "tabi/engines/onnx/types.hpp"
 
 #if ORT_API_VERSION < 24
 #error "tabi: the adapter needs ONNX Runtime 1.24 or later"
 #endif
 
 namespace tabi::inline v2::detail {
+
+template <>
+struct RunOptionsType<Ort::RunOptions> {
+  static constexpr const char* name = "Ort::RunOptions";
+};
 
 // Consumes a failed status.
 TABI_COLD TabiError* ort_failure(OrtStatus* status) {
@@ -42,44 +46,13 @@ auto trying_ort(Body body) -> decltype(body()) {
   }
 }
 
-// By ONNXTensorElementDataType; of no bits for strings.
-TABI_HIDDEN inline constexpr DType onnx_types[] = {{},
-                                                   {kDLFloat, 32},
-                                                   {kDLUInt, 8},
-                                                   {kDLInt, 8},
-                                                   {kDLUInt, 16},
-                                                   {kDLInt, 16},
-                                                   {kDLInt, 32},
-                                                   {kDLInt, 64},
-                                                   {},
-                                                   {kDLBool, 8},
-                                                   {kDLFloat, 16},
-                                                   {kDLFloat, 64},
-                                                   {kDLUInt, 32},
-                                                   {kDLUInt, 64},
-                                                   {kDLComplex, 64},
-                                                   {kDLComplex, 128},
-                                                   {kDLBfloat, 16},
-                                                   {code_f8e4m3fn, 8},
-                                                   {code_f8e4m3fnuz, 8},
-                                                   {code_f8e5m2, 8},
-                                                   {code_f8e5m2fnuz, 8},
-                                                   {kDLUInt, 4},
-                                                   {kDLInt, 4},
-                                                   {code_f4e2m1fn, 4},
-                                                   {kDLUInt, 2},
-                                                   {kDLInt, 2},
-                                                   {code_f8e8m0fnu, 8}};
-
-inline DType from_onnx(ONNXTensorElementDataType type) {
-  return static_cast<size_t>(type) < std::size(onnx_types) ? onnx_types[type] : DType();
+// ONNX put f8e8m0 before the 2-bit types, and the C API after them.
+constexpr u64 file_type_of(ONNXTensorElementDataType type) {
+  const auto number = static_cast<u64>(type);
+  return number < 24 || number > 26 ? number : 24 + ((number - 23) % 3);
 }
-
-// The number in a model's file. ONNX put f8e8m0 before the 2-bit types, and the C API after them.
-constexpr int onnx_file_type(int type) {
-  if (type < ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT2) return type;
-  return type <= ONNX_TENSOR_ELEMENT_DATA_TYPE_INT2 ? type + 1
-                                                    : ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT2;
+constexpr int api_type_of(int file_type) {
+  return file_type < 24 ? file_type : 24 + ((file_type - 22) % 3);
 }
 
 // Some versions give the C API's numbers, but take a file's when they make a tensor.
@@ -97,128 +70,96 @@ TABI_COLD bool takes_file_types() {
          ONNX_TENSOR_ELEMENT_DATA_TYPE_INT2;
 }
 
-// `dtype` is in the table.
-inline int to_onnx(DType dtype) {
-  int type = 0;
-  while (onnx_types[type] != dtype) ++type;
-  return type;
+TABI_COLD void read_type(Port& port, const Ort::ConstTypeInfo& info) {
+  switch (info.GetONNXType()) {
+    case ONNX_TYPE_TENSOR: {
+      const Ort::ConstTensorTypeAndShapeInfo tensor = info.GetTensorTypeAndShapeInfo();
+      const std::vector<const char*> names = tensor.GetSymbolicDimensions();
+      for (const i64 extent : tensor.GetShape())
+        port.dims.push_back({extent, names[port.dims.size()]});
+      port.any_rank = !Ort::GetApi().TensorTypeAndShape_HasShape(tensor);
+      set_tensor(port, file_type_of(tensor.GetElementType()));
+      break;
+    }
+    case ONNX_TYPE_OPTIONAL:
+      if (set_optional(port))
+        read_type(port, info.GetOptionalTypeInfo().GetOptionalElementType().GetConst());
+      break;
+    case ONNX_TYPE_SEQUENCE:
+      if (set_sequence(port))
+        read_type(port, info.GetSequenceTypeInfo().GetSequenceElementType().GetConst());
+      break;
+    case ONNX_TYPE_MAP: {
+      const Ort::TypeInfo value = info.GetMapTypeInfo().GetMapValueType();
+      set_map(port, file_type_of(info.GetMapTypeInfo().GetMapKeyType()),
+              value.GetONNXType() == ONNX_TYPE_TENSOR
+                  ? file_type_of(value.GetTensorTypeAndShapeInfo().GetElementType())
+                  : 0);
+      break;
+    }
+    case ONNX_TYPE_SPARSETENSOR: port.obstacle = "a sparse tensor"; break;
+    default: port.obstacle = "an opaque value";
+  }
+}
+
+// Inputs come first, then the initializers that a call may override.
+TABI_COLD Ports ports_of(const Ort::Session& session) {
+  const auto add = [](std::vector<Port>& all, const std::string& name,
+                      const Ort::TypeInfo& type) -> Port& {
+    Port& port = all.emplace_back();
+    port.name = name;
+    read_type(port, type.GetConst());
+    return port;
+  };
+  Ports ports;
+  for (size_t i = 0; const std::string& name : session.GetInputNames())
+    add(ports.inputs, name, session.GetInputTypeInfo(i++));
+  for (size_t i = 0; const std::string& name : session.GetOverridableInitializerNames())
+    add(ports.inputs, name, session.GetOverridableInitializerTypeInfo(i++)).optional = true;
+  for (size_t i = 0; const std::string& name : session.GetOutputNames())
+    add(ports.outputs, name, session.GetOutputTypeInfo(i++));
+  return ports;
 }
 
 struct OrtModel {
   explicit OrtModel(std::shared_ptr<Ort::Session> its_session) : session(std::move(its_session)) {}
+
+  // Once there is a session.
+  TABI_COLD void describe() {
+    ports = ports_of(*session);
+    const OrtApi& api = Ort::GetApi();
+    const size_t inputs = session->GetInputCount();
+    std::vector<const OrtMemoryInfo*> places(inputs + ports.outputs.size() + 1);
+    on_host =
+        Ort::Status(api.SessionGetMemoryInfoForInputs(*session, places.data(), inputs)).IsOK() &&
+        Ort::Status(api.SessionGetMemoryInfoForOutputs(*session, places.data() + inputs,
+                                                       ports.outputs.size()))
+            .IsOK();
+    for (const OrtMemoryInfo* each : places) {
+      const Ort::ConstMemoryInfo place(each);
+      if (each == nullptr || place.GetDeviceType() == OrtMemoryInfoDeviceType_CPU) continue;
+      on_host = false;
+      if (place.GetAllocatorName() != "Cuda") continue;
+      device = {kDLCUDA, place.GetDeviceId()};
+      device_memory = each;
+    }
+  }
+
+  ONNXTensorElementDataType type_for(DType dtype) const {
+    return static_cast<ONNXTensorElementDataType>(file_types ? to_onnx(dtype)
+                                                             : api_type_of(to_onnx(dtype)));
+  }
 
   // The process has one, which this holds a reference to.
   Ort::Env environment{ORT_LOGGING_LEVEL_WARNING, "tabi"};
   std::shared_ptr<Ort::Session> session;
   Ort::MemoryInfo host = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
   bool file_types = takes_file_types();
-  // In the signature's order.
-  std::vector<std::string> inputs;
-  std::vector<std::string> outputs;
-};
-
-// Inputs come first, then the initializers that a call may override.
-class OrtReflector {
- public:
-  explicit OrtReflector(OrtModel& model) : model_(model) {}
-
-  Result<Signature> signature() && {
-    const Ort::Session& session = *model_.session;
-    model_.inputs = session.GetInputNames();
-    model_.outputs = session.GetOutputNames();
-    const size_t required = model_.inputs.size();
-    for (std::string& name : session.GetOverridableInitializerNames())
-      model_.inputs.push_back(std::move(name));
-
-    const u32 args = out_.add_items(Builder::args_node, model_.inputs.size());
-    for (u32 i = 0; i < model_.inputs.size(); ++i) {
-      out_.nodes[args + i].optional = i >= required;
-      const Ort::TypeInfo type = i < required
-                                     ? session.GetInputTypeInfo(i)
-                                     : session.GetOverridableInitializerTypeInfo(i - required);
-      if (TabiError* error = slot(args + i, "args", model_.inputs[i], type)) return Failure{error};
-    }
-    const u32 results = out_.add_items(Builder::results_node, model_.outputs.size());
-    std::set<std::string> seen;
-    for (u32 i = 0; i < model_.outputs.size(); ++i) {
-      if (TabiError* error =
-              slot(results + i, "results", model_.outputs[i], session.GetOutputTypeInfo(i)))
-        return Failure{error};
-      // A graph may list an output again, but a name stands for one slot.
-      if (seen.insert(model_.outputs[i]).second) continue;
-      out_.nodes[results + i].named = false;
-      out_.nodes[results + i].name = {};
-    }
-    return Signature({}, std::move(out_));
-  }
-
- private:
-  TabiError* slot(u32 node, const char* label, const std::string& name, const Ort::TypeInfo& info) {
-    out_.set_name(node, name);
-    const char* obstacle = type(node, info, false);
-    if (obstacle == nullptr) return nullptr;
-    // One that can be left out always is.
-    if (label == std::string_view("args") && out_.nodes[node].optional) {
-      Node gap;
-      gap.named = gap.optional = true;
-      gap.name = out_.nodes[node].name;
-      out_.nodes[node] = gap;
-      return nullptr;
-    }
-    return refuse_at(
-        ErrorCode::unsupported, Text() << label << '.' << Escaped{name},
-        Text() << "must be a tensor of numbers or a sequence of them, found " << obstacle);
-  }
-
-  // What tabi cannot carry, or null.
-  const char* type(u32 node, const Ort::TypeInfo& info, bool in_sequence) {
-    switch (info.GetONNXType()) {
-      case ONNX_TYPE_TENSOR: return tensor(node, info.GetTensorTypeAndShapeInfo());
-      case ONNX_TYPE_OPTIONAL:
-        if (in_sequence) return "a sequence of optional values";
-        out_.nodes[node].optional = true;
-        return type(node, info.GetOptionalTypeInfo().GetOptionalElementType(), false);
-      case ONNX_TYPE_SEQUENCE:
-        if (in_sequence) return "a sequence of sequences";
-        out_.nodes[node].kind = Kind::list_of;
-        return type(out_.add_items(node, 1), info.GetSequenceTypeInfo().GetSequenceElementType(),
-                    true);
-      case ONNX_TYPE_MAP: return in_sequence ? "a sequence of maps" : "a map";
-      case ONNX_TYPE_SPARSETENSOR: return "a sparse tensor";
-      default: return "an opaque value";
-    }
-  }
-
-  const char* tensor(u32 index, const Ort::ConstTensorTypeAndShapeInfo& info) {
-    const DType dtype = from_onnx(info.GetElementType());
-    if (dtype.bits == 0) {
-      return info.GetElementType() == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING
-                 ? "a tensor of strings"
-                 : "a tensor of an unknown type";
-    }
-    const std::vector<i64> shape = info.GetShape();
-    if (shape.size() > max_rank) return "a tensor of too high a rank";
-    const std::vector<const char*> names = info.GetSymbolicDimensions();
-    Node& node = out_.nodes[index];
-    node.kind = Kind::array;
-    node.dtype = dtype;
-    node.any_rank = !Ort::GetApi().TensorTypeAndShape_HasShape(info);
-    node.items = {out_.axes.size(), static_cast<u32>(shape.size())};
-    for (size_t i = 0; i < shape.size(); ++i) {
-      Axis axis{shape[i] < 0 ? i64{dynamic} : shape[i], {}};
-      if (shape[i] < 0 && *names[i] != '\0') {
-        const auto [dim, is_new] = dims_.try_emplace(names[i]);
-        if (is_new) dim->second = out_.add_symbol(names[i]);
-        axis = out_.add_axis(dim->second);
-      }
-      out_.axes.append(&axis, 1);
-    }
-    return nullptr;
-  }
-
-  OrtModel& model_;
-  Builder out_;
-  std::map<std::string, u32> dims_;
+  Ports ports;
+  bool on_host = true;  // whether it takes and gives everything there
+  DLDevice device{};    // the CUDA device that it uses, if any
+  const OrtMemoryInfo* device_memory = nullptr;
+  mutable Watchdog watchdog;
 };
 
 }  // namespace tabi::inline v2::detail

@@ -62,7 +62,8 @@ class TvmExport {
     const DLPackAllocator allocator(allocate);
     const TabiContext context =
         to_abi({device, TVMFFIEnvGetStream(device.device_type, device.device_id),
-                allocate != nullptr ? &allocator : nullptr});
+                allocate != nullptr ? &allocator : nullptr})
+            .base;
     const Slot root = results_of(plan_.table());
     TabiValue results;
     if (!lay_out(root, results, arena)) return no_memory();

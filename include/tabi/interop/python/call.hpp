@@ -19,16 +19,18 @@ struct DynParts {
         target(static_cast<const DynTarget&>(*whole.target_.get())),
         context(whole.context_),
         convert(whole.convert_),
-        outputs(whole.outputs_ ? &*whole.outputs_ : nullptr) {}
+        outputs(whole.outputs_ ? &*whole.outputs_ : nullptr),
+        by_name(whole.by_name_) {}
   DynParts(const DynParts&) = delete;
   DynParts& operator=(const DynParts&) = delete;
   ~DynParts() = default;
 
   DynFunction whole;
   const DynTarget& target;
-  TabiContext context;
+  TabiContextEx context;
   Convert convert;
-  const std::vector<Value>* outputs;
+  const DynOutputs* outputs;
+  bool by_name;
 };
 
 namespace py TABI_HIDDEN {
@@ -71,13 +73,15 @@ class FrameworkAllocator : public DLPackAllocator {
 
 // Runs `body`, with the framework's allocator in `context` unless that has one.
 template <class Body>
-TABI_INLINE TabiError* invoke(TabiContext context, const Framework& framework, bool release_gil,
+TABI_INLINE TabiError* invoke(TabiContextEx context, const Framework& framework, bool release_gil,
                               Body body) {
   const ExchangeTable* table = framework.table;
   const FrameworkAllocator allocator(table != nullptr ? table->allocate : nullptr);
-  if (context.allocator == nullptr && table != nullptr) context.allocator = &allocator;
+  if (context.base.allocator == nullptr && table != nullptr) context.base.allocator = &allocator;
   PyThreadState* thread = release_gil ? PyEval_SaveThread() : nullptr;
-  TabiError* error = guarded([&]() TABI_INLINE_LAMBDA { return body(&context); });
+  TabiError* error = guarded([&]() TABI_INLINE_LAMBDA {
+    return is_cancelled(context.cancellation) ? cancelled() : body(&context.base);
+  });
   if (thread != nullptr) or_hang([thread] { return PyEval_RestoreThread(thread), true; });
   return error;
 }
@@ -89,12 +93,12 @@ TABI_COLD PyObject* fail_call(const Callable& function, TabiError* error, Object
 // False if the call is not for the fast path, and has not been made. Otherwise `out` is its result,
 // or none with an exception.
 TABI_INLINE bool call_fast(const Callable& function, const Arguments& args, Object& out) {
-  if (function.context.stream != nullptr) return false;
+  if (function.context.base.stream != nullptr) return false;
   const Plan& plan = function.target.plan;
   FastReader reader(plan, function.keys);
   const TabiValue* cells = reader.arguments(args.values, args.count, args.names);
-  TabiContext context = function.context;
-  if (cells == nullptr || Ref(reader.placement().settle(context))) {
+  TabiContextEx context = function.context;
+  if (cells == nullptr || Ref(reader.placement().settle(context.base))) {
     if (PyErr_Occurred() != nullptr && !is_refusal(PyErr_Occurred())) return true;
     PyErr_Clear();
     return false;
@@ -131,7 +135,7 @@ class Invocation {
       : function_(function), reader_(&function.target.plan, "args", function.convert, cause) {
     root_.level = -1;
     if (function.target.reflected) root_.slot = args_of(function.target.plan.table());
-    reader_.placement().note_stream(function.context.stream);
+    reader_.placement().note_stream(function.context.base.stream);
   }
 
   const Framework& framework() const { return reader_.placement().framework(); }
@@ -151,12 +155,13 @@ class Invocation {
       return error;
     }
 
-    TabiContext context = function_.context;
-    if (TabiError* error = reader_.placement().settle(context)) return reader_.explain(error);
+    TabiContextEx context = function_.context;
+    if (TabiError* error = reader_.placement().settle(context.base)) return reader_.explain(error);
     const std::span values(reinterpret_cast<const Value*>(cells), count);
     return invoke(context, framework(), release_gil, [&](const TabiContext* abi) {
-      return function_.target.call(abi, function_.convert, values, keywords, function_.outputs,
-                                   out);
+      TabiError* error =
+          function_.target.call(abi, function_.convert, values, keywords, function_.outputs, out);
+      return error == nullptr && function_.by_name ? name_results(function_.target, out) : error;
     });
   }
 

@@ -105,7 +105,8 @@ class FunctionClass {
     const Callable& function = *self.function;
     const Arguments given{args, static_cast<size_t>(PyVectorcall_NARGS(count)), names,
                           self.release_gil != 0};
-    const bool plain = function.target.reflected && function.outputs == nullptr;
+    const bool plain =
+        function.target.reflected && function.outputs == nullptr && !function.by_name;
     if (Object out; plain && call_fast(function, given, out)) return out.leak();
     return call_any(function, given);
   }

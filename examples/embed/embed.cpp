@@ -1,5 +1,6 @@
-// Sentence embeddings with all-MiniLM-L6-v2. Each line of input is a sentence's token ids, and each
-// line of output its embedding.
+// Sentence embeddings with all-MiniLM-L6-v2, through one function type on any engine. export.py
+// gets the model. Each line of input is a sentence's token ids, and each line of output its
+// embedding.
 
 #include <algorithm>
 #include <cmath>
@@ -8,8 +9,10 @@
 #include <iterator>
 #include <sstream>
 #include <string>
-#include <tabi/engines/onnxruntime.hpp>
+#include <tabi/tabi.hpp>
 #include <vector>
+
+#include "load.hpp"
 
 using namespace tabi;
 
@@ -18,12 +21,15 @@ inline constexpr auto Seq = Dim<"seq">;
 constexpr i64 width = 384;
 
 using Ids = Ndarray<i64, B, Seq>;
-using Encoder = Ndarray<f32, B, Seq, width>(Named<"input_ids", Ids>, Named<"token_type_ids", Ids>,
-                                            Named<"attention_mask", Ids>);
+using Encoder = Named<"last_hidden_state", Ndarray<f32, B, Seq, width>>(
+    Named<"input_ids", Ids>, Named<"token_type_ids", Ids>, Named<"attention_mask", Ids>);
 
 int main(int argc, char** argv) try {
-  if (argc != 2) throw Error("usage: embed MODEL.onnx < TOKEN_IDS");
-  const Function<Encoder> encode = load_onnxruntime(argv[1]).value().get<Encoder>().value();
+  if (argc < 2 || argc > 4) throw Error("usage: embed MODEL [ENGINE [SIGNATURE]] < TOKEN_IDS");
+  // This calls load_onnxruntime, load_iree and attach_signature, load_aoti or load_openvino.
+  const Module model =
+      tool::load_module(argv[1], {argc > 2 ? argv[2] : "", argc > 3 ? argv[3] : "", {}}).value();
+  const Function<Encoder> encode = model.get<Encoder>("", UncheckedNames::refuse).value();
 
   std::vector<std::vector<i64>> sentences;
   i64 longest = 0;

@@ -1,0 +1,5 @@
+tabi_find_component(torch)
+set(needs "${tabi_torch_NEEDS}")
+if(TARGET tabi::torch)
+  _tabi_component(aoti tabi::torch)
+endif()

@@ -1,0 +1,1 @@
+"""tabi: typed calls to compiled models and kernels."""

@@ -1,0 +1,209 @@
+#include <map>
+#include <tabi/engines/onnx.hpp>
+
+#include "onnxruntime_support.hpp"
+
+namespace test {
+namespace {
+
+using Sum = Named<"sum", Vector>(Vector, Vector);
+using Strings = std::vector<std::string>;
+using Place = Ndarray<i64, 1, 1>;
+using Step = Results<Named<"y", Ndarray<f32, 1>>, Named<"present", Vector>>(
+    Ndarray<f32, 1>, Place, Ndarray<f32, N, Writable>);
+
+}  // namespace
+
+TEST_CASE("the session is asked for only the outputs that are declared") {
+  const auto sum = load("add").get<Sum>().value();
+  CHECK(values_of(sum(Floats{1}, Floats{2}).value()) == Floats{3});
+  // An allocator sees each result that the session is given a place for.
+  const NotingAllocator allocator;
+  CHECK(sum.with({.allocator = &allocator})(Floats{1}, Floats{2})->data() == allocator.given.at(0));
+  const DynFunction difference = load("add").get()->only({"difference"}).value();
+  CHECK(difference.with({.allocator = &allocator})
+            .call({tensor_of<f32>({1}, {1}), tensor_of<f32>({1}, {2})})
+            ->as<Owned<Vector>>()
+            .value()(0) == -1);
+  CHECK(allocator.given.size() == 2);
+  CHECK(says(load("add").get<Vector(Vector, Vector)>(), "results.difference: the callee's"));
+}
+
+TEST_CASE("an output that tabi cannot carry does not stop the others") {
+  const Module module = load("deep");
+  CHECK(values_of(module.get<Named<"y", Vector>(Vector)>().value()(Floats{1}).value()) ==
+        Floats{-1});
+  CHECK(to_string(module.get()->signature().value()) == "(x: f32[n]) -> (y: f32[n], odd: null)");
+  CHECK(module.get()->by_name().call({List{1}})->as<Dict>().value()["odd"].kind() ==
+        ValueKind::null);
+  CHECK(says(module.get<Named<"odd", Vector>(Vector)>(),
+             "results.odd: must be of a type that tabi can carry, found a tensor of rank 65"));
+}
+
+TEST_CASE("a cache in place is never copied, whichever buffers each step has") {
+  const auto step = load("step").get<Step>().value();
+  std::array caches{Floats(3), Floats(3), Floats(5)};
+  Floats y(1);
+  for (i64 at = 0; at < 3; ++at) {
+    for (Floats& cache : caches) {
+      REQUIRE(outcome(step.into(y, in_place(cache))(Floats{2}, Place(&at), cache)) == "ok");
+      CHECK(y[0] == static_cast<f32>(2 * (at + 1)));
+    }
+  }
+  const i64 last = 4;
+  const auto first =
+      step.into("present"_a = in_place(caches[2]))(Floats{1}, Place(&last), caches[2]).value();
+  const auto second =
+      step.into("present"_a = in_place(caches[2]))(Floats{3}, Place(&last), caches[2]).value();
+  CHECK((first(0) == 7 && second(0) == 9 && caches[2] == Floats{2, 2, 2, 0, 3}));
+
+  Sample cache({4});
+  TabiValue results[] = {{}, {TABI_NULL, TABI_IN_PLACE, {.tensor = &cache.dl}}};
+  const Tensor x = tensor_of<f32>({1}, {5});
+  const Tensor at = tensor_of<i64>({1, 1}, {0});
+  REQUIRE(call_raw(step.callee(),
+                   {detail::Access::cell(x).raw(),
+                    detail::Access::cell(at).raw(),
+                    {TABI_TENSOR, 0, {.tensor = &cache.dl}}},
+                   results, 2) == "ok");
+  CHECK((results[1].as.tensor == &cache.dl && results[1].flags == TABI_DESTINATION &&
+         cache.data[0] == 5));
+  tabi_release(tabi_object_of(results));
+}
+
+TEST_CASE("a kept binding forgets an optional input, and serves threads") {
+  using Call = Named<"y", Vector>(Vector, Named<"bias", Optional<Ndarray<f32, 1>>>);
+  const auto f = load("defaults").get<Call>().value();
+  Floats y(1);
+  REQUIRE((f.into(y)(Floats{1}, Floats{2}) && y[0] == 3));
+  REQUIRE((f.into(y)(Floats{1}) && y[0] == 11));
+  CHECK(on_threads(4, 200, [&](f32 i) {
+          Floats own(1);
+          return f.into(own)(Floats{i}) && own[0] == i + 10;
+        }) == 800);
+}
+
+TEST_CASE("results come from the context's allocator, unless the graph is wrong about them") {
+  const NotingAllocator allocator;
+  using Rows = Ndarray<f32, Dyn, 2>;
+  Sample x({3, 2});
+  const auto guessing = load("stale").get<Rows(Rows)>().value();
+  for (int i = 0; i < 2; ++i)
+    CHECK(values_of(guessing.with({.allocator = &allocator})(x.dl).value()) ==
+          Floats{0, 1, 2, 3, 4, 5});
+  CHECK(allocator.given.size() == 1);
+  using Free = Ndarray<f32, Dyn>;
+  const auto add = load("add").get<Named<"sum", Free>(Free, Free)>().value();
+  CHECK(add.with({.allocator = &allocator})(Floats{1}, Floats{2})->data() ==
+        allocator.given.back());
+  CHECK(add.with({.allocator = &allocator})(Floats{1}, Floats{2, 3})->size() == 2);
+}
+
+TEST_CASE("a run stops at its deadline or when it is told to, and the function works afterwards") {
+  const auto loop = load("endless").get<Vector(Ndarray<i64>, Vector)>().value();
+  const i64 endless = INT64_MAX;
+  const i64 few = 3;
+  Ort::RunOptions options;
+  options.SetRunLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
+  Floats y(1);
+  for (int way = 0; way < 4; ++way) {
+    Cancellation stop;
+    std::thread other([&] {
+      way == 0 ? (std::this_thread::sleep_for(std::chrono::milliseconds(5)), stop.cancel())
+               : cancel_soon(stop);
+    });
+    const auto call =
+        loop.with({.cancellation = &stop, .run_options = way == 2 ? &options : nullptr});
+    CHECK((way == 3 ? call.into(y)(Ndarray<i64>(&endless), Floats{1}).error()
+                    : call(Ndarray<i64>(&endless), Floats{1}).error())
+              .code() == ErrorCode::cancelled);
+    other.join();
+    const Cancellation never;
+    CHECK(
+        loop.with({.cancellation = &never, .run_options = &options})(Ndarray<i64>(&few), Floats{1})
+            .value()(0) == -1);
+  }
+  const auto heap = [&](int rounds) {
+    for (int i = 0; i < rounds; ++i) {
+      Cancellation stop;
+      stop.cancel_at(std::chrono::steady_clock::now() + std::chrono::microseconds(200));
+      static_cast<void>(loop.with({.cancellation = &stop})(Ndarray<i64>(&endless), Floats{1}));
+    }
+    return static_cast<i64>(mallinfo2().uordblks);
+  };
+  const i64 before = heap(20);
+  CHECK(heap(300) - before < 4096);
+}
+
+TEST_CASE("run options reach the session, and another engine's are refused") {
+  const auto sum = load("add").get<Sum>().value();
+  Ort::RunOptions options;
+  options.SetTerminate();
+  CHECK(says(sum.with({.run_options = &options})(Floats{1}, Floats{2}), "terminate flag"));
+  CHECK(
+      says(sum.with({.run_options = TabiHandle{"IreeRunOptions", &options}})(Floats{1}, Floats{2}),
+           "run_options: must be Ort::RunOptions, found IreeRunOptions"));
+}
+
+TEST_CASE("a tensor of strings is lists of them, nested by its axes or flat") {
+  const Strings odd{"", std::string("a\0b", 3), "\xff"};
+  const auto same = load("strings").get<Strings(Strings)>().value();
+  CHECK((same(odd).value() == odd && same(Strings{}).value().empty()));
+  const Module module = load("column");
+  CHECK(to_string(module.get()->signature().value()) ==
+        "(words: list<list<str>>) -> (turned: list<list<str>>)");
+  using Rows = std::vector<Strings>;
+  const auto nested = module.get<Rows(Rows)>().value();
+  CHECK(nested(Rows{{"a", "b"}, {"c", "d"}}).value() == Rows{{"a", "c"}, {"b", "d"}});
+  CHECK(nested(Rows{}).value() == Rows{{}, {}});
+  CHECK(says(nested(Rows{{"a", "b"}, {"c"}}),
+             "args.words[1]: must be a list of 2 items, as the first is, found a list of 1 item"));
+  const auto flat = module.get<Strings(Strings)>().value();
+  CHECK(flat(Strings{"a", "b", "c", "d"}).value() == Strings{"a", "c", "b", "d"});
+  CHECK(
+      says(flat(Strings{"a"}), "args.words: must be lists nested 2 deep, or one list that fills"));
+  CHECK(says(module.get()->call({List{Value(List{"a", 1})}}),
+             "args.words[0][1]: must be a string, found 1"));
+  CHECK(says(module.get()->call({tensor_of<f32>({1}, {1})}),
+             "args.words: must be a string, found f32[1]"));
+  CHECK(says(module.get<Rows(Vector)>(), "args[0]: the type is declared as f32[n]"));
+  CHECK(!module.get<std::vector<Rows>(Rows)>());
+}
+
+TEST_CASE("maps are dicts, whose integer keys are their digits") {
+  using Scores = std::vector<std::map<std::string, f32>>;
+  Sample x({2, 2});
+  const auto [numbered, named] =
+      load("classes").get<Results<Scores, Scores>(Ndarray<f32, N, 2>)>().value()(x.dl).value();
+  CHECK(numbered == Scores{{{"10", 0}, {"-2", 1}}, {{"10", 2}, {"-2", 3}}});
+  CHECK(named[1] == Scores::value_type{{"cat", 3}, {"dog", 2}});
+  const DynFunction features = load("features").get().value();
+  CHECK(values_of(*features.call({Dict{{"-1", 2.5}, {"7", 1}}})->as<Owned<Ndarray<f64, 1, 2>>>()) ==
+        std::vector<f64>{1, 2.5});
+  CHECK(features.call({Dict{}}));
+  CHECK(says(features.call({Dict{{"07", 1}}}),
+             R"(args.x: keys must be integers such as "-12", found "07")"));
+}
+
+TEST_CASE("a session on the host refuses a tensor on a device") {
+  Sample x({1});
+  x.dl.device = {kDLCUDA, 0};
+  CHECK(load("add").get<Sum>().value()(x.dl, x.dl).error().code() == ErrorCode::device);
+}
+
+TEST_CASE("a file's signature is the session's, and one that is cut or foreign says so") {
+  for (const char* name : {"add", "mixed", "defaults", "sequence", "twice", "column", "classes",
+                           "features", "deep", "int2"}) {
+    CAPTURE(name);
+    CHECK(to_string(read_onnx_signature(file(std::string(name) + ".onnx")).value()) ==
+          to_string(load(name).get()->signature().value()));
+  }
+  for (std::size_t size = 0; size < std::filesystem::file_size(file("add.onnx")); ++size) {
+    CAPTURE(size);
+    CHECK(says(read_onnx_signature(truncated("add.onnx", size)), "so it is"));
+  }
+  CHECK(says(read_onnx_signature(__FILE__), "no ONNX model"));
+  CHECK(says(read_onnx_signature("missing.onnx"), "missing.onnx: cannot open the file"));
+}
+
+}  // namespace test

@@ -1,0 +1,148 @@
+#include <tabi/engines/openvino.hpp>
+
+#include "engine_support.hpp"
+
+namespace test {
+namespace {
+
+using Add = Results<Named<"difference", Vector>, Named<"sum", Vector>>(Named<"b", Vector>,
+                                                                       Named<"a", Vector>);
+using Sum = Named<"sum", Vector>(Vector, Vector);
+using Rows = Ndarray<f32, N, 2>;
+
+Module load(const std::string& name, const char* threads = "0") {
+  return load_openvino(file(name), "CPU",
+                       {{"INFERENCE_NUM_THREADS", threads}, {"EXECUTION_MODE_HINT", "ACCURACY"}})
+      .value();
+}
+
+}  // namespace
+
+TEST_CASE("ports bind by name, and each call's results are its own") {
+  Owned<Vector> first;
+  {
+    const Module module = load("add.onnx");
+    CHECK(to_string(module.get()->signature().value()) ==
+          "(a: f32[?], b: f32[?]) -> (sum: f32[?], difference: f32[?])");
+    const auto add = module.get<Add>().value();
+    first = get<"difference">(add(Floats{1, 2}, Floats{10, 20}).value());
+    CHECK(values_of(get<"sum">(add(Floats{3, 4}, Floats{1, 1}).value())) == Floats{4, 5});
+    CHECK(get<"sum">(add(Floats{}, Floats{}).value()).size() == 0);
+    CHECK(module.get<Sum>().value()(Floats{1}, Floats{2}).value()(0) == 3);
+    CHECK(module.get()
+              ->only({"difference"})
+              ->call({List{1}, List{2}})
+              ->as<Owned<Vector>>()
+              .value()(0) == -1);
+    CHECK(on_threads(4, 100, [&](f32 i) {
+            return get<"sum">(add(Floats{i}, Floats{1}).value())(0) == i + 1;
+          }) == 400);
+  }
+  CHECK(values_of(first) == Floats{9, 18});
+  Floats x{1, 2};
+  const auto copy = load("through.onnx").get<Vector(Vector)>().value()(x).value();
+  x[0] = 9;
+  CHECK(values_of(copy) == Floats{1, 2});
+}
+
+TEST_CASE("an inference that fails is an error, with any number of threads") {
+  using Free = Ndarray<f32, Dyn>;
+  for (const char* threads : {"1", "2"}) {
+    const auto sum = load("add.onnx", threads).get<Named<"sum", Free>(Free, Free)>().value();
+    CHECK(says(sum(Floats(2), Floats(3)), "OpenVINO: "));
+    CHECK(sum(Floats{1}, Floats{2}).value()(0) == 3);
+  }
+}
+
+TEST_CASE("an output that is listed twice has its own memory each time") {
+  const auto [first, second] =
+      load("repeated.xml").get<Results<Vector, Vector>(Vector)>().value()(Floats{-1, 2}).value();
+  CHECK((values_of(first) == Floats{0, 2} && values_of(second) == Floats{0, 2}));
+  CHECK(first.data() != second.data());
+}
+
+TEST_CASE("a dim's range is a condition, and a port answers to any of its names") {
+  const Module module = load("ranged.xml");
+  const auto relu = module.get<Rows(Named<"x", Rows>)>().value();
+  CHECK(module.get<Rows(Named<"input", Rows>)>());
+  Floats x{-1, 2, -3, 4};
+  CHECK(values_of(relu(Rows(x.data(), 2)).value()) == Floats{0, 2, 0, 4});
+  CHECK(x[0] == -1);
+  Sample large({9, 2});
+  CHECK(says(relu(large.dl), "x_0 <= 8 fails: x_0 = 9"));
+  CHECK(says(relu(Rows(x.data(), 1)), "x_0 >= 2 fails"));
+  CHECK(says(module.get<Rows(Ndarray<f64, N, 2>)>(), "declared as f64, but the callee's is f32"));
+}
+
+TEST_CASE("results go to the caller's buffers, an argument's memory, or the context's allocator") {
+  const auto sum = load("add.onnx").get<Sum>().value();
+  Floats y(2);
+  REQUIRE(outcome(sum.into(y)(Floats{1, 2}, Floats{3, 4})) == "ok");
+  CHECK(sum(Floats{1, 1}, Floats{1, 1}).value()(0) == 2);
+  CHECK(y == Floats{4, 6});
+  const NotingAllocator allocator;
+  CHECK(sum.with({.allocator = &allocator})(y, y)->data() == allocator.given.at(0));
+
+  using Free = Ndarray<f32, Dyn>;
+  const auto unsized = load("add.onnx").get<Named<"sum", Free>(Free, Free)>().value();
+  CHECK(says(unsized.into(y)(Floats{1}, Floats{1}), "must be like the result"));
+  CHECK(!unsized.into(y)(Floats(3), Floats(3)));
+
+  using Place = Ndarray<i64, 1, 1>;
+  const auto step = load("step.onnx")
+                        .get<Results<Named<"y", Free>, Named<"present", Vector>>(
+                            Free, Place, Ndarray<f32, N, Writable>)>()
+                        .value();
+  Floats cache(3);
+  for (i64 at = 0; at < 3; ++at)
+    CHECK(step.into("present"_a = in_place(cache))(Floats{2}, Place(&at), cache).value()(0) ==
+          static_cast<f32>(2 * (at + 1)));
+  CHECK(cache == Floats{2, 2, 2});
+}
+
+TEST_CASE("an inference stops at its deadline, and the function works afterwards") {
+  using Square = Ndarray<f32, N, N>;
+  const auto slow = load("slow.onnx").get<Square(Square)>().value();
+  const Floats zeros(std::size_t{1} << 22U);
+  Cancellation stop;
+  cancel_soon(stop);
+  CHECK(slow.with({.cancellation = &stop})(Square(zeros.data(), 2048, 2048)).error().code() ==
+        ErrorCode::cancelled);
+  const f32 one = 1;
+  const Cancellation never;
+  CHECK(slow.with({.cancellation = &never})(Square(&one, 1, 1)).value()(0, 0) == -1);
+}
+
+TEST_CASE("a model that is read or compiled already can be wrapped") {
+  ov::Core core;
+  const std::shared_ptr<ov::Model> model = core.read_model(file("add.onnx"));
+  for (const Result<Module>& module :
+       {wrap_openvino(model), wrap_openvino(core.compile_model(model, "CPU"))})
+    CHECK(module->get<Named<"difference", Vector>(Vector, Vector)>()
+              .value()(Floats{1}, Floats{3})
+              .value()(0) == -2);
+  CHECK(says(wrap_openvino(core.compile_model(file("stateful.xml"), "CPU")), "must keep no state"));
+  CHECK(says(wrap_openvino(ov::CompiledModel()), "expected a model, got null"));
+}
+
+TEST_CASE("mistakes show at load or bind, and calls leave memory flat") {
+  CHECK(says(load_openvino("missing.xml"), "missing.xml: cannot open the file"));
+  CHECK(says(load_openvino(truncated("ranged.xml", 200)), "truncated-ranged.xml: OpenVINO: "));
+  CHECK(says(load_openvino(file("stateful.xml")), "must keep no state between calls"));
+  CHECK(says(load("words.xml").get(),
+             "args.words: must be of a type that tabi can carry, found a tensor of string"));
+  CHECK(says(load_openvino(file("ranged.xml"), "TOASTER")->get(), "TOASTER"));
+  const auto sum = load("add.onnx").get<Sum>().value();
+  int options = 0;
+  CHECK(
+      says(sum.with({.run_options = TabiHandle{"Ort::RunOptions", &options}})(Floats{1}, Floats{1}),
+           "must be null for this engine"));
+  Sample x({4});
+  CHECK(growth([&](int /*i*/) { static_cast<void>(sum(x.dl, x.dl)); }) < 65536);
+}
+
+void as_in_the_manual(const Tensor& ids, const Tensor& mask) {
+#include <snippets/openvino.call.inc>
+}
+
+}  // namespace test

@@ -1,0 +1,53 @@
+"""What the exporter makes of a program. Nothing is compiled."""
+
+import collections
+import json
+
+import pytest
+import torch
+from tabi import aoti
+from torch.export import Dim
+
+
+def signature(function, *args, **options):
+    model = type("Model", (torch.nn.Module,), {"forward": function})()
+    return json.loads(aoti.signature_of(torch.export.export(model, args, **options)))
+
+
+def test_derived_dims_are_expressions():
+    n = Dim("n", min=3, max=9)
+    found = signature(
+        lambda _, x, y: (x[1:], torch.outer(y, y).flatten()[::2], x.nonzero()),
+        torch.ones(4),
+        torch.ones(9),
+        dynamic_shapes=({0: n}, {0: 2 * n + 1}),
+    )
+    assert found["a"] == [
+        ["named", "x", ["ndarray", "f32", 1, "n"]],
+        ["named", "y", ["ndarray", "f32", 1, ["sum", 1, ["product", 2, "n"]]]],
+        ["where", [">=", "n", 3], ["<=", "n", 9]],
+    ]
+    assert found["r"][0] == ["ndarray", "f32", 1, ["difference", "n", 1]]
+    assert found["r"][2] == ["ndarray", "i64", 2, None, 1]
+
+
+def test_an_automatic_dim_may_be_one():
+    found = signature(lambda _, x: -x, torch.ones(4), dynamic_shapes=({0: Dim.AUTO},))
+    name = found["a"][0][2][3]
+    assert found["a"][1] == ["where", [">=", name, 1]]
+
+
+def test_named_tuples_layouts_and_constants():
+    pair = collections.namedtuple("pair", ["low", "high"])
+    image = torch.ones(1, 3, 2, 2, dtype=torch.bfloat16).to(memory_format=torch.channels_last)
+    found = signature(lambda _, x, rest: pair(x.min(), x.max() * rest[0]), image, [2, image])
+    array = ["ndarray", "bf16", 4, 1, 3, 2, 2, {"order": [0, 2, 3, 1]}]
+    assert found["a"] == [["named", "x", array], ["named", "rest", ["slist", None, array]]]
+    assert [each[1] for each in found["r"]] == ["low", "high"]
+
+
+def test_what_a_package_cannot_carry_is_refused():
+    with pytest.raises(ValueError, match=r"args.x: the example must be dense"):
+        signature(lambda _, x: -x, torch.ones(4)[::2])
+    with pytest.raises(TypeError, match=r"results\[1\]: must be a tensor, found int"):
+        signature(lambda _, x: (-x, 3), torch.ones(4))

@@ -1,0 +1,143 @@
+// The `tabi` command. docs/tool.md is the guide.
+
+#include <CLI/CLI.hpp>
+#include <cmath>
+#include <fstream>
+#include <iostream>
+#include <tabi/core/path.hpp>
+
+#include "header.hpp"
+#include "inspect.hpp"
+#include "load.hpp"
+#include "replay.hpp"
+
+namespace {
+
+using namespace tabi;
+
+struct Arguments {
+  std::string model;
+  tool::LoadOptions load;
+  bool json = false;
+  tool::HeaderOptions header;
+  std::string output;
+  std::vector<std::string> recordings;
+  std::string function;
+  ReplayOptions replay;
+};
+
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& description,
+                      Arguments& to) {
+  CLI::App& command = *app.add_subcommand(name, description);
+  command
+      .add_option(
+          "model", to.model,
+          "A plugin, or an .onnx, .vmfb, .pt2 or .xml file. It is loaded, so it must be trusted")
+      ->required();
+  command.add_option("--engine", to.load.engine, "In place of the one for the file's extension")
+      ->check(CLI::IsMember({"aoti", "iree", "onnxruntime", "openvino"}));
+  command.add_option("--signature", to.load.signature,
+                     "For an IREE module: a .json or .onnx file with its signature");
+  command
+      .add_option("--parameters", to.load.parameters,
+                  "For an IREE module: FILE or SCOPE=FILE with its weights")
+      ->allow_extra_args(false);
+  return command;
+}
+
+// Each of these gives whether all went well.
+
+bool inspect(const Arguments& arguments) {
+  bool all = true;
+  const std::vector<tool::Function> functions =
+      tool::read_functions(arguments.model, arguments.load).value();
+  for (const auto& [name, signature] : functions) {
+    if (!signature) {
+      std::cerr << signature.error() << '\n';
+      all = false;
+    } else if (arguments.json) {
+      std::cout << to_json(*signature) << '\n';
+    } else {
+      tool::print_tree(name, *signature, std::cout);
+    }
+  }
+  return all;
+}
+
+bool header(const Arguments& arguments) {
+  const std::vector<tool::Function> functions =
+      tool::read_functions(arguments.model, arguments.load).value();
+  const std::string origin = detail::text_of(detail::native_path(arguments.model).filename());
+  const Result<std::string> text = tool::header_for(origin, functions, arguments.header);
+  if (!text) throw Error(tool::printable(arguments.model) + ": " + text.error().message());
+  if (arguments.output.empty()) return static_cast<bool>(std::cout << *text << std::flush);
+  if (std::ofstream(detail::native_path(arguments.output), std::ios::binary) << *text << std::flush)
+    return true;
+  throw Error(tool::printable(arguments.output) +
+              ": cannot write the file: " + std::generic_category().message(errno));
+}
+
+bool replay(const Arguments& arguments) {
+  const Module module = tool::load_module(arguments.model, arguments.load).value();
+  // Engines name a model's only function differently.
+  const bool is_model =
+      !arguments.load.engine.empty() || !tool::engine_for(arguments.model).empty();
+  std::optional<std::string> function;
+  if (!arguments.function.empty() || (is_model && module.get())) function = arguments.function;
+  return tool::replay_files(module, arguments.recordings, function, arguments.replay, std::cout)
+      .value();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  Arguments to;
+  CLI::App app("Looks into models and plugins, and writes C++ bindings for them.", "tabi");
+  app.require_subcommand(1);
+  app.set_version_flag("--version", std::to_string(TABI_VERSION_MAJOR) + '.' +
+                                        std::to_string(TABI_VERSION_MINOR) + '.' +
+                                        std::to_string(TABI_VERSION_PATCH));
+
+  CLI::App& inspects = add_command(
+      app, "inspect", "Show the functions of a model, a plugin or a .json signature", to);
+  inspects.add_flag("--json", to.json, "Print each signature as JSON reflection");
+
+  CLI::App& writes = add_command(
+      app, "header", "Write a header with the structs and function types to call it by", to);
+  to.header.name_space = "model";
+  writes.add_option("-n,--namespace", to.header.name_space)->capture_default_str();
+  writes.add_option("-o,--output", to.output, "The header's file; by default it is printed");
+  writes.add_option("--only", to.header.outputs, "An output to declare; by default all are")
+      ->allow_extra_args(false);
+  writes.add_option("--writable", to.header.writable, "An input to declare Writable, for in_place")
+      ->allow_extra_args(false);
+  writes
+      .add_option("--dynamic", to.header.dynamic,
+                  "A dim that the model names wrongly, to declare as Dyn")
+      ->allow_extra_args(false);
+
+  CLI::App& replays =
+      add_command(app, "replay", "Run recorded calls, and report where the results differ", to);
+  replays.add_option("recordings", to.recordings, "Files, or folders of .safetensors files")
+      ->required();
+  replays.add_option("--function", to.function,
+                     "By default a model's only one, or else the one that was recorded");
+  replays
+      .add_option("--absolute", to.replay.absolute,
+                  "A float matches within absolute + relative * |recorded|")
+      ->check(CLI::NonNegativeNumber);
+  replays.add_option("--relative", to.replay.relative, "Both are 0 unless given")
+      ->check(CLI::NonNegativeNumber);
+
+  try {
+    app.parse(argc, argv);
+    if (std::isnan(to.replay.absolute + to.replay.relative))
+      throw CLI::ValidationError("a tolerance must be a number, found nan");
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  return (inspects ? inspect(to) : (writes ? header(to) : replay(to))) ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cerr << "tabi: " << error.what() << '\n';
+  return 1;
+}
