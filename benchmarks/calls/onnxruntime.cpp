@@ -56,6 +56,74 @@ i64 sample(const Engine& engine, i64 n) try {
   return -1;
 }
 
+// A decode step, whose past and present are the same memory.
+
+using Token = Ndarray<f32, 1, 8, 64>;
+using Position = Ndarray<i64, 1, 1>;
+using Past = Ndarray<f32, Dim<"n">, 8, 64, Writable>;
+using Present = Ndarray<f32, Dim<"n">, 8, 64>;
+using Decode = Results<Token, Present, Present>(Token, Position, Past, Past);
+
+struct Decoder {
+  Decoder(const Suite& suite, i64 length)
+      : key(empty<Present>(length)), value(empty<Present>(length)) {
+    Ort::SessionOptions options;
+    options.SetIntraOpNumThreads(1);
+    options.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
+    session =
+        std::make_shared<Ort::Session>(environment, suite.path("decode.onnx").c_str(), options);
+    step = wrap_onnxruntime(session)->get<Decode>().value();
+    std::ranges::fill(x.flat(), 1);
+
+    binding = Ort::IoBinding(*session);
+    binding.BindInput("x", value_of(x));
+    binding.BindInput("at", value_of(at));
+    binding.BindInput("past_key", value_of(key));
+    binding.BindInput("past_value", value_of(value));
+    binding.BindOutput("y", value_of(y));
+    binding.BindOutput("key", value_of(key));
+    binding.BindOutput("value", value_of(value));
+  }
+
+  Ort::Value value_of(const auto& array) const {
+    return Ort::Value::CreateTensor(memory, array.data(), array.flat().size(), array.shape().data(),
+                                    array.shape().size());
+  }
+
+  // The refusal is of a position past the end.
+  void prepare(i64 n) const {
+    at(0, 0) = n < 0 ? key.extent(0) : n;
+    x(0, 0, 0) = static_cast<f32>(n);
+  }
+
+  Ort::Env environment{ORT_LOGGING_LEVEL_FATAL};
+  Ort::MemoryInfo memory = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
+  Owned<Ndarray<f32, 1, 8, 64, Writable>> x = empty<Token>();
+  Owned<Ndarray<f32, 1, 8, 64, Writable>> y = empty<Token>();
+  Owned<Ndarray<i64, 1, 1, Writable>> at = empty<Position>();
+  Owned<Past> key;
+  Owned<Past> value;
+  std::shared_ptr<Ort::Session> session;
+  Ort::IoBinding binding{nullptr};
+  Function<Decode> step;
+};
+
+// Everything is bound once, and nothing is checked.
+i64 bound_once(const Decoder& decoder, i64 n) try {
+  decoder.prepare(n);
+  decoder.session->Run(Ort::RunOptions(nullptr), decoder.binding);
+  return last_of(decoder.y.data(), 1);
+} catch (const Ort::Exception&) {
+  return -1;
+}
+
+i64 decode_in_place(const Decoder& decoder, i64 n) {
+  decoder.prepare(n);
+  const auto done = decoder.step.into(decoder.y, in_place(decoder.key), in_place(decoder.value))(
+      decoder.x, decoder.at, decoder.key, decoder.value);
+  return done ? last_of(decoder.y.data(), 1) : -1;
+}
+
 }  // namespace
 }  // namespace bench
 
@@ -65,4 +133,10 @@ void add_variants(bench::Suite& suite) {
   suite.add<by_hand>("ONNX Runtime", "by hand", engine);
   suite.add<sample>("ONNX Runtime", "as in its samples", engine);
   suite.add<score_adapted<Engine>>("ONNX Runtime", "tabi's adapter", engine);
+  for (const i64 length : {16, 512, 16384}) {
+    const auto decoder = std::make_shared<Decoder>(suite, length);
+    const std::string workload = "cache of " + std::to_string(length);
+    suite.add<bound_once>(workload.c_str(), "I/O binding by hand", decoder);
+    suite.add<decode_in_place>(workload.c_str(), "tabi's in_place", decoder);
+  }
 }

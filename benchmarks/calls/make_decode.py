@@ -1,0 +1,15 @@
+"""Writes decode.onnx, which puts a token's key and value into a cache, and reads one back."""
+
+import onnx
+
+MODEL = """
+<ir_version: 9, opset_import: ["" : 19]>
+decode (float[1, 8, 64] x, int64[1, 1] at, float[n, 8, 64] past_key, float[n, 8, 64] past_value)
+    => (float[1, 8, 64] y, float[n, 8, 64] key, float[n, 8, 64] value) {
+  key = ScatterND(past_key, at, x)
+  value = ScatterND(past_value, at, x)
+  y = GatherND(value, at)
+}
+"""
+
+onnx.save(onnx.parser.parse_model(MODEL), "decode.onnx")
