@@ -1,7 +1,7 @@
 """Downloads all-MiniLM-L6-v2, and writes it to a folder for each engine that is named.
 
 Usage: export.py FOLDER [onnx] [aoti] [iree]
-`onnx` serves ONNX Runtime and OpenVINO. `aoti` needs transformers, and `iree` needs IREE's compiler.
+`onnx` serves ONNX Runtime and OpenVINO. `aoti` needs transformers, and `iree` IREE's compiler.
 """
 
 import shutil

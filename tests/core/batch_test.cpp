@@ -90,4 +90,12 @@ TEST_CASE("on a device, the context's allocator makes and fills the batch") {
   CHECK((batch.device().device_type == kDLCUDA && static_cast<const f32*>(batch.data())[3] == 1));
 }
 
+TEST_CASE("the manual's batch gives a request back") {
+  const Tensor first = tensor_of<f32>({1}, {7});
+  const Tensor second = tensor_of<f32>({3}, {1, 2, 3});
+#include <snippets/serving.batch.inc>
+  CHECK(values_of(as<Owned<Ndarray<f32, 3>>>(row).value()) == std::vector<f32>{7, 0, 0});
+  CHECK((unpadded.size() == 1 && unpadded.data() == batch.data()));
+}
+
 }  // namespace test::batch_test

@@ -39,7 +39,8 @@ GRAPHS = [
     'named = ai.onnx.ml.ZipMap<classlabels_strings = ["dog", "cat"]>(x) }',
     "features (map(int64, double) x) => (double[1, 2] y)"
     "{ y = ai.onnx.ml.DictVectorizer<int64_vocabulary = [7, -1]>(x) }",
-    f"deep (float[n] x) => (float[n] y, float[{ONES}] odd) <int64[65] ones = {{{ONES}}}, float one = {{1}}>"
+    f"deep (float[n] x) => (float[n] y, float[{ONES}] odd)"
+    f"<int64[65] ones = {{{ONES}}}, float one = {{1}}>"
     "{ y = Neg(x) odd = Expand(one, ones) }",
     "subtract (float[2] a, float[2] b, float[1] unused = {0}) => (float[2] y) { y = Sub(a, b) }",
 ]

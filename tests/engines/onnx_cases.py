@@ -1,4 +1,4 @@
-"""Writes the onnx package's tests of single operators: each as a model, and a model that gives its inputs."""
+"""Writes each of the onnx package's operator tests as a model, and one that gives its inputs."""
 
 import warnings
 from pathlib import Path

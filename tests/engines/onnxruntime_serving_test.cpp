@@ -9,7 +9,7 @@ namespace {
 using Sum = Named<"sum", Vector>(Vector, Vector);
 using Strings = std::vector<std::string>;
 using Place = Ndarray<i64, 1, 1>;
-using Step = Results<Named<"y", Ndarray<f32, 1>>, Named<"present", Vector>>(
+using Advance = Results<Named<"y", Ndarray<f32, 1>>, Named<"present", Vector>>(
     Ndarray<f32, 1>, Place, Ndarray<f32, N, Writable>);
 
 }  // namespace
@@ -41,7 +41,7 @@ TEST_CASE("an output that tabi cannot carry does not stop the others") {
 }
 
 TEST_CASE("a cache in place is never copied, whichever buffers each step has") {
-  const auto step = load("step").get<Step>().value();
+  const auto step = load("step").get<Advance>().value();
   std::array caches{Floats(3), Floats(3), Floats(5)};
   Floats y(1);
   for (i64 at = 0; at < 3; ++at) {
@@ -69,6 +69,15 @@ TEST_CASE("a cache in place is never copied, whichever buffers each step has") {
   CHECK((results[1].as.tensor == &cache.dl && results[1].flags == TABI_DESTINATION &&
          cache.data[0] == 5));
   tabi_release(tabi_object_of(results));
+}
+
+TEST_CASE("the manual's decode step runs") {
+  const std::string path = file("step.onnx");
+  const Floats token{2};
+  const std::vector<std::array<i64, 1>> position{{1}};
+  Floats cache{5, 0};
+#include <snippets/serving.step.inc>
+  CHECK((y.value()(0) == 7 && cache == Floats{5, 2}));
 }
 
 TEST_CASE("a kept binding forgets an optional input, and serves threads") {

@@ -151,8 +151,7 @@ class DynFunction {
   }
   // An output for each result: a Tensor for an array, a List or Dict of outputs, or null for what
   // holds no array. The call's results are then these same tensors. With `by_name`, a result may be
-  // left
-  // without an output.
+  // left without an output.
   DynFunction into(detail::Several<Value> outputs, const detail::KeywordArgs& by_name = {}) const {
     DynFunction copy = *this;
     detail::DynOutputs& all =
