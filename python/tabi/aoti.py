@@ -81,8 +81,9 @@ def _keys_of(spec: TreeSpec) -> list[str] | None:
     """Those of a dict, a named tuple or a dataclass."""
     context = getattr(spec.context, "_fields", spec.context)
     for keys in (context, context[0] if isinstance(context, list) and context else None):
-        is_list = isinstance(keys, list | tuple) and len(keys) == spec.num_children
-        if is_list and all(isinstance(key, str) for key in keys):
+        if not isinstance(keys, list | tuple) or len(keys) != spec.num_children:
+            continue
+        if all(isinstance(key, str) for key in keys):
             return list(keys)
     return None
 

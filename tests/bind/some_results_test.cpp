@@ -5,6 +5,7 @@ namespace test::some_results_test {
 namespace {
 
 using Vector = Ndarray<f32, N>;
+using Pair = STuple<Owned<Ndarray<f32, Dyn>>, std::string>;
 using Floats = std::vector<f32>;
 
 auto three() {
@@ -12,9 +13,8 @@ auto three() {
       [](Vector x) {
         auto twice = empty<Vector>(x.size());
         for (i64 i = 0; i < x.size(); ++i) twice(i) = 2 * x(i);
-        return Results<Named<"sum", f32>, Named<"twice", Owned<Vector>>,
-                       Named<"pair", STuple<Owned<Vector>, std::string>>>(
-            x(0) + x(1), twice, STuple<Owned<Vector>, std::string>(floats({7}), "text"));
+        return Results<Named<"sum", f32>, Named<"twice", Owned<Vector>>, Named<"pair", Pair>>(
+            x(0) + x(1), twice, Pair(floats({7}), "text"));
       },
       "f");
 }

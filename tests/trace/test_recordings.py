@@ -110,7 +110,7 @@ def test_replay_shows_progress_and_goes_on_after_a_failure(tmp_path):
         "  score: results[0][2]: must be 50.25, found 50; 1 of 3 elements differs, by up to 0.25",
         "[3/4] c.safetensors: FAILED",
         f"  c.safetensors: the file is truncated: expected {size} bytes, found {size - 1}",
-        "[4/4] d?[2J.safetensors: ok",
+        r"[4/4] d\x1b[2J.safetensors: ok",
         "2 of 4 match",
     ]
 

@@ -321,6 +321,11 @@ class Tensor {
       return refuse(ErrorCode::layout, Text() << "must start at a whole byte, found bit " << bits);
     }
     t.byte_offset += static_cast<u64>(bits / 8);
+    // A negative stride can lead to before `data`, which no offset can say.
+    if (bits < 0 && data_is_address(t.device)) {
+      t.data = address_of(t);
+      t.byte_offset = 0;
+    }
     retain(cell_.raw());
     return wrap(t, flags, tabi_object_of(&cell_.raw()), release_object);
   }
