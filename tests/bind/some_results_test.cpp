@@ -76,7 +76,7 @@ TEST_CASE("the runtime path picks, fills and reads results by name") {
   CHECK(to_string(two.signature().value()) == "(f32[n]) -> (twice: f32[n], sum: f32)");
   CHECK(f.only({"sum"})->call({x})->as<f32>().value() == 3);
   CHECK(outcome(f.only({"twise"})) ==
-        R"(f: only: no result is named "twise"; did you mean "twice"?)");
+        R"(f: only: no result is named "twise" (did you mean "twice"?))");
   CHECK((!f.only({}) && !f.only({"sum", "sum"}) && !DynFunction().only({"sum"})));
 
   const Tensor twice = tensor_of<f32>({2}, {0, 0});
