@@ -120,14 +120,23 @@ class Nester {
           node.kind == NodeKind::array && !node.any_rank ? detail::table_of(nameless_) : table_;
       return type_of(table, a.node) == type_of(table, b.node);
     }
-    return std::ranges::equal(a.items, b.items, [this](const Tree& x, const Tree& y) {
-      return x.name == y.name && are_alike(x, y);
+    return detail::for_all(a.items.size(), [&](std::size_t i) {
+      const Tree& other = counterpart(a, i, b);
+      return a.items[i].name == other.name && are_alike(a.items[i], other);
     });
+  }
+
+  // The item of `b` that stands for an item of `a`. Those of a record may come in any order.
+  static const Tree& counterpart(const Tree& a, std::size_t item, const Tree& b) {
+    if (a.kind != Tree::Kind::record || a.items[item].name == b.items[item].name)
+      return b.items[item];
+    const auto found = std::ranges::find(b.items, a.items[item].name, &Tree::name);
+    return found != b.items.end() ? *found : b.items[item];
   }
 
   void keep_shared_dims(const Tree& kept, const Tree& other) {
     for (std::size_t i = 0; i < kept.items.size(); ++i)
-      keep_shared_dims(kept.items[i], other.items[i]);
+      keep_shared_dims(kept.items[i], counterpart(kept, i, other));
     const detail::Node& node = table_.nodes[kept.node];
     if (kept.kind != Tree::Kind::leaf || node.kind != NodeKind::array) return;
     for (u32 i = 0; i < node.items.count; ++i) {

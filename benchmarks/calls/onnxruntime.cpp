@@ -86,8 +86,9 @@ struct Decoder {
   }
 
   Ort::Value value_of(const auto& array) const {
-    return Ort::Value::CreateTensor(memory, array.data(), array.flat().size(), array.shape().data(),
-                                    array.shape().size());
+    const Tensor tensor = array.tensor();
+    return Ort::Value::CreateTensor(memory, array.data(), array.flat().size(), tensor.dl().shape,
+                                    tensor.shape().size());
   }
 
   // The refusal is of a position past the end.

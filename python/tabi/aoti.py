@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,7 +10,9 @@ import sympy
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
-from torch.utils._pytree import TreeSpec
+from torch.utils._pytree import TreeSpec, tree_unflatten
+
+from ._guards import condition_of
 
 _ELEMENTS = {
     torch.bool: "i1",
@@ -103,13 +106,15 @@ class _Reflector:
 
     def signature(self) -> dict[str, Any]:
         graph = self.program.graph_signature
-        inputs = (each.arg for each in graph.input_specs if each.kind == InputKind.USER_INPUT)
+        inputs = [each.arg for each in graph.input_specs if each.kind == InputKind.USER_INPUT]
         positional, keywords = self.program.call_spec.in_spec.children()
         call = self.program.module_call_graph[0].signature
         names = (call and call.forward_arg_names) or []
         trees = [*positional.children(), *keywords.children()]
         keys = [*names[: positional.num_children], *[None] * (positional.num_children - len(names))]
-        args = self.items(trees, [*keys, *keywords.context], inputs, "args")
+        args = self.items(trees, [*keys, *keywords.context], iter(inputs), "args")
+        if self.program._guards_code:
+            self.add_guards(names, [self.values.get(each.name) for each in inputs])
 
         self.in_results = True
         outputs = (each.arg for each in graph.output_specs if each.kind == OutputKind.USER_OUTPUT)
@@ -118,6 +123,36 @@ class _Reflector:
         results = self.items(trees, _keys_of(spec) or [None] * len(trees), outputs, "results")
         where = [["where", *self.conditions]] if self.conditions else []
         return {"a": args + where, "r": results}
+
+    def add_guards(self, names: list[str], leaves: list[Any]) -> None:
+        """Tracing may assume more of the shapes than their ranges, and no package checks that."""
+        args, kwargs = tree_unflatten(leaves, self.program.call_spec.in_spec)
+        local = {
+            "flat_args": leaves,
+            "args": args,
+            **dict(zip(names, args, strict=False)),
+            **kwargs,
+        }
+
+        def dim_of(source: str) -> Any:
+            extent = eval(source, {"L": local})  # as the program's own `module()` does
+            return (
+                extent
+                if isinstance(extent, int)
+                else self.expression(extent.node.expr, extent.node.shape_env)
+            )
+
+        for guard in self.program._guards_code:
+            try:
+                condition = condition_of(guard, dim_of)
+            except (LookupError, NameError):
+                warnings.warn(
+                    f"tabi cannot check that {guard}, which the program assumes", stacklevel=4
+                )
+                continue
+            is_trivial = condition[0] == "==" and condition[1] == condition[2]
+            if not is_trivial and condition not in self.conditions:
+                self.conditions.append(condition)
 
     def items(
         self, trees: list[TreeSpec], keys: list[Any], leaves: Iterator[Any], path: str
@@ -204,7 +239,7 @@ class _Reflector:
         if symbol in self.names or self.in_results:
             return self.names[symbol]
         sources = (source.name for source in shapes.var_to_sources.get(symbol, []))
-        given = [shapes.source_name_to_debug_name.get(each, "") for each in sources]
+        given = [shapes.source_name_to_debug_name.get(each, each) for each in sources]
         chosen = next((each for each in given if each.isidentifier()), None)
         name = self.names[symbol] = chosen or str(symbol)
         bounds = self.program.range_constraints.get(symbol, shapes.var_to_range[symbol])

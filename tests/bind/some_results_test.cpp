@@ -77,7 +77,8 @@ TEST_CASE("the runtime path picks, fills and reads results by name") {
   CHECK(f.only({"sum"})->call({x})->as<f32>().value() == 3);
   CHECK(outcome(f.only({"twise"})) ==
         R"(f: only: no result is named "twise" (did you mean "twice"?))");
-  CHECK((!f.only({}) && !f.only({"sum", "sum"}) && !DynFunction().only({"sum"})));
+  CHECK(outcome(f.only({"sum", "sum"})) == R"(f: only: "sum" is given twice)");
+  CHECK((!f.only({}) && !DynFunction().only({"sum"})));
 
   const Tensor twice = tensor_of<f32>({2}, {0, 0});
   const Dict rest = f.into({}, {{"twice", twice}}).by_name().call({x})->as<Dict>().value();

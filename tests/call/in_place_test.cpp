@@ -96,6 +96,9 @@ TEST_CASE("an output that is not one Writable argument cannot be in place") {
         start + "several that share its memory");
   CHECK(cause(f.into(in_place(at(1)))(at(0), at(4), at(6))) ==
         start + "one that starts elsewhere in it");
+  Floats none;
+  CHECK(cause(make_function([](Vector /*x*/, Out<Vector> /*y*/) {}).into(in_place(none))(none)) ==
+        start + "none that shares its memory");
 }
 
 }  // namespace test::in_place_test

@@ -92,6 +92,20 @@ TEST_CASE("a kept binding forgets an optional input, and serves threads") {
         }) == 800);
 }
 
+TEST_CASE("an optional output that is absent is never taken for its buffer") {
+  const auto f =
+      load("defaults")
+          .get<Named<"echo", Optional<Vector>>(Vector, Named<"extra", Optional<Vector>>)>()
+          .value();
+  const NotingAllocator allocator;
+  CHECK(!*f.with({.allocator = &allocator})(Floats{1}).value());
+  Floats echo(1);
+  for (const f32 extra : {3.0F, 5.0F}) {
+    CHECK((f.into(echo)(Floats{1}, Floats{extra}) && echo[0] == extra));
+    CHECK(!f.into(echo)(Floats{1}));
+  }
+}
+
 TEST_CASE("results come from the context's allocator, unless the graph is wrong about them") {
   const NotingAllocator allocator;
   using Rows = Ndarray<f32, Dyn, 2>;

@@ -125,6 +125,15 @@ TEST_CASE("a model that is read or compiled already can be wrapped") {
   CHECK(says(wrap_openvino(ov::CompiledModel()), "expected a model, got null"));
 }
 
+TEST_CASE("functions of one compiled model leave each other's results alone") {
+  const Module module = wrap_openvino(ov::Core().compile_model(file("add.onnx"), "CPU")).value();
+  const auto sum = module.get<Sum>().value();
+  const auto difference = module.get<Named<"difference", Vector>(Vector, Vector)>().value();
+  const auto first = sum(Floats{1}, Floats{2}).value();
+  CHECK(difference(Floats{10}, Floats{20}).value()(0) == -10);
+  CHECK(first(0) == 3);
+}
+
 TEST_CASE("mistakes show at load or bind, and calls leave memory flat") {
   CHECK(says(load_openvino("missing.xml"), "missing.xml: cannot open the file"));
   CHECK(says(load_openvino(truncated("ranged.xml", 200)), "truncated-ranged.xml: OpenVINO: "));

@@ -46,7 +46,9 @@ def save(name, pairs):
 
 
 cache = [
-    (f"{i}.{part}", ["batch size", f"unk__{i}"]) for i in range(32) for part in ("key", "value")
+    (f"{i}.{part}", ["batch size", f"unk__{i}" if part == "key" else "?"])
+    for i in range(32)
+    for part in (("value", "key") if i == 5 else ("key", "value"))
 ]
 save(
     "layers",

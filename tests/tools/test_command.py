@@ -45,7 +45,9 @@ def test_a_header_has_short_lines_and_is_ascii():
         text = tabi("header", model)
         assert text.isascii()
         assert max(map(len, text.splitlines())) <= 100
-    assert len(tabi("header", LAYERS).splitlines()) < 50
+    text = tabi("header", LAYERS)
+    assert len(text.splitlines()) < 50
+    assert text.count("Dim<") == 1
 
 
 def test_options_change_what_a_header_declares(tmp_path):

@@ -50,9 +50,10 @@ class InPlaceArgs {
     each_tensor(&cell, 1, [&](const TabiValue& tensor) {
       if (count_ == most) return false;
       tensors_[count_] = tensor;
-      tensors_[count_++].flags |= barred ? u32{TABI_READ_ONLY} : 0;
-      has_empty_ =
-          has_empty_ || (slot->kind == Kind::array && element_count(*tensor.as.tensor) == 0);
+      tensors_[count_].flags |= barred ? u32{TABI_READ_ONLY} : 0;
+      const bool is_writable = (tensors_[count_++].flags & TABI_READ_ONLY) == 0;
+      has_empty_ = has_empty_ || (is_writable && slot->kind == Kind::array &&
+                                  element_count(*tensor.as.tensor) == 0);
       return true;
     });
   }

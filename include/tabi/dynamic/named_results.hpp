@@ -13,6 +13,7 @@ TABI_COLD_API Result<Ref<DynHead>> with_results(const DynHead& target,
   const auto& whole = static_cast<const DynTarget&>(target);
   const Slot all = results_of(whole.plan.table());
   std::vector<u32> places;
+  std::vector<u32> is_chosen(all.size());
   for (const std::string_view name : names) {
     const NamedItem* found = whole.plan.find(all, name);
     if (found == nullptr) {
@@ -21,6 +22,10 @@ TABI_COLD_API Result<Ref<DynHead>> with_results(const DynHead& target,
       return Failure{fail(ErrorCode::not_found,
                           Text() << "only: no result is named " << Quoted{name} << suggestion)};
     }
+    if (is_chosen[found->index] != 0)
+      return Failure{
+          fail(ErrorCode::arity, Text() << "only: " << Quoted{name} << " is given twice")};
+    is_chosen[found->index] = 1;
     places.push_back(found->index);
   }
   if (places.empty() || !whole.shown)

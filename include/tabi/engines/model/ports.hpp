@@ -106,10 +106,15 @@ class PortSignature {
     node.any_rank = port.any_rank;
     node.items = {out_.axes.size(), static_cast<u32>(port.dims.size())};
     for (const PortDim& dim : port.dims) {
-      out_.axes.push(dim.extent < 0 && !dim.name.empty()
+      out_.axes.push(dim.extent < 0 && is_name(dim.name)
                          ? out_.add_axis(symbol_for(dim))
                          : Axis{dim.extent < 0 ? i64{dynamic} : dim.extent, {}});
     }
+  }
+
+  // Exporters write these for an extent that they do not know.
+  static bool is_name(std::string_view text) {
+    return !text.empty() && text != "?" && text != "*" && text != "-1" && text != "None";
   }
 
   u32 symbol_for(const PortDim& dim) {

@@ -70,8 +70,8 @@ class ResultAllocator {
       const Slot slot = results_of(table)[i];
       i64 shape[2 * max_rank];
       DLTensor like;
-      if (slot->kind != Kind::array || results[i].kind != TABI_NULL || results[i].flags != 0 ||
-          !describe_result(slot, values.data(), shape, like))
+      if (slot->kind != Kind::array || slot->optional || results[i].kind != TABI_NULL ||
+          results[i].flags != 0 || !describe_result(slot, values.data(), shape, like))
         continue;
       like.device = result_device(slot, context, args.data());
       Ref<TabiError> error(allocate(made[i], from_abi(context), like, slot->options.alignment));

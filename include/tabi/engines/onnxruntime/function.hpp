@@ -32,7 +32,7 @@ inline int depth_of_strings(Slot slot) {
 struct OrtOutput {
   const Port* port;
   size_t place;       // among the results
-  bool is_input;      // then it is that input's memory, whatever is bound to it
+  bool takes_buffer;  // not if it may be absent, or is an input's memory whatever is bound to it
   bool flat_strings;  // the caller wants one list
   DeviceRule device;  // as the caller declares it
 };
@@ -63,7 +63,7 @@ struct OrtFunction {
         continue;
       }
       const bool is_array = declared.node != nullptr && declared->kind == Kind::array;
-      outputs.push_back({&port, place, inputs.contains(port.name),
+      outputs.push_back({&port, place, !port.optional && !inputs.contains(port.name),
                          depth_of_strings(declared) == (port.in_sequence ? 2 : 1),
                          is_array ? declared->options.device : DeviceRule::any});
       names.push_back(port.name.c_str());

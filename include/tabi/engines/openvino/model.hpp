@@ -125,9 +125,7 @@ class OvModel {
         device_(std::move(device)),
         properties_(std::move(properties)) {}
   explicit OvModel(const ov::CompiledModel& compiled)
-      : inputs(compiled.inputs()),
-        outputs(compiled.outputs()),
-        whole_(std::make_shared<OvCompiled>(compiled)) {}
+      : inputs(compiled.inputs()), outputs(compiled.outputs()), whole_(compiled) {}
 
   // One for the process, because each loads its plugins anew.
   TABI_HIDDEN static ov::Core& core() {
@@ -136,13 +134,15 @@ class OvModel {
   }
 
   // Whether what `compiled_for` gives has all the outputs, and not only those that were asked for.
-  bool is_whole() const { return whole_ != nullptr; }
+  bool is_whole() const { return static_cast<bool>(whole_); }
 
   TABI_COLD std::shared_ptr<OvCompiled> compiled_for(const std::vector<u32>& wanted) {
-    if (whole_) return whole_;
+    // A request still points to the outputs of its last call, so it serves only callers that
+    // replace the same ones.
     const std::lock_guard lock(mutex_);
     std::shared_ptr<OvCompiled>& made = compiled_[wanted];
     if (made) return made;
+    if (whole_) return made = std::make_shared<OvCompiled>(whole_);
     const std::shared_ptr<ov::Model> copy = model_->clone();
     ov::ResultVector kept;
     for (const u32 output : wanted) kept.push_back(copy->get_results()[output]);
@@ -159,7 +159,7 @@ class OvModel {
   std::shared_ptr<const ov::Model> model_;
   std::string device_;
   ov::AnyMap properties_;
-  std::shared_ptr<OvCompiled> whole_;
+  ov::CompiledModel whole_;
   std::mutex mutex_;
   std::map<std::vector<u32>, std::shared_ptr<OvCompiled>> compiled_;
 };
