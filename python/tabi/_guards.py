@@ -23,6 +23,16 @@ _TAGS: dict[type | str, str] = {
 }
 
 
+def _negated(term: ast.expr) -> ast.expr | None:
+    """Of such as `(-2)*n`, which is how torch subtracts. tabi has no negative numbers."""
+    match term:
+        case ast.UnaryOp(op=ast.USub(), operand=operand):
+            return operand
+        case ast.BinOp(left, ast.Mult(), right) if factor := _negated(left):
+            return right if ast.unparse(factor) == "1" else ast.BinOp(factor, ast.Mult(), right)
+    return None
+
+
 def condition_of(guard: str, dim_of: Callable[[str], Any]) -> Any:
     """`dim_of` is given such code as `L['x'].size()[0]`. Raises LookupError for what tabi lacks."""
 
@@ -30,8 +40,10 @@ def condition_of(guard: str, dim_of: Callable[[str], Any]) -> Any:
         match node:
             case ast.Constant(value=int(number)):
                 return int(number)
-            case ast.UnaryOp(op=ast.USub(), operand=operand):
-                return ["difference", 0, convert(operand)]
+            case ast.BinOp(left, ast.Add(), right) if taken := _negated(right):
+                return ["difference", convert(left), convert(taken)]
+            case ast.BinOp(left, ast.Add(), right) if taken := _negated(left):
+                return ["difference", convert(right), convert(taken)]
             case ast.UnaryOp(op=ast.Not(), operand=operand):
                 return ["not", convert(operand)]
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):

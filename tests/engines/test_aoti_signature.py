@@ -47,13 +47,16 @@ def test_the_root_of_a_derived_dim_keeps_its_name_and_range():
 def test_guards_are_conditions_or_else_warnings():
     def forward(_, x, rest):
         n, m = x.shape[0], rest["y"].shape[0]
-        return -x if n % 4 == 0 and n > m and n / m > 1.5 else x
+        return -x if n % 4 == 0 and n - m > 2 and n / m > 1.5 else x
 
     dims = ({0: Dim.AUTO}, {"y": {0: Dim.AUTO}})
     with pytest.warns(UserWarning, match=r"tabi cannot check that .* > 1\.5"):
         found = signature(forward, torch.ones(16), {"y": torch.ones(6)}, dynamic_shapes=dims)
     n, m = found["a"][0][2][3], found["a"][1][2][1][1][3]
-    assert found["a"][2][-2:] == [["==", ["mod", n, 4], 0], [">", n, m]]
+    assert found["a"][2][-2:] == [
+        ["==", ["mod", n, 4], 0],
+        [">", ["difference", n, m], 2],
+    ]
 
 
 def test_named_tuples_layouts_and_constants():

@@ -37,7 +37,9 @@ TABI_INLINE bool array_passes(const ArrayRule& rule, bool owned, const TabiValue
   if (pass == Pass::argument || pass == Pass::result || is_output(pass)) {
     if (is_output(pass) && (cell.flags & TABI_READ_ONLY) != 0) return false;
     const bool must_own = owned || pass == Pass::result;
-    if (cell.as.tensor == nullptr || (must_own && !owns_data(cell))) return false;
+    if (cell.as.tensor == nullptr) return false;
+    if (must_own && !owns_data(cell) && !(pass == Pass::result && cell.flags == TABI_DESTINATION))
+      return false;
     checks |= check_own;
   }
   return !fits(rule, cell, checks, bound);

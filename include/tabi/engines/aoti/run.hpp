@@ -5,6 +5,7 @@
 #include <torch/csrc/inductor/aoti_package/model_package_loader.h>
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <utility>
@@ -33,6 +34,17 @@ auto trying_aoti(Body body) -> decltype(body()) {
   }
 }
 
+// For each node that is a row-major array of one element type, that type.
+TABI_COLD std::vector<std::optional<at::ScalarType>> usual_types_of(const Table& table) {
+  std::vector<std::optional<at::ScalarType>> types;
+  for (const Node& node : std::span(table.nodes, table.sizes.nodes)) {
+    const bool is_usual = node.kind == Kind::array && node.options.layout == Layout::row_major &&
+                          node.variable == no_symbol && node.dtype.bits != 0;
+    types.push_back(is_usual ? torch_dtype(node.dtype) : std::nullopt);
+  }
+  return types;
+}
+
 struct AotiFunction {
   TabiError* call(const TabiContext* context, std::span<const TabiValue> args,
                   TabiValue* results) const;
@@ -41,6 +53,7 @@ struct AotiFunction {
   Signature signature;
   // Without a signature of the package's own, nothing says which arguments it writes to.
   bool copies_read_only;
+  std::vector<std::optional<at::ScalarType>> usual_types = usual_types_of(table_of(signature));
 };
 
 class AotiRun {
@@ -48,40 +61,52 @@ class AotiRun {
   AotiRun(const AotiFunction& function, const TabiContext* context, std::span<const TabiValue> args)
       : function_(function), context_(context), args_(args) {}
 
-  Result<void> run(TabiValue* results) {
-    const Table& table = table_of(function_.signature);
+  TABI_INLINE Result<void> run(TabiValue* results) {
+    const Slot inputs = args_of(table_of(function_.signature));
+    const Slot outputs = results_of(table_of(function_.signature));
     tensors_.reserve(args_.size());
-    for (u32 i = 0; i < args_.size(); ++i) flatten(args_of(table)[i], args_[i]);
+    for (u32 i = 0; i < args_.size(); ++i) flatten(inputs[i], args_[i]);
     tensors_ = function_.loader->boxed_run(std::move(tensors_),
                                            context_ != nullptr ? context_->stream : nullptr);
-    for (u32 i = 0; i < results_of(table).size(); ++i) {
-      if (TabiError* error = store(results_of(table)[i], results[i])) return Failure{error};
+    for (u32 i = 0; i < outputs.size(); ++i) {
+      if (TabiError* error = store(outputs[i], results[i])) return Failure{error};
     }
     if (next_ != tensors_.size()) return Failure{refuse_count()};
     return {};
   }
 
  private:
-  void flatten(Slot slot, const TabiValue& cell) {
-    if (cell.kind == TABI_TENSOR) {
-      tensors_.push_back(torch_view(*cell.as.tensor, {}));
-      if (function_.copies_read_only && !slot->options.writable)
-        tensors_.back() = tensors_.back().clone();
-    }
-    for (size_t i = 0; cell.kind == TABI_LIST && has_items(slot->kind) && i < cell.as.list->size;
-         ++i)
-      flatten(slot.item(i), cell.as.list->items[i]);
+  // Most tensors need none of what `torch_view` spends on strides, devices and owners.
+  TABI_INLINE at::Tensor view_of(Slot slot, const DLTensor& t) const {
+    const std::optional<at::ScalarType>& dtype = function_.usual_types[slot.index()];
+    if (!dtype || t.device.device_type != kDLCPU) return torch_view(t, {});
+    return at::from_blob(address_of(t), {t.shape, static_cast<size_t>(t.ndim)}, *dtype);
   }
 
-  TabiError* store(Slot slot, TabiValue& out) {
-    if (is_record(slot->kind)) {
-      if (!is_laid_out(out, slot.size()) && !new_container(out, TABI_LIST, slot.size()))
-        return no_memory();
-      for (u32 i = 0; i < slot.size(); ++i) {
-        if (TabiError* error = store(slot[i], out.as.list->items[i])) return error;
-      }
-      return nullptr;
+  TABI_INLINE void flatten(Slot slot, const TabiValue& cell) {
+    if (cell.kind == TABI_TENSOR) [[likely]] {
+      tensors_.push_back(view_of(slot, *cell.as.tensor));
+      if (function_.copies_read_only && !slot->options.writable)
+        tensors_.back() = tensors_.back().clone();
+    } else if (cell.kind == TABI_LIST && has_items(slot->kind)) {
+      flatten(slot, *cell.as.list);
     }
+  }
+  TABI_OUTLINE void flatten(Slot slot, const TabiList& list) {
+    for (size_t i = 0; i < list.size; ++i) flatten(slot.item(i), list.items[i]);
+  }
+
+  TABI_OUTLINE TabiError* store_record(Slot slot, TabiValue& out) {
+    if (!is_laid_out(out, slot.size()) && !new_container(out, TABI_LIST, slot.size()))
+      return no_memory();
+    for (u32 i = 0; i < slot.size(); ++i) {
+      if (TabiError* error = store(slot[i], out.as.list->items[i])) return error;
+    }
+    return nullptr;
+  }
+
+  TABI_INLINE TabiError* store(Slot slot, TabiValue& out) {
+    if (is_record(slot->kind)) return store_record(slot, out);
     if (next_ == tensors_.size()) return refuse_count();
     at::Tensor& tensor = tensors_[next_++];
     if (tensor.defined() && !tensor.is_contiguous()) tensor = tensor.contiguous();
