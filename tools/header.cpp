@@ -1,5 +1,7 @@
 #include "header.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -119,10 +121,10 @@ class HeaderWriter {
                                  const std::string& wrapper = "Named") {
     std::vector<std::string> all;
     for (const Tree& item : items) {
-      const std::string own =
-          type(item, prefix + item.name.value_or(unnamed + std::to_string(all.size())), is_result);
+      const std::string name = item.name.value_or(unnamed + std::to_string(all.size()));
+      const std::string own = type(item, prefix + name, is_result);
       all.push_back(item.name
-                        ? "tabi::" + wrapper + '<' + literal(item.name.value()) + ", " + own + '>'
+                        ? fmt::format("tabi::{}<{}, {}>", wrapper, literal(item.name.value()), own)
                         : own);
     }
     return all;

@@ -49,7 +49,10 @@ TEST_CASE("an Out is its argument's memory only if the caller and the kernel bot
 }
 
 TEST_CASE("a kernel that returns its Writable argument costs no copy") {
-  const auto f = make_function([](Owned<Cache> k) { return k(0) += 1, k; });
+  const auto f = make_function([](Owned<Cache> k) {
+    k(0) += 1;
+    return k;
+  });
   const Tensor k = tensor_of<f32>({2}, {1, 2});
   const Allocations allocations;
   const bool ok = static_cast<bool>(f.into(in_place(k))(k));

@@ -53,7 +53,7 @@ class NotingAllocator : public Allocator {
  public:
   Result<Tensor> allocate(const Context& /*context*/, const DLTensor& like,
                           std::size_t /*alignment*/) const override {
-    const Tensor made =
+    Tensor made =
         Tensor::empty(like.dtype, {like.shape, static_cast<std::size_t>(like.ndim)}).value();
     given.push_back(made.data());
     return made;

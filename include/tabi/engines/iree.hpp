@@ -95,7 +95,7 @@ inline Result<Callee> iree_function(const Ref<IreeShared>& runtime,
 
 // IREE compiles an ONNX graph's initializers in, even those that are listed as inputs.
 inline Result<Callee> with_signature(const Callee& callee, const Signature& given) {
-  const IreeFunction* own = state_if<IreeFunction>(callee);
+  const auto* own = state_if<IreeFunction>(callee);
   if (own == nullptr) {
     return blame(
         callee,

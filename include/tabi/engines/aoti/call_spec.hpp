@@ -41,11 +41,13 @@ class CallSpecReader {
     return JsonReader(source).document(out);
   }
 
+  // A null if there is none.
   static const Json& member(const Json& object, std::string_view key) {
+    static const Json none;
     for (size_t i = 0; object.is(Json::Type::object) && i < object.items.size(); i += 2) {
       if (object.items[i].text == key) return object.items[i + 1];
     }
-    return object;
+    return none;
   }
   static bool is_leaf(const Json& spec) { return !member(spec, "type").is(Json::Type::string); }
   static std::span<const Json> children(const Json& spec) {

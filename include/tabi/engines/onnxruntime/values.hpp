@@ -61,7 +61,7 @@ class OrtWriter {
     if (port.form == Port::Form::map) return map_from(port, *cell.as.list, path);
     OrtValue* made = nullptr;
     raise_if(wrap_for_ort(api_, model_, *cell.as.tensor, made));
-    return Ort::Value(made);
+    return Ort::Value{made};
   }
 
   Ort::Value sequence(const Port& port, const TabiList& list, const Path& path) const {
@@ -87,7 +87,7 @@ class OrtWriter {
     const char* const name = "y";
     OrtValue* made = nullptr;
     raise_if(error_of(api_.Run(maker, nullptr, nullptr, nullptr, 0, &name, 1, &made)));
-    return Ort::Value(made);
+    return Ort::Value{made};
   }
 
   const OrtApi& api_ = Ort::GetApi();

@@ -125,7 +125,7 @@ class OvFunction {
                               {reinterpret_cast<const i64*>(own.data()), own.size()});
     if (const Defect defect = shape_defect(t); defect != Defect::none)
       return refuse_tensor(defect, t);
-    t.data = const_cast<void*>(static_cast<const void*>(tensor.data()));
+    t.data = const_cast<void*>(tensor.data());
     if (repeats) {
       Cell copy;
       TabiError* error = duplicate(copy, from_abi(context), t);
