@@ -1,7 +1,5 @@
 #include "header.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -122,10 +120,9 @@ class HeaderWriter {
     std::vector<std::string> all;
     for (const Tree& item : items) {
       const std::string name = item.name.value_or(unnamed + std::to_string(all.size()));
-      const std::string own = type(item, prefix + name, is_result);
-      all.push_back(item.name
-                        ? fmt::format("tabi::{}<{}, {}>", wrapper, literal(item.name.value()), own)
-                        : own);
+      std::string own = type(item, prefix + name, is_result);
+      if (item.name) own.insert(0, "tabi::" + wrapper + '<' + literal(name) + ", ").push_back('>');
+      all.push_back(own);
     }
     return all;
   }
