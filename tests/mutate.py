@@ -105,7 +105,8 @@ MUTANTS = {
         ("node.options.device != DeviceRule::any", "true"),
     ],
     "descriptors/fast_outputs.hpp": [
-        ("!all[i].meets(range)", "true"),
+        ("is_apart(all[count])", "true"),
+        ("range.begin == all[i].begin", "true"),
         ("gap.holds(range)", "true"),
     ],
     "core/overlap.hpp": [
