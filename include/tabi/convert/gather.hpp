@@ -15,8 +15,8 @@ struct Tuning {
   Isa isa = best_isa();
   // The traffic in bytes from which a result is not expected to stay in any cache. What is written
   // counts twice, since the cache would read it first.
-  i64 stream_from = 32 << 20;
-  // Whether long rows are better fetched ahead, which pays from an eighth of that.
+  i64 stream_from = 48 << 20;
+  // Whether long rows are better fetched ahead, which pays from a twelfth of that.
   bool fetches_rows = has_slow_streams();
 };
 
@@ -47,10 +47,10 @@ class Gather {
     crosswise_ = nearest != 0;
     if (crosswise_) std::swap(sweep.axes[1], sweep.axes[nearest]);
     const i64 traffic = read + (2 * sweep.count * out_);
-    fetches_ = tuning_.fetches_rows && !crosswise_ && traffic >= tuning_.stream_from / 8;
+    fetches_ = tuning_.fetches_rows && !crosswise_ && traffic >= tuning_.stream_from / 12;
     streams_ = !fetches_ && kernels_.end_streams != nullptr &&
                (same_ || kernels_.cast != nullptr) &&
-               traffic >= tuning_.stream_from / (crosswise_ ? 2 : 1) && line % out_ == 0 &&
+               traffic >= tuning_.stream_from / (crosswise_ ? 3 : 1) && line % out_ == 0 &&
                bytes_to_line(to_) % out_ == 0;
 
     const Sweep::Axis columns = sweep.axes[0];
