@@ -11,7 +11,7 @@ add_subdirectory(compile_fail)
 # The folders mirror those of the headers. What is at the top crosses them all.
 set(tests bind/bind bind/contract bind/infer bind/some_results call/in_place call/into call/out check/disjoint check/either check/fast_check check/faults
           check/pattern check/solver check/where
-          convert/conversion core/batch core/cancellation core/context core/dlpack core/element
+          convert/conversion core/batch core/cancellation core/context core/dlpack core/element core/overlap
           core/result core/value descriptors/dims dynamic/dynamic
           kernels/attention kernels/cache kernels/matmul kernels/norm kernels/routing kernels/sequence
           marshal/marshal marshal/wide module/abi module/module

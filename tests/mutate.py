@@ -100,7 +100,7 @@ MUTANTS = {
     ],
     "descriptors/fast_check.hpp": [
         ("bytes[i].meets(bytes[j])", "false"),
-        ("cell.as.list->size != node.items.count", "false"),
+        ("cell.as.list->size != node.items.count", "true"),
         ("list.size == out_size_", "true"),
         ("node.options.device != DeviceRule::any", "true"),
     ],

@@ -88,6 +88,46 @@ TEST_CASE("an Out has its own layout, whoever provides it") {
         "into[0]: must not overlap itself, found strides [0,1]");
 }
 
+TEST_CASE("a kernel never sees a buffer that does not fit its Out") {
+  std::vector<i64> seen;
+  const auto padded =
+      make_function([&seen](Extent<N> /*n*/, Out<Ndarray<f32, 2, N, Strides<8 * S, 1>>> y) {
+        seen = {y.size() / 2, y.stride(0)};
+        for (i64 i = 0; i < y.size(); ++i) y(i % 2, i / 2) = static_cast<f32>(i);
+      });
+  const auto loose = bind_function<Ndarray<f32, Dyn, Dyn, Strided>(i64)>(padded.callee()).value();
+  Sample buffer({2, 3});
+  CHECK(outcome(loose.into(buffer.dl)(3)) == "ok");
+  CHECK(seen == std::vector<i64>{3, 8});
+  CHECK(buffer.data[5] == 5);
+  CHECK(loose.into(buffer.with_strides({8, 1}))(4).error().code() == ErrorCode::shape);
+  CHECK(seen == std::vector<i64>{4, 8});
+
+  int kernels_device = -1;
+  const auto anywhere = make_function([&](V<N, AnyDevice> /*x*/, Out<V<N, AnyDevice>> y) {
+    kernels_device = y.device().device_type;
+  });
+  Sample x({3});
+  Sample y({3});
+  CHECK(outcome(anywhere.into(y.on(cuda1))(x.dl)) ==
+        "copying from cpu:0 to cuda:1 needs an allocator in the Context");
+  CHECK(kernels_device == kDLCPU);
+}
+
+TEST_CASE("two Outs do not overlap, even if the caller's buffers do") {
+  f32 kept = 0;
+  const auto f = make_function([&kept](V<N> /*x*/, Out<V<N>> a, Out<V<N>> b) {
+    a(0) = a(1) = 1;
+    b(0) = b(1) = 2;
+    kept = a(1);
+  });
+  std::array<f32, 3> room{};
+  const std::span<f32> all(room);
+  CHECK(outcome(f.into(all.first(2), all.last(2))(std::vector<f32>(2))) == "ok");
+  CHECK(kept == 1);
+  CHECK((room.front() == 1 && room.back() == 2));
+}
+
 TEST_CASE("the arguments fix an Out's shape and element type, or the call is refused") {
   using T = TypeVar<"T", f16, f32>;
   const auto f =
@@ -105,6 +145,11 @@ TEST_CASE("the arguments fix an Out's shape and element type, or the call is ref
   CHECK(outcome(absent(nullptr)) ==
         "results[0]: axis 0 (n) must be known before the call, but no argument of this call binds "
         "it");
+  const auto untyped =
+      make_function([](Optional<Ndarray<T, Dyn>> /*x*/, Out<Ndarray<T, 2>> /*y*/) {});
+  CHECK(outcome(untyped(nullptr)) ==
+        "results[0]: element type (T) must be known before the call, but no argument of this call "
+        "binds it");
   CHECK(numbers<Ndarray<f32, M, N>>()(i64{1} << 40, i64{1} << 40).error().path() == "results[0]");
 }
 

@@ -87,6 +87,12 @@ TEST_CASE("alternatives may be containers, at any depth") {
   CHECK(cause(dynamic.call({List{Dict{{"x", 1}}}})) == R"(args[0][0]: missing key "y")");
 }
 
+TEST_CASE("a record comes before a list that fits too, and only its length rules it out") {
+  const auto f = make_function([](Either<SList<i32, i32>, ListOf<i32>> x) { return x.index(); });
+  CHECK(f(std::vector<i32>{1, 2}).value() == 0);
+  CHECK(f(std::vector<i32>{1, 2, 3}).value() == 1);
+}
+
 TEST_CASE("strides alone can tell alternatives apart") {
   using Matrix = Either<Ndarray<f32, M, N, Strides<Dyn, 1>>, Ndarray<f32, M, N, Strides<1, Dyn>>>;
   const auto f = make_function([](STuple<Matrix> x) { return get<0>(x).index(); });

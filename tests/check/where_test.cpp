@@ -49,6 +49,11 @@ TEST_CASE("a condition on a name that the call does not bind holds") {
   CHECK(!f(v(1), v(2)));
   CHECK(outcome(f(v(5), nullptr)) ==
         "n < 5 && m < 9 fails: n = 5, from args[0] axis 0; no argument binds m");
+
+  // The known operand decides, on whichever side it stands.
+  const auto g = accepts<V<N>, Optional<V<M>>, Where<(M != 9 && N != 5)>>();
+  CHECK(outcome(g(v(1), nullptr)) == "ok");
+  CHECK(outcome(g(v(5), nullptr)).starts_with("m != 9 && n != 5 fails: "));
 }
 
 TEST_CASE("overflow and division by zero are refusals, unless a condition guards against them") {
