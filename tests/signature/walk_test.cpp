@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "support/support.hpp"
 
 namespace test::walk_test {
