@@ -56,7 +56,7 @@ TEST_CASE("expressions match by a normal form, whatever their names") {
                 Where<1 == min_of(G, H), (G < H)>>() == "direct");
 
   CHECK(binding<void(V<N - B>, V<N>, V<B>), V<G - H>, V<H>, V<G>>() == "wrapped");
-  CHECK(binding<void(V<N>, V<N>), V<H>, V<H * G>>() == "wrapped");
+  CHECK(binding<void(V<B>, V<N>, V<N>), V<G>, V<H>, V<H * G>>() == "wrapped");
   CHECK(binding<void(V<N>, V<N * B>), V<H>, V<H>>() == "wrapped");
   CHECK(binding<void(V<N * N>, V<N>), V<H * G>, V<H>>() == "wrapped");
   CHECK(binding<void(V<N>, V<B>, Where<(N > B)>), V<H>, V<G>, Where<(G > H)>>() == "wrapped");
