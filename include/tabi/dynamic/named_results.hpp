@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tabi/dynamic/target.hpp"  // NOLINT(misc-header-include-cycle)
+#include "tabi/signature/rewrite.hpp"
 
 namespace tabi::inline v2::detail {
 
