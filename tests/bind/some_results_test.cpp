@@ -50,8 +50,10 @@ TEST_CASE("into takes some outputs by name, and the other results come back") {
   CHECK((total == 7 && twice == Floats{6, 8}));
   Floats wrong(3);
   CHECK(f.into("twice"_a = wrong)(Floats{1, 2}).error().path() == "into.twice");
+#ifdef __cpp_exceptions  // without them, the kernel's `empty` aborts
   const Floats x{1, 2};
   CHECK(fail_each_allocation([&] { return f.into("twice"_a = twice)(x); }, Failing::nothrow) > 1);
+#endif
 
   const auto one = bind_function<Outputs(Vector)>(f.callee()).value();
   CHECK(one.into("twice"_a = twice)(Floats{5, 6}).value() == 11);

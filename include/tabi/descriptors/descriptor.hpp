@@ -260,8 +260,8 @@ struct Own<BasicExtent<T, Axis>> : Is<Form::scalar> {
 };
 template <auto... Values>
 struct Own<OneOf<Values...>> : Is<Form::scalar> {
-  static_assert(((static_cast<i64>(Values) >= 0 || Values < decltype(Values){}) && ...),
-                "tabi: a OneOf's values must fit i64");
+  using Fit =
+      std::bool_constant<((static_cast<i64>(Values) >= 0 || Values < decltype(Values){}) && ...)>;
   using Type = i64;
   using Integers = std::integer_sequence<i64, static_cast<i64>(Values)...>;
 };

@@ -230,6 +230,7 @@ constexpr void lower(Lowering& out, u32 node) {
     if constexpr (requires { typename Is::Integers; }) {
       static_assert(Is::Integers::size() >= 1 && Is::Integers::size() <= max_operands,
                     "tabi: a OneOf has 1 to 128 values");
+      static_assert(Is::Fit::value, "tabi: a OneOf's values must fit i64");
       out.nodes[node].values = out.add_integers(typename Is::Integers{});
     }
   } else if constexpr (Is::form == Form::string) {
