@@ -34,8 +34,9 @@ target_compile_definitions(tabi_tests PRIVATE
   "TABI_TEST_PLUGIN_SUFFIX=\"${CMAKE_SHARED_MODULE_SUFFIX}\"")
 # The headers take longer to compile than the tests, so several files share them.
 set_target_properties(tabi_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
-if(MINGW)  # whose object files are limited in size
-  set_target_properties(tabi_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 3)
+if(MINGW)  # whose object files hold at most 10 MB of section names
+  set_target_properties(tabi_tests PROPERTIES UNITY_BUILD OFF)
+  set_source_files_properties(kernels/attention_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
 endif()
 set_source_files_properties(convert/conversion_test.cpp manual_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_dependencies(tabi_tests test_plugins)
