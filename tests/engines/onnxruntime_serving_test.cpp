@@ -98,7 +98,7 @@ TEST_CASE("an optional output that is absent is never taken for its buffer") {
           .get<Named<"echo", Optional<Vector>>(Vector, Named<"extra", Optional<Vector>>)>()
           .value();
   const NotingAllocator allocator;
-  CHECK(!*f.with({.allocator = &allocator})(Floats{1}).value());
+  CHECK(!f.with({.allocator = &allocator})(Floats{1})->has_value());
   Floats echo(1);
   for (const f32 extra : {3.0F, 5.0F}) {
     CHECK((f.into(echo)(Floats{1}, Floats{extra}) && echo[0] == extra));
