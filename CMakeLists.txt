@@ -62,6 +62,10 @@ if(tool IN_LIST TABI_COMPONENTS)
   set_target_properties(tabi_tool PROPERTIES EXCLUDE_FROM_ALL OFF)
 endif()
 
+if(SKBUILD_PROJECT_NAME STREQUAL "tabi" OR TABI_TEST_FRAMEWORKS)
+  add_subdirectory(python)
+endif()
+
 if(TABI_INSTALL)
   include(cmake/Install.cmake)
 endif()

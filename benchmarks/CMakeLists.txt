@@ -5,7 +5,7 @@ function(tabi_benchmark name)
   set_property(GLOBAL APPEND PROPERTY tabi_benchmarks COMMAND ${ARGN})
 endfunction()
 
-foreach(folder calls python conversions build_cost)
+foreach(folder calls python hosts conversions build_cost)
   add_subdirectory(${folder} EXCLUDE_FROM_ALL)
 endforeach()
 get_property(commands GLOBAL PROPERTY tabi_benchmarks)

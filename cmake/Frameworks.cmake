@@ -5,7 +5,9 @@
 set(TABI_PYTHON "" CACHE FILEPATH "A Python that has the packages that the tests need")
 
 set(_tabi_modules
-    "huggingface_hub iree.runtime ml_dtypes nanobind numpy onnx onnxruntime openvino pytest safetensors torch tvm_ffi")
+    huggingface_hub iree.runtime jax ml_dtypes mypy nanobind numpy onnx onnxruntime openvino pip pytest safetensors
+    scikit_build_core torch tvm_ffi)
+list(JOIN _tabi_modules " " _tabi_modules)
 
 function(_tabi_check_python result candidate)
   execute_process(
@@ -49,6 +51,13 @@ tabi_ask_python(tabi_python_prefix "import sys; print(sys.prefix)")
 if(NOT onnxruntime_DIR AND NOT onnxruntime_ROOT)
   set(onnxruntime_ROOT "${tabi_python_prefix}")
 endif()
+
+function(tabi_use_xla_headers target)
+  tabi_ask_python(folder "import jax.ffi; print(jax.ffi.include_dir())")
+  target_include_directories(${target} SYSTEM PRIVATE "${folder}")
+  # They name members after their types, which GCC refuses.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fpermissive>)
+endfunction()
 
 # Runs the pytest files in the calling folder. The arguments are NAME=VALUE for their environment.
 function(tabi_add_pytest name)

@@ -29,6 +29,7 @@ add_subdirectory(cuda)
 add_subdirectory(embed)
 add_subdirectory(engines)
 add_subdirectory(generate)
+add_subdirectory(hosts)
 add_subdirectory(onnx)
 add_subdirectory(replay)
 

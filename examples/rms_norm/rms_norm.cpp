@@ -1,30 +1,14 @@
-// An RMS norm over the last axis of an array of any rank. Its rows may lie apart, as those of a
-// slice do.
+// Calls the RMS norm of examples/kernels on arrays of three ranks, beside a reference.
 
 #include <cmath>
 #include <iostream>
-#include <tabi/typed.hpp>
 #include <vector>
+
+#include "../kernels/src/rms_norm.hpp"
 
 namespace {
 
-using namespace tabi;
-
-constexpr auto Batch = Dims<"batch">;
-constexpr auto W = Dim<"width">;
-
-void rms_norm(Ndarray<f32, Batch, W, Strides<Dyn, 1>> x, Ndarray<f32, W> weight, f32 eps,
-              Out<Ndarray<f32, Batch, W>> y) {
-  const auto in = x.rows();
-  const auto out = y.rows();
-  const i64 width = weight.size();
-  for (i64 row = 0; row < in.extent(0); ++row) {
-    f32 squares = 0;
-    for (i64 i = 0; i < width; ++i) squares += in(row, i) * in(row, i);
-    const f32 scale = 1 / std::sqrt((squares / static_cast<f32>(width)) + eps);
-    for (i64 i = 0; i < width; ++i) out(row, i) = in(row, i) * scale * weight(i);
-  }
-}
+using namespace kernels;
 
 Result<void> run() {
   const auto norm = make_function(rms_norm, "rms_norm", "x"_a, "weight"_a, "eps"_a = 1e-6F);

@@ -1,1 +1,93 @@
-"""tabi: typed calls to compiled models and kernels."""
+"""Calls C++ kernels from NumPy, PyTorch and JAX by their typed signatures."""
+
+import importlib
+import os
+import types
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+if TYPE_CHECKING:
+    from . import aoti as aoti
+    from . import jax as jax
+    from . import torch as torch
+    from ._core import Dict, Function, Handle, List, Tensor
+    from ._core import __version__ as __version__
+
+__all__ = [
+    "Array",
+    "ArrayLike",
+    "Dict",
+    "Function",
+    "Handle",
+    "List",
+    "Tensor",
+    "get_cmake_dir",
+    "get_include",
+    "load",
+]
+
+
+class _HasDLPack(Protocol):
+    @property
+    def __dlpack__(self) -> Any: ...
+
+
+class _HasArray(Protocol):
+    @property
+    def __array__(self) -> Any: ...
+
+
+Array: TypeAlias = _HasDLPack | _HasArray | memoryview
+"""An array of any framework."""
+
+ArrayLike: TypeAlias = Array | complex | list[Any] | tuple[Any, ...] | range
+"""What a function that converts its arguments takes for an array."""
+
+
+def load(
+    path: str | os.PathLike[str], *, convert: bool = True, release_gil: bool = False
+) -> types.ModuleType:
+    """Loads a plugin, and gives a module of its functions.
+
+    This runs the library's code, so the file must be trusted. With `convert=False`, a call refuses
+    any argument that would need a cast or a copy. With `release_gil=True`, other threads run
+    during a call.
+    """
+    from . import _core
+
+    file = os.fsdecode(path)
+    name = Path(file).name.partition(".")[0]
+    module = types.ModuleType(name.removeprefix("lib") or name, "A tabi plugin.")
+    names = _core.add_plugin(module, os.fsencode(file), convert, release_gil, _to_jax)
+    vars(module).update(__all__=names, __file__=os.path.abspath(file))
+    return module
+
+
+def get_include() -> str:
+    """The folder that has the headers of tabi and of dlpack."""
+    return str(Path(__file__).with_name("include"))
+
+
+def get_cmake_dir() -> str:
+    """The folder that has tabi's CMake package, for `tabi_DIR`."""
+    return str(Path(__file__).with_name("share") / "cmake" / "tabi")
+
+
+def _to_jax(tensor: "Tensor") -> Any:
+    import jax
+
+    # Without x64, JAX would narrow a 64-bit result in silence.
+    with jax.enable_x64(True):
+        return jax.dlpack.from_dlpack(tensor)
+
+
+def _import_on_use(name: str) -> Any:
+    if name in ("aoti", "jax", "torch"):
+        return importlib.import_module(f".{name}", __name__)
+    if name in ("Dict", "Function", "Handle", "List", "Tensor", "__version__"):
+        return getattr(importlib.import_module("._core", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+if not TYPE_CHECKING:  # so that a type checker still catches a wrong name
+    __getattr__ = _import_on_use

@@ -28,7 +28,7 @@ struct Several : std::span<const T> {
   Several(const Range& items) : std::span<const T>(items) {}
 };
 
-// Lets interop/python call a DynFunction's target with cells of its own.
+// Lets a host call a DynFunction's target with cells of its own.
 struct DynParts;
 
 // The start of a DynTarget, which a DynFunction shares with its copies.

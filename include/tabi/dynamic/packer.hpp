@@ -25,6 +25,7 @@ class Packer {
     bool outputs = false;     // the values are buffers for results
     bool has_data = true;     // as in Side
     bool keeps_rest = false;  // of the results, which have no buffer
+    bool has_keys = true;     // false if each SDict comes as the list of its values
   };
 
   Packer(const Plan& plan, Arena& arena, Rules rules) : plan_(plan), arena_(arena), rules_(rules) {}
@@ -182,7 +183,7 @@ class Packer {
     if (in.kind == TABI_DICT && record && (is_keyed(slot->kind) || !plan_.names(slot).empty())) {
       return by_key(slot, in, out, path);
     }
-    if (is_keyed(slot->kind)) {
+    if (is_keyed(slot->kind) && rules_.has_keys) {
       return refuse_value(ErrorCode::type, Text() << path,
                           Text() << "must be a dict, found " << kind_name(in.kind), slot, in);
     }

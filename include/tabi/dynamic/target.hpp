@@ -179,6 +179,27 @@ struct DynTarget : DynHead {
   }
 };
 
+// Of a DynFunction that is bound.
+struct DynParts {
+  explicit DynParts(DynFunction function)
+      : whole(std::move(function)),
+        target(static_cast<const DynTarget&>(*whole.target_.get())),
+        context(whole.context_),
+        convert(whole.convert_),
+        outputs(whole.outputs_ ? &*whole.outputs_ : nullptr),
+        by_name(whole.by_name_) {}
+  DynParts(const DynParts&) = delete;
+  DynParts& operator=(const DynParts&) = delete;
+  ~DynParts() = default;
+
+  DynFunction whole;
+  const DynTarget& target;
+  TabiContextEx context;
+  Convert convert;
+  const DynOutputs* outputs;
+  bool by_name;
+};
+
 inline Signature any_results(size_t count) {
   Builder builder;
   const u32 first = builder.add_items(Builder::results_node, count);

@@ -8,6 +8,11 @@
 
 namespace tabi::inline v2::detail {
 
+// An address that is never read, and as aligned as any slot can ask.
+inline void* no_data() {
+  return reinterpret_cast<void*>(std::uintptr_t{1} << 30U);  // NOLINT(performance-no-int-to-ptr)
+}
+
 // An argument of DynFunction::infer. No other Value may be a tensor without data.
 struct ValueOrSpec {
   template <class T>
@@ -15,8 +20,7 @@ struct ValueOrSpec {
   ValueOrSpec(const T& given) : value(given) {}  // NOLINT(*-pass-by-value): T may be a container
   ValueOrSpec(const TensorSpec& spec) : ValueOrSpec(spec.dl()) {}
   ValueOrSpec(DLTensor tensor) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): never read, and as aligned as any slot can ask
-    if (tensor.data == nullptr) tensor.data = reinterpret_cast<void*>(std::uintptr_t{1} << 30U);
+    if (tensor.data == nullptr) tensor.data = no_data();
     TabiValue cell{};
     error = Ref(new_tensor(cell, tensor, TABI_UNOWNED, nullptr, nullptr));
     Access::cell(value) = Cell(cell);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "tabi/core/path.hpp"
+#include "tabi/engines/onnxruntime/ops.hpp"
 #include "tabi/engines/onnxruntime/run.hpp"
 
 namespace tabi::inline v2 {
@@ -82,6 +83,7 @@ inline Result<Module> load_onnxruntime(const std::string& path,
   using namespace detail;
   return module_of(path, trying_ort([&]() -> Result<Callee> {
                      if (TabiError* error = check_file(path)) return Failure{error};
+                     if (TabiError* error = check_attributes(path, options)) return Failure{error};
                      const Ref model(new Box<OrtModel>(nullptr));
                      model->value.session = std::make_shared<Ort::Session>(
                          model->value.environment, native_path(path).c_str(), options);

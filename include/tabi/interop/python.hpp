@@ -11,9 +11,6 @@
 
 namespace tabi::inline v2 {
 
-// What happens to the GIL while a callee runs. Python can change it with `f.release_gil`.
-enum class Gil : u8 { hold, release };
-
 // A new reference to a callable, or null with an exception set. It needs the GIL. The callable
 // keeps what `with` and `into` have set.
 [[nodiscard]] TABI_HIDDEN inline PyObject* to_python(DynFunction function, Gil gil = Gil::hold) {
@@ -24,13 +21,13 @@ enum class Gil : u8 { hold, release };
 }  // namespace tabi::inline v2
 
 // At global scope, in one source file of a shared library: makes it the Python module `name`, which
-// has each of its TABI_EXPORTs. A tabi::Gil may follow the name.
-#define TABI_PYTHON_MODULE(...) TABI_PYTHON_MODULE_WITH(__VA_ARGS__, ::tabi::Gil::hold, )
+// has each of its TABI_EXPORTs. A tabi::Gil and a tabi::Convert may follow the name, in any order.
+#define TABI_PYTHON_MODULE(...) TABI_PYTHON_MODULE_WITH(__VA_ARGS__, ::tabi::detail::Unchecked{})
 
-#define TABI_PYTHON_MODULE_WITH(name, gil, ...)                              \
-  PyMODINIT_FUNC PyInit_##name() {                                           \
-    constexpr bool releases = (gil) == ::tabi::Gil::release;                 \
-    static auto module = ::tabi::detail::py::define_module<releases>(#name); \
-    return PyModuleDef_Init(&module);                                        \
-  }                                                                          \
+#define TABI_PYTHON_MODULE_WITH(name, ...)                                                       \
+  PyMODINIT_FUNC PyInit_##name() {                                                               \
+    constexpr auto options = ::tabi::detail::py::ModuleOptions::of(__VA_ARGS__);                 \
+    static auto module = ::tabi::detail::py::define_module<options.gil, options.convert>(#name); \
+    return PyModuleDef_Init(&module);                                                            \
+  }                                                                                              \
   static_assert(true)

@@ -23,6 +23,27 @@ class DimBuilder {
     return axis.is_static() ? number(axis.constant) : DimExpr();
   }
 
+  // What an argument has for one of its dims or strides. `axis` is the index in the table.
+  TABI_SMALL DimExpr found_at(Slot slot, u32 axis) const {
+    DimExpr made;
+    find(args_of(table_), slot, made.arg_);
+    made.kind_ = DimKind::arg_value;
+    if (slot->kind != Kind::array) return made;
+    const bool is_stride = axis - slot->strides.first < slot->strides.count;
+    const u32 i = axis - (is_stride ? slot->strides : slot->items).first;
+    const u32 dims = slot.variadic_axis();
+    made.kind_ =
+        is_stride ? DimKind::arg_stride : (i == dims ? DimKind::arg_axes : DimKind::arg_axis);
+    const bool from_end = i > dims || (is_stride && i == dims);
+    made.axis_ = static_cast<int>(i) - (from_end ? static_cast<int>(slot.size()) : 0);
+    if (made.kind_ == DimKind::arg_axes) made.number_ = slot.size() - i - 1;
+    return made;
+  }
+
+  static DimExpr comparison(Op op, DimExpr left, DimExpr right) {
+    return operation(op, std::move(left), std::move(right));
+  }
+
   TABI_SMALL static std::string text(const DimExpr& dim) {
     if (dim.kind_ == DimKind::any) return "?";
     Builder flat;
@@ -111,19 +132,11 @@ class DimBuilder {
     }
     const auto& [time, node, axis] = order_->bindings[symbol];
     const Slot slot{&table_, table_.nodes + node};
-    find(args_of(table_), slot, made.arg_);
-    made.kind_ = sort == Symbol::Sort::type ? DimKind::arg_dtype : DimKind::arg_value;
-    if (sort == Symbol::Sort::type) return made;
-    if (slot->kind == Kind::array) {
-      const bool is_stride = axis - slot->strides.first < slot->strides.count;
-      const u32 i = axis - (is_stride ? slot->strides : slot->items).first;
-      made.kind_ = is_stride ? DimKind::arg_stride
-                             : (sort == Symbol::Sort::dims ? DimKind::arg_axes : DimKind::arg_axis);
-      const bool from_end = i > slot.variadic_axis() || (is_stride && i == slot.variadic_axis());
-      made.axis_ = static_cast<int>(i) - (from_end ? static_cast<int>(slot.size()) : 0);
-      if (sort == Symbol::Sort::dims) made.number_ = slot.size() - i - 1;
+    if (sort == Symbol::Sort::type) {
+      find(args_of(table_), slot, made.arg_);
+      return made.kind_ = DimKind::arg_dtype, made;
     }
-    return inverted(table_.expression(table_.axes[axis]), symbol, std::move(made));
+    return inverted(table_.expression(table_.axes[axis]), symbol, found_at(slot, axis));
   }
 
   // The symbol, given that `e` is `found`.

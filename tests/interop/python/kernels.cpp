@@ -243,6 +243,7 @@ TABI_EXPORT_AS("resume", [] { stage = 2; });
 
 #include <snippets/python.module.inc>  // exports `score`, and makes `kernels`
 TABI_PYTHON_MODULE(unlocked, tabi::Gil::release);
+TABI_PYTHON_MODULE(strict, tabi::Convert::never, tabi::Gil::release);
 
 PyMODINIT_FUNC PyInit_by_hand() {
   static PyMethodDef methods[] = {{"wrap", wrap, METH_VARARGS, nullptr}, {}};

@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 import torch
 from alone import run_alone
-from extension import each_framework, k, ones, pointer, raises, unlocked, wrap
+from extension import each_framework, k, load, ones, pointer, raises, unlocked, wrap
 from producers import Tagged, exported, framework
 
 
@@ -225,3 +225,12 @@ def test_nothing_grows_over_100_000_good_and_failing_calls(xp):
     # One leak in one kind of call would be 10,000 blocks, of 16 bytes at least.
     assert blocks_after - blocks < 1000
     assert heap_after - heap < 100_000
+
+
+def test_a_module_may_refuse_conversions():
+    strict = load("strict")
+    x, w = ones(np, 2, 4), ones(np, 4)
+    assert (strict.score.convert, strict.score.release_gil, k.score.convert) == (False, True, True)
+    assert strict.score(x, w, scale=1).tolist() == [4, 4]
+    with raises(TypeError, "element type must be f32, found f64"):
+        strict.score(x.astype("d"), w, scale=1)

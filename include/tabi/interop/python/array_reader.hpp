@@ -55,7 +55,7 @@ class ArrayReader {
       case Way::sequence: return rows(object, how.way, spot, cell);
       case Way::unknown: return other(object, spot, cell);
       case Way::array_method: {
-        const Object array = Reader::array_of(object);
+        const Object array = reader_.array_of(object);
         if (!array) return reader_.refuse(Importer::withheld(), object, spot);
         return read_given(array.get(), object, spot, cell);
       }

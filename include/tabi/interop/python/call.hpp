@@ -11,28 +11,6 @@
 #include "tabi/interop/python/fast_reader.hpp"
 
 namespace tabi::inline v2::detail {
-
-// Of a DynFunction that is bound.
-struct DynParts {
-  explicit DynParts(DynFunction function)
-      : whole(std::move(function)),
-        target(static_cast<const DynTarget&>(*whole.target_.get())),
-        context(whole.context_),
-        convert(whole.convert_),
-        outputs(whole.outputs_ ? &*whole.outputs_ : nullptr),
-        by_name(whole.by_name_) {}
-  DynParts(const DynParts&) = delete;
-  DynParts& operator=(const DynParts&) = delete;
-  ~DynParts() = default;
-
-  DynFunction whole;
-  const DynTarget& target;
-  TabiContextEx context;
-  Convert convert;
-  const DynOutputs* outputs;
-  bool by_name;
-};
-
 namespace py TABI_HIDDEN {
 
 struct Callable : DynParts {

@@ -39,6 +39,7 @@ struct Dispatch {
   Way way = Way::unknown;
   bool is_torch = false;
   Framework framework;
+  bool is_immutable = false;  // though DLPack does not say so
 };
 
 // Null unless the type has a complete one of a version that tabi knows.
@@ -107,6 +108,9 @@ TABI_COLD Dispatch classify(PyTypeObject* type) {
     if (derives_from(type, find_loaded("numpy.ma", "MaskedArray"))) way = Way::masked;
     return {way, false, framework_of("numpy")};
   }
+
+  if (derives_from(type, find_loaded("jax", "Array")))
+    return {Way::dlpack, false, {nullptr, state.to_jax}, true};
 
   // NumPy's scalars also look like arrays.
   Way way = Way::unknown;

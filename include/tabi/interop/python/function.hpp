@@ -15,6 +15,9 @@
 namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
+// It holds a TabiFunction, which lasts as long as the tabi.Function.
+TABI_HIDDEN inline constexpr char callee_capsule[] = "tabi.TabiFunction";
+
 class FunctionClass {
  public:
   TABI_COLD static Object make() {
@@ -30,7 +33,11 @@ class FunctionClass {
         {"release_gil", flag, offsetof(Instance, release_gil), 0,
          "Whether other threads run during a call."},
         {}};
-    static PyGetSetDef properties[] = {{"__signature__", signature, nullptr, nullptr, nullptr}, {}};
+    static PyGetSetDef properties[] = {
+        {"__signature__", signature, nullptr, nullptr, nullptr},
+        {"convert", converts, set_converts, "Whether an argument may be cast or copied.", nullptr},
+        {"_callee", callee, nullptr, nullptr, nullptr},
+        {}};
     static PyMethodDef methods[] = {{"__reduce__", name_of, METH_NOARGS, nullptr}, {}};
     PyType_Slot slots[] = {{Py_tp_dealloc, as_slot(destroy)},
                            {Py_tp_traverse, as_slot(traverse)},
@@ -114,6 +121,30 @@ class FunctionClass {
   static PyObject* signature(PyObject* self, void* /*closure*/) {
     const DynTarget& target = instance(self).function->target;
     return Parameters::signature(target.reflected ? &target.plan : nullptr).leak();
+  }
+
+  static PyObject* converts(PyObject* self, void* /*closure*/) {
+    return Py_NewRef(instance(self).function->convert == Convert::never ? Py_False : Py_True);
+  }
+  static int set_converts(PyObject* self, PyObject* value, void* /*closure*/) {
+    if (value != Py_True && value != Py_False)
+      return PyErr_SetString(PyExc_TypeError, "convert must be True or False"), -1;
+    instance(self).function->convert = value == Py_True ? Convert::as_needed : Convert::never;
+    return 0;
+  }
+
+  // How the package reads a function of any extension. None if `with`, `into` or `by_name` has set
+  // what the record cannot carry.
+  static PyObject* callee(PyObject* self, void* /*closure*/) {
+    const Callable& function = *instance(self).function;
+    const TabiContext& context = function.context.base;
+    if (function.outputs != nullptr || function.by_name || is_set(context.device) ||
+        context.stream != nullptr || context.allocator != nullptr ||
+        extension_of(&context) != nullptr) {
+      return Py_NewRef(Py_None);
+    }
+    return PyCapsule_New(const_cast<TabiFunction*>(&function.target.callee.abi()), callee_capsule,
+                         nullptr);
   }
 
   static PyObject* repr(PyObject* self) {

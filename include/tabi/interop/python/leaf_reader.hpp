@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "tabi/check/explain.hpp"
+#include "tabi/convert/bools.hpp"
 #include "tabi/convert/cast.hpp"
 #include "tabi/dynamic/dyn_function.hpp"
-#include "tabi/interop/python/bools.hpp"
 #include "tabi/interop/python/placement.hpp"
 #include "tabi/interop/python/script.hpp"
 #include "tabi/interop/python/spot.hpp"
@@ -47,6 +47,7 @@ class LeafReader {
       return error;
     }
     if (TabiError* error = take(object, how, spot.slot, cell)) return refuse(error, object, spot);
+    if (how.is_immutable) cell.flags |= TABI_READ_ONLY;
     const DLTensor& t = *cell.as.tensor;
     if (TabiError* error = how.is_torch ? check_torch(object, t, spot) : nullptr) return error;
     if (host_can_read(t.device)) {
@@ -60,8 +61,8 @@ class LeafReader {
   }
 
   // The array that `__array__` gives. None with an exception, or if that is no tensor.
-  TABI_COLD static Object array_of(PyObject* object) {
-    Object array = run_script("host_array", "(O)", object);
+  TABI_COLD Object array_of(PyObject* object) const {
+    Object array = run_script("host_array", "(Oi)", object, converts_ ? 1 : 0);
     const Way way = array ? dispatch_cache.of(Py_TYPE(array.get())).way : Way::unknown;
     return way >= Way::exchange && way != Way::array_method ? std::move(array) : Object();
   }
@@ -196,18 +197,8 @@ class LeafReader {
       if (fits) normalise_bools(*cell.as.tensor);
       return nullptr;
     }
-    if (!converts_) {
-      return refuse(ErrorCode::range, Text() << "bools must be the bytes 0 and 1, found others",
-                    object, spot);
-    }
-    DLTensor bytes = *cell.as.tensor;
-    bytes.dtype = dtype_of<u8>.dl();
-    const Result<Tensor> view = Tensor::borrow(bytes);
-    Result<Tensor> copy = view ? astype(*view, dtype_of<bool>) : view;
-    if (!copy) return failure_of(copy).error;
-    if (!arena_.hold(std::move(Access::cell(*copy)), cell)) return no_memory();
-    cell.flags |= TABI_READ_ONLY;
-    return nullptr;
+    return converts_ ? copy_bools(cell, arena_)
+                     : refuse(ErrorCode::range, Text() << odd_bools, object, spot);
   }
 
   // PyTorch

@@ -5,6 +5,13 @@
 #include "tabi/interop/python/function.hpp"
 #include "tabi/typed/export.hpp"
 
+namespace tabi::inline v2 {
+
+// What happens to the GIL while a callee runs. Python can change it with `f.release_gil`.
+enum class Gil : u8 { hold, release };
+
+}  // namespace tabi::inline v2
+
 namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
@@ -58,39 +65,53 @@ TABI_COLD bool start() {
          install(state.function_type, FunctionClass::make());
 }
 
-TABI_COLD bool add_function(PyObject* module, const TabiFunction& exported, bool release_gil) {
-  const Result<DynFunction> bound = guarded(
-      [&]() -> Result<DynFunction> {
-        const Result<Callee> callee = Callee::adopt(exported);
-        return callee ? bind_function(*callee) : failure_of(callee);
-      },
-      [](TabiError* error) { return Failure{error}; });
+struct ModuleOptions {
+  constexpr void set(Gil value) { gil = value; }
+  constexpr void set(Convert value) { convert = value; }
+  constexpr void set(Unchecked /*end*/) {}
+
+  template <class... Option>
+  static constexpr ModuleOptions of(Option... options) {
+    ModuleOptions all;
+    return (all.set(options), ...), all;
+  }
+
+  Gil gil = Gil::hold;
+  Convert convert = Convert::as_needed;
+};
+
+TABI_COLD bool add_function(PyObject* module, const Result<Callee>& callee, ModuleOptions options) {
+  const Result<DynFunction> bound =
+      guarded([&] { return callee ? bind_function(*callee) : failure_of(callee); },
+              [](TabiError* error) { return Failure{error}; });
   if (!bound) return set_error(failure_of(bound).error) != nullptr;
-  const Object function = FunctionClass::wrap(*bound, release_gil);
+  const Object function =
+      FunctionClass::wrap(bound->with(options.convert), options.gil == Gil::release);
   const Object home(function ? PyModule_GetNameObject(module) : nullptr);
-  if (!home || PyObject_SetAttrString(function.get(), "__module__", home.get()) != 0) return false;
-  if (PyDict_GetItemString(PyModule_GetDict(module), exported.name) != nullptr) {
-    PyErr_Format(PyExc_ImportError, "%U: exports two functions named \"%s\"", home.get(),
-                 exported.name);
+  const Object name = home ? new_key(callee->name()) : Object();
+  if (!name || PyObject_SetAttrString(function.get(), "__module__", home.get()) != 0) return false;
+  if (PyDict_GetItem(PyModule_GetDict(module), name.get()) != nullptr) {
+    PyErr_Format(PyExc_ImportError, "%U: exports two functions named \"%U\"", home.get(),
+                 name.get());
     return false;
   }
-  return PyModule_AddObjectRef(module, exported.name, function.get()) == 0;
+  return PyDict_SetItem(PyModule_GetDict(module), name.get(), function.get()) == 0;
 }
 
-template <bool ReleaseGil>
+template <Gil G, Convert C>
 int add_exports(PyObject* module) {
   const TabiModule* exports = list_exports();
   if (exports == nullptr) return PyErr_NoMemory(), -1;
   if (!start()) return -1;
   for (size_t i = 0; i < exports->function_count; ++i) {
-    if (!add_function(module, *exports->functions[i], ReleaseGil)) return -1;
+    if (!add_function(module, Callee::adopt(*exports->functions[i]), {G, C})) return -1;
   }
   return 0;
 }
 
-template <bool ReleaseGil>
+template <Gil G, Convert C>
 PyModuleDef define_module(const char* name) {
-  static PyModuleDef_Slot slots[] = {{Py_mod_exec, as_slot(add_exports<ReleaseGil>)}, {}};
+  static PyModuleDef_Slot slots[] = {{Py_mod_exec, as_slot(add_exports<G, C>)}, {}};
   return {PyModuleDef_HEAD_INIT, name, nullptr, 0, nullptr, slots, nullptr, nullptr, nullptr};
 }
 

@@ -8,7 +8,7 @@ namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
 TABI_HIDDEN inline constexpr char script_source[] = R"(
-import functools, sys, warnings
+import contextlib, functools, sys, warnings
 
 # Arguments. `whole` says that the slot holds integers, which must not be rounded on the way.
 
@@ -83,11 +83,14 @@ def stack(rows, whole):
         a = a.astype("D")
     return a
 
-def host_array(x):
+def host_array(x, may_copy):
     """IREE's arrays refuse __array__ even where mapping them costs no transfer."""
     iree = getattr(sys.modules.get("iree.runtime"), "DeviceArray", ())
     if isinstance(x, iree) and getattr(x, "_is_mappable", bool)():
         return x.to_host()
+    if not may_copy:
+        with contextlib.suppress(TypeError):  # from one that does not know the keyword
+            return x.__array__(copy=False)
     return x.__array__()
 
 # PyTorch

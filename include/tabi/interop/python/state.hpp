@@ -66,6 +66,7 @@ struct State {
   PyObject* version_keyword;    // ("max_version",)
   PyObject* version;            // (1, 3)
   PyObject* script;             // the globals of script.hpp, once it has run
+  PyObject* to_jax;             // set by the package alone: an extension gives JAX a tabi.Tensor
 };
 
 TABI_HIDDEN inline State state{};

@@ -17,6 +17,9 @@ namespace py TABI_HIDDEN {
 
 class Libtorch {
  public:
+  // An at::Tensor is one pointer, to its TensorImpl.
+  using Handle = const void* const*;
+
   // Looks for the functions, the first time. `object` is a torch.Tensor here and below.
   TABI_INLINE void find(PyObject* object) {
     if (!searched_) search(object);
@@ -51,18 +54,19 @@ class Libtorch {
     if (!is_found()) return false;
     const Handle tensor = handle_of(object);
     if (requires_grad_(*tensor) && is_grad_enabled_()) return false;
-    // An inference tensor has no version. Nor has one that was given other data, and that throws.
-    if (!is_inference_(tensor)) succeeds([&]() TABI_INLINE_LAMBDA { bump_version_(tensor); });
-    return true;
+    return bump_version(tensor), true;
+  }
+
+  // An inference tensor has no version. Nor has one that was given other data, and that throws.
+  TABI_INLINE void bump_version(Handle tensor) const {
+    if (is_found() && !is_inference_(tensor))
+      succeeds([&]() TABI_INLINE_LAMBDA { bump_version_(tensor); });
   }
 
   // Whether torch.jit.trace is surely recording this thread.
   TABI_INLINE bool is_tracing() const { return is_found() && *tracing_state_() != nullptr; }
 
  private:
-  // An at::Tensor is one pointer, to its TensorImpl.
-  using Handle = const void* const*;
-
   Handle handle_of(PyObject* object) const { return reinterpret_cast<Handle>(object) + place_; }
 
   template <class Body>

@@ -3,10 +3,10 @@
 
 #include <cstring>
 
-#include "tabi/core/dlpack.hpp"
+#include "tabi/convert/astype.hpp"
+#include "tabi/core/arena.hpp"
 
 namespace tabi::inline v2::detail {
-namespace py TABI_HIDDEN {
 
 // Calls `visit(first, count, stride)` for runs that cover a tensor of bytes, which has elements.
 template <class Visit>
@@ -39,12 +39,25 @@ TABI_OUTLINE bool has_odd_bools(const DLTensor& t) {
   return (seen & 0xfefe'fefe'fefe'fefeU) != 0;
 }
 
-// In place, for a tensor that has them. What Python reads stays the same.
+// In place, for a tensor that has them. What the framework reads stays the same.
 inline void normalise_bools(const DLTensor& t) {
   each_run(t, static_cast<u8*>(address_of(t)), 0, [](u8* bytes, i64 count, i64 stride) {
     for (i64 i = 0; i < count; ++i) bytes[i * stride] = bytes[i * stride] != 0 ? 1 : 0;
   });
 }
 
-}  // namespace py
+// Makes `cell` a read-only copy that has none, and lasts as long as the arena.
+TABI_COLD TabiError* copy_bools(TabiValue& cell, Arena& arena) {
+  DLTensor bytes = *cell.as.tensor;
+  bytes.dtype = dtype_of<u8>.dl();
+  const Result<Tensor> view = Tensor::borrow(bytes);
+  Result<Tensor> copy = view ? astype(*view, dtype_of<bool>) : view;
+  if (!copy) return failure_of(copy).error;
+  if (!arena.hold(std::move(Access::cell(*copy)), cell)) return no_memory();
+  cell.flags |= TABI_READ_ONLY;
+  return nullptr;
+}
+
+TABI_HIDDEN inline constexpr char odd_bools[] = "bools must be the bytes 0 and 1, found others";
+
 }  // namespace tabi::inline v2::detail

@@ -1,0 +1,18 @@
+// A plugin for every host. It is an extension too, to set beside tabi.load.
+
+#include <tabi/interop/python.hpp>
+// Python.h must come first.
+#include "work.hpp"
+
+using namespace tabi;
+using Rows = Ndarray<f32, Dim<"batch">, 4>;
+
+void scale(Rows x, f32 factor, Out<Rows> y) { scale_into(x.data(), x.size(), factor, y.data()); }
+TABI_EXPORT(scale, "x"_a, "factor"_a);
+
+void scale_in_place(Ndarray<f32, Dyn, 4, Writable> x, f32 factor) {
+  scale_into(x.data(), x.size(), factor, x.data());
+}
+TABI_EXPORT(scale_in_place, "x"_a, "factor"_a);
+
+TABI_PYTHON_MODULE(with_tabi);

@@ -1,0 +1,70 @@
+// The nodes in an ONNX file, in its subgraphs and functions too.
+#pragma once
+
+#include <fstream>
+#include <string>
+#include <vector>
+
+#include "tabi/core/path.hpp"
+#include "tabi/engines/onnx/wire.hpp"
+#include "tabi/module/library.hpp"
+
+namespace tabi::inline v2::detail {
+
+struct OnnxNode {
+  std::string name;
+  std::string domain;
+  std::string op_type;
+  std::vector<std::string> attributes;  // their names
+};
+
+// The numbers are those of the fields in onnx.proto.
+template <class Visit>
+class OnnxNodeReader {
+ public:
+  OnnxNodeReader(std::istream& in, u64 size, const Visit& visit) : wire_(in, size), visit_(visit) {}
+
+  void read() {
+    wire_.each(wire_.whole_file(), [&](const Field& field) {
+      if (field.number == 7) nodes(field, 1, 0);
+      if (field.number == 25) nodes(field, 7, 0);
+    });
+  }
+
+ private:
+  using Field = WireReader::Field;
+
+  void nodes(const Field& holder, u64 number, int depth) {
+    wire_.each(holder, [&](const Field& field) {
+      if (field.number == number && depth < max_depth) node(field, depth);
+    });
+  }
+
+  void node(const Field& message, int depth) {
+    OnnxNode made;
+    wire_.each(message, [&](const Field& field) {
+      if (field.number == 3) made.name = wire_.text(field);
+      if (field.number == 4) made.op_type = wire_.text(field);
+      if (field.number == 7) made.domain = wire_.text(field);
+      if (field.number != 5) return;
+      wire_.each(field, [&](const Field& part) {
+        if (part.number == 1) made.attributes.push_back(wire_.text(part));
+        if (part.number == 6 || part.number == 11) nodes(part, 1, depth + 1);
+      });
+    });
+    visit_(made);
+  }
+
+  WireReader wire_;
+  const Visit& visit_;
+};
+
+// It stops in silence at what it cannot read, which is for an engine to judge.
+template <class Visit>
+void each_onnx_node(const std::string& path, const Visit& visit) {
+  const Result<LocatedFile> located = locate_file(path);
+  std::ifstream file(native_path(path), std::ios::binary);
+  if (located && file) OnnxNodeReader(file, static_cast<u64>(located->stamp.size), visit).read();
+}
+
+}  // namespace tabi::inline v2::detail

@@ -1,0 +1,155 @@
+// From an operator's inputs to the arguments of its function, checked and converted.
+#pragma once
+
+#include "tabi/convert/bools.hpp"
+#include "tabi/hosts/operator.hpp"
+
+namespace tabi::inline v2::detail {
+
+// An Arena that throws when memory runs out, for a host's reading of its inputs.
+struct HostArena : Arena {
+  template <class T>
+  T* make(size_t count = 1) {
+    return present(take<T>(count));
+  }
+  // Makes `cell` a list, and gives its items.
+  TabiValue* list(TabiValue& cell, size_t size) {
+    return present(container(cell, TABI_LIST, 0, size));
+  }
+
+ private:
+  template <class T>
+  static T* present(T* room) {
+    if (room == nullptr) raise(no_memory());
+    return room;
+  }
+};
+
+// Calls `visit(operand, cell)` on each value of the inputs: an input, or an item of a list.
+template <class Cell, class Visit>
+void each_value(const HostOp& op, Cell* inputs, const Visit& visit) {
+  for (const Operand& operand : op.inputs()) {
+    Cell& cell = *inputs++;
+    if (cell.kind != TABI_LIST) visit(operand, cell);
+    for (size_t i = 0; cell.kind == TABI_LIST && i < cell.as.list->size; ++i)
+      visit(operand, cell.as.list->items[i]);
+  }
+}
+
+class HostArguments {
+ public:
+  // `plan` is the operator's own, or one for a looser signature with the same nodes. Without
+  // `has_data` the arrays only describe those of a call to come.
+  HostArguments(const HostOp& op, const Plan& plan, Arena& arena, bool has_data = true)
+      : op_(op), plan_(plan), arena_(arena), has_data_(has_data) {}
+
+  // `inputs` has a cell for each: null, a value or a list of values.
+  TabiError* read(const TabiContext* context, TabiValue* inputs) {
+    first_ = inputs;
+    values_ = arena_.take<i64>(plan_.table().sizes.symbols);
+    if (values_ == nullptr) return no_memory();
+    if (TabiError* error = has_data_ ? mend_bools(inputs) : nullptr) return error;
+    const Slot root = args_of(plan_.table());
+    if (TabiError* error = gather(root, inputs, whole, cell_)) return error;
+    const Side side{"args", Role::argument, root, &cell_, has_data_};
+    if (!Ref(check_sides({&side, 1}, context, values_))) [[likely]] {
+      return nullptr;
+    }
+    if (TabiError* error = convert(side, context)) return error;
+    return check_sides({&side, 1}, context, values_);
+  }
+
+  const TabiValue* cells() const { return cell_.as.list->items; }
+  // What they bind, by symbol.
+  const i64* values() const { return values_; }
+
+ private:
+  enum : size_t { whole = ~size_t{0} };
+
+  // `item` says which of each list's values to take.
+  TabiError* gather(Slot slot, const TabiValue* inputs, size_t item, TabiValue& out) {
+    out = {};
+    const bool is_root = slot->kind == Kind::args;
+    const u32 count = op_.operand_count(slot);
+    if (!is_root && count == 1 && (!has_items(slot->kind) || is_one_list(slot, inputs))) {
+      out = item == whole ? *inputs : inputs->as.list->items[item];
+      return nullptr;
+    }
+    const auto is_absent = [inputs](u32 i) { return inputs[i].kind == TABI_NULL; };
+    if (slot->kind == Kind::null || (slot->optional && for_all(count, is_absent))) return nullptr;
+
+    const bool is_list = slot->kind == Kind::list_of;
+    if (TabiError* error = is_list ? compare_lengths(inputs, count) : nullptr) return error;
+    const size_t size = is_list ? inputs->as.list->size : slot.size();
+    TabiValue* items = arena_.container(out, TABI_LIST, 0, size);
+    if (items == nullptr) return no_memory();
+    for (size_t i = 0; i < size; ++i) {
+      if (TabiError* error = gather(slot.item(i), inputs, is_list ? i : item, items[i]))
+        return error;
+      if (!is_list) inputs += op_.operand_count(slot[i]);
+    }
+    return nullptr;
+  }
+
+  const Operand& operand_at(const TabiValue* input) const {
+    return op_.inputs()[static_cast<size_t>(input - first_)];
+  }
+
+  // Whether the container is just the list that its one input is.
+  bool is_one_list(Slot slot, const TabiValue* input) const {
+    const Operand& operand = operand_at(input);
+    return operand.is_list() && operand.list.index() == slot.index() && !has_items(slot[0]->kind);
+  }
+
+  TabiError* compare_lengths(const TabiValue* lists, u32 count) const {
+    for (const TabiValue* each = lists; each != lists + count; ++each) {
+      if (each->kind == TABI_LIST && each->as.list->size == lists->as.list->size) continue;
+      Text cause;
+      cause << "must be a list";
+      if (each != lists)
+        cause << " of " << Count{lists->as.list->size, "item"} << ", as "
+              << Escaped{operand_at(lists).name} << " is";
+      return refuse_at(ErrorCode::arity, Text() << Escaped{operand_at(each).name},
+                       cause << ", found " << Summary{*each});
+    }
+    return nullptr;
+  }
+
+  TabiError* mend_bools(TabiValue* inputs) {
+    TabiError* error = nullptr;
+    each_value(op_, inputs, [&](const Operand& operand, TabiValue& cell) {
+      if (cell.kind != TABI_TENSOR || cell.as.tensor->dtype.code != kDLBool || error != nullptr ||
+          !has_odd_bools(*cell.as.tensor)) {
+        return;
+      }
+      if (operand.is_written()) return normalise_bools(*cell.as.tensor);
+      error = op_.converts()
+                  ? copy_bools(cell, arena_)
+                  : refuse_at(ErrorCode::range, Text() << operand.path, Text() << odd_bools);
+    });
+    return error;
+  }
+
+  TABI_OUTLINE TabiError* convert(const Side& side, const TabiContext* context) {
+    Converter converter(arena_);
+    const TabiValue given = cell_;
+    Packer packer(plan_, arena_,
+                  {.converter = op_.converts() ? &converter : nullptr,
+                   .signless = (op_.target().original.abi().flags & TABI_FUNCTION_SIGNLESS) != 0,
+                   .has_data = has_data_,
+                   .has_keys = false});
+    const std::span values(reinterpret_cast<const Value*>(given.as.list->items), side.slot.size());
+    if (TabiError* error = packer.call(side.slot, values, {}, cell_, side.label)) return error;
+    return converter.run(side, context);
+  }
+
+  const HostOp& op_;
+  const Plan& plan_;
+  Arena& arena_;
+  bool has_data_;
+  const TabiValue* first_ = nullptr;  // of the inputs
+  TabiValue cell_{};
+  i64* values_ = nullptr;
+};
+
+}  // namespace tabi::inline v2::detail

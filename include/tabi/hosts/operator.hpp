@@ -1,0 +1,245 @@
+// A function as the operator of a framework. Those have flat lists of inputs and outputs, so each
+// record is spread out into its items, and a list of records into one list for each item.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "tabi/dynamic/target.hpp"
+#include "tabi/signature/solve_order.hpp"
+
+namespace tabi::inline v2::detail {
+
+// What differs between frameworks.
+struct Host {
+  const char* name;
+  bool (*has)(DType element);
+  bool has_axis_orders;  // whether it can give an output's axes any order in memory
+};
+
+// An input or an output: an array, a number, a string or an element type, or a list of those.
+struct Operand {
+  bool is_array() const { return slot->kind == Kind::array; }
+  bool is_list() const { return list.node != nullptr; }
+  bool is_written() const { return slot->options.writable; }
+
+  Slot slot{};
+  Slot list{};       // the ListOf around it, or a record of numbers that are alike; or no node
+  std::string name;  // "table_indptr"
+  std::string path;  // "args.table.indptr"
+  const TabiValue* fallback = nullptr;  // its default
+  bool optional = false;                // as a whole; the slot says so of a list's items
+  bool is_out = false;
+};
+
+class HostOp {
+ public:
+  // Throws an Error that names the first part of the signature that no operator can have.
+  HostOp(const DynFunction& function, const Host& host)
+      : parts_(function), host_(host), known_(table()), counts_(table().sizes.nodes) {
+    if (!parts_.target.reflected) refuse("needs a signature, and the function has no reflection");
+    known_.solve(args_of(table()), Presence::maybe);
+    for (const Slot root : {args_of(table()), results_of(table())}) {
+      const bool is_input = root->kind == Kind::args;
+      for (u32 i = 0; i < root.size(); ++i) {
+        Operand top{.slot = root, .name = "", .path = is_input ? "args" : "results"};
+        top = item_of(std::move(top), i);
+        if (!root[i]->named) top.name = (is_input ? "arg" : "result") + top.name;
+        if (root[i]->kind == Kind::kwargs) top.name.clear();
+        spread(top, is_input ? inputs_ : outputs_);
+      }
+    }
+    require_distinct_names();
+  }
+
+  const DynTarget& target() const { return parts_.target; }
+  const Table& table() const { return parts_.target.plan.table(); }
+  const Host& host() const { return host_; }
+  bool converts() const { return parts_.convert != Convert::never; }
+  std::string_view name() const { return parts_.target.original.name(); }
+
+  // A number among the outputs is an array of rank 0.
+  const std::vector<Operand>& inputs() const { return inputs_; }
+  const std::vector<Operand>& outputs() const { return outputs_; }
+  // How many of those a slot has become.
+  u32 operand_count(Slot slot) const { return counts_[slot.index()]; }
+
+  // What the arguments can fix of an output.
+  bool fixes_rank(Slot output) const {
+    return !output->any_rank || (output.has_dims() && fixes(output.axis(output.variadic_axis())));
+  }
+  bool fixes_shape(Slot output) const {
+    return output->kind != Kind::array || (fixes_rank(output) && for_all(output.size(), [&](u32 i) {
+                                             return fixes(output.axis(i));
+                                           }));
+  }
+
+  // The first operand that must lie in such memory; null if there is none.
+  const Operand* first_on(DeviceRule device) const {
+    for (const auto* all : {&inputs_, &outputs_}) {
+      for (const Operand& each : *all) {
+        if ((each.is_array() || all == &outputs_) && each.slot->options.device == device)
+          return &each;
+      }
+    }
+    return nullptr;
+  }
+
+  // For a host that would drop a call which it sees no use for.
+  void require_effect() const {
+    if (outputs_.empty() &&
+        std::none_of(inputs_.begin(), inputs_.end(), std::mem_fn(&Operand::is_written)))
+      refuse("drops a call that has no result and no Writable array");
+  }
+
+  // For a host whose lists have only arrays or numbers, and no gaps.
+  void require_plain_items(const Operand& input) const {
+    if (!input.is_list()) return;
+    if (input.slot->optional) refuse(input, "a list of optional values");
+    if (!input.is_array() && input.slot->kind != Kind::scalar)
+      refuse(input, "a list of strings or element types");
+  }
+
+  // Consumes `error`, puts the function's name before it, and throws that.
+  [[noreturn]] void refuse(TabiError* error) const {
+    raise(blame(parts_.target.original, error).error);
+  }
+  [[noreturn]] void refuse(const Operand& operand, std::string_view what) const {
+    refuse(fail(ErrorCode::unsupported,
+                Text() << operand.path << ": " << host_.name << " has no place for " << what
+                       << "; the signature has " << operand.slot,
+                operand.path));
+  }
+  // `cause` follows the host's name.
+  [[noreturn]] void refuse(std::string_view cause) const {
+    refuse(fail(ErrorCode::unsupported, Text() << host_.name << ' ' << cause));
+  }
+
+ private:
+  bool fixes(const Axis& dim) const {
+    return dim.is_static() || (dim.terms.count != 0 && known_.is_bound(table().expression(dim)));
+  }
+
+  static bool is_list_of_numbers(Slot slot) {
+    return (slot->kind == Kind::list || slot->kind == Kind::tuple) && slot.size() != 0 &&
+           for_all(slot.size(), [slot](u32 i) {
+             const Slot item = slot[i];
+             return item->kind == Kind::scalar && item->dtype == slot[0]->dtype && !item->named &&
+                    !item->optional && item.size() == 0 && item->values.count == 0;
+           });
+  }
+
+  static Operand item_of(Operand operand, u32 i) {
+    const Slot record = std::exchange(operand.slot, operand.slot[i]);
+    operand.path += (Text() << PathStep{record, i}).view();
+    operand.name += operand.name.empty() ? "" : "_";
+    operand.name += record[i]->named ? std::string(record[i].name()) : std::to_string(i);
+    if (operand.fallback != nullptr && !operand.is_list())
+      operand.fallback =
+          i < operand.fallback->as.list->size ? operand.fallback->as.list->items + i : nullptr;
+    return operand;
+  }
+
+  void spread(Operand operand, std::vector<Operand>& all) {
+    const Slot slot = operand.slot;
+    const size_t before = all.size();
+    if (slot.has_default()) operand.fallback = &slot.default_cell();
+    if (operand.fallback != nullptr && operand.fallback->kind == TABI_NULL)
+      operand.fallback = nullptr;
+    operand.optional = operand.optional || (slot->optional && !operand.is_list());
+    operand.is_out = operand.is_out || slot->out;
+    if (const char* what = &all == &inputs_ ? obstacle(operand) : output_obstacle(operand))
+      refuse(operand, what);
+
+    if (&all == &inputs_ && !operand.is_list() && is_list_of_numbers(slot)) {
+      operand.list = std::exchange(operand.slot, slot[0]);
+      all.push_back(std::move(operand));
+    } else if (slot->kind == Kind::list_of) {
+      operand.list = std::exchange(operand.slot, slot[0]);
+      // The default of a list of records can be spread out only if it is empty.
+      if (has_items(slot[0]->kind) && operand.fallback != nullptr &&
+          operand.fallback->as.list->size != 0) {
+        operand.fallback = nullptr;
+      }
+      spread(operand, all);
+      if (all.size() == before) refuse(operand, "a list of items that hold nothing");
+    } else if (is_record(slot->kind)) {
+      for (u32 i = 0; i < slot.size(); ++i) spread(item_of(operand, i), all);
+    } else if (slot->kind != Kind::null) {
+      all.push_back(std::move(operand));
+    }
+    counts_[slot.index()] = static_cast<u32>(all.size() - before);
+  }
+
+  const char* obstacle(const Operand& operand) const {
+    const Slot slot = operand.slot;
+    switch (slot->kind) {
+      case Kind::any: return "a value of any type";
+      case Kind::handle: return "a handle";
+      case Kind::either: return "an Either";
+      case Kind::dict_of: return "a dict with any keys";
+      case Kind::list_of: return operand.is_list() ? "a list inside a list" : nullptr;
+      case Kind::array:
+        if (slot->owned) return "an array that the kernel keeps, since it reuses that memory";
+        return has_element(slot) ? nullptr : "that element type";
+      case Kind::list:
+      case Kind::tuple:
+      case Kind::dict:
+        return operand.is_list() && slot->optional ? "a list of optional records" : nullptr;
+      case Kind::null:
+      case Kind::scalar:
+      case Kind::string:
+      case Kind::dtype:
+      case Kind::kwargs:
+      case Kind::args:
+      case Kind::results: break;
+    }
+    return nullptr;
+  }
+
+  const char* output_obstacle(const Operand& operand) const {
+    const Slot slot = operand.slot;
+    if (slot->optional) return "a result that may be absent";
+    if (slot->kind == Kind::string || slot->kind == Kind::dtype)
+      return "a result that is no array or number";
+    if (slot->kind == Kind::list_of && !operand.is_out)
+      return "a list of results whose length the arguments do not fix";
+    if (slot->kind == Kind::scalar && !has_element(slot)) return "that element type";
+    if (slot->kind == Kind::array && slot.choice_count() != 1 &&
+        !(slot.has_variable() && known_.is_bound(slot.variable()))) {
+      return "a result whose element type the arguments do not fix";
+    }
+    return obstacle(operand);
+  }
+
+  bool has_element(Slot slot) const {
+    return slot.choice_count() == 0 ||
+           std::any_of(slot.choices(), slot.choices() + slot.choice_count(), host_.has);
+  }
+
+  void require_distinct_names() const {
+    std::vector<const Operand*> sorted;
+    sorted.reserve(inputs_.size());
+    for (const Operand& each : inputs_) sorted.push_back(&each);
+    std::sort(sorted.begin(), sorted.end(), [](const Operand* a, const Operand* b) {
+      return a->name != b->name ? a->name < b->name : a < b;
+    });
+    for (size_t i = 1; i < sorted.size(); ++i) {
+      if (sorted[i]->name == sorted[i - 1]->name)
+        refuse(*sorted[i], (Text() << "a second input named " << Quoted{sorted[i]->name}).view());
+    }
+  }
+
+  DynParts parts_;
+  Host host_;
+  SolveOrder known_;
+  std::vector<u32> counts_;  // by node
+  std::vector<Operand> inputs_;
+  std::vector<Operand> outputs_;
+};
+
+}  // namespace tabi::inline v2::detail

@@ -1,0 +1,152 @@
+// The extension tabi._core: its types, its table of functions, and loading plugins.
+
+#include "support.hpp"
+// Python.h must come first.
+#include <string>
+
+namespace tabi::inline v2::detail {
+namespace py TABI_HIDDEN {
+namespace {
+
+constexpr ExtraType builtin_types[] = {
+    {"bool", dtype_of<bool>},     {"int8", dtype_of<i8>},        {"int16", dtype_of<i16>},
+    {"int32", dtype_of<i32>},     {"int64", dtype_of<i64>},      {"uint8", dtype_of<u8>},
+    {"uint16", dtype_of<u16>},    {"uint32", dtype_of<u32>},     {"uint64", dtype_of<u64>},
+    {"float16", dtype_of<f16>},   {"float32", dtype_of<f32>},    {"float64", dtype_of<f64>},
+    {"complex64", dtype_of<c64>}, {"complex128", dtype_of<c128>}};
+
+template <class Matches>
+const ExtraType* find_type(const Matches& matches) {
+  for (const auto types :
+       {std::span<const ExtraType>(builtin_types), std::span<const ExtraType>(extra_types)}) {
+    for (const ExtraType& type : types) {
+      if (matches(type)) return &type;
+    }
+  }
+  return nullptr;
+}
+
+Object add_plugin(PyObject* args) {
+  PyObject* module = nullptr;
+  const char* path = nullptr;
+  int converts = 0;
+  int releases_gil = 0;
+  PyObject* to_jax = nullptr;
+  parse(args, "O!yppO", &PyModule_Type, &module, &path, &converts, &releases_gil, &to_jax);
+  if (state.to_jax == nullptr) state.to_jax = Py_NewRef(to_jax);
+  const Result<Module> plugin = Module::load(path);
+  if (!plugin) {
+    const bool is_missing = plugin.error().code() == ErrorCode::not_found;
+    PyErr_SetObject(is_missing ? PyExc_FileNotFoundError : PyExc_OSError,
+                    checked(new_str(plugin.error().message())).get());
+    throw PythonError{};
+  }
+  const ModuleOptions options{releases_gil != 0 ? Gil::release : Gil::hold,
+                              converts != 0 ? Convert::as_needed : Convert::never};
+  const std::span<const Callee> all = plugin->functions();
+  return new_list(all.size(), [&](size_t i) {
+    return add_function(module, all[i], options) ? new_str(all[i].name()) : Object();
+  });
+}
+
+template <Object (*Body)(PyObject*)>
+PyMethodDef method(const char* name) {
+  const PyCFunction call = [](PyObject* /*module*/, PyObject* args) noexcept -> PyObject* {
+    try {
+      return Body(args).leak();
+    } catch (const PythonError&) {
+      return nullptr;
+    } catch (...) {
+      const Error error(current_error());
+      if (error.code() != ErrorCode::unsupported) return set_error(error.to_abi());
+      if (const Object message = new_str(error.what()))
+        PyErr_SetObject(PyExc_NotImplementedError, message.get());
+      return nullptr;
+    }
+  };
+  return {name, call, METH_VARARGS, nullptr};
+}
+
+int fill_module(PyObject* module) {
+  if (!start()) return -1;
+  for (PyTypeObject* type :
+       {state.function_type, state.shared->tensor_type, state.shared->handle_type,
+        state.shared->list_type, state.shared->dict_type}) {
+    if (PyModule_AddType(module, type) != 0) return -1;
+  }
+  const Object version(
+      PyUnicode_FromFormat("%d.%d.%d", TABI_VERSION_MAJOR, TABI_VERSION_MINOR, TABI_VERSION_PATCH));
+  return PyModule_AddObjectRef(module, "__version__", version.get());
+}
+
+}  // namespace
+
+std::string_view framework_name(DType dtype) {
+  const ExtraType* type = find_type([dtype](const ExtraType& each) { return each.dtype == dtype; });
+  return type != nullptr ? type->name : "";
+}
+
+DType dtype_named(std::string_view name) {
+  const ExtraType* type = find_type([name](const ExtraType& each) { return each.name == name; });
+  return type != nullptr ? type->dtype : dtype_spelled(name);
+}
+
+DynFunction function_in(PyObject* function) {
+  if (std::string_view(Py_TYPE(function)->tp_name) != "tabi.Function") {
+    raise(fail(ErrorCode::type,
+               Text() << "expected a tabi.Function, got " << Escaped{Py_TYPE(function)->tp_name}));
+  }
+  const Object capsule = find_attribute(function, "_callee");
+  if (PyCapsule_IsValid(capsule.get(), callee_capsule) == 0) {
+    const Object name = checked(PyObject_GetAttrString(function, "__name__"));
+    PyErr_Format(PyExc_NotImplementedError,
+                 "%S: must be a plain function, found one with a context or outputs of its own, or "
+                 "from an extension whose tabi is older than this package",
+                 name.get());
+    throw PythonError{};
+  }
+  // The record's state lives as long as the Python object, so a wrapper holds that.
+  struct Kept {
+    PyObject* owner;
+    const TabiFunction* function;
+  };
+  const auto* record =
+      static_cast<TabiFunction*>(PyCapsule_GetPointer(capsule.get(), callee_capsule));
+  TabiFunction wrapper{
+      sizeof(TabiFunction), record->name, record->signature, nullptr, nullptr, record->result_count,
+      record->flags,        nullptr};
+  wrapper.call = [](void* self, const TabiContext* context, const TabiValue* args, size_t arg_count,
+                    TabiValue* results, size_t result_count) {
+    const TabiFunction& inner = *static_cast<const Kept*>(self)->function;
+    return inner.call(inner.state, context, args, arg_count, results, result_count);
+  };
+  wrapper.state = new Kept{Py_NewRef(function), record};
+  const Callee callee = Callee::adopt(wrapper, [](void* self) {
+                          const std::unique_ptr<Kept> kept(static_cast<Kept*>(self));
+                          with_gil([&kept] { Py_DECREF(kept->owner); });
+                        }).value();
+  const bool converts = find_attribute(function, "convert").get() == Py_True;
+  return bind_function(callee).value().with(converts ? Convert::as_needed : Convert::never);
+}
+
+}  // namespace py
+}  // namespace tabi::inline v2::detail
+
+PyMODINIT_FUNC PyInit__core() {  // NOLINT(bugprone-reserved-identifier): Python chooses the name
+  using namespace tabi::detail::py;
+  static PyMethodDef methods[] = {method<add_plugin>("add_plugin"),
+                                  method<signature_tree>("signature_tree"),
+                                  method<infer_outputs>("infer_outputs"),
+                                  method<shape_rules>("shape_rules"),
+                                  method<torch_start>("torch_start"),
+                                  method<torch_operator>("torch_operator"),
+                                  method<torch_implement>("torch_implement"),
+                                  method<torch_forbid_gradient>("torch_forbid_gradient"),
+                                  method<xla_operator>("xla_operator"),
+                                  method<xla_handlers>("xla_handlers"),
+                                  {}};
+  static PyModuleDef_Slot slots[] = {{Py_mod_exec, as_slot(fill_module)}, {}};
+  static PyModuleDef module{
+      PyModuleDef_HEAD_INIT, "tabi._core", nullptr, 0, methods, slots, nullptr, nullptr, nullptr};
+  return PyModuleDef_Init(&module);
+}

@@ -1,0 +1,70 @@
+// What the parts of the extension tabi._core share. Unlike the headers, they use exceptions.
+#pragma once
+
+#include <tabi/interop/python.hpp>
+// Python.h must come first.
+#include <memory>
+#include <string_view>
+#include <tabi/hosts/call.hpp>
+
+namespace tabi::inline v2::detail {
+namespace py TABI_HIDDEN {
+
+// Thrown while a Python exception is set.
+struct PythonError {};
+
+inline Object checked(Object object) {
+  if (!object) throw PythonError{};
+  return object;
+}
+inline Object checked(PyObject* object) { return checked(Object(object)); }
+
+// As Py_BuildValue.
+template <class... Args>
+Object build(const char* format, Args... args) {
+  return checked(Py_BuildValue(format, args...));
+}
+
+// As PyArg_ParseTuple.
+template <class... Args>
+void parse(PyObject* tuple, const char* format, Args... args) {
+  if (PyArg_ParseTuple(tuple, format, args...) == 0) throw PythonError{};
+}
+
+// A list of `make(i)`, which gives an Object.
+template <class Make>
+Object new_list(size_t size, const Make& make) {
+  Object list = checked(PyList_New(0));
+  for (size_t i = 0; i < size; ++i) {
+    if (PyList_Append(list.get(), checked(make(i)).get()) != 0) throw PythonError{};
+  }
+  return list;
+}
+
+// The name that NumPy, ml_dtypes and PyTorch have for an element type; empty if they have none.
+std::string_view framework_name(DType dtype);
+// By that name or by tabi's. Of no bits for an unknown one.
+DType dtype_named(std::string_view name);
+
+// A tabi.Function of any extension, as this one's. It keeps that alive.
+DynFunction function_in(PyObject* function);
+
+// Operators cross to Python in capsules.
+using SharedOp = std::shared_ptr<const HostOp>;
+const SharedOp& operator_in(PyObject* capsule);
+// A tuple of the capsule, the inputs and the outputs.
+Object describe_operator(SharedOp op);
+
+// The module's functions. tabi/_core.pyi says what each takes and gives.
+Object signature_tree(PyObject* args);
+Object infer_outputs(PyObject* args);
+Object shape_rules(PyObject* args);
+Object torch_start(PyObject* args);
+Object torch_operator(PyObject* args);
+Object torch_implement(PyObject* args);
+Object torch_forbid_gradient(PyObject* args);
+Object xla_operator(PyObject* args);
+Object xla_handlers(PyObject* args);
+
+}  // namespace py
+}  // namespace tabi::inline v2::detail

@@ -1,0 +1,295 @@
+// Operators in PyTorch's dispatcher. tabi/torch.py defines their schemas.
+
+#include "torch_tensors.hpp"
+// Python.h must come first.
+#include <array>
+#include <bit>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace tabi::inline v2::detail {
+namespace py TABI_HIDDEN {
+namespace {
+
+using torch_api::StackValue;
+
+constexpr Host pytorch{"PyTorch", [](DType dtype) { return torch.number_of(dtype) >= 0; }, true};
+
+// An operator, and which inputs are optional in its schema. Null for one of those that is not
+// optional in the signature stands for a default that a schema cannot spell.
+struct Registered {
+  SharedOp op;
+  std::vector<bool> optional;
+};
+
+void* handle_in(StackValue value) { return std::bit_cast<void*>(value); }
+
+// A call's stack has the inputs, which the kernel releases, and then gets the outputs.
+class TorchCall final : HostOutputs {
+ public:
+  TorchCall(const Registered& registered, StackValue* stack)
+      : op_(*registered.op), optional_(registered.optional), stack_(stack) {}
+
+  TabiError* run() && noexcept {
+    TabiError* error =
+        guarded([this] { return call(); },
+                [this](TabiError* thrown) { return blame(op_.target().original, thrown).error; });
+    for (size_t i = 0; i < optional_.size(); ++i)
+      release(op_.inputs()[i].slot->kind, form_of(i), stack_[i]);
+    for (size_t i = 0; outputs_ != nullptr && i < op_.outputs().size(); ++i) {
+      stack_[i] = outputs_[i];
+      if (error != nullptr && outputs_[i] != 0)
+        release(Kind::array, {.is_list = op_.outputs()[i].is_list()}, outputs_[i]);
+    }
+    return error;
+  }
+
+ private:
+  // What lies around a value, from the outside in.
+  struct Form {
+    bool optional = false;
+    bool is_list = false;
+    bool optional_items = false;
+
+    Form present() const { return {false, is_list, optional_items}; }
+    Form item() const { return {optional_items}; }
+  };
+
+  Form form_of(size_t input) const {
+    const Operand& operand = op_.inputs()[input];
+    return {optional_[input], operand.is_list(), operand.slot->optional};
+  }
+
+  TabiError* call() {
+    static const TorchMemory memory;
+    outputs_ = arena_.make<StackValue>(op_.outputs().size());
+    std::fill_n(outputs_, op_.outputs().size(), 0);
+    for (size_t i = 0; i < op_.outputs().size(); ++i) {
+      if (op_.outputs()[i].is_list())
+        outputs_[i] =
+            std::bit_cast<StackValue>(query<void*>(torch.torch_new_list_reserve_size, size_t{0}));
+    }
+    auto* inputs = arena_.make<TabiValue>(optional_.size());
+    for (size_t i = 0; i < optional_.size(); ++i) {
+      const Operand& operand = op_.inputs()[i];
+      read(operand, form_of(i), stack_[i], inputs[i]);
+      if (inputs[i].kind == TABI_NULL && !operand.optional && operand.fallback != nullptr)
+        inputs[i] = *operand.fallback;
+    }
+    context_.allocator = &memory;
+    const TorchDevice device(context_);
+    return HostCall(op_, context_, *this, arena_).run(inputs);
+  }
+
+  void read(const Operand& operand, Form form, StackValue value, TabiValue& cell) {
+    cell = {};
+    if (form.optional) {
+      if (value != 0) read(operand, form.present(), *std::bit_cast<StackValue*>(value), cell);
+    } else if (form.is_list) {
+      const auto size = query<size_t>(torch.torch_list_size, handle_in(value));
+      TabiValue* items = arena_.list(cell, size);
+      for (size_t i = 0; i < size; ++i)
+        read(operand, form.item(),
+             query<StackValue>(torch.torch_list_get_item, handle_in(value), i), items[i]);
+    } else if (operand.is_array()) {
+      read_tensor(operand, handle_in(value), cell);
+    } else if (operand.slot->kind == Kind::string) {
+      auto* text = arena_.make<TabiString>();
+      *text = {query<const char*>(torch.torch_string_c_str, handle_in(value)),
+               query<size_t>(torch.torch_string_length, handle_in(value))};
+      set_pointer(cell, TABI_STRING, 0, text);
+    } else if (operand.slot->kind == Kind::dtype) {
+      set_dtype(cell, torch.dtype_numbered(static_cast<i32>(value)));
+    } else if (is_float(operand.slot->dtype)) {
+      set_scalar(cell, std::bit_cast<f64>(value));
+    } else {
+      is_integer(operand.slot->dtype) ? set_scalar(cell, static_cast<i64>(value))
+                                      : set_scalar(cell, static_cast<u8>(value) != 0);
+    }
+  }
+
+  void read_tensor(const Operand& operand, void* tensor, TabiValue& cell) {
+    // PyTorch turns None into an undefined tensor.
+    if (!query<bool>(torch.aoti_torch_is_defined, tensor)) return;
+    DLTensor& t = *arena_.make<DLTensor>();
+    if (const char* wanted = describe_handle(tensor, operand.is_written(), t)) {
+      raise(refuse_at(ErrorCode::type, Text() << operand.path,
+                      Text() << "the tensor must be " << wanted << "; expected " << operand.slot));
+    }
+    if (operand.is_written()) libtorch.bump_version(static_cast<Libtorch::Handle>(tensor));
+    if (t.device.device_type == kDLCUDA && !is_set(context_.device)) context_.device = t.device;
+    set_pointer(cell, TABI_TENSOR, 0, &t);
+  }
+
+  static void release(Kind kind, Form form, StackValue value) noexcept {
+    if (form.optional) {
+      if (value == 0) return;
+      release(kind, form.present(), *std::bit_cast<StackValue*>(value));
+      torch.torch_delete_stable_ivalue(std::bit_cast<StackValue*>(value));
+    } else if (form.is_list) {
+      size_t size = 0;
+      torch.torch_list_size(handle_in(value), &size);
+      for (StackValue item = 0; size-- != 0;) {
+        if (torch.torch_list_get_item(handle_in(value), size, &item) == 0)
+          release(kind, form.item(), item);
+      }
+      torch.torch_delete_list(handle_in(value));
+    } else if (kind == Kind::array) {
+      torch.aoti_torch_delete_tensor_object(handle_in(value));
+    } else if (kind == Kind::string) {
+      torch.torch_delete_string(handle_in(value));
+    }
+  }
+
+  TabiError* allocate(size_t output, size_t /*item*/, DLTensor& t) override {
+    return guarded([&]() -> TabiError* { return keep(output, new_torch_tensor(t)), nullptr; });
+  }
+
+  bool adopt(size_t output, const TabiValue& result) override {
+    TorchTensor tensor = TorchMemory::take(result);
+    return tensor && (keep(output, std::move(tensor)), true);
+  }
+
+  void keep(size_t output, TorchTensor tensor) {
+    const auto value = std::bit_cast<StackValue>(tensor.get());
+    if (op_.outputs()[output].is_list()) {
+      require(torch.torch_list_push_back(handle_in(outputs_[output]), value));
+    } else {
+      outputs_[output] = value;
+    }
+    std::ignore = tensor.release();
+  }
+
+  const HostOp& op_;
+  const std::vector<bool>& optional_;
+  StackValue* stack_;
+  StackValue* outputs_ = nullptr;
+  TabiContext context_ = to_abi({}).base;
+  HostArena arena_;
+};
+
+// A kernel of the stable ABI gets no pointer of its own, so each operator needs its own function.
+constexpr size_t most_operators = 1024;
+std::array<const Registered*, most_operators> registered;  // each for ever
+size_t registered_count = 0;
+
+TABI_OUTLINE void run(size_t index, StackValue* stack) {
+  if (TabiError* error = TorchCall(*registered[index], stack).run())
+    throw std::runtime_error(Error(error).what());
+}
+
+template <size_t... I>
+constexpr std::array<torch_api::Kernel, sizeof...(I)> kernels_for(
+    std::index_sequence<I...> /*all*/) {
+  return {+[](StackValue* stack, u64 /*inputs*/, u64 /*outputs*/) { run(I, stack); }...};
+}
+
+// It lives for ever, and so do its registrations.
+void* new_library(const char* space, const char* key) {
+  return query<void*>(torch.aoti_torch_library_init_impl, space, key, "tabi.torch", 0U);
+}
+
+// `find` is a Python function from a name to its address, or 0.
+template <class F>
+bool look_up(PyObject* find, const std::string& name, F*& function) {
+  function = reinterpret_cast<F*>(
+      PyLong_AsVoidPtr(checked(PyObject_CallFunction(find, "s", name.c_str())).get()));
+  if (PyErr_Occurred() != nullptr) throw PythonError{};
+  return function != nullptr;
+}
+
+template <class F>
+void require_function(PyObject* find, const char* name, F*& function) {
+  if (look_up(find, name, function)) return;
+  PyErr_Format(PyExc_ImportError, "tabi.torch needs PyTorch 2.13 or later, found one without %s",
+               name);
+  throw PythonError{};
+}
+
+}  // namespace
+
+Object torch_start(PyObject* args) {
+  PyObject* find = nullptr;
+  PyObject* tensor = nullptr;
+  PyObject* names = nullptr;
+  parse(args, "OOO!", &find, &tensor, &PyList_Type, &names);
+#define TABI_LOOK_UP(name, ...) require_function(find, #name, torch.name);
+  TABI_TORCH_FUNCTIONS(TABI_LOOK_UP)
+#undef TABI_LOOK_UP
+  torch.cpu_type = torch.aoti_torch_device_type_cpu();
+  torch.cuda_type = torch.aoti_torch_device_type_cuda();
+  torch.strided = torch.aoti_torch_layout_strided();
+  for (Py_ssize_t i = 0; i < PyList_GET_SIZE(names); ++i) {
+    std::string_view name;
+    const Object bytes = checked(encode(PyList_GET_ITEM(names, i), name));
+    i32 (*number)() = nullptr;
+    if (look_up(find, "aoti_torch_dtype_" + std::string(name), number) &&
+        number() < std::ssize(torch.dtypes))
+      torch.dtypes[number()] = dtype_named(name);
+  }
+  libtorch.find(tensor);
+  return Object::share(Py_None);
+}
+
+Object torch_operator(PyObject* args) {
+  PyObject* function = nullptr;
+  parse(args, "O", &function);
+  auto op = std::make_shared<const HostOp>(function_in(function), pytorch);
+  for (const Operand& output : op->outputs()) {
+    if (!op->fixes_rank(output.slot))
+      op->refuse(output, "a result whose rank the arguments do not fix");
+  }
+  op->require_effect();
+  if (registered_count == most_operators)
+    op->refuse(
+        (Text() << "can have at most " << most_operators << " of tabi's operators in a process")
+            .view());
+  return describe_operator(std::move(op));
+}
+
+Object torch_implement(PyObject* args) {
+  PyObject* capsule = nullptr;
+  const char* space = nullptr;
+  const char* name = nullptr;
+  PyObject* optional = nullptr;
+  parse(args, "OssO!", &capsule, &space, &name, &PyList_Type, &optional);
+  auto made = std::make_unique<Registered>(Registered{operator_in(capsule), {}});
+  for (Py_ssize_t i = 0; i < PyList_GET_SIZE(optional); ++i)
+    made->optional.push_back(PyList_GET_ITEM(optional, i) == Py_True);
+  static constexpr auto kernels = kernels_for(std::make_index_sequence<most_operators>());
+  registered.at(registered_count) = made.release();
+  require(torch.torch_library_impl(new_library(space, "CompositeExplicitAutograd"), name,
+                                   kernels[registered_count++], torch_api::version));
+  return Object::share(Py_None);
+}
+
+// The stable ABI has no part in autograd, and a kernel in Python would triple the cost of a call.
+// So this uses three of libtorch's C++ functions if they are there. Only speed depends on them.
+Object torch_forbid_gradient(PyObject* args) {
+  PyObject* find = nullptr;
+  const char* space = nullptr;
+  const char* name = nullptr;
+  parse(args, "Oss", &find, &space, &name);
+  // Room for a torch::CppFunction, which takes about 100 bytes.
+  struct CppFunction {
+    ~CppFunction() {}  // NOLINT(*-use-equals-default): so it is returned in place, as that is
+    alignas(16) char room[1024];
+  };
+  CppFunction (*make)() = nullptr;
+  void* (*implement)(void* library, const char*, CppFunction*, int registers) = nullptr;
+  void (*destroy)(CppFunction*) = nullptr;
+  if (!look_up(find, "_ZN5torch8autograd30autogradNotImplementedFallbackEv", make) ||
+      !look_up(find, "_ZNR5torch7Library5_implEPKcONS_11CppFunctionENS_17_RegisterOrVerifyE",
+               implement) ||
+      !look_up(find, "_ZN5torch11CppFunctionD1Ev", destroy)) {
+    return Object::share(Py_False);
+  }
+  CppFunction fallback = make();
+  const std::unique_ptr<CppFunction, void (*)(CppFunction*)> held(&fallback, destroy);
+  implement(new_library(space, "Autograd"), name, &fallback, 0);
+  return Object::share(Py_True);
+}
+
+}  // namespace py
+}  // namespace tabi::inline v2::detail

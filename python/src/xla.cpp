@@ -1,0 +1,248 @@
+// Operators as custom calls of XLA's FFI. tabi/jax.py makes the calls.
+//
+// The attribute "tabi.target" names the operator, and "tabi.counts" says how many buffers each
+// input and each output has. An input with a count of -1 is the attribute of its name, or else
+// absent. Each array that the kernel writes to has one more result, after the outputs, which is its
+// alias.
+
+#include "support.hpp"
+#include "xla_api.hpp"
+// Python.h must come first.
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <shared_mutex>
+#include <string>
+
+namespace tabi::inline v2::detail {
+namespace py TABI_HIDDEN {
+namespace {
+
+namespace xla = xla_api;
+
+constexpr Host jax{"JAX",
+                   [](DType dtype) {
+                     return std::any_of(
+                         std::begin(xla::elements), std::end(xla::elements),
+                         [dtype](const xla::Element& each) { return each.dtype == dtype; });
+                   },
+                   true};
+
+// XLA's threads read it, to the end of the process.
+struct Targets {
+  static Targets& all() {
+    static Targets& made = *new Targets;
+    return made;
+  }
+
+  std::shared_mutex mutex;
+  std::map<std::string, SharedOp, std::less<>> by_name;
+};
+
+[[noreturn]] TABI_COLD void refuse_call(std::string_view cause) {
+  raise(fail(ErrorCode::malformed,
+             Text() << "the custom call must be one that tabi.jax made for this function, found "
+                    << cause));
+}
+
+// Null if there is none of that name and kind.
+template <class T>
+const T* attribute(const xla::CallFrame& frame, std::string_view name, i32 kind) {
+  const xla::Attributes& all = frame.attributes;
+  for (i64 i = 0; i < all.count; ++i) {
+    if (all.kinds[i] == kind && name == std::string_view(all.names[i]->data, all.names[i]->size))
+      return static_cast<const T*>(all.values[i]);
+  }
+  return nullptr;
+}
+
+const HostOp& target_of(const xla::CallFrame& frame) {
+  const auto* name = attribute<xla::Text>(frame, "tabi.target", xla::string_attribute);
+  Targets& targets = Targets::all();
+  const std::shared_lock lock(targets.mutex);
+  const auto found = name != nullptr
+                         ? targets.by_name.find(std::string_view(name->data, name->size))
+                         : targets.by_name.end();
+  if (found == targets.by_name.end()) refuse_call("no such target");
+  return *found->second;
+}
+
+class XlaCall final : HostOutputs {
+ public:
+  XlaCall(const xla::CallFrame& frame, const TabiContext& context)
+      : op_(target_of(frame)), frame_(frame), context_(context) {}
+
+  TabiError* run() && {
+    const size_t input_count = op_.inputs().size();
+    const auto* counts = attribute<xla::Array>(frame_, "tabi.counts", xla::array_attribute);
+    if (counts == nullptr || xla::dtype_of_type(counts->type) != dtype_of<i64> ||
+        counts->size != input_count + op_.outputs().size()) {
+      refuse_call("one with other inputs or outputs");
+    }
+    const auto* count = static_cast<const i64*>(counts->data);
+    first_results_ = arena_.make<i64>(op_.outputs().size());
+    for (size_t i = 0; i < op_.outputs().size(); ++i)
+      first_results_[i] = std::exchange(next_result_, next_result_ + count[input_count + i]);
+    auto* inputs = arena_.make<TabiValue>(input_count);
+    for (size_t i = 0; i < input_count; ++i) read(op_.inputs()[i], count[i], inputs[i]);
+    return HostCall(op_, context_, *this, arena_).run(inputs);
+  }
+
+ private:
+  DLTensor tensor_at(const xla::Buffers& all, i64 index) const {
+    if (index < 0 || index >= all.count) refuse_call("one with too few buffers");
+    const xla::Buffer& buffer = *all.items[index];
+    DLTensor t = blank_tensor(context_.device, xla::dtype_of_type(buffer.type),
+                              {buffer.dims, static_cast<size_t>(buffer.rank)});
+    t.data = buffer.data;
+    return t;
+  }
+
+  void read(const Operand& operand, i64 count, TabiValue& cell) {
+    if (count < 0) return read_attribute(operand, cell);
+    if (!operand.is_list()) return read_buffer(operand, cell);
+    TabiValue* items = arena_.list(cell, static_cast<size_t>(count));
+    for (i64 i = 0; i < count; ++i) read_buffer(operand, items[i]);
+  }
+
+  void read_buffer(const Operand& operand, TabiValue& cell) {
+    DLTensor& t = *arena_.make<DLTensor>() = tensor_at(frame_.args, next_arg_++);
+    if (!operand.is_array()) {
+      if (t.ndim != 0) refuse_call("one that gives an array for a number");
+      if (host_can_read(t.device)) return read_number(operand, t.dtype, t.data, cell);
+      op_.refuse(refuse_at(ErrorCode::device, Text() << operand.path,
+                           Text() << "must be a static number on a GPU, found a traced one"));
+    }
+    if (operand.is_written() && tensor_at(frame_.results, next_result_++).data != t.data)
+      refuse_call("one that gives no alias for an array that is written");
+    if (!order_axes(operand.slot, t, arena_)) raise(no_memory());
+    set_pointer(cell, TABI_TENSOR, 0, &t);
+  }
+
+  void read_attribute(const Operand& operand, TabiValue& cell) {
+    cell = {};
+    if (const auto* number = attribute<xla::Scalar>(frame_, operand.name, xla::scalar_attribute)) {
+      read_number(operand, xla::dtype_of_type(number->type), number->data, cell);
+    } else if (const auto* list =
+                   attribute<xla::Array>(frame_, operand.name, xla::array_attribute)) {
+      const DType dtype = xla::dtype_of_type(list->type);
+      TabiValue* items = arena_.list(cell, list->size);
+      for (size_t i = 0; i < list->size; ++i)
+        read_number(operand, dtype, static_cast<const u8*>(list->data) + (i * dtype.bits / 8),
+                    items[i]);
+    } else if (const auto* text =
+                   attribute<xla::Text>(frame_, operand.name, xla::string_attribute)) {
+      if (operand.slot->kind == Kind::dtype)
+        return set_dtype(cell, dtype_named({text->data, text->size}));
+      set_pointer(cell, TABI_STRING, 0, &(*arena_.make<TabiString>() = {text->data, text->size}));
+    }
+  }
+
+  static void read_number(const Operand& operand, DType dtype, const void* data, TabiValue& cell) {
+    const auto as = [&]<class T>(T number) {
+      if (dtype != dtype_of<T>) return false;
+      std::memcpy(&number, data, sizeof number);
+      return set_scalar(cell, number), true;
+    };
+    if (!(as(f64{}) || as(f32{}) || as(i64{}) || as(i32{}) || as(u64{}) || as(u32{})))
+      refuse_call("one with a number of another type");
+    if (operand.slot->dtype == dtype_of<bool>) set_scalar(cell, cell.as.integer != 0);
+  }
+
+  TabiError* allocate(size_t output, size_t item, DLTensor& t) override {
+    const DLTensor given =
+        tensor_at(frame_.results, first_results_[output] + static_cast<i64>(item));
+    t.data = given.data;
+    if (DType(t.dtype) == given.dtype && same_shape(t, given)) return nullptr;
+    return fail(ErrorCode::shape, Text() << "is " << TensorType{t} << ", but JAX has made room for "
+                                         << TensorType{given});
+  }
+
+  const HostOp& op_;
+  const xla::CallFrame& frame_;
+  const TabiContext& context_;
+  i64 next_arg_ = 0;
+  i64 next_result_ = 0;
+  i64* first_results_ = nullptr;  // by output
+  HostArena arena_;
+};
+
+// Gives null, or XLA's error.
+template <DLDeviceType Device>
+void* handle(xla::CallFrame* frame) noexcept {
+  if (const xla::Extension* more = frame->head.extension;
+      more != nullptr && more->type == xla::metadata_extension) {
+    // XLA gives up on a handler of a version that is newer than its own.
+    more->metadata->version = {{sizeof(xla::Version)}, 0, 1};
+    more->metadata->traits = 0;
+    return nullptr;
+  }
+  if (frame->stage != xla::execute_stage) return nullptr;
+  TabiContext context = to_abi({.device = {Device, 0}}).base;
+  if constexpr (Device == kDLCUDA) {
+    xla::Query<void*> stream{{sizeof stream}, frame->context, nullptr};
+    xla::Query<i32> device{{sizeof device}, frame->context, 0};
+    if (void* error = frame->api->get_stream(&stream)) return error;
+    if (void* error = frame->api->get_device(&device)) return error;
+    context.stream = stream.answer;
+    context.device.device_id = device.answer;
+  }
+  const Ref<TabiError> error(guarded([&] { return XlaCall(*frame, context).run(); }));
+  if (!error) return nullptr;
+  const auto code = static_cast<ErrorCode>(error->code);
+  xla::NewError made{
+      {sizeof made},
+      message_of(*error.get()),
+      as_in_python<i32>(code, xla::invalid_argument, xla::invalid_argument, xla::unknown_error)};
+  return frame->api->new_error(&made);
+}
+
+// XLA keeps all of a call's buffers on one device, and tabi cannot copy there.
+const Operand* obstacle_on_gpu(const HostOp& op) {
+  if (const Operand* on_host = op.first_on(DeviceRule::host)) return on_host;
+  for (const Operand& output : op.outputs()) {
+    if (!output.is_out) return &output;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Object xla_operator(PyObject* args) {
+  PyObject* function = nullptr;
+  parse(args, "O", &function);
+  auto op = std::make_shared<const HostOp>(function_in(function), jax);
+  for (const Operand& input : op->inputs()) op->require_plain_items(input);
+  for (const Operand& output : op->outputs()) {
+    if (!op->fixes_shape(output.slot))
+      op->refuse(output, "a result whose shape the arguments do not fix");
+  }
+  const Operand* obstacle =
+      op->first_on(DeviceRule::cuda) != nullptr ? obstacle_on_gpu(*op) : nullptr;
+  if (obstacle != nullptr)
+    op->refuse(*obstacle, "host memory, or a result that is no Out, in a call on a GPU");
+  return describe_operator(std::move(op));
+}
+
+Object xla_handlers(PyObject* args) {
+  PyObject* capsule = nullptr;
+  const char* name = nullptr;
+  parse(args, "Os", &capsule, &name);
+  const SharedOp& op = operator_in(capsule);
+  {
+    const std::lock_guard lock(Targets::all().mutex);
+    Targets::all().by_name.emplace(name, op);
+  }
+  Object handlers = checked(PyDict_New());
+  const auto add = [&handlers](const char* platform, void* (*handler)(xla::CallFrame*)) {
+    const Object pointer = checked(PyCapsule_New(as_slot(handler), nullptr, nullptr));
+    if (PyDict_SetItemString(handlers.get(), platform, pointer.get()) != 0) throw PythonError{};
+  };
+  // The kernel's own check then says that it needs a GPU.
+  add("cpu", handle<kDLCPU>);
+  if (obstacle_on_gpu(*op) == nullptr) add("CUDA", handle<kDLCUDA>);
+  return handlers;
+}
+
+}  // namespace py
+}  // namespace tabi::inline v2::detail

@@ -1,0 +1,48 @@
+"""The commands of `python -m tabi`."""
+
+import argparse
+import importlib
+import sys
+from pathlib import Path
+
+from . import get_cmake_dir, get_include, load
+from ._signature import functions_in
+from ._stubs import stubs_for
+
+
+def write_stubs(options: argparse.Namespace) -> None:
+    source = options.source
+    module = importlib.import_module(source) if options.module else load(source)
+    functions = functions_in(module)
+    if not functions:
+        raise ImportError(f"{source}: expected tabi's functions, found none")
+    for function in functions.values():
+        function.convert = function.convert and not options.no_convert
+    text = stubs_for(module).encode()
+    if options.output:
+        options.output.write_bytes(text)
+    else:
+        sys.stdout.buffer.write(text)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m tabi")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    stubs = commands.add_parser("stubs", help="write a .pyi file for a plugin or a module")
+    stubs.add_argument("source", help="a plugin's path")
+    stubs.add_argument("-m", "--module", action="store_true", help="import SOURCE as a module")
+    stubs.add_argument("-o", "--output", type=Path, help="the file; else standard output")
+    stubs.add_argument("--no-convert", action="store_true", help="as loaded with convert=False")
+    stubs.set_defaults(run=write_stubs)
+    for name, folder in ("include", get_include), ("cmake-dir", get_cmake_dir):
+        command = commands.add_parser(name, help=f"print tabi.{folder.__name__}()")
+        command.set_defaults(run=lambda _, folder=folder: print(folder()))
+    options = parser.parse_args()
+    try:
+        options.run(options)
+    except (OSError, ImportError) as error:
+        sys.exit(f"{parser.prog}: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,181 @@
+"""A plugin's functions as calls of XLA's FFI."""
+
+import functools
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NoReturn
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from . import _core
+from ._shapes import Spec, Symbols, flattened, infer
+from ._signature import Node, Operand, Operator
+from ._structure import Structure
+
+__all__ = ["function"]
+
+_SYMBOLS = Symbols(jax.export.is_symbolic_dim, lambda _: None, jax.core.min_dim, jax.core.max_dim)
+
+_targets: dict[tuple[object, bool], str] = {}
+_registering = threading.Lock()
+
+
+def function(kernel: Callable[..., Any], *, vmap_method: str = "sequential") -> Callable[..., Any]:
+    """Gives a function with the same parameters, which JAX can trace.
+
+    Its results are the kernel's, with each number as an array of rank 0. After those it gives each
+    argument that has a `Writable` array, as the kernel has left it. `vmap_method` is that of
+    `jax.ffi.ffi_call`. A signature that JAX cannot express raises NotImplementedError.
+    """
+    call = _Call(kernel, vmap_method)
+
+    @functools.wraps(kernel)
+    def traceable(*args: Any, **kwargs: Any) -> Any:
+        return call(args, kwargs)
+
+    return traceable
+
+
+def _register(kernel: Any, op: Operator) -> str:
+    """Gives the target's name, which is the same in every process unless two plugins share it."""
+    key = kernel, kernel.convert
+    with _registering:
+        if key not in _targets:
+            name = ".".join(filter(None, ["tabi", kernel.__module__, op.name]))
+            name = name.encode("ascii", "backslashreplace").decode()
+            if name in _targets.values():
+                name += f".{len(_targets)}"
+            for platform, handler in _core.xla_handlers(op.native, name).items():
+                jax.ffi.register_ffi_target(name, handler, platform)
+            _targets[key] = name
+        return _targets[key]
+
+
+class _Call:
+    def __init__(self, kernel: Any, vmap_method: str) -> None:
+        native = _core.xla_operator(kernel)
+        self.op = Operator(kernel.__name__, native)
+        self.structure = Structure(kernel, self.op)
+        self.target = _register(kernel, self.op)
+        self.vmap_method = vmap_method
+        on_gpu = any(each.node.is_cuda for each in [*self.op.inputs, *self.op.outputs])
+        self.gpu = 0 if on_gpu else -1
+
+    def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        op = self.op
+        inputs = list(map(self.read, op.inputs, self.structure.spread(args, kwargs)))
+        outputs = infer(op, list(map(self.describe, op.inputs, inputs)), _SYMBOLS)
+        results = []
+        for operand, specs in zip(op.outputs, outputs, strict=True):
+            if any(size is None for spec in specs for size in spec.shape):
+                raise ValueError(f"{op.name}: {operand.path}: no argument here fixes its shape")
+            results += [(operand, jax.ShapeDtypeStruct(x.shape, x.dtype)) for x in specs]
+
+        buffers = []
+        aliases = {}
+        counts = []
+        attributes: dict[str, Any] = {"tabi.target": self.target}
+        for operand, value in zip(op.inputs, inputs, strict=True):
+            values = list(flattened([value]))
+            if value is None or (values and not any(map(_is_buffer, values))):
+                counts.append(-1)
+                attributes |= {operand.name: _attribute(operand.node, value)} if values else {}
+                continue
+            counts.append(len(values))
+            for x in values:
+                if operand.node.writable:
+                    aliases[len(buffers)] = len(results)
+                    results.append((operand, jax.ShapeDtypeStruct(x.shape, x.dtype)))
+                buffers.append((operand, x if operand.node.kind == "array" else _widened(x)))
+        attributes["tabi.counts"] = np.array(counts + list(map(len, outputs)), np.int64)
+
+        arrays = jax.ffi.ffi_call(
+            self.target,
+            [x for _, x in results],
+            has_side_effect=not results,
+            vmap_method=self.vmap_method,
+            input_layouts=[operand.node.axis_order for operand, _ in buffers],
+            output_layouts=[operand.node.axis_order for operand, _ in results],
+            input_output_aliases=aliases,
+        )(*(x for _, x in buffers), **attributes)
+
+        rest = iter(arrays)
+
+        def take(operand: Operand, like: list[Any]) -> Any:
+            return [next(rest) for _ in like] if operand.container else next(rest)
+
+        given = list(map(take, op.outputs, outputs))
+        updated = [
+            take(operand, value) if operand.node.writable and value is not None else value
+            for operand, value in zip(op.inputs, inputs, strict=True)
+        ]
+        return self.structure.gather(given, updated)
+
+    def refuse(self, operand: Operand, cause: str, value: Any) -> NoReturn:
+        got = (
+            jax.typeof(value).str_short() if isinstance(value, jax.Array) else type(value).__name__
+        )
+        raise TypeError(f"{self.op.name}: {operand.path}: must be {cause}, got {got}") from None
+
+    def read(self, operand: Operand, value: Any) -> Any:
+        """Gives JAX's arrays, symbolic sizes and Python's plain values."""
+        if value is None or operand.container is None:
+            return self.read_one(operand, value)
+        if not isinstance(value, Iterable) or isinstance(value, str | Mapping):
+            self.refuse(operand, "a list", value)
+        return [self.read_one(operand, item) for item in value]
+
+    def read_one(self, operand: Operand, value: Any) -> Any:
+        node = operand.node
+        if value is None:
+            return None
+        try:
+            if node.kind == "array":
+                return value if isinstance(value, jax.Array) else jnp.asarray(value)
+            if node.kind == "dtype" and not isinstance(value, str):
+                return np.dtype(value).name
+        except (TypeError, ValueError):
+            self.refuse(operand, "an array" if node.kind == "array" else "an element type", value)
+        if isinstance(value, jax.Array | np.ndarray | np.generic):
+            if value.ndim != 0 or node.kind == "str":
+                self.refuse(operand, "a string" if node.kind == "str" else "a number", value)
+            if node.is_dim and isinstance(value, jax.core.Tracer):
+                self.refuse(operand, "static, since it is a dim", value)
+            return value if isinstance(value, jax.Array) and not node.is_dim else value.item()
+        if isinstance(value, list | tuple):
+            self.refuse(operand, "a single value", value)
+        return value
+
+    def describe(self, operand: Operand, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self.describe(operand, item) for item in value]
+        if not isinstance(value, jax.Array):
+            return value
+        if operand.node.kind == "array":
+            return Spec(value.dtype.name, value.shape, gpu=self.gpu)
+        # The kernel checks the number itself when it runs, so one of its type will do.
+        if operand.node.values and jnp.issubdtype(value.dtype, jnp.integer):
+            return operand.node.values[0]
+        return np.zeros((), value.dtype).item()
+
+
+def _is_buffer(value: Any) -> bool:
+    return isinstance(value, jax.Array) or jax.export.is_symbolic_dim(value)
+
+
+def _widened(number: Any) -> jax.Array:
+    """The handler reads numbers of 32 and 64 bits."""
+    x = jnp.asarray(number)
+    if x.dtype.itemsize >= 4:
+        return x
+    return x.astype(jnp.float32 if jnp.issubdtype(x.dtype, jnp.floating) else jnp.int32)
+
+
+def _attribute(node: Node, value: Any) -> Any:
+    if isinstance(value, str | bytes):
+        return value
+    if node.kind == "float":
+        return np.array(value, np.float64)[()]
+    return np.array(value, np.uint64 if max(flattened([value])) >= 2**63 else np.int64)[()]

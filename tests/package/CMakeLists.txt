@@ -1,0 +1,20 @@
+# The Python package, as installed from its wheel.
+
+tabi_own_plugin(package_plugin plugin.cpp)
+set_target_properties(package_plugin PROPERTIES OUTPUT_NAME plugin)
+add_dependencies(package_plugin tabi_wheel)
+
+tabi_own_components(found "the tests of the Python package" onnxruntime python torch)
+if(NOT found OR NOT TABI_BUILD_EXAMPLES)
+  return()
+endif()
+
+tabi_add_pytest(package "PYTHONPATH=${tabi_site}" "PLUGIN=$<TARGET_FILE:package_plugin>" CXX=g++
+                "EXTENSION=$<TARGET_FILE:python_kernels>" "TORCHINDUCTOR_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/inductor"
+                "ONNXRUNTIME_OPS=$<TARGET_FILE:onnxruntime_ops>" "ENGINE=$<TARGET_FILE:hosts_engine>")
+
+# It only has to compile.
+add_library(package_declarations OBJECT declarations.cpp)
+target_include_directories(package_declarations PRIVATE "${PROJECT_SOURCE_DIR}/python/src")
+tabi_use_xla_headers(package_declarations)
+target_link_libraries(package_declarations PRIVATE tabi_develop tabi::torch)

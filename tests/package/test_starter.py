@@ -1,0 +1,54 @@
+"""examples/kernels, built as its author would against the installed package."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from support import python
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """Runs Python outside the checkout, with the starter's wheel installed."""
+    folder = tmp_path_factory.mktemp("starter")
+    shutil.copytree(EXAMPLES / "kernels", folder / "project")
+    env = os.environ | {"PYTHONPATH": f"{os.environ['PYTHONPATH']}{os.pathsep}{folder / 'site'}"}
+
+    def checked(*args):
+        done = python(*args, cwd=folder, env=env)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    checked("-m", "pip", "wheel", "./project", "--no-build-isolation")
+    (wheel,) = folder.glob("kernels-1.0-py3-none-*.whl")
+    checked("-m", "pip", "install", wheel, "--target", "site")
+    return checked
+
+
+def test_its_build_files_are_short():
+    files = [EXAMPLES / "kernels" / name for name in ("pyproject.toml", "CMakeLists.txt")]
+    assert sum(len(file.read_text().splitlines()) for file in files) < 20
+
+
+def test_every_host_gives_the_same_numbers(run):
+    said = run(EXAMPLES / "hosts" / "every_host.py", os.environ["ENGINE"])
+    assert said == "NumPy, PyTorch, JAX, C++, ONNX give the same 210 numbers\n"
+
+
+def test_its_gradient_is_that_of_pytorchs_own_norm(run):
+    code = """if True:
+        import kernels, tabi, torch
+        ops = tabi.torch.register(kernels, "mine", gradients={"rms_norm": "rms_norm_gradient"})
+        x, weight = torch.randn(2, 3, 8, requires_grad=True), torch.randn(8, requires_grad=True)
+        ours, theirs = ops.rms_norm(x, weight), torch.rms_norm(x, [8], weight, 1e-6)
+        both = [(y, *torch.autograd.grad(y.sin().sum(), (x, weight))) for y in (ours, theirs)]
+        torch.testing.assert_close(*both)
+        print("close")"""
+    assert run("-c", code) == "close\n"
+
+
+def test_stubs_of_the_package(run):
+    assert "def rms_norm(x: _tabi.ArrayLike, " in run("-m", "tabi", "stubs", "-m", "kernels")

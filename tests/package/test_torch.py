@@ -1,0 +1,338 @@
+import resource
+import types
+import warnings
+
+import pytest
+import tabi
+import torch
+from support import ELEMENT_TYPES, INEXPRESSIBLE, k, raises, strict
+from torch._dynamo.testing import CompileCounterWithBackend
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.export import Dim, export
+
+GRADIENTS = {"scale": "scale_gradient", "add": "add_gradient"}
+with warnings.catch_warnings(record=True) as caught:
+    warnings.simplefilter("always")
+    ops = tabi.torch.register(k, "mine", gradients=GRADIENTS)
+    refusals = [str(each.message) for each in caught]
+    tabi.torch.register(strict, "strict")
+
+
+def r(*shape, **options):
+    return torch.randn(shape, **options)
+
+
+def calls():
+    return [
+        (ops.scale, r(2, 3, 4, requires_grad=True)),
+        (ops.scale, r(5), 0.5),
+        (ops.add, r(4).half(), r(4).half()),
+        (ops.shift, r(4), None, r(4), 1.5),
+        (ops.total, [r(3), r(3)]),
+        (ops.accumulate, r(4), r(4)),
+        (ops.swap_in, r(3), [r(3), r(3)]),
+        (ops.append, [r(2), r(2)], [r(2), r(2)], 1.0),
+        (ops.pool, r(6, 8), r(2)),
+        (ops.head, r(5), 3),
+        (ops.join, r(2), r(3)),
+        (ops.options, r(2), 8),
+        (ops.convert_to, r(3)),
+        (ops.convert_to, r(3), torch.float32),
+        (ops.copy_columns, r(3, 4)),
+        (ops.pad_rows, r(3, 5)),
+        (ops.count_true, r(5) > 0),
+        (ops.twice, r(3), True),
+        (ops.positive, r(9)),
+    ]
+
+
+each_call = pytest.mark.parametrize("call", calls(), ids=lambda call: call[0].__name__)
+
+
+@pytest.fixture(autouse=True)
+def forget_compilations():
+    torch._dynamo.reset()
+
+
+class Calling(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, *args):
+        return self.function(*args)
+
+
+def test_the_schema_comes_from_the_signature():
+    for text in [
+        "scale(Tensor x, float factor=2.) -> Tensor",
+        "shift(Tensor x, Tensor? before=None, Tensor? after=None, float? more=None) -> Tensor",
+        "swap_in(Tensor x, Tensor(a1!)[] cache) -> Tensor",
+        "accumulate(Tensor(a0!) sum, Tensor x) -> ()",
+        "append(Tensor[] past_key, Tensor[] past_value, float x) -> (Tensor[], Tensor[])",
+        "head(Tensor x, SymInt count=2) -> Tensor",
+        "join(Tensor arg0, Tensor arg1) -> Tensor",
+        "late(Tensor? bias, Tensor x, float lambda_) -> Tensor",
+        "options(Tensor x, int bits, SymInt[2] stride=[1, 2], float[] weights=[0.5, 0.25],"
+        ' bool flip=False, str mask="none", float? limit=None, str? label=None) -> Tensor',
+    ]:
+        assert str(getattr(ops, text.partition("(")[0]).default._schema) == f"mine::{text}"
+
+
+def test_what_pytorch_cannot_express_is_refused_by_name():
+    reasons = {name: words.format("PyTorch") for name, words in INEXPRESSIBLE.items()} | {
+        "does_nothing": "PyTorch drops a call that has no result and no Writable array",
+        'odd name"': "PyTorch takes only ASCII identifiers as names",
+        "in_i4": "args.x: PyTorch has no place for that element type",
+    }
+    assert len(refusals) == len(reasons)
+    for name, reason in reasons.items():
+        assert any(each.startswith(f"not registered: {name}: {reason}") for each in refusals), name
+        assert not hasattr(ops, name)
+
+
+def test_a_wrong_registration_is_refused():
+    with raises(TypeError, "expected a module with tabi's functions"):
+        tabi.torch.register("libkernels.so", "other")
+    with raises(ValueError, "got 'a::b'"):
+        tabi.torch.register(k, "a::b")
+    some = types.SimpleNamespace(scale=k.scale, join=k.join, total=k.total)
+    with pytest.warns(UserWarning, match="torch.ops.mine.* exists already"):
+        tabi.torch.register(some, "mine")
+    with raises(ValueError, "got 'sclae'"):
+        tabi.torch.register(some, "other", gradients={"sclae": "join"})
+    with raises(ValueError, "join, for scale, must take the gradients of the outputs"):
+        tabi.torch.register(some, "other", gradients={"scale": "join"})
+    assert not hasattr(torch.ops.other, "scale")
+
+
+def test_values_arrive_and_return():
+    x = torch.arange(4.0)
+    assert ops.shift(x, after=x, more=1).tolist() == [1, 12, 23, 34]
+    assert ops.options(x, 4).tolist() == [4, 1, 2, 0.75, 0, 0, float("inf"), 9]
+    given = ops.options(x, 8, [3, 4], [], True, "causal", -1.5, "abc")
+    assert given.tolist() == [8, 3, 4, 0, 1, 1, -1.5, 3]
+    keys, values = ops.append([x[:1], x[1:2]], [x[2:3], x[3:]], 7)
+    assert [each.tolist() for each in keys + values] == [[0, 7], [1, 7], [2, -7], [3, -7]]
+    assert ops.append([], [], 7) == ([], [])
+    assert ops.convert_to(x).dtype == torch.half
+    count, half = ops.count_true(torch.tensor([2, 0, 255], dtype=torch.uint8).view(torch.bool))
+    assert (count.item(), count.dtype, half.item(), half.shape) == (2, torch.int64, 1, ())
+    assert ops.positive(x - 1).tolist() == [1, 2]
+    assert ops.scale(torch.empty(0, 3)).shape == (0, 3)
+
+
+def test_layouts():
+    x = r(3, 5)
+    assert torch.equal(ops.pad_rows(x), x)
+    y = ops.copy_columns(x)
+    assert torch.equal(y, x)
+    assert y.stride() == (1, 3)
+
+
+def test_nothing_is_copied_and_outputs_are_torchs_own():
+    written, x = r(4), r(4)
+    y = ops.addresses(written, x)
+    assert y.tolist() == [each.data_ptr() % 2**32 for each in (written, x, y)]
+    for y in ops.scale(x), ops.twice(x, True), ops.twice(x, False):
+        assert torch.equal(y, 2 * x)
+        assert y.untyped_storage().resizable()
+
+
+def test_arguments_are_converted_as_the_function_does():
+    x = torch.arange(8.0)
+    for given in x[::2], x[::2].double(), torch._neg_view(-x[::2]):
+        assert ops.scale(given).tolist() == [0, 4, 8, 12]
+    with raises(RuntimeError, "scale: args.x: element type must be f32, found f64"):
+        torch.ops.strict.scale(x.double())
+
+
+def freed():
+    x = r(8)[2:]
+    x.untyped_storage().resize_(0)
+    return x
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: ops.fails(r(2), False), "fails: it did not converge"),
+        (lambda: ops.fails(r(2), True), "fails: threw an exception: out of luck"),
+        (lambda: ops.add(r(2), r(3)), "add: args.b: axis 0 (n) must be 2 as in args.a axis 0"),
+        (lambda: ops.append([r(2)], [], 1), "past_value: must be a list of 1 item, as past_key is"),
+        (lambda: ops.append([r(2)], [r(3)], 1), "append: args.past[0].value: axis 0 (n) must be 2"),
+        (lambda: ops.options(r(2), 5), "options: args.bits: must be"),
+        (lambda: ops.options(r(2), 4, [1, 2, 3]), "options: args.stride: must have 2 items"),
+        (lambda: ops.convert_to(r(2), torch.int8), "convert_to: args.dtype:"),
+        (lambda: ops.scale(r(2).to_sparse()), "scale: args.x: the tensor must be dense"),
+        (lambda: ops.scale(freed()), "scale: args.x: the tensor must be one that has storage"),
+        (lambda: ops.scale(r(2).byte().view(torch.bits8)), "must be of an element type that tabi"),
+        (lambda: ops.join(None, r(2)), "join: args[0]: must be an array, found null"),
+        (lambda: ops.accumulate(r(4)[::2], r(2)), "accumulate: args.sum:"),
+        (lambda: ops.on_gpu(r(2)), "on_gpu: args.x: must be on a CUDA device"),
+    ],
+)
+def test_an_error_is_a_runtime_error_in_tabis_words(call, words):
+    with raises(RuntimeError, words):
+        call()
+
+
+def test_calls_leak_nothing():
+    x = r(1 << 14)
+
+    def run(count):
+        for _ in range(count):
+            ops.append([x], [x + 1], 1)
+            ops.shift(x, x + 1, None, 1.0)
+            ops.twice(x, True)
+            ops.options(x, 4, label="a" * (1 << 16))
+            with pytest.raises(RuntimeError):
+                ops.fails(x + 1, True)
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+    before = run(100)
+    assert run(3000) - before < 50_000  # KiB; a leak of one array a call would be 192,000
+
+
+@each_call
+def test_opcheck(call):
+    op, *args = call
+    if op is ops.options:  # opcheck takes infinity for a difference
+        args += [[1, 2], [], False, "none", 1.0]
+    assert set(torch.library.opcheck(op.default, args).values()) == {"SUCCESS"}
+
+
+@each_call
+def test_meta_tensors(call):
+    op, *args = call
+    meta = torch.utils._pytree.tree_map_only(torch.Tensor, lambda x: x.to("meta"), args)
+    if op is ops.positive:
+        with raises(RuntimeError, "data-dependent shape"):
+            op(*meta)
+        return
+    found, wanted = (torch.utils._pytree.tree_leaves([op(*x)]) for x in (meta, args))
+    for a, b in zip(found, wanted, strict=True):
+        assert a is b or (
+            a.is_meta and (a.shape, a.stride(), a.dtype) == (b.shape, b.stride(), b.dtype)
+        )
+
+
+def test_tracing_refuses_in_the_same_words():
+    with raises(RuntimeError, "pool: n % 4 == 0 fails: n = 6, from x axis 1"):
+        ops.pool(r(4, 6, device="meta"), r(2, device="meta"))
+    with pytest.raises(Exception, match="pool: n % 4 == 0 fails: n = 6, from x axis 1"):
+        torch.compile(ops.pool, fullgraph=True, dynamic=True, backend="eager")(r(4, 6), r(2))
+
+
+def test_a_gpu_kernel_can_be_traced():
+    assert ops.on_gpu(r(3, device="meta")).is_meta
+    with FakeTensorMode():
+        assert ops.on_gpu(torch.empty(3, device="cuda:0")).device == torch.device("cuda:0")
+
+
+def test_a_new_size_needs_no_new_compilation():
+    def step(x, weight, cache):
+        y, first, _ = ops.pool(ops.scale(x.sin()), weight)
+        ops.accumulate(cache, first)
+        (longer,), _ = ops.append([first], [cache], 1.0)
+        return y.cos(), ops.head(ops.join(longer, weight), x.shape[0]), ops.copy_columns(x) + 1
+
+    counter = CompileCounterWithBackend("inductor")
+    compiled = torch.compile(step, fullgraph=True, dynamic=True, backend=counter)
+    for rows, groups, width in (6, 2, 8), (15, 5, 12), (28, 4, 64):
+        args = r(rows, width), r(groups), r(rows)
+        copies = [each.clone() for each in args]
+        torch.testing.assert_close(compiled(*args), step(*copies))
+        torch.testing.assert_close(args[2], copies[2])
+    assert counter.frame_count == 1
+
+
+@pytest.mark.parametrize(("rows", "width"), [(6, 10), (6, 68), (7, 8)])
+def test_conditions_become_guards(rows, width):
+    compiled = torch.compile(
+        lambda *args: ops.pool(*args), fullgraph=True, dynamic=True, backend="eager"
+    )
+    compiled(r(6, 8), r(3))
+    with pytest.raises(torch._dynamo.exc.TorchRuntimeError, match="pool: "):
+        compiled(r(rows, width), r(3))
+
+
+def test_export_keeps_a_dynamic_batch():
+    model = Calling(lambda x, y: (ops.scale(x), ops.join(y, y), ops.pool(x, torch.ones(1))[0]))
+    batch = Dim("batch")
+    program = export(model, (r(3, 8), r(3)), dynamic_shapes=(({0: batch}, {0: batch}),))
+    assert "mine.scale" in program.graph_module.code
+    args = r(9, 8), r(9)
+    torch.testing.assert_close(program.module()(*args), model(*args))
+
+
+def test_sizes_that_depend_on_data():
+    def step(x):
+        kept = ops.positive(x)
+        return ops.add(ops.scale(kept), kept), ops.join(kept, x)
+
+    compiled = torch.compile(step, fullgraph=True, backend="aot_eager")
+    for x in r(9), r(9):
+        torch.testing.assert_close(compiled(x), step(x))
+
+
+def compiled_and_not(function):
+    return function, torch.compile(function, fullgraph=True, backend="aot_eager")
+
+
+def test_backward_raises_without_a_gradient():
+    def written(x):
+        y = x * 2
+        ops.accumulate(y, torch.ones(4))
+        return y
+
+    def into(x):
+        y = torch.zeros(4)
+        ops.accumulate(y, x)
+        return y + x
+
+    def beside(x):
+        return ops.swap_in(x, [torch.zeros(4)]) + x
+
+    for step in (lambda x: ops.join(x, x)), (lambda x: ops.total([x])), written, into, beside:
+        y = step(r(4, requires_grad=True))
+        with raises(RuntimeError, "derivative for mine::"):
+            y.sum().backward()
+        with pytest.raises(Exception, match="derivative for mine::"):
+            compiled_and_not(step)[1](r(4, requires_grad=True)).sum().backward()
+
+
+def test_autograd_hears_of_a_write():
+    with raises(RuntimeError, "leaf Variable"):
+        ops.accumulate(r(4, requires_grad=True), r(4))
+    for mode in torch.no_grad, torch.inference_mode, torch.enable_grad:
+        saved = r(4)
+        y = r(4, requires_grad=True) * saved
+        with mode():
+            ops.accumulate(saved, r(4))
+        with raises(RuntimeError, "modified by an inplace operation"):
+            y.sum().backward()
+
+
+def test_a_second_export_is_the_gradient():
+    for step in compiled_and_not(lambda x: ops.add(ops.scale(x, 3.0), torch.ones(4))):
+        x = r(4, requires_grad=True)
+        step(x).sum().backward()
+        assert x.grad.tolist() == [3] * 4
+    with raises(RuntimeError, "add_gradient gives no gradient for args.b"):
+        ops.add(r(4), r(4, requires_grad=True)).sum().backward()
+
+
+def test_python_stands_in_for_libtorchs_fallback(monkeypatch):
+    monkeypatch.setattr(tabi.torch, "_address_of", lambda name: 0)
+    other = tabi.torch.register(types.SimpleNamespace(join=k.join), "in_python")
+    with raises(RuntimeError, "derivative for in_python::join"):
+        other.join(r(2, requires_grad=True), r(2)).sum().backward()
+
+
+@pytest.mark.parametrize("name", ELEMENT_TYPES)
+def test_each_element_type(name):
+    given = torch.tensor([1.0, 2.0]).to(getattr(torch, name))
+    y = ops.same(given)
+    assert (y.dtype, y.tolist()) == (given.dtype, given.tolist())
+    assert ops.same(given.to("meta")).dtype == given.dtype
