@@ -21,6 +21,8 @@ constexpr Host pytorch{"PyTorch", [](DType dtype) { return torch.number_of(dtype
 struct Registered {
   SharedOp op;
   std::vector<bool> optional;
+  std::string name;  // with its namespace
+  bool writes = false;
 };
 
 void* handle_in(StackValue value) { return std::bit_cast<void*>(value); }
@@ -29,7 +31,10 @@ void* handle_in(StackValue value) { return std::bit_cast<void*>(value); }
 class TorchCall final : HostOutputs {
  public:
   TorchCall(const Registered& registered, StackValue* stack)
-      : op_(*registered.op), optional_(registered.optional), stack_(stack) {}
+      : registered_(registered),
+        op_(*registered.op),
+        optional_(registered.optional),
+        stack_(stack) {}
 
   TabiError* run() && noexcept {
     TabiError* error =
@@ -56,6 +61,13 @@ class TorchCall final : HostOutputs {
     Form item() const { return {optional_items}; }
   };
 
+  // A tensor that is written, or that autograd is recording.
+  struct Noted {
+    void* tensor;
+    bool is_written;
+    const Noted* next;
+  };
+
   Form form_of(size_t input) const {
     const Operand& operand = op_.inputs()[input];
     return {optional_[input], operand.is_list(), operand.slot->optional};
@@ -77,6 +89,7 @@ class TorchCall final : HostOutputs {
       if (inputs[i].kind == TABI_NULL && !operand.optional && operand.fallback != nullptr)
         inputs[i] = *operand.fallback;
     }
+    if (is_recorded_) forbid_gradient_of_writes();
     context_.allocator = &memory;
     const TorchDevice device(context_);
     return HostCall(op_, context_, *this, arena_).run(inputs);
@@ -117,9 +130,35 @@ class TorchCall final : HostOutputs {
       raise(refuse_at(ErrorCode::type, Text() << operand.path,
                       Text() << "the tensor must be " << wanted << "; expected " << operand.slot));
     }
-    if (operand.is_written()) libtorch.bump_version(static_cast<Libtorch::Handle>(tensor));
+    if (registered_.writes) note(tensor, operand.is_written());
     if (t.device.device_type == kDLCUDA && !is_set(context_.device)) context_.device = t.device;
     set_pointer(cell, TABI_TENSOR, 0, &t);
+  }
+
+  void note(void* tensor, bool is_written) {
+    const bool is_recorded = libtorch.is_recorded(static_cast<Libtorch::Handle>(tensor));
+    if (is_written) libtorch.bump_version(static_cast<Libtorch::Handle>(tensor));
+    if (is_written || is_recorded) noted_ = &(*arena_.make<Noted>() = {tensor, is_written, noted_});
+    is_recorded_ = is_recorded_ || is_recorded;
+  }
+
+  // libtorch's fallback has seen to the outputs. _torch_autograd.py does the rest, with an
+  // operator.
+  TABI_COLD void forbid_gradient_of_writes() const {
+    const auto copy = [](void* tensor) {
+      return std::bit_cast<StackValue>(query<void*>(torch.aoti_torch_new_tensor_handle, tensor));
+    };
+    for (const Noted* written = noted_; written != nullptr; written = written->next) {
+      if (!written->is_written) continue;
+      void* sources = query<void*>(torch.torch_new_list_reserve_size, size_t{0});
+      for (const Noted* each = noted_; each != nullptr; each = each->next)
+        require(torch.torch_list_push_back(sources, copy(each->tensor)));
+      const std::string& name = registered_.name;
+      StackValue stack[] = {copy(written->tensor), std::bit_cast<StackValue>(sources),
+                            std::bit_cast<StackValue>(query<void*>(torch.torch_new_string_handle,
+                                                                   name.data(), name.size()))};
+      require(torch.torch_call_dispatcher("tabi::_forbid_gradient", "", stack, torch_api::version));
+    }
   }
 
   static void release(Kind kind, Form form, StackValue value) noexcept {
@@ -161,10 +200,13 @@ class TorchCall final : HostOutputs {
     std::ignore = tensor.release();
   }
 
+  const Registered& registered_;
   const HostOp& op_;
   const std::vector<bool>& optional_;
   StackValue* stack_;
   StackValue* outputs_ = nullptr;
+  const Noted* noted_ = nullptr;
+  bool is_recorded_ = false;
   TabiContext context_ = to_abi({}).base;
   HostArena arena_;
 };
@@ -254,7 +296,9 @@ Object torch_implement(PyObject* args) {
   const char* name = nullptr;
   PyObject* optional = nullptr;
   parse(args, "OssO!", &capsule, &space, &name, &PyList_Type, &optional);
-  auto made = std::make_unique<Registered>(Registered{operator_in(capsule), {}});
+  auto made = std::make_unique<Registered>(
+      Registered{operator_in(capsule), {}, std::string(space) + "::" + name});
+  made->writes = made->op->writes();
   for (Py_ssize_t i = 0; i < PyList_GET_SIZE(optional); ++i)
     made->optional.push_back(PyList_GET_ITEM(optional, i) == Py_True);
   static constexpr auto kernels = kernels_for(std::make_index_sequence<most_operators>());
@@ -279,7 +323,8 @@ Object torch_forbid_gradient(PyObject* args) {
   CppFunction (*make)() = nullptr;
   void* (*implement)(void* library, const char*, CppFunction*, int registers) = nullptr;
   void (*destroy)(CppFunction*) = nullptr;
-  if (!look_up(find, "_ZN5torch8autograd30autogradNotImplementedFallbackEv", make) ||
+  if (!libtorch.is_found() ||
+      !look_up(find, "_ZN5torch8autograd30autogradNotImplementedFallbackEv", make) ||
       !look_up(find, "_ZNR5torch7Library5_implEPKcONS_11CppFunctionENS_17_RegisterOrVerifyE",
                implement) ||
       !look_up(find, "_ZN5torch11CppFunctionD1Ev", destroy)) {

@@ -26,6 +26,7 @@ inline constexpr uint64_t version = (uint64_t{2} << 56U) | (uint64_t{13} << 48U)
   X(aoti_torch_library_init_impl, Status, const char*, const char*, const char*, uint32_t,       \
     Handle*)                                                                                     \
   X(torch_library_impl, Status, Handle, const char*, Kernel, uint64_t)                           \
+  X(torch_call_dispatcher, Status, const char*, const char*, StackValue*, uint64_t)              \
   X(torch_exception_get_what_without_backtrace, const char*, void)                               \
   X(aoti_torch_device_type_cpu, int32_t, void)                                                   \
   X(aoti_torch_device_type_cuda, int32_t, void)                                                  \
@@ -53,6 +54,7 @@ inline constexpr uint64_t version = (uint64_t{2} << 56U) | (uint64_t{13} << 48U)
   X(torch_list_get_item, Status, Handle, size_t, StackValue*)                                    \
   X(torch_list_push_back, Status, Handle, StackValue)                                            \
   X(torch_delete_list, Status, Handle)                                                           \
+  X(torch_new_string_handle, Status, const char*, size_t, Handle*)                               \
   X(torch_string_length, Status, Handle, size_t*)                                                \
   X(torch_string_c_str, Status, Handle, const char**)                                            \
   X(torch_delete_string, Status, Handle)                                                         \

@@ -7,7 +7,6 @@ from torch.utils._pytree import tree_flatten, tree_map_only, tree_unflatten
 
 from ._shapes import flattened
 from ._signature import Operand, Operator
-from ._torch_schema import with_defaults
 
 
 def _is_differentiable(operand: Operand) -> bool:
@@ -85,29 +84,41 @@ class _NoGradient(torch.autograd.Function):
         raise RuntimeError(f"derivative for {ctx.operator} is not implemented")
 
 
-def forbid_gradient(library: torch.library.Library, op: Operator) -> None:
-    """PyTorch's own fallback does this too, but passes over the inputs that are written."""
+def _forbid(written: torch.Tensor, inputs: list[torch.Tensor], name: str) -> None:
+    if written.is_floating_point() or written.is_complex():
+        sources = [x for x in inputs if x.requires_grad and x is not written]
+        _NoGradient.apply(written, name, *sources)  # type: ignore[no-untyped-call]
+
+
+# An operator's kernel, which is in C++, calls this for each tensor that it writes.
+_library = torch.library.Library("tabi", "FRAGMENT")
+_library.define("_forbid_gradient(Tensor written, Tensor[] inputs, str name) -> ()")  # type: ignore[no-untyped-call]
+_library.impl("_forbid_gradient", _forbid, "CompositeExplicitAutograd")  # type: ignore[no-untyped-call]
+
+
+def forbid_gradient(library: torch.library.Library, op: Operator, *, has_fallback: bool) -> None:
+    """libtorch's fallback does this for the outputs, but passes over the inputs that are written.
+
+    In an eager call the operator's kernel sees to those. A tracer never runs that kernel.
+    """
     overload = getattr(getattr(torch.ops, library.ns), op.name).default
     places = [i for i, each in enumerate(op.inputs) if each.node.writable]
 
-    def mark(tensors: list[torch.Tensor], sources: list[torch.Tensor]) -> None:
-        for x in tensors:
-            if x.is_floating_point() or x.is_complex():
-                others = (source for source in sources if source is not x)
-                _NoGradient.apply(x, overload.name(), *others)  # type: ignore[no-untyped-call]
-
-    def run(keys: Any, args: tuple[Any, ...]) -> Any:
+    def kernel(*args: Any) -> Any:
+        tensors = [x for x in flattened(args) if isinstance(x, torch.Tensor)]
+        is_recorded = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
+        for written in flattened([args[i] for i in places if i < len(args)]):
+            torch.autograd.graph.increment_version(written)
+            if is_recorded:
+                _forbid(written, tensors, overload.name())
         with torch._C._AutoDispatchBelowAutograd():
-            return overload.redispatch(keys & torch._C._after_autograd_keyset, *args)
-
-    def kernel(keys: Any, *args: Any) -> Any:
-        if not (torch.is_grad_enabled() and torch._C._any_requires_grad(*args)):
-            return run(keys, args)
-        inputs = with_defaults(op, args)
-        sources = [x for x in flattened(inputs) if getattr(x, "requires_grad", False)]
-        mark(list(flattened([inputs[i] for i in places])), sources)
-        result = run(keys, args)
-        mark(list(flattened(result if isinstance(result, tuple) else [result])), sources)
+            result = overload(*args)
+        for output in flattened(result if isinstance(result, tuple) else [result]):
+            if is_recorded:
+                _forbid(output, tensors, overload.name())
         return result
 
-    library.impl(op.name, kernel, "Autograd", with_keyset=True)  # type: ignore[no-untyped-call]
+    if not has_fallback:
+        library.impl(op.name, kernel, "Autograd")  # type: ignore[no-untyped-call]
+    elif places:
+        overload.py_impl(torch._C.DispatchKey.Autograd)(kernel)

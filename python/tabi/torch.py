@@ -58,11 +58,11 @@ def register(kernels: object, namespace: str, *, gradients: Mapping[str, str] | 
         library.define(schema.text, tags=[torch.Tag.pt2_compliant_tag])  # type: ignore[no-untyped-call]
         _core.torch_implement(op.native, namespace, name, schema.optional)
         torch.library.register_fake(f"{namespace}::{name}", _fake_kernel(op), lib=library)
-        writes = any(each.node.writable for each in op.inputs)
         if name in gradients:
             _torch_autograd.attach_gradient(library, op, ops[gradients[name]][0])
-        elif writes or not _core.torch_forbid_gradient(_address_of, namespace, name):
-            _torch_autograd.forbid_gradient(library, op)
+        else:
+            has_fallback = _core.torch_forbid_gradient(_address_of, namespace, name)
+            _torch_autograd.forbid_gradient(library, op, has_fallback=has_fallback)
     return getattr(torch.ops, namespace)
 
 

@@ -294,7 +294,13 @@ def test_backward_raises_without_a_gradient():
     def beside(x):
         return ops.swap_in(x, [torch.zeros(4)]) + x
 
-    for step in (lambda x: ops.join(x, x)), (lambda x: ops.total([x])), written, into, beside:
+    def into_a_view(x):
+        y = torch.zeros(8)
+        ops.swap_in(x, [y[:4], y[4:]])
+        return y[4:] + x
+
+    returned = [lambda x: ops.join(x, x), lambda x: ops.total([x]), beside]
+    for step in [*returned, written, into, into_a_view]:
         y = step(r(4, requires_grad=True))
         with raises(RuntimeError, "derivative for mine::"):
             y.sum().backward()
@@ -325,7 +331,13 @@ def test_a_second_export_is_the_gradient():
 
 def test_python_stands_in_for_libtorchs_fallback(monkeypatch):
     monkeypatch.setattr(tabi.torch, "_address_of", lambda name: 0)
-    other = tabi.torch.register(types.SimpleNamespace(join=k.join), "in_python")
+    other = tabi.torch.register(
+        types.SimpleNamespace(join=k.join, add_to=k.accumulate), "in_python"
+    )
+    y = r(2)
+    other.add_to(y, r(2, requires_grad=True))
+    with raises(RuntimeError, "derivative for in_python::add_to"):
+        y.sum().backward()
     with raises(RuntimeError, "derivative for in_python::join"):
         other.join(r(2, requires_grad=True), r(2)).sum().backward()
 

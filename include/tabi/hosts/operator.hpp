@@ -68,6 +68,10 @@ class HostOp {
   // How many of those a slot has become.
   u32 operand_count(Slot slot) const { return counts_[slot.index()]; }
 
+  bool writes() const {
+    return std::any_of(inputs_.begin(), inputs_.end(), std::mem_fn(&Operand::is_written));
+  }
+
   // What the arguments can fix of an output.
   bool fixes_rank(Slot output) const {
     return !output->any_rank || (output.has_dims() && fixes(output.axis(output.variadic_axis())));
@@ -91,8 +95,7 @@ class HostOp {
 
   // For a host that would drop a call which it sees no use for.
   void require_effect() const {
-    if (outputs_.empty() &&
-        std::none_of(inputs_.begin(), inputs_.end(), std::mem_fn(&Operand::is_written)))
+    if (outputs_.empty() && !writes())
       refuse("drops a call that has no result and no Writable array");
   }
 

@@ -53,8 +53,12 @@ class Libtorch {
   TABI_INLINE bool note_write(PyObject* object) const {
     if (!is_found()) return false;
     const Handle tensor = handle_of(object);
-    if (requires_grad_(*tensor) && is_grad_enabled_()) return false;
-    return bump_version(tensor), true;
+    return !is_recorded(tensor) && (bump_version(tensor), true);
+  }
+
+  // Whether autograd is surely recording what is done with it.
+  TABI_INLINE bool is_recorded(Handle tensor) const {
+    return is_found() && requires_grad_(*tensor) && is_grad_enabled_();
   }
 
   // An inference tensor has no version. Nor has one that was given other data, and that throws.
