@@ -4,7 +4,7 @@ set(CMAKE_C_STANDARD 99)
 set(CMAKE_C_EXTENSIONS OFF)
 
 include_directories(.)
-include(snippets.cmake)
+include(manual/snippets.cmake)
 add_subdirectory(plugins)
 add_subdirectory(compile_fail)
 
@@ -17,7 +17,7 @@ set(tests bind/bind bind/contract bind/infer bind/some_results call/in_place cal
           marshal/marshal marshal/wide module/abi module/module
           reflect/declaration signature/signature signature/walk trace/recording trace/trace typed/annotations
           typed/call typed/cost typed/entries typed/into_paths
-          views/ndarray format growth lifetime limits manual threads)
+          views/ndarray format growth lifetime limits manual/manual threads)
 set(TABI_TEST_TOPICS "" CACHE STRING "The *_test.cpp to build, such as bind;call. All if empty")
 if(TABI_TEST_TOPICS)
   list(JOIN TABI_TEST_TOPICS | chosen)
@@ -38,8 +38,10 @@ if(MINGW)  # whose object files hold at most 10 MB of section names
   set_target_properties(tabi_tests PROPERTIES UNITY_BUILD OFF)
   set_source_files_properties(kernels/attention_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
 endif()
-set_source_files_properties(convert/conversion_test.cpp manual_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-add_dependencies(tabi_tests test_plugins)
+set_source_files_properties(convert/conversion_test.cpp manual/manual_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+tabi_own_plugin(manual_plugin ../examples/score/kernels.cpp)
+target_compile_definitions(tabi_tests PRIVATE "TABI_TEST_SCORE=\"$<TARGET_FILE:manual_plugin>\"")
+add_dependencies(tabi_tests test_plugins manual_plugin)
 foreach(topic IN LISTS topics)
   set(runner tabi_tests)
   if(topic STREQUAL "limits" AND CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT CMAKE_CROSSCOMPILING
@@ -91,6 +93,7 @@ add_subdirectory(interop/cuda)
 add_subdirectory(interop/python)
 if(TABI_TEST_FRAMEWORKS)
   add_subdirectory(frameworks)
+  add_subdirectory(manual)
   add_subdirectory(package)
   add_subdirectory(tools)
   add_subdirectory(trace)

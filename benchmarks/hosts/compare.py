@@ -46,7 +46,7 @@ def report(
 
 def with_torch(kernels: Any, library: Path) -> None:
     ours = tabi.torch.register(kernels, "with_tabi")
-    torch.ops.load_library(str(library))  # type: ignore[no-untyped-call]
+    torch.ops.load_library(str(library))
     schemas = {
         "scale": ("(Tensor x, float factor) -> Tensor", ()),
         "scale_in_place": ("(Tensor(a!) x, float factor) -> ()", ("x",)),
@@ -67,7 +67,7 @@ def with_torch(kernels: Any, library: Path) -> None:
 
 
 def with_jax(kernels: Any, library: Path) -> None:
-    jax.ffi.register_ffi_target("by_hand", jax.ffi.pycapsule(ctypes.CDLL(str(library)).Scale))  # type: ignore[no-untyped-call]
+    jax.ffi.register_ffi_target("by_hand", jax.ffi.pycapsule(ctypes.CDLL(str(library)).Scale))
     ours = tabi.jax.function(kernels.scale)
     ways: dict[str, Callable[[Any], Any]] = {
         "tabi": lambda x: ours(x, -1.0),

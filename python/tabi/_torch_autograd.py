@@ -70,7 +70,7 @@ def attach_gradient(library: torch.library.Library, op: Operator, gradient: Oper
     )
 
 
-class _NoGradient(torch.autograd.Function):
+class _NoGradient(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
     """Makes a tensor that an operator writes depend on its inputs, by an edge that raises."""
 
     @staticmethod
@@ -87,13 +87,13 @@ class _NoGradient(torch.autograd.Function):
 def _forbid(written: torch.Tensor, inputs: list[torch.Tensor], name: str) -> None:
     if written.is_floating_point() or written.is_complex():
         sources = [x for x in inputs if x.requires_grad and x is not written]
-        _NoGradient.apply(written, name, *sources)  # type: ignore[no-untyped-call]
+        _NoGradient.apply(written, name, *sources)
 
 
 # An operator's kernel, which is in C++, calls this for each tensor that it writes.
 _library = torch.library.Library("tabi", "FRAGMENT")
-_library.define("_forbid_gradient(Tensor written, Tensor[] inputs, str name) -> ()")  # type: ignore[no-untyped-call]
-_library.impl("_forbid_gradient", _forbid, "CompositeExplicitAutograd")  # type: ignore[no-untyped-call]
+_library.define("_forbid_gradient(Tensor written, Tensor[] inputs, str name) -> ()")
+_library.impl("_forbid_gradient", _forbid, "CompositeExplicitAutograd")
 
 
 def forbid_gradient(library: torch.library.Library, op: Operator, *, has_fallback: bool) -> None:
@@ -119,6 +119,6 @@ def forbid_gradient(library: torch.library.Library, op: Operator, *, has_fallbac
         return result
 
     if not has_fallback:
-        library.impl(op.name, kernel, "Autograd")  # type: ignore[no-untyped-call]
+        library.impl(op.name, kernel, "Autograd")
     elif places:
         overload.py_impl(torch._C.DispatchKey.Autograd)(kernel)

@@ -73,7 +73,7 @@ class _Call:
                 raise ValueError(f"{op.name}: {operand.path}: no argument here fixes its shape")
             results += [(operand, jax.ShapeDtypeStruct(x.shape, x.dtype)) for x in specs]
 
-        buffers = []
+        buffers: list[tuple[Operand, Any]] = []
         aliases = {}
         counts = []
         attributes: dict[str, Any] = {"tabi.target": self.target}

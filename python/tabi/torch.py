@@ -55,7 +55,7 @@ def register(kernels: object, namespace: str, *, gradients: Mapping[str, str] | 
     library = torch.library.Library(namespace, "FRAGMENT")
     _libraries.append(library)
     for name, (op, schema) in ops.items():
-        library.define(schema.text, tags=[torch.Tag.pt2_compliant_tag])  # type: ignore[no-untyped-call]
+        library.define(schema.text, tags=[torch.Tag.pt2_compliant_tag])
         _core.torch_implement(op.native, namespace, name, schema.optional)
         torch.library.register_fake(f"{namespace}::{name}", _fake_kernel(op), lib=library)
         if name in gradients:

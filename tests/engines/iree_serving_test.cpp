@@ -58,8 +58,10 @@ TEST_CASE("IREE takes its own run options, and stops between calls") {
              "must be IreeRunOptions"));
 }
 
-void attach_as_in_the_manual() {
+TEST_CASE("the manual's signature is attached") {
 #include <snippets/iree.attach.inc>
+  const auto subtract = named.get<Vector(Named<"b", Vector>, Named<"a", Vector>)>().value();
+  CHECK(values_of(subtract(Floats{1, 2}, Floats{5, 7}).value()) == Floats{4, 5});
 }
 
 }  // namespace test

@@ -6,6 +6,7 @@ ONES = ",".join("1" * 65)
 GRAPHS = [
     "add (float[n] a, float[n] b) => (float[n] sum, float[n] difference)"
     "{ sum = Add(a, b) difference = Sub(a, b) }",
+    "score (float[n, 4] x, float[4] w) => (float[n] y) { y = MatMul(x, w) }",
     "through (float[n] x) => (float[n] x) {}",
     "mixed (int64[n] ids, float[n, 2] x, double[] any) => (double[] y) { y = Neg(any) }",
     "defaults (float[n] x, optional(float[n]) extra, float[1] bias = {10})"

@@ -97,6 +97,15 @@ TEST_CASE("a session of the caller's own refuses an attribute that is nearly rig
         std::string::npos);
 }
 
+TEST_CASE("the manual's registration runs") {
+  const Warnings warnings;
+  const Module kernels = ops::kernels();
+  const std::string path = file("op_last_gap.onnx");
+#include <snippets/frameworks.onnx.inc>
+  CHECK(refused.size() == 1);
+  CHECK(model.get<Vector(Vector)>().value()(Floats{2}).value()(0) == 4);
+}
+
 TEST_CASE("an op runs on many threads, and leaks nothing") {
   const auto f = graph("gap").value().get<Vector(Vector)>().value();
   CHECK(on_threads(4, 200, [&](f32 x) { return f(Floats{x}).value()(0) == (11 * x) + 0.5F; }) ==

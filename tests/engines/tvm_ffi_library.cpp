@@ -1,6 +1,7 @@
 // Typed functions, for tvm-ffi's own loader.
 
 #include <cstdint>
+#include <numeric>
 #include <tabi/engines/tvm_ffi.hpp>
 
 namespace {
@@ -33,12 +34,18 @@ void scaled(Vector x, f32 by, Out<Vector> y, Where<Dim<"n"> % 2 == 0> /*dims*/) 
   for (i64 i = 0; i < x.size(); ++i) y(i) = by * x(i);
 }
 
+void score(Ndarray<f32, Dim<"n">, 4> x, Ndarray<f32, 4> w, Out<Vector> y) {
+  for (i64 i = 0; i < y.size(); ++i)
+    y(i) = std::inner_product(w.flat().begin(), w.flat().end(), &x(i, 0), 0.0F);
+}
+
 using Counter = Handle<i64, "test.Counter">;
 
 }  // namespace
 
 TABI_EXPORT_TVM_FFI(sums);
 TABI_EXPORT_TVM_FFI(same);
+TABI_EXPORT_TVM_FFI(score);
 TABI_EXPORT_TVM_FFI(where);
 TABI_EXPORT_TVM_FFI_AS(fill, [](Ndarray<f32, Dyn, Writable> x) { x(0) = 7; });
 TABI_EXPORT_TVM_FFI_AS(last, [](ListOf<u64> items) { return items[items.size() - 1]; });

@@ -1,5 +1,6 @@
 // Without Catch2, whose library is not built for the libc++ that std::mdspan may need.
 
+#include <algorithm>
 #include <cstdio>
 #include <optional>
 #include <string>
@@ -158,8 +159,15 @@ void results() {
 }  // namespace
 
 #ifdef TABI_TEST_STD
-void as_in_the_manual(const Module& kernels, const f32* data, int n) {
-#include <snippets/interop.mdspan.inc>
+void as_in_the_manual() {
+  const auto halve = [](Ndarray<f32, Dim<"n">, 4> x, Out<Ndarray<f32, Dim<"n">, 4>> half) {
+    std::ranges::transform(x.flat(), half.data(), [](f32 each) { return each / 2; });
+  };
+  const Module kernels = Module::of("", {make_function(halve, "normalise").callee()}).value();
+  const f32 data[] = {2, 4, 6, 8};
+  const int n = 1;
+#include <snippets/tensors.mdspan.inc>
+  EXPECT(view.extent(0) == 1 && view.data_handle()[3] == 4);
 }
 #endif
 
@@ -168,6 +176,9 @@ int main() {
   containers();
   parameters();
   results();
+#ifdef TABI_TEST_STD
+  as_in_the_manual();
+#endif
   return failures;
 }
 

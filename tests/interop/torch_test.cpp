@@ -346,8 +346,14 @@ TEST_CASE("autograd sees a write to a Writable argument or an output, and no rea
   CHECK(write(inferred));
 }
 
-void as_in_the_manual(const Module& kernels, const at::Tensor& x, const at::Tensor& w) {
-#include <snippets/interop.torch.inc>
+TEST_CASE("the manual's call runs") {
+  const auto corner = [](Ndarray<f32, B, 4> a, Ndarray<f32, 4> b, Named<"scale", f32> scale,
+                         Out<Ndarray<f32, B>> out) { out(0) = *scale * a(0, 3) * b(2); };
+  const Module kernels = Module::of("", {make_function(corner, "score").callee()}).value();
+  const at::Tensor x = counting({1, 4});
+  const at::Tensor w = counting({4});
+#include <snippets/tensors.torch.inc>
+  CHECK(y->item<f32>() == 3);
 }
 
 }  // namespace test

@@ -225,7 +225,7 @@ TABI_EXPORT_AS(
     "on_gpu", [](Ndarray<f32, N, Cuda> /*x*/, Out<Ndarray<f32, N, Cuda>> /*y*/) {}, "x"_a);
 
 // No host takes these.
-TABI_EXPORT_AS("with_handle", [](Handle<void, "state"> /*state*/) { return 1; }, "state"_a);
+TABI_EXPORT_AS("with_handle", [](const Handle<void, "state">& /*state*/) { return 1; }, "state"_a);
 TABI_EXPORT_AS("with_either", [](Either<f32, Vector> /*scale*/) { return 1; }, "scale"_a);
 TABI_EXPORT_AS("with_rows", [](ListOf<ListOf<Vector>> /*rows*/) { return 1; }, "rows"_a);
 TABI_EXPORT_AS("keeps", [](Owned<Vector> x) { return x; }, "x"_a);

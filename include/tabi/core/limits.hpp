@@ -1,4 +1,4 @@
-// The limits in docs/limits.md.
+// The limits in docs/errors.md.
 #pragma once
 
 #include "tabi/core/text.hpp"

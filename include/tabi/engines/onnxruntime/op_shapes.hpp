@@ -30,7 +30,8 @@ class OrtNodeShapes {
       TabiValue* cells = arena_.list(inputs[i], size);
       for (size_t item = 0; item < size; ++item) {
         const bool is_there =
-            input.is_array() ? next < count && add_array(input, next++) : add_attribute(input);
+            input.is_array() ? next < count && add_array(input, next) : add_attribute(input);
+        if (input.is_array() && next < count) ++next;
         cells[item] = {is_there ? u32{TABI_TENSOR} : u32{TABI_NULL}, 0, {}};
       }
     }
