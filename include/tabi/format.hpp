@@ -1,5 +1,5 @@
 // fmt formatters for errors, signatures, element types, values and arrays. Opt-in: link
-// tabi::format. An array's or a value's format spec, as in "{:.2f}", applies to the floats in it.
+// tabi::format.
 #pragma once
 
 #include <fmt/format.h>
@@ -217,6 +217,9 @@ struct StringFormatter : fmt::formatter<fmt::string_view> {
 
 }  // namespace tabi::inline v2::detail
 
+/// These let fmt print these types. Arrays look as NumPy's do, and those of more than 1,000
+/// elements are elided. An array that is empty or on a device shows only its type. For an array or
+/// a value, a spec such as `{:.2f}` applies to the floats in it.
 template <>
 struct fmt::formatter<tabi::Error> : tabi::detail::StringFormatter {};
 template <>

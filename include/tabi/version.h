@@ -8,7 +8,8 @@
 #define TABI_VERSION_PATCH 0
 /* NOLINTEND(modernize-macro-to-enum) */
 
-/* 1.2.3 is 10203. */
+/// The version of the library as one number, for `#if`. Version 1.2.3 is 10203. The other headers
+/// include this one.
 #define TABI_VERSION \
   ((TABI_VERSION_MAJOR * 10000) + (TABI_VERSION_MINOR * 100) + TABI_VERSION_PATCH)
 

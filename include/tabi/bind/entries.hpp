@@ -7,8 +7,16 @@
 
 namespace tabi::inline v2 {
 
-// What binding does with declared names if the callee has none, so that position alone decides.
-enum class UncheckedNames : u8 { warn, refuse, allow };
+/// What binding does when you declare names and the callee has none to compare them with. Position
+/// alone then decides, so a wrong order of like types gives wrong numbers.
+enum class UncheckedNames : u8 {
+  /// Binds, and gives one warning.
+  warn,
+  /// Fails with `signature`.
+  refuse,
+  /// Binds in silence, for an order that you have checked.
+  allow,
+};
 
 namespace detail {
 

@@ -8,8 +8,10 @@
 
 namespace tabi::inline v2 {
 
-// A new row-major copy of a host tensor, with no check of the values. Floats round to nearest even.
-// Into an integer, integers wrap and floats go toward zero and saturate, with NaN as 0.
+/// Casts a host tensor into a new row-major one, and refuses no value. Floats round to nearest
+/// even. Into an integer type, integers wrap, and floats go toward zero and saturate, with NaN as
+/// 0. Fails with `device` for a tensor that the host cannot read, with `type` for a null one, and
+/// with `malformed` for an unknown `dtype`.
 TABI_API Result<Tensor> astype(const Tensor& tensor, DType dtype);
 
 #ifdef TABI_DEFINITIONS

@@ -46,8 +46,8 @@ TABI_HIDDEN inline constexpr TabiFunction no_function{
 
 }  // namespace detail
 
-// A shared, immutable reference to a function behind the C ABI, with no types attached.
-// Calling a default-constructed one is an error.
+/// A shared, immutable reference to a function behind the C ABI, with no C++ types attached. To
+/// call it, pass it to `bind_function`. Binding a default-constructed one fails with `not_found`.
 class Callee {
  public:
   Callee() = default;
@@ -56,10 +56,18 @@ class Callee {
   Callee& operator=(const Callee&) = default;
   ~Callee() = default;
 
-  // Copies the record and its strings. `release_state(function.state)` runs once, when the last
-  // copy is gone or at once on failure; without it the state must outlive every copy.
-  // Binding asks `specialise`, if there is one, for the callee to use in this one's place, and
-  // gives it the caller's signature as JSON, or nothing if the caller declares none.
+  /// Makes a callee of a C function, as an engine's adapter does (see docs/abi.md). It copies the
+  /// record and its strings.
+  ///
+  /// `release_state(function.state)` runs once, when the last copy is gone, or at once on failure.
+  /// Without it, the state must outlive every copy.
+  ///
+  /// Binding calls `specialise`, if there is one, and binds the callee that it gives in place of
+  /// this one. Its second argument is the caller's signature as JSON, or empty if the caller
+  /// declares none.
+  ///
+  /// Fails with `malformed` if the record's `call` is null. It also does so if `struct_size` is too
+  /// small, and then does not release the state.
   TABI_COLD static Result<Callee> adopt(const TabiFunction& function,
                                         void (*release_state)(void*) = nullptr,
                                         detail::Specialise specialise = nullptr) {
@@ -111,12 +119,14 @@ class Callee {
     return callee;
   }
 
+  /// These refer to memory that is valid while any copy of the callee lives. The reflection is JSON
+  /// for `parse_signature`, and is empty if the function has none.
   std::string_view name() const noexcept TABI_LIFETIMEBOUND { return function_->name; }
-  // JSON for parse_signature; empty if the function has none.
+  /// @ditto
   std::string_view reflection() const noexcept TABI_LIFETIMEBOUND {
     return function_->signature != nullptr ? function_->signature : "";
   }
-  // Valid while any copy of this lives.
+  /// @ditto
   const TabiFunction& abi() const noexcept TABI_LIFETIMEBOUND { return *function_; }
 
  private:

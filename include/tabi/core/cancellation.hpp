@@ -7,8 +7,10 @@
 
 namespace tabi::inline v2 {
 
-// Stops the calls whose Context points to it, which then fail with ErrorCode::cancelled. It stays
-// cancelled, so use one for each request. Any thread may call its functions at any time.
+/// Stops the calls whose `Context` points to it, which then fail with `cancelled`. It stays
+/// cancelled, so use a new one for each request. Any thread may call its functions at any time. No
+/// call starts once it is cancelled, and docs/serving.md says which engines also stop in the middle
+/// of one.
 class Cancellation : public TabiCancellation {
  public:
   Cancellation() : TabiCancellation{sizeof(TabiCancellation), poll} {}
@@ -16,10 +18,11 @@ class Cancellation : public TabiCancellation {
   Cancellation& operator=(const Cancellation&) = delete;
   ~Cancellation() = default;
 
-  // It takes no lock, so a signal handler may call it too.
+  /// Takes no lock, so a signal handler may call it too.
   void cancel() noexcept { detail::atomic_swap(cancelled_, 1); }
 
-  // `deadline` is a std::chrono::time_point of any clock. It replaces an earlier call's.
+  /// Cancels at `deadline`, which is a `std::chrono::time_point` of any clock. It replaces any
+  /// earlier deadline.
   template <class TimePoint>
   void cancel_at(TimePoint deadline) noexcept {
     const Now now = [] { return seconds_of(TimePoint::clock::now()); };
@@ -28,6 +31,7 @@ class Cancellation : public TabiCancellation {
     detail::atomic_swap(deadline_, std::bit_cast<u64>(seconds_of(deadline)));
   }
 
+  /// Whether `cancel` has been called or the deadline has passed.
   bool cancelled() const noexcept {
     using detail::atomic_read;
     if (atomic_read(cancelled_) != 0) return true;

@@ -13,7 +13,7 @@
 
 namespace tabi::inline v2 {
 
-// What a value is, before any type is asked of it.
+/// What a `Value` holds.
 enum class ValueKind : u8 { null, boolean, integer, floating, string, tensor, list, dict, handle };
 
 namespace detail {

@@ -27,20 +27,27 @@ TABI_INLINE bool is_cancelled(const TabiCancellation* cancellation) {
 
 }  // namespace detail
 
-// Where a call runs, where its results are allocated, and what stops it.
+/// Says where a call runs, where its results are allocated, and what stops it. A caller passes one
+/// with `f.with(context)`. A callee receives it by taking `Context&` as its first parameter, which
+/// is no part of its signature. It owns nothing: all that it points to must outlive the call.
 struct Context {
-  // A long kernel asks this now and then, and returns if it is true. Its call then fails.
+  /// Whether the call should stop. A long kernel asks now and then, and returns early if so. Its
+  /// call then fails with `cancelled`.
   bool cancelled() const { return detail::is_cancelled(cancellation); }
 
-  // If left unset, a callee sees the device of the first tensor off the host, or else the CPU.
+  /// If the caller leaves it unset, a callee sees the device of the first tensor that the host
+  /// cannot read, or else the CPU.
   DLDevice device{};
-  // Such as a cudaStream_t. Results are ordered on it, not waited for.
+  /// The device's stream, such as a `cudaStream_t`. Results are ordered on it, and the call does
+  /// not wait for them.
   void* stream = nullptr;
-  // Usually an Allocator. It must outlive the call; null means host memory only.
+  /// Usually points to an `Allocator`. With null, only host memory can be allocated.
   const TabiAllocator* allocator = nullptr;
-  // Usually a Cancellation. It must outlive the call.
+  /// Usually points to a `Cancellation`. With null, nothing stops the call.
   const TabiCancellation* cancellation = nullptr;
-  // A pointer to the engine's own, such as an Ort::RunOptions. It must outlive the call.
+  /// Points to the engine's own options for this call: an `Ort::RunOptions` or an `IreeRunOptions`.
+  /// An engine's function fails with `type` if they are another engine's.
+  /// @show EngineOptions* run_options = nullptr
   detail::RunOptions run_options = {};  // NOLINT(*-redundant-member-init): it may be left out
 };
 
@@ -117,7 +124,8 @@ TABI_OUTLINE DLDevice first_device(const TabiValue* cells, size_t count) {
 
 }  // namespace detail
 
-// Derive from this to give calls their memory. Its functions may run on many threads at once.
+/// Derive from this to give calls their memory, and point a `Context` to it. Its functions may run
+/// on many threads at once. What they throw becomes the call's error.
 class Allocator : public TabiAllocator {
  public:
   Allocator()
@@ -126,11 +134,14 @@ class Allocator : public TabiAllocator {
   Allocator& operator=(const Allocator&) = default;
   virtual ~Allocator() = default;
 
-  // An owned, writable, row-major tensor with the device, type and shape of `like`.
+  /// Must give a writable, row-major tensor that owns its data, with the device, element type and
+  /// shape of `like`. Its data must start at a multiple of `alignment` bytes. For any other tensor,
+  /// the call fails with `malformed`.
   virtual Result<Tensor> allocate(const Context& context, const DLTensor& like,
                                   std::size_t alignment) const = 0;
 
-  // Between tensors of one type and shape, when the host cannot reach one of them.
+  /// Copies between two tensors of one element type and shape. tabi calls it only when the host
+  /// cannot read one of them. Unless it is overridden, it fails with `unsupported`.
   virtual Result<void> copy(const Context& /*context*/, const DLTensor& from,
                             const DLTensor& to) const {
     using namespace detail;
@@ -139,9 +150,11 @@ class Allocator : public TabiAllocator {
                                                        << DeviceName{to.device})};
   }
 
-  // Casts and gathers `from` into the row-major `to`, which has its shape and its device, off the
-  // host. Gives the row-major index of the first element that the runtime path refuses, or -1.
-  // After ErrorCode::unsupported, the argument is refused as it is on the typed path.
+  /// Casts and gathers `from` into `to`, which is row-major and has the same shape and device. The
+  /// runtime path calls it for an argument that the host cannot read. It must give the row-major
+  /// index of the first element that the rules of docs/runtime.md refuse, or -1. Unless it is
+  /// overridden it fails with `unsupported`, and the argument is then refused as it is on the typed
+  /// path.
   virtual Result<i64> convert(const Context& /*context*/, const DLTensor& from,
                               const DLTensor& /*to*/) const {
     using namespace detail;

@@ -8,7 +8,9 @@
 
 namespace tabi::inline v2 {
 
-// An element type, as DLPack encodes it. `dtype_of<T>` gives that of a C++ type.
+/// An element type as a value, with the fields of DLPack's `DLDataType`. `dtype_of` gives that of a
+/// C++ type, and `to_string` its name. A default-constructed one has zero bits, which stands for a
+/// type that is not known.
 struct DType {
   u8 code = 0;
   u8 bits = 0;
@@ -143,6 +145,7 @@ TABI_COLD void print(Text& out, DTypeText text) {
 
 }  // namespace detail
 
+/// The name that the element type has in C++, such as `f32` or `i4`.
 inline std::string to_string(DType dtype) {
   return std::string((detail::Text() << detail::DTypeText{dtype}).view());
 }

@@ -17,15 +17,19 @@ class OddInt {
                 "tabi: Int and UInt take 2 to 63 bits; write i8, u16 and so on for those widths");
 
  public:
+  /// @private
   static constexpr DType dtype() { return {Signed ? kDLInt : kDLUInt, Bits}; }
 
+  /// Leaves the number uninitialised.
   OddInt() = default;
+  /// Keeps the low `Bits` bits, so it wraps as a built-in integer does.
   TABI_HOST_DEVICE constexpr OddInt(i64 value) : bits_(static_cast<u64>(value) << spare >> spare) {}
   TABI_HOST_DEVICE constexpr operator i64() const {
     return Signed ? sign_extend(bits_, Bits) : static_cast<i64>(bits_);
   }
 
   // For the message alone.
+  /// @private
   template <class Self = OddInt>
   // NOLINTNEXTLINE(*-unconventional-assign-operator)
   TABI_HOST_DEVICE void operator=(std::type_identity_t<Self> /*value*/) const {
@@ -33,7 +37,9 @@ class OddInt {
                   "tabi: this number is const; to write to an array, make it Writable or an Out");
   }
 
+  /// These convert from and to the encoding.
   TABI_HOST_DEVICE static constexpr OddInt from_bits(u64 bits) { return static_cast<i64>(bits); }
+  /// @ditto
   TABI_HOST_DEVICE constexpr u64 bits() const { return bits_; }
 
  private:
@@ -44,6 +50,7 @@ class OddInt {
 // Laid out as std::complex, whose header costs more to compile than all of tabi's.
 template <class T>
 struct Complex {
+  /// @private
   static constexpr DType dtype() { return {kDLComplex, 16 * sizeof(T)}; }
   friend constexpr bool operator==(const Complex&, const Complex&) = default;
 
@@ -121,6 +128,10 @@ TABI_HOST_DEVICE constexpr void store_bits(u8* data, i64 at, int count, u64 bits
 
 }  // namespace detail
 
+/// A signed or unsigned integer of a width that C++ lacks: 2 to 63 bits, except 8, 16 and 32. It is
+/// a descriptor and an element type. An array packs such elements, so its `data()` points to bytes.
+/// All have the members of `Int`:
+/// @members OddInt
 template <int Bits>
 using Int = detail::OddInt<true, Bits>;
 template <int Bits>
@@ -128,10 +139,15 @@ using UInt = detail::OddInt<false, Bits>;
 using i4 = Int<4>;
 using u4 = UInt<4>;
 
+/// Element types that hold two numbers of type `T`, which is `f16`, `f32` and `f64` in turn. They
+/// are laid out as `std::complex` is, and a range of `std::complex` can be passed as it is. All
+/// have the members of `c32`:
+/// @members Complex
 using c32 = detail::Complex<f16>;
 using c64 = detail::Complex<f32>;
 using c128 = detail::Complex<f64>;
 
+/// The `DType` of an element type, such as `dtype_of<f32>`.
 template <detail::Element T>
 TABI_HIDDEN inline constexpr DType dtype_of = detail::find_dtype<T>();
 

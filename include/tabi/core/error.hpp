@@ -13,26 +13,45 @@
 
 namespace tabi::inline v2 {
 
-// abi.h says what each covers.
+/// The kind of an `Error`. The values are those of `TABI_ERROR_*` in the C ABI.
 enum class ErrorCode : i32 {
+  /// The callee's own failure, an exception that it threw, or an engine's error.
   failed = TABI_ERROR_FAILED,
+  /// The wrong kind of value, element type or handle type.
   type = TABI_ERROR_TYPE,
+  /// The wrong number of arguments or items, or a wrong key or keyword.
   arity = TABI_ERROR_ARITY,
+  /// The wrong rank or extent, or a condition that does not hold.
   shape = TABI_ERROR_SHAPE,
+  /// The wrong strides, alignment or packing, or arrays that overlap.
   layout = TABI_ERROR_LAYOUT,
+  /// Data on the wrong device, or an error of CUDA's.
   device = TABI_ERROR_DEVICE,
+  /// Read-only data that would be written, or data without an owner that would be kept.
   access = TABI_ERROR_ACCESS,
+  /// A number that does not fit, or a value that is not among those allowed.
   range = TABI_ERROR_RANGE,
+  /// A value that breaks the rules of the ABI or of DLPack, or a corrupt recording.
   malformed = TABI_ERROR_MALFORMED,
+  /// Reflection or a model's file that cannot be read.
   parse = TABI_ERROR_PARSE,
+  /// Two signatures that do not match.
   signature = TABI_ERROR_SIGNATURE,
+  /// A file, function, key or index that is not there.
   not_found = TABI_ERROR_NOT_FOUND,
+  /// A file that cannot be loaded, or that exports nothing.
   not_plugin = TABI_ERROR_NOT_PLUGIN,
+  /// An unknown version of the ABI, of DLPack, of reflection or of a recording.
   version = TABI_ERROR_VERSION,
+  /// A plugin whose file changed after it was loaded.
   replaced = TABI_ERROR_REPLACED,
+  /// Something past one of the limits in docs/errors.md.
   limit = TABI_ERROR_LIMIT,
+  /// Something that is valid, but not possible here.
   unsupported = TABI_ERROR_UNSUPPORTED,
+  /// Memory ran out.
   no_memory = TABI_ERROR_NO_MEMORY,
+  /// A call that a `Cancellation` stopped, or whose deadline passed.
   cancelled = TABI_ERROR_CANCELLED,
 };
 
@@ -89,16 +108,18 @@ TABI_COLD TabiError* fail_in(std::string_view place, TabiError* cause) {
 
 }  // namespace detail
 
-// Cheap to copy, and independent of the function and the arguments that it is about.
+/// Why something failed. It owns its text, so it outlives the function and the arguments that it is
+/// about. It is cheap to copy.
 class Error : public std::exception {
  public:
+  /// The code is `failed` unless one is given. The message is copied.
   explicit Error(std::string_view message) : Error(ErrorCode::failed, message) {}
   Error(ErrorCode code, std::string_view message) : Error(detail::new_error(code, message, {})) {}
-  // The message becomes "path: cause".
+  /// The message becomes `path: cause`.
   TABI_COLD Error(ErrorCode code, std::string_view cause, std::string_view path)
       : Error(detail::fail(code, detail::Text() << path << (path.empty() ? "" : ": ") << cause,
                            path)) {}
-  // Takes over one reference to `error`, which is not null.
+  /// Takes over one reference to `error`, which must not be null.
   explicit Error(TabiError* error) noexcept : error_(error) {}
 
   // With no move, there is no empty Error.
@@ -107,19 +128,23 @@ class Error : public std::exception {
   ~Error() override = default;
 
   ErrorCode code() const noexcept { return static_cast<ErrorCode>(error_->code); }
-  // Such as "args[1].ids"; empty if the error is about no one value.
+  /// The value that the error is about, such as `args[1].ids`. It is empty if there is no one such
+  /// value.
   std::string path() const { return detail::path_of(*error_.get()); }
-  // Function, path, what was expected and what came.
+  /// The whole text. For a refused call, that is the function's name, the path, what was expected
+  /// and what came. The pointer from `what()` is valid while any copy of the error lives.
   std::string message() const { return what(); }
+  /// @ditto
   const char* what() const noexcept override { return detail::message_of(*error_.get()); }
 
+  /// Prints the message to a standard stream.
   template <class Stream>
     requires requires(Stream& out) { out.rdbuf(); }
   friend Stream& operator<<(Stream& out, const Error& error) {
     return out << error.what(), out;
   }
 
-  // A new reference, to return from a TabiCall.
+  /// Gives a new reference to the error, for a `TabiCall` to return.
   TabiError* to_abi() const noexcept { return detail::Ref<TabiError>(error_).leak(); }
 
  private:

@@ -26,8 +26,10 @@ struct Failure {
 
 class ResultBase {
  public:
+  /// It is true on success.
   explicit operator bool() const noexcept { return !error_; }
 
+  /// On success there is no error, and this gives one that says so.
   Error error() const {
     return error_ ? Error(Ref<TabiError>(error_).leak()) : Error("the Result holds no error");
   }
@@ -59,15 +61,18 @@ inline Failure failure_of(const ResultBase& result) noexcept {
 
 }  // namespace detail
 
-// A T, or the Error that prevented it. True on success. Reading the value of a failure throws the
-// Error, or prints it and aborts where exceptions are off.
+/// A `T`, or the `Error` that prevented it. Ignoring one gives a compiler warning. A callee may
+/// return one to fail its call.
+/// @members ResultBase
 template <class T>
 class [[nodiscard]] Result : public detail::ResultBase {
   using Stored = detail::expiring_t<T>;
 
  public:
+  /// @private
   using value_type = T;
 
+  /// Succeeds with anything that converts to `T`.
   template <class U = T>
     requires(!detail::IsResult<std::remove_cvref_t<U>>::value &&
              !std::is_same_v<std::remove_cvref_t<U>, Error> &&
@@ -75,9 +80,10 @@ class [[nodiscard]] Result : public detail::ResultBase {
              std::is_convertible_v<U, T>)
   Result(U&& value)  // NOLINT(*-forwarding-reference-overload)
       : value_(static_cast<T>(std::forward<U>(value))) {}
+  /// Fails with `error`.
   Result(const Error& error) noexcept : ResultBase(error.to_abi()) {}
   Result(detail::Failure failure) noexcept : ResultBase(failure.error) {}
-  // So that `return {a, b};` makes the T.
+  /// Succeeds with `T{a, b, rest...}`, so that a function can `return {a, b};`.
   template <class A, class B, class... Rest>
     requires(!std::is_same_v<std::remove_cvref_t<A>, detail::Unchecked>)
   Result(A&& a, B&& b, Rest&&... rest)
@@ -86,6 +92,7 @@ class [[nodiscard]] Result : public detail::ResultBase {
   template <class Make>
   TABI_INLINE Result(detail::Unchecked /*tag*/, Make make) : value_(make()) {}
 
+  /// Converts the other's value to `T`, or takes its error.
   template <class U>
     requires(!std::is_same_v<U, T> && std::is_convertible_v<U, T>)
   Result(Result<U>&& other) : ResultBase(other) {
@@ -115,16 +122,20 @@ class [[nodiscard]] Result : public detail::ResultBase {
     if (*this) value_.~Stored();
   }
 
+  /// These give the value, or throw the Error if there is none. A temporary `Result` gives it by
+  /// value, so that no reference outlives it.
   TABI_INLINE T& value() & TABI_LIFETIMEBOUND { return require_value(), value_; }
   TABI_INLINE const T& value() const& TABI_LIFETIMEBOUND { return require_value(), value_; }
-  // By value, so that no reference outlives a temporary Result.
   TABI_INLINE T value() && { return require_value(), std::move(get()); }
 
+  /// @ditto
   T& operator*() & TABI_LIFETIMEBOUND { return value(); }
   const T& operator*() const& TABI_LIFETIMEBOUND { return value(); }
   T operator*() && { return std::move(*this).value(); }
+  /// @ditto
   T* operator->() & TABI_LIFETIMEBOUND { return &value(); }
   const T* operator->() const& TABI_LIFETIMEBOUND { return &value(); }
+  /// @show T* operator->() &&
   Stored* operator->() && TABI_LIFETIMEBOUND { return require_value(), &value_; }
 
  private:
@@ -141,16 +152,22 @@ class [[nodiscard]] Result : public detail::ResultBase {
   };
 };
 
+/// Success, or an `Error`.
+/// @members ResultBase
 template <>
 class [[nodiscard]] Result<void> : public detail::ResultBase {
  public:
+  /// @private
   using value_type = void;
 
+  /// Succeeds.
   Result() = default;
+  /// Fails with `error`.
   Result(const Error& error) noexcept : ResultBase(error.to_abi()) {}
   // A null error is success.
   Result(detail::Failure failure) noexcept : ResultBase(failure.error) {}
 
+  /// Throws the Error if there is one.
   void value() const { require_value(); }
 };
 

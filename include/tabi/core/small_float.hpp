@@ -109,12 +109,18 @@ class SmallFloat {
   static constexpr int width = Exponent + Fraction + (Kind == Specials::powers_of_two ? 0 : 1);
 
  public:
+  /// @private
   using bits_type = std::conditional_t<(width > 8), u16, u8>;
+  /// @private
   static constexpr DType dtype() { return {Code, width}; }
 
+  /// Leaves the number uninitialised, as for a `float`.
   SmallFloat() = default;
+  /// Rounds once, to nearest even. A value that is too large becomes infinity if the type has one,
+  /// or else NaN. A type that has neither saturates.
   TABI_HOST_DEVICE constexpr SmallFloat(double value)
       : bits_(static_cast<bits_type>(FloatFormat{Exponent, Fraction, Bias, Kind}.encode(value))) {}
+  /// It is exact, so arithmetic is done in `float`.
   TABI_HOST_DEVICE constexpr operator float() const { return format_of(*this).decode(bits_); }
 
   TABI_HOST_DEVICE constexpr SmallFloat& operator+=(double x) { return *this = double{*this} + x; }
@@ -123,6 +129,7 @@ class SmallFloat {
   TABI_HOST_DEVICE constexpr SmallFloat& operator/=(double x) { return *this = double{*this} / x; }
 
   // For the message alone.
+  /// @private
   template <class Self = SmallFloat>
   // NOLINTNEXTLINE(*-unconventional-assign-operator)
   TABI_HOST_DEVICE void operator=(std::type_identity_t<Self> /*value*/) const {
@@ -130,9 +137,12 @@ class SmallFloat {
                   "tabi: this number is const; to write to an array, make it Writable or an Out");
   }
 
+  /// These convert from and to the encoding. `bits_type` is `u16` for a 16-bit type, and otherwise
+  /// `u8`.
   TABI_HOST_DEVICE static constexpr SmallFloat from_bits(u64 bits) {
     return __builtin_bit_cast(SmallFloat, static_cast<bits_type>(bits));
   }
+  /// @ditto
   TABI_HOST_DEVICE constexpr bits_type bits() const { return bits_; }
 
  private:
@@ -146,6 +156,10 @@ class SmallFloat {
 }  // namespace detail
 
 // clang-format off
+/// Floats that are narrower than `f32`, with the encodings that DLPack gives these names. `f16` and
+/// `bf16` are descriptors and element types. The others are only element types. An array packs the
+/// 6-bit and 4-bit types, so its `data()` points to bytes. All have the members of `f16`:
+/// @members SmallFloat
 using f16           = detail::SmallFloat<kDLFloat,                   5, 10,  15, detail::Specials::ieee>;
 using bf16          = detail::SmallFloat<kDLBfloat,                  8,  7, 127, detail::Specials::ieee>;
 using f8e3m4        = detail::SmallFloat<detail::code_f8e3m4,        3,  4,   3, detail::Specials::ieee>;

@@ -79,8 +79,13 @@ TABI_OUTLINE Result<Tensor> stack_tensors(std::span<const Tensor> tensors, const
 
 }  // namespace detail
 
-// A new row-major tensor in which `select(0, i)` is a copy of tensor i. They have one element type,
-// shape and device, and any strides. On a device, the context's allocator makes and fills it.
+/// Copies the tensors into a new row-major one that has a first axis more, so that `select(0, i)`
+/// equals tensor `i`. They may have any strides. The context's allocator makes the result, and is
+/// needed only for tensors on a device.
+///
+/// Fails with `type`, `shape` or `device` unless all have one element type, shape and device, and
+/// with `arity` if there are none. Padded elements fail with `layout`, and packed ones on a device
+/// with `device`.
 inline Result<Tensor> stack(std::span<const Tensor> tensors, const Context& context = {}) {
   return detail::stack_tensors(tensors, context, false);
 }
@@ -88,7 +93,9 @@ inline Result<Tensor> stack(std::initializer_list<Tensor> tensors, const Context
   return detail::stack_tensors({tensors.begin(), tensors.size()}, context, false);
 }
 
-// The same for host tensors of one rank. Each axis has its greatest extent, and zeros fill its end.
+/// This is `stack` for host tensors that have one rank but different shapes. Each axis gets its
+/// greatest extent, and zeros fill the end of it. Fails as `stack` does, and with `device` for a
+/// tensor that the host cannot read.
 inline Result<Tensor> stack_padded(std::span<const Tensor> tensors, const Context& context = {}) {
   return detail::stack_tensors(tensors, context, true);
 }

@@ -166,13 +166,16 @@ TABI_HIDDEN inline constexpr DLTensor no_tensor{nullptr, cpu(), 0, {0, 0, 1}, nu
 
 }  // namespace detail
 
-// A shared reference to a DLPack tensor of any type, on any device. It is null when
-// default-constructed or moved from.
+/// A shared reference to a DLPack tensor of any element type, on any device. Copies share the data,
+/// which is released with the last of them, on any thread. It is null when default-constructed or
+/// moved from. `as` checks one and gives a typed array.
 class Tensor {
  public:
   Tensor() = default;
 
-  // These take ownership: the deleter runs exactly once, and at once if they fail.
+  /// Takes over the tensor. Its deleter runs exactly once, and at once on failure. Fails with
+  /// `malformed` if the pointer is null or the tensor breaks DLPack's rules, and with `version` for
+  /// a major version other than 1.
   static Result<Tensor> adopt(DLManagedTensorVersioned* managed) {
     using namespace detail;
     if (managed == nullptr) return refuse_null();
@@ -190,17 +193,21 @@ class Tensor {
     if (managed == nullptr) return refuse_null();
     return wrap(managed->dl_tensor, 0, managed, detail::call_deleter<DLManagedTensor>);
   }
-  // For memory of one's own. `deleter(owner)` frees it; null if it lives for ever.
+  /// Takes over memory of your own, and copies the shape and strides. `deleter(owner)` runs exactly
+  /// once, and at once on failure. It may be null if the memory lasts for ever. Fails with
+  /// `malformed` if the tensor breaks DLPack's rules.
   static Result<Tensor> adopt(const DLTensor& tensor, void* owner, void (*deleter)(void*)) {
     return wrap(tensor, 0, owner, deleter);
   }
 
-  // Copies the description only. The data must outlive the Tensor, and no callee may keep it.
+  /// Refers to data that must outlive the `Tensor`, and copies the shape and strides. The result
+  /// has no owner, so no callee may keep it. Fails as `adopt` does.
   static Result<Tensor> borrow(const DLTensor& tensor) {
     return wrap(tensor, TABI_UNOWNED, nullptr, nullptr);
   }
 
-  // Uninitialised, row-major, 64-byte-aligned host memory.
+  /// Allocates uninitialised, row-major host memory that is aligned to 64 bytes. Fails with
+  /// `malformed` for an unknown element type, a negative extent, or a rank or size past the limits.
   static Result<Tensor> empty(DType dtype, std::span<const i64> shape) {
     TabiValue cell;
     if (TabiError* error =
@@ -213,8 +220,10 @@ class Tensor {
     return empty(dtype, std::span(shape.begin(), shape.size()));
   }
 
+  /// It is false for a null tensor.
   explicit operator bool() const noexcept { return cell_.raw().kind == TABI_TENSOR; }
 
+  /// This, and the span from `shape()`, are valid while the tensor lives.
   const DLTensor& dl() const noexcept TABI_LIFETIMEBOUND {
     return *this ? *cell_.raw().as.tensor : detail::no_tensor;
   }
@@ -224,36 +233,46 @@ class Tensor {
   std::span<const i64> shape() const noexcept TABI_LIFETIMEBOUND {
     return {dl().shape, static_cast<std::size_t>(rank())};
   }
+  /// The axis is not checked. A stride counts elements, not bytes.
   i64 extent(int axis) const noexcept { return dl().shape[axis]; }
-  // In elements.
+  /// @ditto
   i64 stride(int axis) const noexcept { return detail::stride_of(dl(), axis); }
+  /// The number of elements.
   i64 size() const noexcept { return *this ? detail::element_count(dl()) : 0; }
-  // Of the elements alone, rounded up to whole bytes.
+  /// The bytes that the elements take, rounded up. Gaps between them are not counted.
   i64 byte_size() const noexcept { return detail::byte_count(dl(), cell_.raw().flags); }
-  // The first element; or the handle, on a device whose memory has no addresses.
+  /// The address of the first element. On a device whose memory has no addresses, it is the
+  /// buffer's handle.
   void* data() const noexcept TABI_LIFETIMEBOUND {
     return detail::data_is_address(device()) ? detail::address_of(dl()) : dl().data;
   }
 
+  /// Whether it is row-major, with no gaps.
   bool is_contiguous() const noexcept { return detail::is_row_major(dl()); }
+  /// Whether a `Writable` parameter would refuse it.
   bool is_read_only() const noexcept { return (cell_.raw().flags & TABI_READ_ONLY) != 0; }
-  // Whether sub-byte elements take a byte each.
+  /// Whether elements that are narrower than a byte take a whole byte each.
   bool is_padded() const noexcept { return (cell_.raw().flags & TABI_PADDED) != 0; }
+  /// Whether it keeps its data alive. A tensor from `borrow` does not.
   bool has_owner() const noexcept { return detail::owns_data(cell_.raw()); }
 
-  // The same data, through a reference that no Writable slot takes.
+  /// Gives a read-only reference to the same data. This one stays as it is.
   Tensor read_only() const noexcept {
     TabiValue cell = cell_.raw();
     if (*this) cell.flags |= TABI_READ_ONLY;
     return {{}, detail::Cell::share(cell)};
   }
 
-  // Views that share the owner. One index along an axis, which the view lacks:
+  /// `select()` gives one index of an axis, and drops that axis. `slice()` gives the indices from
+  /// `begin` up to, but not including, `end`. Both share the data and its owner. They fail with
+  /// `range` for an axis or index that is negative or too large, and with `layout` if packed
+  /// elements would start within a byte.
   Result<Tensor> select(int axis, i64 index) const { return part(axis, index, index, false); }
-  // The indices from `begin` up to `end`:
+  /// @ditto
   Result<Tensor> slice(int axis, i64 begin, i64 end) const { return part(axis, begin, end, true); }
 
-  // Shares the data until the receiver calls the deleter. Null if this is, or if memory runs out.
+  /// Exports the tensor, sharing its data. The receiver must call the deleter. It gives null for a
+  /// null tensor, or if memory runs out.
   [[nodiscard]] DLManagedTensorVersioned* to_dlpack() const noexcept {
     using namespace detail;
     if (!*this) return nullptr;

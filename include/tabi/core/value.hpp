@@ -86,19 +86,23 @@ inline bool new_shared_container(TabiValue& cell, u32 kind, size_t size) {
 
 }  // namespace detail
 
-// Null, a bool, an integer, a float, a string, a Tensor, a List, a Dict or a Handle. Copies share
-// what is on the heap. Making one fails as `Result::value` does if memory runs out.
+/// Holds null, a bool, an integer, a float, a string, a `Tensor`, a `List`, a `Dict` or a `Handle`.
+/// Copies share what is on the heap. In a signature it stands for `Owned<Any>`. A constructor
+/// throws an Error if memory runs out.
 class Value {
  public:
+  /// Makes null.
   Value() = default;
   Value(std::nullptr_t) {}
+  /// Takes a bool, an integer or a float.
   template <detail::Scalar T>
   Value(T number) {
     TabiValue cell;
     detail::set_scalar(cell, number);
     cell_ = detail::Cell(cell);
   }
-  // Copies the bytes.
+  /// Takes anything that converts to `std::string_view`, and copies the bytes. A null pointer makes
+  /// null.
   template <class T>
     requires(std::is_convertible_v<const T&, std::string_view> && !std::is_null_pointer_v<T>)
   Value(const T& text) {
@@ -109,18 +113,20 @@ class Value {
     if (!detail::new_string(cell, text)) detail::raise(detail::no_memory());
     cell_ = detail::Cell(cell);
   }
+  /// Shares the tensor or the container.
   Value(Tensor tensor) : cell_(std::move(detail::Access::cell(tensor))) {}
   Value(const List& list);
   Value(const Dict& dict);
-  // From a Handle or anything Owned. `to_value` takes the rest.
+  /// Shares a `Handle` or anything `Owned`. `to_value` takes other types.
   template <class T>
     requires requires(const T& owned) { detail::ValueFrom<T>::make(owned); }
   Value(const T& owned) : Value(detail::ValueFrom<T>::make(owned)) {}
 
   ValueKind kind() const noexcept { return detail::value_kind(cell_.raw()); }
 
-  // Reads it as a number, a string, a Tensor, a List, a Dict, or any type that has a descriptor.
-  // It converts no array.
+  /// Reads the value as a `Tensor`, a `List`, a `Dict`, or any type that has a descriptor. It
+  /// checks the value as a call would, and fails with the same codes. It never converts an array. A
+  /// view that it gives refers into the value, so asking a temporary for one does not compile.
   template <class T>
   Result<T> as() const& {
     return detail::ValueAs<T>::template read<false>(*this);
@@ -130,7 +136,7 @@ class Value {
     return detail::ValueAs<T>::template read<true>(*this);
   }
 
-  // Whether both refer to one object. Numbers and null refer to none.
+  /// Whether both refer to one object. Numbers and null refer to none.
   bool is_same(const Value& other) const noexcept {
     return detail::has_record(cell_.raw()) && cell_.raw().kind == other.cell_.raw().kind &&
            cell_.raw().as.record == other.cell_.raw().as.record;
@@ -143,7 +149,9 @@ class Value {
   detail::Cell cell_;
 };
 
-// A keyword argument, or an entry of a Dict. `first` is a string_view of its own copy of the key.
+/// A keyword argument, or an entry of a `Dict`. `Key` is a `std::string_view` of the pair's own
+/// copy of the key.
+/// @show using NamedValue = std::pair<Key, Value>
 using NamedValue = std::pair<detail::OwnedKey, Value>;
 
 namespace detail {
@@ -173,10 +181,12 @@ class SharedContainer {
     }
   }
   bool empty() const noexcept { return size() == 0; }
-  // A change of size invalidates these.
+  /// These iterate by value. A list gives each `Value`. A dict gives pairs of a `std::string_view`
+  /// and a `Value`, in the order of the keys. A change of size invalidates the iterators.
   ItemIterator<ValueReader, keyed> begin() const TABI_LIFETIMEBOUND {
     return ItemIterator<ValueReader, keyed>(cells().items);
   }
+  /// @ditto
   ItemIterator<ValueReader, keyed> end() const TABI_LIFETIMEBOUND {
     return ItemIterator<ValueReader, keyed>(cells().items + cells().size);
   }
@@ -208,31 +218,40 @@ class SharedContainer {
 
 }  // namespace detail
 
-// A shared reference to a list: a change through one copy shows in all. It is not synchronised, and
-// one that contains itself is never freed. Changes fail as `Result::value` does.
-// Clang reads `List{list}` as a copy, so write `List{Value(list)}` for a list of one list.
+/// A shared reference to a list of values: a change through one copy shows in all. It is not
+/// synchronised, and must not change while a call has it for a parameter other than `Any`. A list
+/// that contains itself is never freed.
+///
+/// A change throws an Error if memory runs out. It throws one with the code `access` if the plugin
+/// that made the list does not let it change.
+/// @members SharedContainer
 class List : public detail::SharedContainer<TABI_LIST> {
  public:
   List() = default;
+  /// Clang reads `List{list}` as a copy, so write `List{Value(list)}` for a list of one list.
   List(std::initializer_list<Value> items) : SharedContainer(items.size()) {
     for (const Value& item : items) push_back(item);
   }
 
+  /// Fails with `not_found` for an index past the end.
   Result<Value> at(std::size_t index) const {
     if (index >= size()) return out_of_range(index);
     return detail::share_value(cells().items[index]);
   }
+  /// Throws an Error with the code `not_found` for an index past the end.
   Value operator[](std::size_t index) const { return at(index).value(); }
 
   void push_back(Value item) {
     TabiList& list = to_change(1);
     list.items[list.size++] = detail::Access::cell(item).leak();
   }
+  /// These throw an Error with the code `not_found` for an index past the end.
   void set(std::size_t index, Value item) {
     if (index >= size()) detail::raise(out_of_range(index).error);
     TabiValue& slot = to_change(0).items[index];
     detail::release(std::exchange(slot, detail::Access::cell(item).leak()));
   }
+  /// @ditto
   void erase(std::size_t index) {
     if (index >= size()) detail::raise(out_of_range(index).error);
     TabiList& list = to_change(0);
@@ -255,11 +274,15 @@ class List : public detail::SharedContainer<TABI_LIST> {
   }
 };
 
-// The same for string keys, which it keeps in ascending order.
+/// A shared reference to a map from strings to values, in ascending order of the keys. What `List`
+/// says of sharing and of changes holds for it too. `set` and `erase` take logarithmic time while
+/// nothing else shares the dict, and linear time otherwise, so fill a large one before you share
+/// it.
+/// @members SharedContainer
 class Dict : public detail::SharedContainer<TABI_DICT> {
  public:
   Dict() = default;
-  // Of a repeated key, the last value counts.
+  /// If a key is repeated, its last value counts.
   Dict(std::initializer_list<NamedValue> entries) : SharedContainer(2 * entries.size()) {
     for (const auto& [key, value] : entries) set(key, value);
   }
@@ -268,21 +291,23 @@ class Dict : public detail::SharedContainer<TABI_DICT> {
     TabiValue value;
     return cell_.find(key, value);
   }
+  /// Fails with `not_found` if there is no such key.
   Result<Value> at(std::string_view key) const {
     if (TabiValue value; cell_.find(key, value)) return detail::share_value(value);
     return detail::missing_key(key, size());
   }
+  /// Throws an Error with the code `not_found` if there is no such key.
   TABI_INLINE Value operator[](std::string_view key) const {
     TabiValue value;
     if (!cell_.find(key, value)) detail::raise(detail::missing_key(key, size()).error);
     return detail::share_value(value);
   }
 
-  // Adds the key, or replaces its value.
+  /// Adds the key, or replaces its value.
   void set(std::string_view key, Value value) {
     cell_.set(key, std::move(detail::Access::cell(value)), reserve);
   }
-  // False if it had no such key.
+  /// Returns false if there was no such key.
   bool erase(std::string_view key) { return cell_.erase(key, reserve); }
 
  private:

@@ -9,7 +9,8 @@
 
 namespace tabi::inline v2 {
 
-// It may run on any thread. The message is valid until it returns.
+/// A function that receives warnings. It may run on any thread. The message is valid until it
+/// returns.
 using WarningHandler = void (*)(std::string_view message);
 
 namespace detail {
@@ -32,8 +33,9 @@ TABI_HIDDEN TABI_COLD void warn(const Text& text) {
 
 }  // namespace detail
 
-// Replaces the handler of this program or shared library, and gives the one before. With null,
-// warnings are printed to standard error.
+/// Sends warnings to `handler`, and returns the handler that was there before. With null, which is
+/// the default, they are printed to standard error. Each program and each shared library has its
+/// own handler.
 TABI_HIDDEN inline WarningHandler set_warning_handler(WarningHandler handler) noexcept {
   return detail::as_handler(
       detail::atomic_swap(detail::warning_handler, reinterpret_cast<std::size_t>(handler)));

@@ -13,13 +13,14 @@ namespace tabi::inline v2 {
 
 template <class T, class Shape, u64 OptionBits>
 class BasicNdarray;
-// A view of an array: `Ndarray<f32, Dyn, 4, Writable>`.
 template <class T, auto... DimsAndOptions>
 using Ndarray =
     BasicNdarray<T, typename detail::ArraySpec<DimsAndOptions...>::shape,
                  detail::value_of<typename detail::ArraySpec<DimsAndOptions...>::options>>;
 
-// An element type that is one of `Choices`, or any if there are none, and has one value in a call.
+/// An element type that is chosen in each call, such as `TypeVar<"T", f16, bf16>`. It is one of
+/// `Choices`, or any type if there are none. All arrays of a call that use the name must have the
+/// same type, or the call fails with `type`. Read the elements inside `visit`.
 template <detail::Name N, class... Choices>
 using TypeVar = detail::Variable<detail::chars_t<N>, Choices...>;
 
@@ -51,11 +52,13 @@ template <auto... Values>
 class OneOf;
 class Str;
 class Any;
+/// A parameter or item that is always null. A caller passes `nullptr`.
 struct Null {};
 
 // These are aliases that turn a name or a dim into a type, which nvcc can handle.
 template <class Key, class D>
 struct BasicField {};
+/// An item of an `SDict` or of `Kwargs`, with its key.
 template <detail::Name Key, class D>
 using Field = BasicField<detail::chars_t<Key>, D>;
 
@@ -73,6 +76,8 @@ template <class T, class Axis>
 class BasicExtent;
 template <auto D>
 using Extent = BasicExtent<i64, typename detail::OneAxis<typename detail::Spec<D>::shape>::type>;
+/// A `bool` that gives the dim `D` the value 0 or 1, so that a condition can use it: `Flag<C>` and
+/// `Where<!C || T <= S>`. It has the members of `Extent`, with `bool` for `T`.
 template <auto D>
 using Flag = BasicExtent<bool, typename detail::OneAxis<typename detail::Spec<D>::shape>::type>;
 
@@ -107,13 +112,16 @@ template <class T>
 struct Builtin {};
 }  // namespace detail
 
-// Specialise this to use a type of your own in calls. Each member is needed only for its own job:
-//
-//   using descriptor = SList<f32, f32>;    to write T in a signature
-//   static auto pack(const T& value);      to pass or return T, as anything that fits the slot
-//   static T unpack(descriptor value);     to receive T
-//
-// What `pack` gives may refer to `value`, and lives until the call ends.
+/// Specialise this to use a type of your own in calls. Plain structs, enums and the standard
+/// containers need none (see docs/descriptors.md). Each member is needed only for its own job:
+///
+///     using descriptor = SList<f32, f32>;  // to write T in a signature
+///     static auto pack(const T& value);    // to pass or return a T
+///     static T unpack(descriptor value);   // to receive a T
+///
+/// `pack` gives anything that could be passed for the descriptor. What it gives may refer to
+/// `value`, and lives until the call ends. To be a result, `T` needs a descriptor with no view in
+/// it, such as `Owned<Str>`.
 template <class T>
 struct Marshal : detail::Builtin<T> {};
 

@@ -251,59 +251,74 @@ constexpr auto named_dims() {
 
 }  // namespace detail
 
-// Any extent, but the same one wherever the name stands in a call. Dims and integers make others
-// with +, -, * and %, and with /, which refuses a remainder. Comparing them makes a condition.
+/// An axis of any extent, which must be the same wherever the name stands in a call's arguments and
+/// results. Otherwise the call fails with `shape`.
+///
+/// Dims and integers make expressions with `+`, `-`, `*`, `%` and `/`, as in `Past + Seq`. A call
+/// fails if `/` leaves a remainder, if a divisor is zero, or on overflow. Comparing expressions
+/// makes a condition for `Where`. Conditions combine with `&&`, `||` and `!`. docs/contracts.md
+/// says how names get their values.
 template <detail::Name N>
 TABI_HIDDEN inline constexpr auto Dim = detail::named_dim<N>();
 
-// Any number of axes, but the same ones wherever the name stands in a call.
+/// Any number of axes, which must be the same wherever the name stands in a call. An array has at
+/// most one `Dims`, and may have other dims beside it.
 template <detail::Name N>
 TABI_HIDDEN inline constexpr auto Dims = detail::named_dims<N>();
 
+/// The dim `a / b`, rounded down. The operands are dims or integers, and at least one is a dim.
 template <class A, class B>
   requires detail::DimOperands<A, B>
 constexpr auto floor_div(A a, B b) {
   return detail::join_operands<detail::Op::floor_div>(a, b);
 }
+/// The dim `a / b`, rounded up, with operands as for `floor_div`.
 template <class A, class B>
   requires detail::DimOperands<A, B>
 constexpr auto ceil_div(A a, B b) {
   return detail::join_operands<detail::Op::ceil_div>(a, b);
 }
+/// The least of the operands, which are as for `floor_div`.
 template <class A, class B, class... Rest>
   requires detail::DimOperands<A, B, Rest...>
 constexpr auto min_of(A a, B b, Rest... rest) {
   return detail::join_operands<detail::Op::min>(a, b, rest...);
 }
+/// The greatest of the operands, which are as for `floor_div`.
 template <class A, class B, class... Rest>
   requires detail::DimOperands<A, B, Rest...>
 constexpr auto max_of(A a, B b, Rest... rest) {
   return detail::join_operands<detail::Op::max>(a, b, rest...);
 }
 
-// How many axes a Dims stands for, and the product of their extents.
+/// The number of axes that a `Dims` stands for, as a dim.
+/// @show auto rank_of(auto dims)
 template <class Name>
 constexpr auto rank_of(detail::DimsValue<Name> /*dims*/) {
   return detail::join_operands<detail::Op::rank_of>(detail::bare_name<detail::DimsName<Name>>());
 }
+/// The product of the extents that a `Dims` stands for, as a dim.
+/// @show auto size_of(auto dims)
 template <class Name>
 constexpr auto size_of(detail::DimsValue<Name> /*dims*/) {
   return detail::join_operands<detail::Op::size_of>(detail::bare_name<detail::DimsName<Name>>());
 }
 
-// The width of the element type that a TypeVar has in the call.
+/// The width in bits of the element type that the `TypeVar` `V` has in the call, as a dim.
 template <class V>
 TABI_HIDDEN inline constexpr auto bits_of = detail::bits_of_variable(V{});
 
-// The condition that `subject` equals one of the others.
+/// The condition that `subject` equals one of the others, as in `Where<one_of(D, 64, 128)>`.
 template <class Subject, class First, class... Rest>
   requires detail::DimOperands<Subject, First, Rest...>
 constexpr auto one_of(Subject subject, First first, Rest... rest) {
   return detail::join_operands<detail::Op::one_of>(subject, first, rest...);
 }
 
-// The condition that the arguments bind the name: that the Optional or the alternative which has it
-// is there.
+/// The condition that the call's arguments give a value to the `Dim`. It is false when the name
+/// stands only in an `Optional` that is absent, or in an alternative of an `Either` that was not
+/// taken.
+/// @show auto has(auto dim)
 template <char... C>
 constexpr auto has(detail::DimValue<detail::Chars<C...>> /*name*/) {
   return detail::join_operands<detail::Op::has>(detail::bare_name<detail::Chars<C...>>());

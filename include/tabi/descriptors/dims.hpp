@@ -258,20 +258,26 @@ struct ArraySpec {
 
 }  // namespace detail
 
-// Any extent.
+/// An axis of any extent.
 TABI_HIDDEN inline constexpr detail::DynTag Dyn{};
+/// Any number of axes, of any extents. It must be the array's only dim.
 TABI_HIDDEN inline constexpr detail::AnyRankTag AnyRank{};
 
-// A stride for each dim, in elements. A Dims counts as one, so its axes must fold into one.
+/// The array has these strides, in elements, one for each dim. Each is a number, a `Dim`, an
+/// expression, or `Dyn` for any stride. A `Dims` takes one stride, so its axes must fold into one.
+/// An axis of extent 1 is not checked, and nor is an empty array.
 template <auto... Steps>
 // NOLINTNEXTLINE(*-c-style-cast): the compiler's own, for an enumerator among the steps
 TABI_HIDDEN inline constexpr auto Strides = detail::strides_value<Steps...>();
 
-// Dense, with the axes in this order in memory, the outermost first.
+/// The array is dense, with its axes in this order in memory. The last one varies fastest. It lists
+/// each axis once, and needs a fixed rank.
 template <int... Order>
 TABI_HIDDEN inline constexpr detail::OrderValue<Order...> AxisOrder{};
+/// The array is dense, with its axes in reverse order in memory.
 TABI_HIDDEN inline constexpr auto ColumnMajor = detail::NamedOrder::column_major;
-// Axis 1 is the innermost: AxisOrder<0, 2, 3, 1> at rank 4.
+/// The array is dense, and axis 1 varies fastest. At rank 4 that is `AxisOrder<0, 2, 3, 1>`. It
+/// needs a rank of 3 or more.
 TABI_HIDDEN inline constexpr auto ChannelsLast = detail::NamedOrder::channels_last;
 
 }  // namespace tabi::inline v2

@@ -106,8 +106,8 @@ struct CallOf<R(First, A...)> : CallParts<R, A...> {
 
 }  // namespace detail
 
-// The signature of a function type. A first parameter `Context&` and a `Result` around the return
-// type are no part of it.
+/// Gives the signature of a function type. A first parameter `Context&`, and a `Result` around the
+/// return type, are no part of it.
 template <class Sig>
 Signature signature_of() {
   return {{}, detail::CallOf<Sig>::Data::table};

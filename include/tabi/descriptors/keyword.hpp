@@ -126,8 +126,14 @@ TABI_INLINE decltype(auto) keyword_value(W&& keyword) {
 
 inline namespace literals {
 
-// `"name"_a = value` keeps a temporary, and copies numbers, views and small records of those. It
-// refers to any other variable, such as a vector, a string or a Tensor.
+/// `"name"_a = value` passes an argument, an output or an item of a record by its name. In
+/// `TABI_EXPORT` and `make_function`, `"name"_a` names a parameter, and `= value` gives it a
+/// default. It is in the inline namespace `tabi::literals`.
+///
+/// A keyword keeps a value that is a temporary. It copies a number, a view, or a record of those of
+/// at most 128 bytes. It refers to any other variable, such as a vector, a string or a `Tensor`,
+/// which must then outlive it.
+/// @show template <Name Key> auto operator""_a()
 template <detail::Name K>
 constexpr detail::Key<detail::chars_t<K>> operator""_a() {
   return {};

@@ -13,8 +13,10 @@
 
 namespace tabi::inline v2 {
 
-// Whatever could be passed as Any: a struct becomes a Dict, a tuple or a range a List, and a view a
-// borrowed Tensor. No array's data is copied.
+/// Makes a `Value` of anything that can be passed as `Any`. A struct becomes a `Dict`, and a tuple
+/// or a range becomes a `List`. No array's data is copied, so a view becomes a borrowed `Tensor`
+/// whose data must outlive it. Fails with `limit` for a value that is too deep or too large, and
+/// with `malformed` for a repeated key or a broken tensor.
 template <class T>
 Result<Value> to_value(T&& typed) {
   using namespace detail;

@@ -13,8 +13,14 @@
 
 namespace tabi::inline v2 {
 
-// Whether a call may convert the arrays that do not fit their slots.
-enum class Convert : u8 { as_needed, never };
+/// Whether a `DynFunction` may convert an argument that does not fit its array.
+enum class Convert : u8 {
+  /// It casts, gathers, builds from lists and uploads, by the rules of docs/runtime.md. This is the
+  /// default.
+  as_needed,
+  /// It refuses such an argument, as the typed path does.
+  never,
+};
 
 namespace detail {
 
@@ -75,11 +81,16 @@ TABI_API TabiError* call_dynamic(const DynHead& target, const TabiContext* conte
 
 }  // namespace detail
 
-// A function that is called with Values, by a signature known only at run time. It is immutable,
-// and may be called from many threads at once. Calling a default-constructed one is an error.
+/// A function that takes and gives `Value`s, by a signature that is known only at run time. It
+/// comes from `Module::get` or `bind_function`. It is immutable, and many threads may call it at
+/// once. It outlives its `Module`, and its results outlive it.
+///
+/// Below, a `Range<T>` is a braced list or a contiguous range of `T`.
 class DynFunction {
  public:
+  /// Calling a default-constructed one fails with `not_found`.
   DynFunction() = default;
+  /// Gives the runtime form of a typed function.
   template <class Sig>
   explicit DynFunction(const Function<Sig>& typed)
       : DynFunction({}, bound_of(typed),
@@ -95,7 +106,10 @@ class DynFunction {
     }
   }
 
-  // `f.call({x, w}, {{"scale", 0.5}})` gives null, the one result, or a List of several.
+  /// Calls the function, as in `f.call({x, w}, {{"scale", 0.5}})`. It gives null for no results,
+  /// the result if there is one, or a `List` of several. An `SDict` is a `Dict` in both directions,
+  /// and other records are lists. It may convert arrays (see `Convert`), and otherwise fails as a
+  /// typed call does. An unknown keyword fails with `arity`.
   TABI_INLINE Result<Value> call(detail::Several<Value> args = {},
                                  const detail::KeywordArgs& keywords = {}) const {
     using namespace detail;
@@ -118,12 +132,14 @@ class DynFunction {
             [&result]() TABI_INLINE_LAMBDA { return Access::make<Value>(Cell(result)); }};
   }
 
-  // As Function::infer. A TensorSpec, or a DLTensor with null data, may stand for an array among
-  // `args`. What `call` would convert is taken as converted.
+  /// Checks the arguments and gives what they fix of each result, without calling. What `call`
+  /// would convert is taken as converted. Each `Arg` is a `Value`, a `TensorSpec`, or a `DLTensor`
+  /// whose data may be null.
   Result<std::vector<TensorSpec>> infer(std::initializer_list<detail::ValueOrSpec> args = {},
                                         const detail::KeywordArgs& keywords = {}) const {
     return infer(std::span(args.begin(), args.size()), keywords);
   }
+  /// @private
   template <class Range>
   Result<std::vector<TensorSpec>> infer(const Range& args,
                                         const detail::KeywordArgs& keywords = {}) const {
@@ -137,7 +153,8 @@ class DynFunction {
     return detail::infer_dynamic(*target_.get(), &context_.base, convert_, values, keywords);
   }
 
-  // Each of these gives a copy that calls in another way.
+  /// Gives a copy whose calls use that context, or that rule for conversions. What the context
+  /// points to must outlive those calls.
   DynFunction with(const Context& context) const {
     DynFunction copy = *this;
     copy.context_ = detail::to_abi(context);
@@ -149,9 +166,10 @@ class DynFunction {
     copy.convert_ = convert;
     return copy;
   }
-  // An output for each result: a Tensor for an array, a List or Dict of outputs, or null for what
-  // holds no array. The call's results are then these same tensors. With `by_name`, a result may be
-  // left without an output.
+  /// Gives a copy whose calls put array results in your tensors, and return those same tensors.
+  /// Each output is a `Tensor` for an array, a `List` or `Dict` of outputs for a container, or null
+  /// for a result with no array in it. With outputs in `by_name`, a result may have none, and then
+  /// comes back as usual. The copy shares the outputs, and each call checks them.
   DynFunction into(detail::Several<Value> outputs, const detail::KeywordArgs& by_name = {}) const {
     DynFunction copy = *this;
     detail::DynOutputs& all =
@@ -161,14 +179,17 @@ class DynFunction {
     copy.is_plain_ = false;
     return copy;
   }
-  // Its calls give a Dict of the results. The key of one that has no name is its position.
+  /// Gives a copy whose calls give a `Dict` of the results. The key of a result that has no name is
+  /// its position.
   DynFunction by_name() const {
     DynFunction copy = *this;
     copy.by_name_ = true;
     copy.is_plain_ = false;
     return copy;
   }
-  // It has only these results, in this order, and an engine is asked for no others.
+  /// Gives a copy that has only these results, in this order. An engine that can skip the others
+  /// does so. Fails with `not_found` for an unknown name, and with `arity` for a repeated name or
+  /// for none.
   Result<DynFunction> only(detail::Several<std::string_view> names) const {
     if (!target_) return detail::Failure{detail::unbound()};
     const auto target = detail::with_results(*target_.get(), names);
@@ -178,14 +199,14 @@ class DynFunction {
     return copy;
   }
 
-  // The typed form, matched as `Module::get<Sig>` does. It has no part in what `with` and `into`
-  // set.
+  /// Binds the callee to `Sig`, and fails as `bind_function` does. What `with` and `into` have set
+  /// is left behind.
   template <class Sig>
   Result<Function<Sig>> as(UncheckedNames names = UncheckedNames::warn) const {
     return bind_function<Sig>(callee(), names);
   }
 
-  // None if the function has no reflection.
+  /// It is empty if the function has no reflection.
   std::optional<Signature> signature() const { return target_ ? target_->shown : std::nullopt; }
   Callee callee() const { return target_ ? target_->original : Callee(); }
 
@@ -218,7 +239,7 @@ class DynFunction {
   std::optional<detail::DynOutputs> outputs_;
 };
 
-// Matches a signature from elsewhere to the callee's, if it has one.
+/// Does the same for the runtime path, with a signature that is a value.
 inline Result<DynFunction> bind_function(const Callee& callee, const Signature& declared,
                                          UncheckedNames names = UncheckedNames::warn) {
   const Result<detail::Bound> bound = detail::adapt(declared, callee, names);
@@ -226,7 +247,8 @@ inline Result<DynFunction> bind_function(const Callee& callee, const Signature& 
   return DynFunction({}, *bound, declared);
 }
 
-// By the callee's own reflection, or with none.
+/// Binds for the runtime path by the callee's own reflection. If it has none, arguments go by
+/// position and results come back as they are.
 TABI_COLD_API Result<DynFunction> bind_function(const Callee& callee);
 
 }  // namespace tabi::inline v2

@@ -9,36 +9,46 @@
 
 namespace tabi::inline v2 {
 
-// A Value whose tensors, at any depth, come out as T: any type that `Value::as` reads. It shares
-// the container, and converts a tensor only when that one is read. A step that fails shows in
-// whatever is read after it, so `lazy["cache"][3].tensor()` needs one check.
+/// A `Value` whose tensors, at any depth, come out as `T`, such as `at::Tensor`. `T` is any type
+/// that `Value::as` reads, except a view. It shares the container and follows changes to it, and
+/// converts a tensor only when that one is read.
+///
+/// A step that fails shows in whatever is read after it, so `lazy["cache"][3].tensor()` needs one
+/// check. It can stand in a signature for `Any`, and can be passed to a call. Passing one whose
+/// step failed throws the Error.
 template <class T>
 class Lazy {
   static_assert(!detail::borrows<T>(),
                 "tabi: a view could outlive its tensor; write Lazy<Owned<D>>");
 
  public:
+  /// Takes the result of a call, or anything that converts to a `Value`.
   explicit Lazy(Result<Value> value) : value_(std::move(value)) {}
   template <class V>
     requires(std::is_convertible_v<const V&, Value> && !std::is_same_v<V, Lazy>)
   explicit Lazy(const V& value) : value_(Value(value)) {}
 
+  /// Steps into a list or a dict. The step fails with `type` for another kind of value, and with
+  /// `not_found` for an index or key that is not there.
   template <std::integral I>
   Lazy operator[](I index) const {
     return step<List>(static_cast<std::size_t>(index));
   }
   Lazy operator[](std::string_view key) const { return step<Dict>(key); }
 
+  /// Reads the value as a `T`, sharing its data. It fails as `Value::as` does.
   Result<T> tensor() const {
     if (!value_) return value_.error();
     return value_->template as<T>();
   }
-  // What is there, as it is. A List or Dict is the same object, to change or to pass back.
+  /// Gives the value as it is. A `List` or a `Dict` is the same object, to change or to pass back.
   Result<Value> value() const { return value_; }
 
   // Null after a step that failed.
+  /// @private
   ValueKind kind() const { return value_ ? value_->kind() : ValueKind::null; }
   // Of a list or dict, as it is now; else 0.
+  /// @private
   std::size_t size() const {
     if (kind() == ValueKind::dict) return value_->template as<Dict>()->size();
     return kind() == ValueKind::list ? value_->template as<List>()->size() : 0;

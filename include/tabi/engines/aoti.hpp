@@ -11,10 +11,14 @@
 
 namespace tabi::inline v2 {
 
+/// The options of `load_aoti`.
 struct AotiOptions {
+  /// The model to load from the package.
   std::string model_name = "model";
-  std::size_t runners = 1;  // how many calls may run at once
-  int device_index = -1;    // by default the current one
+  /// How many calls may run at once.
+  std::size_t runners = 1;
+  /// The GPU to load it on, or -1 for the current one.
+  int device_index = -1;
 };
 
 namespace detail {
@@ -65,7 +69,7 @@ inline Result<Callee> aoti_callee(const std::shared_ptr<AotiLoader>& loader,
 
 }  // namespace detail
 
-// A module of one function, named "forward".
+/// This is `load_aoti` for a loader of your own, which the function shares.
 inline Result<Module> wrap_aoti(
     const std::shared_ptr<torch::inductor::AOTIModelPackageLoader>& loader) {
   using namespace detail;
@@ -74,7 +78,9 @@ inline Result<Module> wrap_aoti(
   return module_of(origin, trying_aoti([&] { return aoti_callee(loader, origin); }));
 }
 
-// The same for a .pt2 file, which holds machine code and must be trusted.
+/// Loads a `.pt2` package as a module of one function, named `forward`. The file holds machine
+/// code, so it must be trusted. A package that was made without `tabi.aoti` loads with a warning,
+/// because it has no types or shapes to check.
 inline Result<Module> load_aoti(const std::string& path, const AotiOptions& options = {}) {
   using namespace detail;
   return module_of(path, trying_aoti([&]() -> Result<Callee> {

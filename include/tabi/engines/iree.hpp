@@ -15,9 +15,12 @@
 
 namespace tabi::inline v2 {
 
+/// The options of `load_iree`.
 struct IreeOptions {
+  /// The name of the HAL driver, whose default device is used.
   std::string driver = "local-task";
   Staging staging = Staging::as_needed;
+  /// The files that hold the module's weights.
   // NOLINTNEXTLINE(readability-redundant-member-init): so that an initialiser may leave it out
   std::vector<IreeParameters> parameters{};
 };
@@ -176,8 +179,9 @@ TABI_COLD Failure refuse_iree_null(const char* function) {
 
 }  // namespace detail
 
-// The functions of the module that was added to the context last. It retains context and device.
-// Calls take a lock unless the context is concurrent; the caller's own use of it does not.
+/// Gives the functions of the module that was added to your context last. They and their results
+/// retain the context and the device. Calls take a lock unless the context is concurrent, but your
+/// own use of the context does not take it.
 inline Result<Module> wrap_iree(iree_vm_context_t* context, iree_hal_device_t* device,
                                 Staging staging = Staging::as_needed) {
   if (context == nullptr || device == nullptr || iree_vm_context_module_count(context) == 0) {
@@ -186,7 +190,7 @@ inline Result<Module> wrap_iree(iree_vm_context_t* context, iree_hal_device_t* d
   return detail::iree_module("IREE module", context, device, staging);
 }
 
-// The same for one function of any module in the context.
+/// Gives one function of any module in the context.
 inline Result<Module> wrap_iree(iree_vm_context_t* context, iree_hal_device_t* device,
                                 const iree_vm_function_t& function,
                                 Staging staging = Staging::as_needed) {
@@ -196,7 +200,8 @@ inline Result<Module> wrap_iree(iree_vm_context_t* context, iree_hal_device_t* d
   return module_of("IREE module", iree_function(share_iree(context, device), function, staging));
 }
 
-// Loads a .vmfb, which holds machine code and must be trusted, into a context of its own.
+/// Loads a `.vmfb` file into a context of its own, which its functions and their results keep
+/// alive. The file holds machine code, so it must be trusted.
 inline Result<Module> load_iree(const std::string& path, const IreeOptions& options = {}) {
   using namespace detail;
   const Result<iree_runtime_instance_t*>& instance = iree_instance();
@@ -223,9 +228,13 @@ inline Result<Module> load_iree(const std::string& path, const IreeOptions& opti
                      options.staging);
 }
 
-// A copy of an IREE module in which one function has this signature, from `parse_signature` or
-// `read_onnx_signature`. Its slots are in the compiled function's order, and binding then checks
-// names against it. The name of an only function may be left out.
+/// Gives a copy of an IREE module in which one function has this signature, such as one from
+/// `read_onnx_signature`. Binding then checks names and shapes against it. Its arguments and
+/// results must be in the compiled function's order. The name may be left out if the module has
+/// only one function.
+///
+/// Fails with `not_found` if there is no such function, with `unsupported` if it is not IREE's, and
+/// with `signature` if the signature contradicts the compiled function.
 inline Result<Module> attach_signature(const Module& module, const Signature& signature,
                                        std::string_view function = {}) {
   return module.replacing(function, [&signature](const Callee& callee) {
@@ -233,8 +242,9 @@ inline Result<Module> attach_signature(const Module& module, const Signature& si
   });
 }
 
-// A Tensor that retains the view and its device, and goes to IREE's functions as that view. Its
-// device is kDLExtDev unless the host can read it.
+/// Gives a `Tensor` that retains the buffer view and its device, and that goes to IREE's functions
+/// as that view. Its device is `kDLExtDev` unless the host can read it. Fails with `unsupported`
+/// unless the view is dense and row-major.
 inline Result<Tensor> from_iree(iree_hal_buffer_view_t* view, iree_hal_device_t* device) {
   using namespace detail;
   if (view == nullptr || device == nullptr) return refuse_iree_null("from_iree");
@@ -245,13 +255,15 @@ inline Result<Tensor> from_iree(iree_hal_buffer_view_t* view, iree_hal_device_t*
   return Access::make<Tensor>(Cell(cell));
 }
 
-// The view that a tensor is, for as long as the tensor lives; null if it is not IREE's.
+/// Gives the buffer view behind a tensor, or null if the tensor is not IREE's. The view is not
+/// retained for you, and is valid while the tensor lives.
 inline iree_hal_buffer_view_t* to_iree(const Tensor& tensor) {
   const detail::IreeTensor* own = detail::IreeTensor::in(detail::Access::cell(tensor).raw());
   return own != nullptr ? own->object : nullptr;
 }
 
-// The tensor itself if the host can read it, and otherwise a copy from IREE's device.
+/// Gives the tensor itself if the host can read it, and otherwise a copy in host memory. Fails with
+/// `device` for a tensor that is neither on the host nor IREE's.
 inline Result<Tensor> download_iree(const Tensor& tensor) {
   using namespace detail;
   if (tensor && host_can_read(tensor.device())) return tensor;

@@ -148,7 +148,9 @@ inline Result<OnnxGraph> read_onnx(const std::string& path) {
 
 }  // namespace detail
 
-// The inputs and outputs that the graph declares, as `load_onnxruntime` would show them.
+/// Reads the inputs and outputs that an `.onnx` file declares, as `load_onnxruntime` would show
+/// them. It needs no engine, and the file need not be trusted. Fails with `parse` if the file is
+/// not a well-formed model.
 inline Result<Signature> read_onnx_signature(const std::string& path) {
   using namespace detail;
   const Result<OnnxGraph> graph = read_onnx(path);

@@ -62,7 +62,7 @@ inline Result<Callee> ort_callee(const Ref<Box<OrtModel>>& model) {
 
 }  // namespace detail
 
-// A module of one function, which has the name of the model's graph. Its results hold the session.
+/// This is `load_onnxruntime` for a session of your own, which it shares or takes over.
 inline Result<Module> wrap_onnxruntime(std::shared_ptr<Ort::Session> session) {
   using namespace detail;
   if (!session || static_cast<OrtSession*>(*session) == nullptr) {
@@ -77,7 +77,8 @@ inline Result<Module> wrap_onnxruntime(Ort::Session&& session) {
   return wrap_onnxruntime(std::make_shared<Ort::Session>(std::move(session)));
 }
 
-// The same for a model's file.
+/// Loads a model as a module of one function, which has the name of the model's graph. The function
+/// and its results keep the session alive. Many threads may call it at once.
 inline Result<Module> load_onnxruntime(const std::string& path,
                                        const Ort::SessionOptions& options = {}) {
   using namespace detail;

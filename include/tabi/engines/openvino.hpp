@@ -67,8 +67,8 @@ inline Result<Callee> ov_callee(const std::shared_ptr<const ov::Model>& model,
 
 }  // namespace detail
 
-// A module of one function, which has the model's name. Binding compiles the model for `device`,
-// once for each set of outputs that callers want.
+/// This is `load_openvino` for a model of your own. It takes a clone, so later changes to the model
+/// do not show.
 inline Result<Module> wrap_openvino(const std::shared_ptr<const ov::Model>& model,
                                     const std::string& device = "CPU",
                                     const ov::AnyMap& properties = {}) {
@@ -78,7 +78,10 @@ inline Result<Module> wrap_openvino(const std::shared_ptr<const ov::Model>& mode
                    trying_ov([&] { return ov_callee(model->clone(), device, properties); }));
 }
 
-// The same for a file that OpenVINO reads, such as an .xml beside its .bin, or an .onnx.
+/// Loads any file that OpenVINO reads, such as an `.xml` beside its `.bin`, as a module of one
+/// function with the model's name. Binding compiles the model for `device`, once for each set of
+/// outputs that callers declare. Many threads may call it at once. Fails with `unsupported` for a
+/// model that keeps state between calls.
 inline Result<Module> load_openvino(const std::string& path, const std::string& device = "CPU",
                                     const ov::AnyMap& properties = {}) {
   using namespace detail;
@@ -88,8 +91,8 @@ inline Result<Module> load_openvino(const std::string& path, const std::string& 
                    }));
 }
 
-// The same for a model that is compiled already, and so computes all its outputs. Its function is
-// named "main".
+/// Takes a model that is compiled already, and so computes all its outputs. Its function is named
+/// `main`.
 inline Result<Module> wrap_openvino(ov::CompiledModel compiled) {
   using namespace detail;
   if (!compiled) return Error(ErrorCode::malformed, "wrap_openvino: expected a model, got null");

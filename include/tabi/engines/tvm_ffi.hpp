@@ -79,7 +79,8 @@ inline Module tvm_module(const std::string& origin, const ffi::Module& module,
 
 }  // namespace detail
 
-// A module of this one function. `name` starts its errors.
+/// Gives a module of this one function, which it keeps alive. `name` starts the messages of its
+/// errors.
 inline Result<Module> wrap_tvm_ffi(const tvm::ffi::Function& function,
                                    const std::string& name = "") {
   using namespace detail;
@@ -88,12 +89,15 @@ inline Result<Module> wrap_tvm_ffi(const tvm::ffi::Function& function,
   return module_of("tvm-ffi function", tvm_callee(tvm_target(function), name, {}));
 }
 
-// Its functions, and those of its imports, are found by name; tvm-ffi cannot list them.
+/// Gives the functions of a module and of its imports. tvm-ffi cannot list them, so `functions()`
+/// is empty and `get()` needs a name.
 inline Result<Module> wrap_tvm_ffi(const tvm::ffi::Module& module) {
   return detail::tvm_module("tvm-ffi module", module, std::nullopt);
 }
 
-// Loads a shared library by the rules of `Module::load`: it must be trusted, and is never unloaded.
+/// Loads a shared library of tvm-ffi's functions. As with `Module::load`, the file must be trusted
+/// and is never unloaded, and it fails with `not_plugin` or `replaced`. Only a function that tabi
+/// exported has a signature for binding to compare.
 inline Result<Module> load_tvm_ffi(const std::string& path) {
   using namespace detail;
   const Result<Module> loaded = trying_tvm([&]() -> Result<Module> {
@@ -103,8 +107,10 @@ inline Result<Module> load_tvm_ffi(const std::string& path) {
   return loaded ? loaded : Failure{fail_in(path, failure_of(loaded).error)};
 }
 
-// Arrays and Lists become Lists, and Maps and Dicts become Dicts. What tabi has no kind for becomes
-// a Handle with tvm-ffi's type key, and goes back as it was.
+/// Converts one of tvm-ffi's values, sharing tensor data and rebuilding containers. An `ffi::Array`
+/// or `ffi::List` becomes a `List`, and an `ffi::Map` or `ffi::Dict` with string keys becomes a
+/// `Dict`. An object that tabi has no kind for becomes a `Handle` with tvm-ffi's type key, and goes
+/// back as it was.
 inline Result<Value> from_tvm_ffi(tvm::ffi::AnyView value) {
   using namespace detail;
   return trying_tvm([&]() -> Result<Value> {
@@ -116,7 +122,8 @@ inline Result<Value> from_tvm_ffi(tvm::ffi::AnyView value) {
   });
 }
 
-// Lists become Arrays and Dicts become Maps, which tvm-ffi also takes for its List and Dict.
+/// Converts a value for tvm-ffi, sharing tensor data and rebuilding containers. A `List` becomes an
+/// `ffi::Array`, and a `Dict` becomes an `ffi::Map`.
 inline Result<tvm::ffi::Any> to_tvm_ffi(const Value& value) {
   using namespace detail;
   return trying_tvm([&]() -> Result<ffi::Any> {

@@ -161,11 +161,18 @@ class MdspanMarshal<M, std::index_sequence<Axis...>> {
 
 }  // namespace detail
 
+/// Lets `M` be passed for an array and stand in a signature, with no copy. `M` is `std::mdspan` or
+/// any type shaped like it, and the header includes none of them. It is a view of host memory, and
+/// is `Writable` unless its elements are const. A layout other than `layout_right` is `Strided`.
+///
+/// Receiving one fails with `layout` if its layout cannot hold the array's strides, and with
+/// `range` if its index type cannot hold the offsets.
 template <detail::MdspanLike M>
 struct Marshal<M> : detail::MdspanMarshal<M> {};
 
-// The result for an mdspan in a signature: an Owned array that also converts to the mdspan, as long
-// as it is no temporary. That fails as `Result::value` does if the layout cannot hold the strides.
+/// The result for an mdspan in a signature. It is an owned array, with the members of
+/// `Owned<Ndarray>`.
+/// @members -Owned
 template <detail::MdspanLike M>
 class Owned<M> : public Owned<typename Marshal<M>::descriptor> {
   using Array = Owned<typename Marshal<M>::descriptor>;
@@ -175,8 +182,11 @@ class Owned<M> : public Owned<typename Marshal<M>::descriptor> {
   Owned() = default;
   Owned(Array array) : Array(std::move(array)) {}
 
+  /// These give the mdspan, which is valid while the owner lives. They throw an Error if `M` cannot
+  /// hold the array's strides or offsets.
   M view() const& { return Marshal<M>::unpack(Array::view()); }
   M view() const&& = delete;
+  /// @ditto
   operator M() const& { return view(); }
   operator M() const&& = delete;
 };

@@ -11,8 +11,8 @@
 
 namespace tabi::inline v2 {
 
-// A new reference to a callable, or null with an exception set. It needs the GIL. The callable
-// keeps what `with` and `into` have set.
+/// Wraps a function as a Python callable, which keeps what `with` and `into` have set. The caller
+/// must hold the GIL. It returns a new reference, or null with a Python exception set.
 [[nodiscard]] TABI_HIDDEN inline PyObject* to_python(DynFunction function, Gil gil = Gil::hold) {
   if (!detail::py::start()) return nullptr;
   return detail::py::FunctionClass::wrap(std::move(function), gil == Gil::release).leak();
@@ -20,8 +20,10 @@ namespace tabi::inline v2 {
 
 }  // namespace tabi::inline v2
 
-// At global scope, in one source file of a shared library: makes it the Python module `name`, which
-// has each of its TABI_EXPORTs. A tabi::Gil and a tabi::Convert may follow the name, in any order.
+/// Makes a shared library the Python module `name`, which has a function for each `TABI_EXPORT` in
+/// the library. Write it at global scope, in one source file. A `Gil` and a `Convert` may follow
+/// the name, in either order.
+/// @show #define TABI_PYTHON_MODULE(name, ...)
 #define TABI_PYTHON_MODULE(...) TABI_PYTHON_MODULE_WITH(__VA_ARGS__, ::tabi::detail::Unchecked{})
 
 #define TABI_PYTHON_MODULE_WITH(name, ...)                                                       \

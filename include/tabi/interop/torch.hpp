@@ -325,7 +325,11 @@ void find_device(DLDevice& device, const T& value) {
 
 }  // namespace detail
 
-// It shares its data in both directions, and one that went in comes out as itself.
+/// Lets an `at::Tensor` be passed for any array, and stand in a signature for any owned array. The
+/// data is shared in both directions, and a tensor that went in comes out as itself. An undefined
+/// tensor is null. Receiving one fails with `type` for an element type that torch lacks, and with
+/// `layout` for a negative stride.
+/// @members -descriptor -unpack
 template <>
 struct Marshal<at::Tensor> {
   using descriptor = Owned<detail::AnyArray>;
@@ -338,9 +342,10 @@ struct Marshal<at::Tensor> {
   }
 };
 
-// The device, torch's current stream on it, and torch's allocator. Make it on the thread that
-// calls, for each call. A stream without a native handle is null, and a device that DLPack has no
-// type for is not set. It fails as `Result::value` does if torch has no such device.
+/// Gives a `Context` with the device, torch's current stream on it, and torch's allocator. Make one
+/// for each call, on the thread that calls. The stream is null if it has no native handle, and the
+/// device is unset if DLPack has no type for it. It throws an Error with the code `failed` if torch
+/// has no such device.
 inline Context torch_context(at::Device device) {
   using namespace detail;
   if (device.is_cpu()) return {cpu(), nullptr, &torch_allocator()};
@@ -357,7 +362,8 @@ inline Context torch_context(at::Device device) {
   });
 }
 
-// The same for the first tensor off the host in `values`, however deep; else for the CPU.
+/// Gives the context for the first tensor among `values` that is off the host, at any depth, or
+/// else for the CPU.
 template <class... T>
   requires(!(std::is_convertible_v<T, at::Device> && ...) || sizeof...(T) == 0)
 Context torch_context(const T&... values) {

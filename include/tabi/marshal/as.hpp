@@ -49,8 +49,13 @@ TABI_INLINE Result<D> read_checked(const TabiValue& cell) {
 
 }  // namespace detail
 
-// Checks `value` as an argument for a slot of type D would be, and reads it as a D. It never
-// converts an array. A view that it gives borrows from `value`.
+/// Checks `value` as a call would check it for a parameter of type `D`, and gives it as a `D`. It
+/// fails with the code that such a call would. This is how an `Any` is read, and how a `Tensor` or
+/// a `DLTensor` becomes an `Ndarray`. It never converts an array.
+///
+/// A view that it gives refers into `value`. Asking for one that would dangle does not compile, so
+/// ask for `Owned<D>` to check a container or a temporary. Reading an `Any` as a struct or an
+/// `SDict` needs `<tabi/tabi.hpp>`.
 template <class D, class T>
 Result<D> as(T&& value) {
   using namespace detail;

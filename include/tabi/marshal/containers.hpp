@@ -37,11 +37,13 @@ class OpenContainer {
     }
   }
   bool empty() const { return size() == 0; }
-  // A dict's are pairs of key and value, in the order of the keys.
+  /// These iterate by value. A list gives each item. A dict gives pairs of a `std::string_view` and
+  /// an item, in the order of the keys.
   Iterator begin() const { return Iterator(cells().items); }
+  /// @ditto
   Iterator end() const { return Iterator(cells().items + cells().size); }
 
-  // The index is not checked.
+  /// Gives the item by value. The index is not checked.
   TABI_INLINE Item operator[](size_t index) const
     requires(!Keyed)
   {
@@ -55,6 +57,7 @@ class OpenContainer {
     return find(key, value);
   }
 
+  /// Fails with `not_found` if there is no such key.
   Result<Item> at(std::string_view key) const
     requires Keyed
   {
@@ -95,10 +98,12 @@ class OpenView : public OpenContainer<D, Keyed, TabiValue> {
 
  public:
   OpenView() = default;
-  // From one whose items are sure to fit, unless it is a temporary Owned.
+  /// Views another such container, if its type alone shows that its items fit. A temporary `Owned`
+  /// does not convert.
   template <ContainerConverts<Self> V>
     requires(!IsOwned<V>::value)
   OpenView(const V& view) : Base(Access::cell(view)) {}
+  /// @private
   template <class V>
     requires(ContainerConverts<std::remove_cvref_t<V>, Self> && std::is_lvalue_reference_v<V> &&
              IsOwned<std::remove_cvref_t<V>>::value)
@@ -117,17 +122,20 @@ class OpenOwner
 
  public:
   OpenOwner() = default;
+  /// Shares another owned container, if its type alone shows that its items fit.
   template <class Other>
     requires ContainerConverts<Owned<Other>, Owned<View>>
   OpenOwner(Owned<Other> other) : Base(std::move(Access::cell(other))) {}
   template <Hold H>
   TABI_INLINE explicit OpenOwner(From<H> from) : Base(hold<View>(from)) {}
 
+  /// Gives the view, which is valid until the owner changes or is destroyed.
   View view() const& TABI_LIFETIMEBOUND { return View(From<Hold::share>{this->cell_.raw()}); }
   View view() const&& = delete;
   auto begin() const TABI_LIFETIMEBOUND { return Base::begin(); }
   auto end() const TABI_LIFETIMEBOUND { return Base::end(); }
 
+  /// @private
   void reserve(size_t count) {
     if (too_many_cells(count)) raise(no_memory());
     if constexpr (Keyed) {
@@ -154,20 +162,28 @@ class OpenOwner
 
 }  // namespace detail
 
-// A view of any number of D.
+/// A view of any number of items that each fit `D`. A caller passes a range that has a size, or a
+/// tuple. A callee's parameter is valid until the call returns.
+/// @members OpenView OpenContainer -contains -at
 template <class D>
 class ListOf : public detail::OpenView<ListOf<D>, D, false> {
  public:
   using detail::OpenView<ListOf, D, false>::OpenView;
 };
 
-// A view of a D for each of any set of string keys.
+/// A view of items that each fit `D`, under any string keys. A caller passes a map, a plain struct
+/// or a tuple of keywords. A callee's parameter is valid until the call returns.
+/// @members OpenView OpenContainer -operator[]
 template <class D>
 class DictOf : public detail::OpenView<DictOf<D>, D, true> {
  public:
   using detail::OpenView<DictOf, D, true>::OpenView;
 };
 
+/// A list that keeps its items alive. It has the accessors of `ListOf`, which give `Owned` items.
+/// Copies share their items until one of them changes. Adding an item throws an Error if the item
+/// does not fit `D`, as a null array does not.
+/// @members OpenOwner -begin -end
 template <class D>
 class Owned<ListOf<D>> : public detail::OpenOwner<ListOf<D>, D, false> {
  public:
@@ -177,7 +193,7 @@ class Owned<ListOf<D>> : public detail::OpenOwner<ListOf<D>, D, false> {
     this->reserve(items.size());
     for (const auto& item : items) push_back(item);
   }
-  // From a container such as a vector, so that a callee can return one.
+  /// Copies the items of a container such as a `std::vector`, so that a callee can return one.
   template <class Items>
     requires(!detail::Native<Items, detail::Form::list_of> && detail::SizedRange<const Items> &&
              std::is_convertible_v<const typename Items::value_type&, detail::owned_t<D>> &&
@@ -195,6 +211,9 @@ class Owned<ListOf<D>> : public detail::OpenOwner<ListOf<D>, D, false> {
   }
 };
 
+/// A dict that keeps its items alive. It has the accessors of `DictOf`, which give `Owned` items.
+/// It is shared and changed as an owned list is.
+/// @members OpenOwner -begin -end
 template <class D>
 class Owned<DictOf<D>> : public detail::OpenOwner<DictOf<D>, D, true> {
  public:
@@ -205,7 +224,7 @@ class Owned<DictOf<D>> : public detail::OpenOwner<DictOf<D>, D, true> {
     for (const auto& [key, value] : entries) set(key, value);
   }
 
-  // Adds the key, or replaces its value.
+  /// Adds the key, or replaces its value.
   void set(std::string_view key, detail::owned_t<D> value) {
     this->cell_.set(key, this->to_cell(std::move(value)), this->make_own);
   }

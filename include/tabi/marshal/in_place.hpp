@@ -39,8 +39,14 @@ struct InPlaceStorage {
 
 }  // namespace detail
 
-// For `into`: an output that is also a Writable argument, or a container of those. The callee then
-// writes its result over that argument, so it must be one that is made to work so.
+/// Marks an output of `into` that is also a `Writable` argument of the call, or a container of
+/// those. The callee then writes its result over that argument, and nothing is copied. tabi cannot
+/// check that the callee gives the right result when run in this way.
+///
+/// The output must start where exactly one `Writable` argument starts, and share memory with no
+/// other. It may be longer than the argument. The marker keeps a temporary, and refers to a
+/// variable.
+/// @show template <class T> auto in_place(T&& output)
 template <class T>
 detail::InPlace<T> in_place(T&& output) {
   return detail::InPlace<T>(std::forward<T>(output));

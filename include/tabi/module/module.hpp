@@ -43,20 +43,28 @@ TABI_COLD void print(Text& out, NoFunction missing) {
 
 }  // namespace detail
 
-// The functions of a plugin, or of an engine's model. They, and what they return, outlive the
-// Module.
+/// The functions of a plugin, or of an engine's model. They, and what they return, outlive the
+/// `Module`.
 class Module {
  public:
-  // Runs the library's code, so the file must be trusted. It is never unloaded: a new version loads
-  // from a new path, and a path whose file has been replaced is an error.
+  /// Loads a plugin from a file. No search path is used. This runs the library's code, so the file
+  /// must be trusted. A plugin is never unloaded, so load a new version from a new path.
+  ///
+  /// Fails with `not_found` if the file cannot be opened, and with `not_plugin` if it cannot be
+  /// loaded or exports nothing. Fails with `replaced` if the file has changed since it was first
+  /// loaded, and with `version` if it needs another version of the ABI. Fails with `malformed` if
+  /// its exports break the ABI's rules, or two have one name.
   TABI_COLD_API static Result<Module> load(const std::string& path);
 
-  // For an engine's adapter. `origin`, such as a path, starts the module's errors. `get` with no
-  // name gives the function named `main`, if that is set, as it gives an only one.
+  /// Makes a module of callees, for an engine's adapter. `origin`, such as a path, starts the
+  /// module's errors. Fails with `malformed` if two have one name.
+  /// @show static Result<Module> of(const std::string& origin, std::vector<Callee> functions)
+  // `get` with no name gives the function named `main`, if that is set, as it gives an only one.
   TABI_COLD_API static Result<Module> of(const std::string& origin, std::vector<Callee> functions,
                                          const std::string& main = {});
 
-  // The same for an engine that cannot list its functions. `find(name)` gives a Result<Callee>.
+  /// Makes a module for an engine that cannot list its functions. `get()` calls `find(name)`, which
+  /// gives a `Result<Callee>`, and `functions()` is empty.
   template <std::invocable<std::string_view> Find>
   static Module of(const std::string& origin, Find find) {
     Module made(origin);
@@ -67,12 +75,13 @@ class Module {
     return made;
   }
 
-  // Sorted by name.
+  /// Lists the callees, sorted by name. The span is valid while the module lives.
   std::span<const Callee> functions() const& TABI_LIFETIMEBOUND { return functions_; }
   std::vector<Callee> functions() && { return std::move(functions_); }
 
-  // Compares Sig with the function's reflection, once. The name of an only function may be left
-  // out.
+  /// Finds a function and binds it to `Sig`. The name may be left out if the module has only one
+  /// function. Fails with `not_found` if there is no such function, and otherwise as
+  /// `bind_function` does.
   template <class Sig>
   Result<Function<Sig>> get(std::string_view name = {},
                             UncheckedNames names = UncheckedNames::warn) const {
@@ -81,15 +90,16 @@ class Module {
     return bind_function<Sig>(*callee, names);
   }
 
-  // For calls with Values, by the function's own reflection.
+  /// Does the same for the runtime path, by the function's own reflection.
   Result<DynFunction> get(std::string_view name = {}) const {
     const Result<Callee> callee = find(name);
     if (!callee) return detail::failure_of(callee);
     return bind_function(*callee);
   }
 
-  // For an engine's adapter: a copy in which `change(callee)`, which has the same name, stands for
-  // a function that is listed.
+  /// Gives a copy of the module in which `change(callee)` stands for one of the functions that it
+  /// lists. `change` gives a `Result<Callee>` that has the same name. Fails with `not_found` if
+  /// there is no such function, or with the error of `change`.
   template <std::invocable<const Callee&> Change>
   Result<Module> replacing(std::string_view name, const Change& change) const {
     const Result<Callee> before = find(name);

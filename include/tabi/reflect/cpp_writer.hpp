@@ -182,7 +182,8 @@ class CppWriter {
 
 }  // namespace detail
 
-// The function type with this signature, ready to paste after `using namespace tabi`.
+/// Writes the C++ function type that has this signature, ready to paste after `using namespace
+/// tabi`. A type has no room for defaults or a doc string, so those are lost.
 inline std::string to_cpp(const Signature& signature) {
   detail::Text text;
   detail::CppWriter(text).signature(detail::table_of(signature));

@@ -131,16 +131,24 @@ constexpr Option option(const Options& one) { return Option{encode_options(one)}
 
 }  // namespace detail
 
+/// The callee may write to the array. Without this option its elements are const. A call with
+/// read-only data fails with `access`. The runtime path never converts such an argument.
 TABI_HIDDEN inline constexpr auto Writable = detail::option({.writable = true});
+/// The array may have any strides, zero and negative ones too.
 TABI_HIDDEN inline constexpr auto Strided = detail::option({.layout = detail::Layout::strided});
-// The last axis has stride 1, and the others any.
+/// The array's last axis has stride 1, and the others may have any.
 TABI_HIDDEN inline constexpr auto InnerContiguous =
     detail::option({.layout = detail::Layout::inner_contiguous});
+/// The array starts at a multiple of `Bytes`, or the call fails with `layout`. `Bytes` is a power
+/// of two, up to 2^30.
 template <u64 Bytes>
 TABI_HIDDEN inline constexpr auto Aligned = detail::alignment_option<Bytes>();
-// The array overlaps no other argument, nor itself.
+/// The array overlaps no other argument, nor itself, or the call fails with `layout`. It compares
+/// the ranges of bytes that arrays span, so two columns of one matrix count as overlapping.
 TABI_HIDDEN inline constexpr auto Disjoint = detail::option({.disjoint = true});
+/// The array is in CUDA device memory or managed memory, or the call fails with `device`.
 TABI_HIDDEN inline constexpr auto Cuda = detail::option({.device = detail::DeviceRule::cuda});
+/// The array may be on the host or on any device.
 TABI_HIDDEN inline constexpr auto AnyDevice = detail::option({.device = detail::DeviceRule::any});
 
 }  // namespace tabi::inline v2

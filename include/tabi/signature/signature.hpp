@@ -56,8 +56,8 @@ inline std::string take_string(const Text& text) {
 
 }  // namespace detail
 
-// What a function takes and returns. Immutable, and cheap to copy.
-// It comes from `signature_of` or `parse_signature`.
+/// What a function takes and returns. It comes from `signature_of`, `parse_signature` or a
+/// `DynFunction`. It is immutable and cheap to copy.
 class Signature {
  public:
   // Without an owner, `table` lives for ever.
@@ -76,18 +76,20 @@ class Signature {
   std::size_t arg_count() const noexcept { return detail::args_of(*table_).size(); }
   std::size_t result_count() const noexcept { return detail::results_of(*table_).size(); }
 
-  // The signature as a tree to walk. signature/walk.hpp defines these three.
+  /// These give the signature as a tree to walk.
   TABI_COLD_API std::vector<SignatureNode> args() const;
+  /// @ditto
   TABI_COLD_API std::vector<SignatureNode> results() const;
-  // Those of each Where.
+  /// The conditions of every `Where`.
   TABI_COLD_API std::vector<DimExpr> conditions() const;
 
+  /// It is empty if the function has no `Doc`.
   std::string doc() const { return std::string(table_->string(table_->doc)); }
 
-  // What only a declaration says. It is about how IREE is called, and no part of the type: printing
-  // and comparing leave it out.
+  /// Whether an IREE declaration says `async`. Printing and comparing leave this out.
   bool is_async() const noexcept { return detail::args_of(*table_)->async; }
-  // The result that is written to this argument's buffer, or -1.
+  /// The result that an IREE declaration says is written to this argument's buffer, or -1. Printing
+  /// and comparing leave this out.
   int result_stored_in(std::size_t arg) const noexcept {
     return arg < arg_count() ? detail::args_of(*table_)[arg]->stores : -1;
   }
@@ -108,19 +110,22 @@ inline const detail::Ref<>& detail::owner_of(const Signature& signature) {
   return signature.owner_;
 }
 
-// Reflection in tabi's dialect, which loses nothing.
+/// Writes the signature as JSON that loses nothing, in the format of docs/reflection.md.
+/// `<tabi/typed.hpp>` is enough for this overload.
 inline std::string to_json(const Signature& signature) {
   detail::Text text;
   detail::JsonWriter(text).signature(detail::table_of(signature));
   return detail::take_string(text);
 }
 
-// For people; it is not meant to be parsed.
+/// A signature for people to read, such as `(f32[batch,4], scale: f32) -> f32[batch]`. It cannot be
+/// parsed.
 inline std::string to_string(const Signature& signature) {
   return detail::take_string(detail::Text() << detail::table_of(signature));
 }
 
-// Equal in everything, names and their order included.
+/// Whether they are equal in everything, including names and their order. Signatures that differ
+/// may still bind.
 inline bool operator==(const Signature& a, const Signature& b) { return to_json(a) == to_json(b); }
 
 }  // namespace tabi::inline v2

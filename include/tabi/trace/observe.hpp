@@ -15,18 +15,19 @@
 
 namespace tabi::inline v2 {
 
-// What an observer sees of a call. The tensors are the call's own, so one that has no owner lasts
-// only until the observer returns.
+/// What an observer sees of a call. It is valid until the observer returns. The tensors are the
+/// call's own, so only one that has an owner may be kept.
 struct ObservedCall {
   const Callee& function;
   Context context;
-  // One for each parameter, as the call left them. An error if they break the ABI's rules, or if
-  // memory ran out.
+  /// A value for each parameter, as the call left it. It is an error if the values break the ABI's
+  /// rules, or if memory ran out.
   Result<List> args;
-  // One for each result. The call's error if it failed; else an error only as `args` may be.
+  /// A value for each result, or the call's error. It may also be an error as `args` may.
   Result<List> results;
-  // Of the call itself. Its message does not start with the function's name.
+  /// It is set if the call failed. Its message does not start with the function's name.
   std::optional<Error> error;
+  /// The time of the call alone. Work that is left on a stream is not waited for.
   std::chrono::nanoseconds duration;
 };
 
@@ -182,8 +183,11 @@ struct Watched {
 
 }  // namespace detail
 
-// A function that does what `callee` does, and then shows the call to `observer` on the caller's
-// thread. What the observer throws fails a call that had not failed.
+/// Gives a function that does what the given one does, and then calls `observer` with a `const
+/// ObservedCall&`, on the caller's thread. The observer may also be a `Recorder`. The new function
+/// keeps the given one alive, and has its own copy of the observer, which all threads share. What
+/// the observer throws fails a call that had not failed. Fails as `parse_signature` does if the
+/// function's reflection cannot be read.
 template <class Observer>
 Result<Callee> observe(const Callee& callee, Observer&& observer) {
   using namespace detail;
@@ -201,8 +205,8 @@ Result<Function<Sig>> observe(const Function<Sig>& function, Observer&& observer
                                              inner.own_owner, inner.adapter});
 }
 
-// The observer sees arguments once they are converted. As with `as`, what `with` and `into` set is
-// left behind.
+/// The observer sees the arguments once they are converted, and does not see a call that is refused
+/// before that. What `with` and `into` have set is left behind, so apply those afterwards.
 template <class Observer>
 Result<DynFunction> observe(const DynFunction& function, Observer&& observer) {
   const Result<Callee> observed = observe(function.callee(), std::forward<Observer>(observer));

@@ -15,14 +15,17 @@
 
 namespace tabi::inline v2 {
 
-// An observer that saves each call as a safetensors file. Copies share one sequence of files, and
-// many threads and functions may use it at once.
+/// An observer for `observe` that saves each call as a safetensors file, whether it fails or not.
+/// Copies share one sequence of files, and many threads and functions may use it at once. A call
+/// that cannot be saved goes on as usual.
 class Recorder {
  public:
-  // Gets the path of each new file, or why a call was not saved, on the thread that called.
+  /// Receives the path of each new file, or the reason why a call was not saved. It runs on the
+  /// thread that called, and the path is valid until it returns.
   using Report = std::function<void(const Result<std::string_view>&)>;
 
-  // Makes the folder if need be. Without `report`, failures are printed to standard error.
+  /// Makes the folder if it is not there, and fails with `not_found` if it cannot. Without
+  /// `report`, the reason why a call was not saved is printed to standard error.
   static Result<Recorder> open(const std::string& folder, Report report = {}) {
     using namespace detail;
     std::error_code code = std::make_error_code(std::errc::invalid_argument);

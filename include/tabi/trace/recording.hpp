@@ -13,19 +13,23 @@
 
 namespace tabi::inline v2 {
 
-// A call that a Recorder saved. Its tensors are row-major and in host memory.
+/// A call that a `Recorder` saved. It owns its tensors, which are row-major and in host memory.
 struct Recording {
-  // A file that is truncated, corrupt or of a newer version is refused with the cause.
+  /// Fails with `not_found` if the file cannot be opened, with `malformed` if it is truncated or
+  /// corrupt, and with `version` if its format is newer.
   static Result<Recording> load(const std::string& path);
 
+  /// The function's name.
   std::string function;
+  /// It is empty if the function had no reflection.
   std::optional<Signature> signature;
-  // As they were before the call.
+  /// The arguments as they were before the call.
   List args;
-  // As the call left them. The tensors that it did not change are those of `args`.
+  /// The arguments as the call left them. The tensors that it did not change are those of `args`.
   List args_after;
-  // Empty if the call failed.
+  /// If the call failed, `results` is empty and `error` is set.
   List results;
+  /// @ditto
   std::optional<Error> error;
   std::chrono::nanoseconds duration{};
 };

@@ -11,11 +11,15 @@
 
 namespace tabi::inline v2 {
 
+/// How `replay` calls and compares.
 struct ReplayOptions {
-  // A float matches if it is within `absolute + relative * |recorded|`. All else must be equal.
+  /// A float matches if it is within `absolute + relative * abs(recorded)`. NaN matches NaN.
+  /// Everything else must be equal.
   f64 absolute = 0;
+  /// @ditto
   f64 relative = 0;
-  // With a device and an allocator, arguments go to that device wherever the function takes them.
+  /// The context of the call. If it has a device and an allocator, each array goes to that device
+  /// where the function allows it.
   Context context{};
 };
 
@@ -195,10 +199,13 @@ class Replayer {
 
 }  // namespace detail
 
-// Calls `function` with the recorded arguments, matched to it as in binding, and succeeds if it
-// gives the recorded results and leaves the arguments as the recorded call did. The first
-// difference is an error of code `failed`, whose path ends in the element's index:
-// `results.y[3,1]`.
+/// Calls `function` with copies of the recorded arguments. It succeeds if the call gives the
+/// recorded results, and leaves the arguments as the recorded call did. A recorded error matches
+/// any error with the same code. `F` is a `Function` or a `DynFunction`.
+///
+/// The first difference fails with `failed`, and its path ends in the element's index, such as
+/// `results.y[3,1]`. Fails with `signature` if the two signatures do not bind, with `unsupported`
+/// for a handle among the arguments, and with `range` for a negative tolerance.
 inline Result<void> replay(const Recording& recording, const Callee& function,
                            const ReplayOptions& options = {}) {
   return detail::Replayer(recording, options).run(function);

@@ -11,10 +11,12 @@
 
 namespace tabi::inline v2 {
 
-// What a function does, for its reflection and for Python's `help`.
+/// A doc string for `TABI_EXPORT` or `make_function`. It goes into the function's reflection, and
+/// Python's `help` shows it. The text is copied.
 class Doc {
  public:
   explicit Doc(std::string_view text) : text_(text) {}
+  /// @private
   const std::string& text() const TABI_LIFETIMEBOUND { return text_; }
 
  private:

@@ -28,7 +28,13 @@ TABI_HIDDEN TabiError* guard(void* state, const TabiContext* context, const Tabi
 
 }  // namespace detail
 
-// Matches Sig to the callee's signature, once. An exact match adds nothing to a call.
+/// Compares `Sig` with the callee's signature, once, and gives a function to call on the typed
+/// path. An exact match adds nothing to a call. Otherwise each call is reordered or checked as
+/// needed, and is held to both signatures.
+///
+/// Fails with `signature` if they do not match by the rules of docs/binding.md. The message has the
+/// first difference, both signatures, and the C++ type to paste. It fails as `parse_signature` does
+/// if the callee's reflection cannot be read.
 template <class Sig>
 Result<Function<Sig>> bind_function(const Callee& callee,
                                     UncheckedNames names = UncheckedNames::warn) {

@@ -118,9 +118,18 @@ struct StartsWithDType<First, E...> : std::is_convertible<First, DType> {};
 
 }  // namespace detail
 
-// An uninitialised, writable array in the layout of D that converts to Owned<D>, from the context's
-// allocator. Give the DType first if D has a TypeVar, then one extent for each dim that is not a
-// number, or the whole shape as a span for AnyRank or a Dims.
+/// Allocates an uninitialised array for the `Ndarray` type `D`, in its layout and with its
+/// alignment. `WritableD` is `D` with `Writable`, and the result converts to `Owned<D>`. The memory
+/// comes from the context's allocator, or else from the host's heap. It is on the context's device
+/// if `D` has `Cuda` or `AnyDevice`.
+///
+/// Give the `DType` first if the element type is a `TypeVar` or `Any`. Then give one extent for
+/// each dim that is not a number. With `AnyRank` or a `Dims`, give the whole shape as one span of
+/// `i64`.
+///
+/// Fails with `device` if `D` has `Cuda` and the context has no CUDA device, and with `unsupported`
+/// if a device has no allocator. Fails with `type` or `shape` for an element type or a shape that
+/// `D` does not admit, and with `malformed` for a negative extent.
 template <detail::Native<detail::Form::array> D, class... E>
 TABI_INLINE Result<Owned<detail::writable_t<D>>> empty(const Context& context,
                                                        const E&... type_and_extents) {
@@ -135,7 +144,7 @@ TABI_INLINE Result<Owned<detail::writable_t<D>>> empty(const Context& context,
   }
 }
 
-// The same in 64-byte-aligned host memory. It fails as `Result::value` does.
+/// Allocates in host memory that is aligned to at least 64 bytes, and throws the Error on failure.
 template <detail::Native<detail::Form::array> D, class... E>
   requires(!(std::is_same_v<E, Context> || ...))
 TABI_INLINE Owned<detail::writable_t<D>> empty(const E&... type_and_extents) {

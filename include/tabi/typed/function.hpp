@@ -275,54 +275,69 @@ concept SameSignature = std::string_view(Reflection<typename CallOf<A>::Data>::j
 
 }  // namespace detail
 
-// A function bound to the signature Sig, such as `f32(Ndarray<f32, Dyn>)`. It is immutable, cheap
-// to copy, and may be called from many threads at once. Calling a default-constructed one is an
-// error.
+/// A function with the signature `Sig`, such as `f32(Ndarray<f32, Dyn>)`. It comes from
+/// `make_function`, `Module::get` or `bind_function`. It is immutable and cheap to copy, and many
+/// threads may call it at once. It outlives its `Module`, and its results and errors outlive it.
 template <class Sig>
 class Function {
  public:
-  // What a call gives inside its Result: Sig's return type, Owned.
+  /// What a successful call gives: the result of `Sig`, as `Owned`. Several results, with any
+  /// `Out`s, come as `Results`.
+  /// @show using result_type
   using result_type = typename detail::Caller<Sig>::Value;
 
+  /// Calling a default-constructed one fails with `not_found`.
   Function() = default;
-  // Between two ways to spell one signature. `bind_function` matches those that differ.
+  /// Converts between two ways to spell one signature. `bind_function` matches signatures that
+  /// differ.
   template <class Other>
     requires(!std::is_same_v<Other, Sig> && detail::SameSignature<Other, Sig> &&
              !detail::CallOf<Sig>::has_defaults)
   Function(const Function<Other>& other) : bound_(other.bound_) {}
   Function(detail::Unchecked /*tag*/, detail::Bound bound) : bound_(std::move(bound)) {}
 
-  // Arguments are borrowed for the call.
+  /// Calls the function, with arguments by position or as `"name"_a = value`. They are borrowed for
+  /// the call, and no tensor is copied or converted. What the types show to be wrong does not
+  /// compile. Any other argument that does not fit fails the call before the callee runs, with the
+  /// `ErrorCode` for what is wrong. The callee's own error, or what it throws, also becomes the
+  /// call's.
   template <class... A>
   TABI_INLINE Result<result_type> operator()(A&&... args) const {
     return detail::Caller<Sig>::call(bound_, nullptr, detail::refer_to(args...));
   }
 
-  // `f.with(context)(args...)`. What this gives keeps a temporary Function, and refers to any
-  // other.
+  /// `f.with(context)(args...)` calls with a `Context`. The object that it gives also has `into`
+  /// and `infer`. That object keeps a temporary `Function`, and refers to any other.
+  /// @show auto with(const Context& context) const
   TABI_INLINE detail::PreparedCall<Sig, const detail::Bound&> with(
       const Context& context) const& TABI_LIFETIMEBOUND {
     return {bound_, context};
   }
+  /// @private
   detail::PreparedCall<Sig, detail::Bound> with(const Context& context) const&& {
     return {bound_, context};
   }
 
-  // `f.into(outputs...)(args...)` puts each result in the caller's own buffer or variable, and
-  // gives a Result<void>. With outputs by name, the results that have none come back as usual. It
-  // holds the Function as `with` does, and the outputs likewise.
+  /// `f.into(outputs...)(args...)` puts each result in your own buffer or variable, and gives a
+  /// `Result<void>`. Outputs go by position or by name. If any has a name, others may be left out,
+  /// and the call returns the results that have no output. Outputs are checked with the arguments,
+  /// and docs/calls.md says what each may be. The object that it gives also has `with`. That object
+  /// keeps the function and each output if it is a temporary, and otherwise refers to it.
+  /// @show template <class... O> auto into(O&&... outputs) const
   template <class... O>
   TABI_INLINE auto into(O&&... outputs) const& TABI_LIFETIMEBOUND {
     return detail::PreparedCall<Sig, const detail::Bound&, detail::Parts<O...>>(
         bound_, {}, {{std::forward<O>(outputs)}...});
   }
+  /// @private
   template <class... O>
   auto into(O&&... outputs) const&& {
     return std::move(*this).with({}).into(std::forward<O>(outputs)...);
   }
 
-  // Checks the arguments, and gives what they fix of each result. It calls nothing and reads no
-  // data, so a TensorSpec or null data will do for an array.
+  /// Checks the arguments as a call would, except for `Disjoint`, and gives what they fix of each
+  /// result. It calls nothing and reads no data, so a `TensorSpec` or a `DLTensor` with null data
+  /// will do for an array.
   template <class... A>
   Result<std::vector<TensorSpec>> infer(A&&... args) const {
     return detail::Caller<Sig>::infer(bound_, nullptr, detail::refer_to(args...));
@@ -338,9 +353,11 @@ class Function {
   detail::Bound bound_;
 };
 
-// The Function for a function or a lambda in this process, with the signature that its type has.
-// `name` starts its errors, and the annotations are as in TABI_EXPORT. The callable runs on
-// whichever threads call it.
+/// Gives the `Function` for a function or a lambda in this process. The callable's type is the
+/// signature. The `Function` owns the callable, which runs on whichever threads call it. `name` is
+/// copied, and starts the messages of its errors. The notes are the annotations of `TABI_EXPORT`,
+/// and may come without a name. It throws an Error with the code `unsupported` if a default holds
+/// an array, a handle or a dict.
 template <class F, class... Notes>
 auto make_function(F callable, const char* name = "", const Notes&... notes) {
   using namespace detail;

@@ -81,21 +81,27 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
   using Unit = std::conditional_t<erased, void, std::conditional_t<PackedElement<T>, u8, T>>;
 
  public:
+  /// @private
   using element_type = T;
-  // To bytes for packed elements, and to void for a TypeVar.
+  /// @private
   using pointer = std::conditional_t<writable, Unit, const Unit>*;
 
-  // The first element; or the handle, on a device whose memory has no addresses.
+  /// Points to the first element, which is const unless the array is `Writable`. It points to `u8`
+  /// for packed elements, and to `void` for a `TypeVar` or `Any`. On a device whose memory has no
+  /// addresses, it is the buffer's handle.
+  /// @show auto* data() const
   TABI_HOST_DEVICE constexpr pointer data() const
     requires(!erased)
   {
     return data_;
   }
+  /// @private
   TABI_HOST_DEVICE constexpr typed_only_inside_visit* data() const
     requires(erased && writable)
   {
     return data_;
   }
+  /// @private
   TABI_HOST_DEVICE constexpr const typed_only_inside_visit* data() const
     requires(erased && !writable)
   {
@@ -103,6 +109,7 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
   }
 
   // From `data`. It is 0 wherever that is an address.
+  /// @private
   constexpr u64 byte_offset() const {
     if constexpr (device_rule == DeviceRule::any) return offset_;
     return 0;
@@ -121,7 +128,10 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
     return cpu();
   }
 
-  // Indices are not checked.
+  /// Gives a reference to an element, from one index for each axis. The indices are not checked. A
+  /// packed element comes by value, or as an assignable proxy if the array is `Writable`, and two
+  /// threads must not write to neighbours. With `AnyRank` or a `Dims`, the wrong number of indices
+  /// throws an Error with the code `shape`.
   template <std::integral... I>
   TABI_HOST_DEVICE TABI_INLINE constexpr decltype(auto)
   operator()(  // tabi: only a Writable array can be written
@@ -138,15 +148,17 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
     }
   }
 
-  // All the elements, in order.
+  /// Gives all the elements as a `std::span`. It exists only for a row-major array whose element
+  /// type is fixed and not packed.
   constexpr auto flat() const
     requires(layout == Layout::row_major && !erased && !PackedElement<T>)
   {
     return std::span(data_, static_cast<size_t>(this->size()));
   }
 
-  // A view of a fixed rank, with the axes of the Dims folded into one. It fails as `Result::value`
-  // does if their strides do not allow that, which row-major ones and Strides always do.
+  /// For an array with a `Dims`, gives a view of a fixed rank in which those axes are folded into
+  /// one. It throws an Error with the code `layout` if their strides do not allow that. They always
+  /// do in an argument that is row-major or has `Strides`.
   TABI_INLINE auto rows() const {
     static_assert(ShapeTraits<S>::has_dims,
                   "tabi: rows() folds the axes of a Dims, and this array has none");
@@ -181,6 +193,7 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
 
   // Makes `t` describe the array. `room` takes the shape, and then the strides unless it is
   // row-major.
+  /// @private
   TABI_INLINE friend void describe_array(const ArrayBase& array, DLTensor& t, i64* room) {
     t.data = const_cast<Unit*>(array.data_);
     t.device = array.device();

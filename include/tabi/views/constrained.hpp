@@ -15,14 +15,17 @@ namespace detail {
 template <class T>
 class Constrained {
  public:
+  /// @private
   using value_type = T;
 
   Constrained() = default;
+  /// Does not check the value. A call does.
   TABI_HOST_DEVICE constexpr Constrained(T value) : value_(value) {}
   template <Hold H>
   TABI_INLINE explicit Constrained(From<H> from) : value_(static_cast<T>(from.cell.as.integer)) {}
 
   TABI_HOST_DEVICE constexpr operator T() const { return value_; }
+  /// @private
   TABI_HOST_DEVICE constexpr T value() const { return value_; }
 
  private:
@@ -48,8 +51,10 @@ struct ListedType<First, Rest...> : std::type_identity<First> {};
 
 }  // namespace detail
 
-// Spelled `Extent<dim>`: an i64 that is a dim, and binds or is checked as an axis is. `Flag<dim>`
-// is a bool that does so as 0 or 1.
+/// An integer parameter or result that is the value of the dim `D`. It gives a name its value, or
+/// is checked against it, as an array's axis is. A call in which they differ fails with `shape`.
+/// `T` is `i64`.
+/// @members Constrained
 template <class T, class Axis>
 class BasicExtent : public detail::Constrained<T> {
  public:
@@ -61,7 +66,9 @@ class BasicExtent : public detail::Constrained<T> {
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wsubobject-linkage"
 #endif
-// One of these integers or enumerators.
+/// An integer that must be one of `Values`, or the call fails with `range`. They are integers, or
+/// enumerators of one enum, and `T` is their type.
+/// @members Constrained
 template <auto... Values>
 class OneOf : public detail::Constrained<
                   typename detail::ListedType<std::remove_cv_t<decltype(Values)>...>::type> {
@@ -76,13 +83,15 @@ class OneOf : public detail::Constrained<
 #pragma GCC diagnostic pop
 #endif
 
-// Spelled `Choice<"none", "causal">`. One of those strings, by default the first. It refers to
-// nothing that could end.
+/// A string that must be one of `Words`, such as `Choice<"none", "causal">`, or the call fails with
+/// `range`. It refers to a constant, so it may outlive the call.
 template <class... Words>
 class BasicChoice : public std::string_view {
  public:
+  /// Makes the first of the words.
   BasicChoice() : std::string_view(word(0)) {}
-  // It fails as `Result::value` does for any other string.
+  /// Takes anything that converts to `std::string_view`. It throws an Error with the code `range`
+  /// if that is none of the words.
   template <class T>
     requires(std::is_convertible_v<const T&, std::string_view> &&
              !std::is_base_of_v<BasicChoice, T>)
@@ -90,7 +99,7 @@ class BasicChoice : public std::string_view {
   template <detail::Hold H>
   explicit BasicChoice(detail::From<H> from) : BasicChoice(detail::string_in(from.cell)) {}
 
-  // Its place in the list, from 0.
+  /// Its position among the words, from 0.
   std::size_t index() const { return place_of(*this); }
 
  private:
@@ -107,7 +116,8 @@ class BasicChoice : public std::string_view {
   }
 };
 
-// An element type, which binds the TypeVar V.
+/// A parameter that is an element type, and gives that type to the `TypeVar` `V`. A caller passes a
+/// `DType`. The runtime path also takes a name, such as `"f16"`.
 template <class V>
 class DTypeOf : public DType {
  public:

@@ -22,7 +22,10 @@ TABI_INLINE u32 alternative_for(Slot either, const TabiValue& cell) {
 
 }  // namespace detail
 
-// The first alternative that the value fits, as a std::variant.
+/// A value that fits one of the descriptors. The callee gets the first that fits, and a refusal
+/// says why each one failed. It has the constructors of `std::variant`. An `Either` cannot be
+/// inside another.
+/// @members -Either
 template <class... D>
 class Either : public std::variant<D...> {
   using Base = std::variant<D...>;

@@ -28,8 +28,11 @@ template <class... E, Layout L>
   requires(!OpenRank<Shape<E...>>)
 class Geometry<Shape<E...>, L> {
  public:
+  /// @private
   static constexpr int static_rank = sizeof...(E);
+  /// @private
   static constexpr int dynamic_count = (0 + ... + (E::is_static ? 0 : 1));
+  /// @private
   using Dynamic = Integers<dynamic_count, 0>;
 
   Geometry() = default;
@@ -49,8 +52,10 @@ class Geometry<Shape<E...>, L> {
     }
   }
 
+  /// The number of axes. It is static only if the type fixes the rank.
   TABI_HOST_DEVICE static constexpr int rank() { return static_rank; }
 
+  /// The axis is not checked.
   TABI_HOST_DEVICE TABI_INLINE constexpr i64 extent([[maybe_unused]] int axis) const {
     i64 found = 0;
     [[maybe_unused]] int at = 0;
@@ -61,9 +66,10 @@ class Geometry<Shape<E...>, L> {
     return found;
   }
 
+  /// The number of elements.
   TABI_HOST_DEVICE TABI_INLINE constexpr i64 size() const { return row_major_stride(-1); }
 
-  // In elements.
+  /// A stride counts elements, not bytes. The axis is not checked.
   TABI_HOST_DEVICE TABI_INLINE constexpr i64 stride(int axis) const {
     return axis < stored_strides ? strides_.get(axis) : row_major_stride(axis);
   }
@@ -115,7 +121,9 @@ class Geometry<Shape<E...>, L> {
 template <Layout L>
 class Geometry<AnyShape, L> {
  public:
+  /// @private
   static constexpr int static_rank = 0;
+  /// @private
   static constexpr int dynamic_count = -1;
 
   Geometry() = default;
@@ -129,6 +137,7 @@ class Geometry<AnyShape, L> {
     for (const i64 each : shape()) count *= each;
     return count;
   }
+  /// This exists only with `AnyRank` or a `Dims`.
   std::span<const i64> shape() const { return {shape_, static_cast<size_t>(rank_)}; }
   i64 stride(int axis) const {
     DLTensor t{};

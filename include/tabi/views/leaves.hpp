@@ -17,12 +17,15 @@ concept RefersToText = std::is_same_v<T, std::string_view> ||
 
 }  // namespace detail
 
-// A view of bytes, which need not be text and have no terminator.
+/// A view of bytes, which need not be text and have no terminator. A callee's parameter is valid
+/// until the call returns.
 class Str : public std::string_view {
  public:
   Str() = default;
+  /// Views anything that converts to `std::string_view`, which must outlive the `Str`.
   template <detail::RefersToText T>
   Str(const T& text) : std::string_view(text) {}
+  /// @private
   template <class T>
     requires(std::is_convertible_v<T, std::string_view> &&
              !detail::RefersToText<std::remove_cvref_t<T>> &&
@@ -33,11 +36,12 @@ class Str : public std::string_view {
   explicit Str(detail::From<H> from) : std::string_view(detail::string_in(from.cell)) {}
 };
 
+/// A string that keeps its bytes alive. Copies share them.
 template <>
 class Owned<Str> {
  public:
   Owned() = default;
-  // Copies the bytes.
+  /// Copies anything that converts to `std::string_view`.
   template <class T>
     requires(std::is_convertible_v<const T&, std::string_view> && !std::is_base_of_v<Owned, T>)
   Owned(const T& text) {
@@ -48,10 +52,12 @@ class Owned<Str> {
   template <detail::Hold H>
   explicit Owned(detail::From<H> from) : cell_(detail::hold<Str>(from)) {}
 
+  /// These give a view that is valid while the owner lives.
   Str view() const& TABI_LIFETIMEBOUND {
     return cell_.raw().kind == TABI_STRING ? detail::string_in(cell_.raw()) : "";
   }
   Str view() const&& = delete;
+  /// @ditto
   operator std::string_view() const& TABI_LIFETIMEBOUND { return view(); }
   operator std::string_view() const&& = delete;
 
@@ -70,14 +76,16 @@ class Owned<Str> {
   detail::Cell cell_;
 };
 
-// A view of a value that has not been checked. `as<D>` checks and reads it.
-// As an array's element type, any at all.
+/// A value of any kind, which a call does not check. `as` checks and reads it. It is a view, so a
+/// callee's parameter is valid until the call returns. As the element type of an `Ndarray`, it
+/// admits every element type.
 class Any {
  public:
   Any() = default;
   template <detail::Hold H>
   explicit Any(detail::From<H> from) : cell_(from.cell) {}
 
+  /// @private
   ValueKind kind() const { return detail::value_kind(cell_); }
 
  private:
@@ -86,13 +94,14 @@ class Any {
   TabiValue cell_{};
 };
 
+/// A value of any kind that keeps its contents alive. `as` checks and reads it.
 template <>
 class Owned<Any> {
  public:
   Owned() = default;
   template <detail::Hold H>
   explicit Owned(detail::From<H> from) : cell_(detail::hold<Any>(from)) {}
-  // Return a Value for anything else.
+  /// Takes a bool, an integer or a float. To return anything else as `Any`, return a `Value`.
   template <detail::Scalar T>
   Owned(T number) {
     TabiValue cell;
@@ -100,12 +109,15 @@ class Owned<Any> {
     cell_ = detail::Cell(cell);
   }
 
+  /// @private
   ValueKind kind() const { return detail::value_kind(cell_.raw()); }
 
+  /// These give a view that is valid while the owner lives.
   Any view() const& TABI_LIFETIMEBOUND {
     return Any(detail::From<detail::Hold::share>{cell_.raw()});
   }
   Any view() const&& = delete;
+  /// @ditto
   operator Any() const& TABI_LIFETIMEBOUND { return view(); }
   operator Any() const&& = delete;
 
@@ -115,14 +127,19 @@ class Owned<Any> {
   detail::Cell cell_;
 };
 
-// Spelled `Handle<T, "type">`. A counted reference to a T, which only slots with the same `Type`
-// name accept. A caller that just passes it along may leave T incomplete, or void. It is null when
-// default-constructed or moved from.
+/// A counted reference to a C++ object, such as `Handle<Cache, "cache.v1">`. The object is
+/// destroyed with the last reference, and tabi does not lock it. A handle is null when
+/// default-constructed or moved from, and a call refuses it then.
+///
+/// A call fails with `type` for a handle with another name. Only the name is checked, so change it
+/// whenever the layout of `T` changes. A caller that only passes the handle along may leave `T`
+/// incomplete, or write `void`.
 template <class T, class Type>
 class BasicHandle {
  public:
   BasicHandle() = default;
 
+  /// Constructs a `T` from `args`, on the heap.
   template <class... A>
   static BasicHandle make(A&&... args) {
     auto* box = new detail::Box<std::remove_const_t<T>, TabiHandleObject>(std::forward<A>(args)...);
@@ -145,7 +162,7 @@ class BasicHandle {
     if (counted_) tabi_release(object());
   }
 
-  // To the same object as const, or as void.
+  /// Shares the object of another handle, if `T` is `const U` or `void`.
   template <class U>
     requires(!std::is_same_v<U, T> && (std::is_same_v<const U, T> || std::is_void_v<T>))
   BasicHandle(const BasicHandle<U, Type>& other) noexcept {
@@ -158,14 +175,20 @@ class BasicHandle {
     if constexpr (H == detail::Hold::share) share(handle_);
   }
 
+  /// It is false for a null handle.
   explicit operator bool() const noexcept { return handle_ != nullptr; }
+  /// These give the object. `get()` gives null for a null handle.
   T* get() const noexcept TABI_LIFETIMEBOUND {
     return handle_ != nullptr ? static_cast<T*>(handle_->pointer) : nullptr;
   }
+  /// @ditto
   T* operator->() const noexcept TABI_LIFETIMEBOUND { return get(); }
+  /// @ditto
+  /// @show T& operator*() const noexcept
   std::add_lvalue_reference_t<T> operator*() const noexcept TABI_LIFETIMEBOUND { return *get(); }
 
   // A borrowed cell for it.
+  /// @private
   friend TabiValue handle_cell(const BasicHandle& handle) noexcept {
     return handle ? detail::pointer_cell(TABI_HANDLE, TABI_COUNTED, handle.handle_) : TabiValue{};
   }

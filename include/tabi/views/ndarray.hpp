@@ -58,8 +58,15 @@ concept OwnsShape =
 
 }  // namespace detail
 
-// Spelled `Ndarray<T, dims..., options...>`. A trivially copyable view that stores only what its
-// type leaves open. Constructors trust what they are given; a call checks it.
+/// A view of an array, such as `Ndarray<f32, Dim<"batch">, 4, Writable>`. `T` is an element type, a
+/// `TypeVar` or `Any`. A dim for each axis follows it, and then any options. Without options the
+/// array is read-only, row-major and in host memory.
+///
+/// It owns nothing, so the data must outlive it. A callee's parameter is valid until the call
+/// returns, and `Owned` keeps an array for longer. It is trivially copyable, and one of a fixed
+/// rank can be a parameter of a CUDA kernel. Constructors trust the pointer and the extents, and a
+/// call checks them.
+/// @members ArrayBase Geometry -Geometry
 template <class T, class S, u64 OptionBits>
 class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
   using Base = detail::ArrayBase<T, S, OptionBits>;
@@ -70,7 +77,9 @@ class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
  public:
   BasicNdarray() = default;
 
-  // Row-major or in its AxisOrder, from one extent for each dim that is not a number.
+  /// Views dense data, from one extent for each dim that is not a number. `U` is the element type,
+  /// or `u8` or `std::byte` for packed elements. A `Cuda` array needs the device, and an
+  /// `AnyDevice` one may be given it.
   template <class U, std::integral... E>
   TABI_HOST_DEVICE TABI_INLINE explicit BasicNdarray(U* data, E... extents)
       : BasicNdarray(detail::Unchecked{}, sizes_from(extents...), data, host_device()) {}
@@ -79,14 +88,18 @@ class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
   TABI_HOST_DEVICE TABI_INLINE BasicNdarray(DLDevice device, U* data, E... extents)
       : BasicNdarray(detail::Unchecked{}, sizes_from(extents...), data, device) {}
 
-  // The same, with a stride in elements for each axis.
+  /// Views data with a stride in elements for each axis. It exists only if the rank is fixed and
+  /// the layout is not row-major. It throws an Error with the code `shape` or `device` if the
+  /// arguments contradict what the type fixes.
   template <class U, std::size_t Rank>
     requires(Base::layout != detail::Layout::row_major && !any_rank)
   TABI_INLINE BasicNdarray(U* data, const i64 (&shape)[Rank], const i64 (&strides)[Rank],
                            DLDevice device = host_device())
       : BasicNdarray(detail::Unchecked{}, checked_sizes(shape, strides, device), data, device) {}
 
-  // For AnyRank or a Dims. The shape must outlive the view.
+  /// Views row-major data, for a type with `AnyRank` or a `Dims`. It refers to `shape`, which must
+  /// outlive the view. It throws an Error with the code `shape` or `device` if the arguments
+  /// contradict what the type fixes.
   template <class U>
     requires any_rank
   BasicNdarray(U* data, std::span<const i64> shape, DLDevice device = host_device())
@@ -96,17 +109,21 @@ class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
     if constexpr (detail::ShapeTraits<S>::has_dims)
       detail::raise_if(detail::check_axes(detail::slot_of<BasicNdarray>(), shape));
   }
+  /// @private
   template <class U, detail::OwnsShape Extents>
     requires any_rank
   BasicNdarray(U* data, const Extents& shape TABI_LIFETIMEBOUND, DLDevice device = host_device())
       : BasicNdarray(data, std::span<const i64>(shape), device) {}
+  /// @private
   template <class U, detail::OwnsShape Extents>
     requires any_rank
   TABI_VIEW_OF_TEMPORARY BasicNdarray(U* data, const Extents&& shape,
                                       DLDevice device = host_device())
       : BasicNdarray(data, std::span<const i64>(shape), device) {}
 
-  // From any array whose type proves that it fits. `as` checks the others.
+  /// Views another array, if its type alone shows that it fits. Names of dims play no part. A view
+  /// of a fixed rank does not convert to one with `AnyRank` or a `Dims`, nor the reverse, and a
+  /// temporary `Owned` does not convert at all. `as` checks any other array at run time.
   template <detail::ViewConverts<BasicNdarray> From>
   TABI_INLINE BasicNdarray(const From& other) : Base(detail::Described<From>(other).tensor) {}
   template <detail::ArrayConverts<BasicNdarray> From>
@@ -184,8 +201,10 @@ class BasicNdarray : public detail::ArrayBase<T, S, OptionBits> {
   }
 };
 
-// An array that keeps its data alive. Copies share it. It is null when default-constructed or moved
-// from, and a call refuses it then.
+/// An array that keeps its data alive, and has all the accessors of `Ndarray`. It comes from
+/// `empty`, from a call, or from `as`. Copies share the data. It is null when default-constructed
+/// or moved from, and a call refuses it then.
+/// @members -data -operator() -shape -flat -rows
 template <class T, class S, u64 OptionBits>
 class Owned<BasicNdarray<T, S, OptionBits>> : public detail::ArrayBase<T, S, OptionBits> {
   using Base = detail::ArrayBase<T, S, OptionBits>;
@@ -194,12 +213,14 @@ class Owned<BasicNdarray<T, S, OptionBits>> : public detail::ArrayBase<T, S, Opt
  public:
   Owned() = default;
 
+  /// Shares another owned array, if its type alone shows that it fits.
   template <detail::ArrayConverts<View> From>
     requires(!std::is_same_v<From, View>)
   TABI_INLINE Owned(Owned<From> other)
       : Owned(detail::Unchecked{}, std::move(detail::Access::cell(other))) {}
 
   // For the message alone.
+  /// @private
   template <class U, class Extents, u64 Bits>
   Owned(const BasicNdarray<U, Extents, Bits>& /*view*/) {
     static_assert(detail::never<U>,
@@ -214,6 +235,7 @@ class Owned<BasicNdarray<T, S, OptionBits>> : public detail::ArrayBase<T, S, Opt
   TABI_INLINE explicit Owned(detail::From<H> from)
       : Base(*from.cell.as.tensor), cell_(detail::hold<View>(from)) {}
 
+  /// It is false for a null array.
   explicit operator bool() const { return cell_.raw().kind == TABI_TENSOR; }
 
   typename Base::pointer data() const TABI_LIFETIMEBOUND { return Base::data(); }
@@ -234,6 +256,8 @@ class Owned<BasicNdarray<T, S, OptionBits>> : public detail::ArrayBase<T, S, Opt
     return Base::shape();
   }
 
+  /// Gives the `Ndarray`, which is valid while the owner lives. A temporary has no `view`, `flat`
+  /// or `rows`.
   View view() const& TABI_LIFETIMEBOUND { return *this; }
   View view() const&& = delete;
   auto flat() const& TABI_LIFETIMEBOUND { return view().flat(); }
@@ -241,10 +265,11 @@ class Owned<BasicNdarray<T, S, OptionBits>> : public detail::ArrayBase<T, S, Opt
   auto rows() const& TABI_LIFETIMEBOUND { return view().rows(); }
   void rows() const&& = delete;
 
+  /// It is valid while the owner lives.
   const DLTensor& dl() const TABI_LIFETIMEBOUND {
     return *this ? *cell_.raw().as.tensor : detail::no_tensor;
   }
-  // The same data, without its type.
+  /// Shares the same data, without its type.
   Tensor tensor() const { return detail::Access::make<Tensor>(cell_); }
 
  private:
@@ -253,8 +278,13 @@ class Owned<BasicNdarray<T, S, OptionBits>> : public detail::ArrayBase<T, S, Opt
   detail::Cell cell_;
 };
 
-// A result that the callee takes as a parameter, and writes in place. It is the caller's own
-// buffer, or new and uninitialised.
+/// A result that the callee takes as a parameter and writes in place. Callers see it as a result,
+/// after those that are returned. `D` is an `Ndarray`, or an `SList`, `STuple`, `SDict` or `ListOf`
+/// of those. The arguments must fix its shape and element type, or it does not compile.
+///
+/// It has the members of `D`, with every array `Writable`. The memory is the caller's buffer from
+/// `into`, or else is new and uninitialised. The view is valid until the call returns.
+/// docs/contracts.md has the rules.
 template <class D>
 class Out : public detail::OutOf<D>::view {
   using Base = typename detail::OutOf<D>::view;
@@ -327,8 +357,11 @@ decltype(auto) visit_arrays(F& body, const First& first, const Rest&... rest) {
 
 }  // namespace detail
 
-// Calls `body` with views of the arrays, Named or not, in which the first one's TypeVar is the type
-// that it has now.
+/// Calls `body` with a view of each array, in which the first array's `TypeVar` is replaced by the
+/// type that it has now. It returns what `body` does. The `TypeVar` must list its choices, and
+/// `body` is compiled for each of them. The arrays may be `Named`. It throws an Error with the code
+/// `type` if two arrays with that `TypeVar` differ, which cannot happen to the arguments of one
+/// call.
 template <class F, class First, class... Rest>
   requires detail::Native<detail::unnamed_t<First>, detail::Form::array>
 decltype(auto) visit(F&& body, const First& first, const Rest&... rest) {

@@ -52,19 +52,21 @@ class RecordOf<Self, std::index_sequence<I...>, Items...> {
  public:
   RecordOf() = default;
 
-  // In the order of the slots.
+  /// Takes a value for each item, in order.
   TABI_INLINE RecordOf(unnamed_t<Items>... values)
     requires(sizeof...(Items) != 0)
       : parts_{{std::move(values)}...} {}
 
-  // By name: `{"ids"_a = x, "mask"_a = y}`. Optional items may be left out.
+  /// Takes the items by name, as in `{"ids"_a = x, "mask"_a = y}`. `Optional` items may be left
+  /// out.
   template <class... K>
     requires(IsKeyword<K> || ...)
   TABI_INLINE RecordOf(K&&... values)
       : RecordOf(std::bool_constant<require_placed<Self, Parts<K&&...>>()>{},
                  Parts<K&&...>{{std::forward<K>(values)}...}) {}
 
-  // From a record whose items convert: by name where both have names, else by position.
+  /// Converts another record item by item: by name where both have names, and otherwise by
+  /// position. A conversion that could narrow an integer does not compile.
   template <class V>
     requires(Native<std::remove_cvref_t<V>, Form::record> &&
              !std::is_same_v<std::remove_cvref_t<V>, Self> &&
@@ -107,9 +109,11 @@ concept IsRecordValue = Native<std::remove_cvref_t<T>, Form::record>;
 
 }  // namespace detail
 
-// Read these with `get<I>`, `get<"key">` or a structured binding. Some repeat the constructor from
-// a cell, because GCC may not inline one that is inherited.
+// Some of these repeat the constructor from a cell, because GCC may not inline an inherited one.
 
+/// A record: a fixed number of items, each with its own descriptor. Read it with `get` or a
+/// structured binding. Python sees a `list`.
+/// @members RecordOf
 template <class... D>
 class SList : public detail::Record<SList<D...>, D...> {
   using Base = detail::Record<SList, D...>;
@@ -121,7 +125,8 @@ class SList : public detail::Record<SList<D...>, D...> {
   TABI_INLINE explicit SList(detail::From<H> from) : Base(from) {}
 };
 
-// The same on the wire as SList; Python tells them apart.
+/// The same as `SList`, with the same members, except that Python sees a `tuple`.
+/// @members -STuple
 template <class... D>
 class STuple : public detail::Record<STuple<D...>, D...> {
   using Base = detail::Record<STuple, D...>;
@@ -133,7 +138,10 @@ class STuple : public detail::Record<STuple<D...>, D...> {
   TABI_INLINE explicit STuple(detail::From<H> from) : Base(from) {}
 };
 
-// Of `Field<"key", D>`. Only the values travel.
+/// A record whose items have keys, such as `SDict<Field<"key", K>, Field<"value", V>>`. It has the
+/// members of `SList`. The keys are in the signature, so only the values travel. A plain struct can
+/// stand for one.
+/// @members -SDict
 template <class... Fields>
 class SDict : public detail::Record<SDict<Fields...>, Fields...> {
   using Base = detail::Record<SDict, Fields...>;
@@ -145,7 +153,7 @@ class SDict : public detail::Record<SDict<Fields...>, Fields...> {
   TABI_INLINE explicit SDict(detail::From<H> from) : Base(from) {}
 };
 
-// An SDict as the last parameter, which takes the keywords that no Named parameter does.
+/// An `SDict` as the last parameter, which takes the keywords that no `Named` parameter takes.
 template <class... Fields>
 class Kwargs : public detail::Record<Kwargs<Fields...>, Fields...> {
   using Base = detail::Record<Kwargs, Fields...>;
@@ -154,7 +162,8 @@ class Kwargs : public detail::Record<Kwargs<Fields...>, Fields...> {
   using Base::Base;
 };
 
-// Several results, as a return type.
+/// As a return type, several results, which may be `Named`. It is a record with the members of
+/// `SList`. A function with no results returns `void`.
 template <class... D>
 class Results : public detail::Record<Results<D...>, D...> {
   using Base = detail::Record<Results, D...>;
@@ -163,7 +172,8 @@ class Results : public detail::Record<Results<D...>, D...> {
   using Base::Base;
 };
 
-// A temporary gives its item by value, so that no reference outlives it.
+/// Gives an item of a record, by its position from 0 or by its key. One that is not there does not
+/// compile. It gives a reference, or a value if the record is a temporary.
 template <std::size_t I, detail::IsRecordValue R>
 TABI_INLINE decltype(auto) get(R&& record) {
   constexpr bool exists = I < detail::Descriptor<std::remove_cvref_t<R>>::size;

@@ -60,8 +60,10 @@ class DimValues<TypeList<Names...>> {
                                                                Symbol::Sort::dim)>::value]...,
                 0} {}
 
-  // The value of a name, or of an expression of names, in this call. It fails as `Result::value`
-  // does for a name that is only in conditions, and that no argument of this call has bound.
+  /// Gives the value in this call of a `Dim` that the `Where` mentions, or of an expression of
+  /// those. It throws an Error with the code `shape` if no argument gave the name a value, or if
+  /// the expression has none. The first cannot happen to a name that is listed bare.
+  /// @show i64 operator[](auto dim) const
   template <class... Read>
   TABI_INLINE i64 operator[](const DimValue<Read...>& dim) const {
     constexpr bool mentioned = ((index_of<Read>() != sizeof...(Names)) && ...);
@@ -106,8 +108,11 @@ using WhereBase = DimValues<typename decltype((NameSet<TypeList<>>{} + ... + Con
 
 }  // namespace detail
 
-// Spelled `Where<conditions...>`. A parameter that takes no argument: the call is refused unless
-// its conditions hold, and binds each bare name that it lists. `dims[N]` gives a name's value.
+/// A parameter that takes no argument and states conditions on dims, such as `Where<D % 8 == 0,
+/// G>`. It may stand anywhere among the parameters. A call fails with `shape` unless each condition
+/// holds, and each bare name gets a value. The code is `layout` for a condition on a stride. Put
+/// parentheses around a condition that has `>`. docs/contracts.md has the rules.
+/// @members DimValues -DimValues
 template <class... Conditions>
 class BasicWhere : public detail::WhereBase<Conditions...> {
   using Base = detail::WhereBase<Conditions...>;

@@ -64,6 +64,7 @@ template <class D>
 class Wrapper {
  public:
   Wrapper() = default;
+  /// Takes anything that converts to `D`.
   TABI_INLINE Wrapper(D value) : value_(std::move(value)) {}
   template <class V>
     requires(!std::is_same_v<std::remove_cvref_t<V>, D> &&
@@ -71,27 +72,35 @@ class Wrapper {
              std::is_convertible_v<V, D> && !OwnerFor<V, D>)
   TABI_INLINE Wrapper(V&& value)
       : value_(std::forward<V>(value)) {}  // NOLINT(*-forwarding-reference-overload)
+  /// @private
   template <OwnerFor<D> V>
   TABI_INLINE Wrapper(V&& owner TABI_LIFETIMEBOUND)
       : value_(std::forward<V>(owner)) {}  // NOLINT(*-forwarding-reference-overload)
   template <Hold H>
   TABI_INLINE explicit Wrapper(From<H> from) : value_(read<D>(from)) {}
 
+  /// These give the value.
   D& operator*() & TABI_LIFETIMEBOUND { return value_; }
   const D& operator*() const& TABI_LIFETIMEBOUND { return value_; }
   D operator*() && { return std::move(value_); }
+  /// @ditto
   D* operator->() TABI_LIFETIMEBOUND { return &value_; }
   const D* operator->() const TABI_LIFETIMEBOUND { return &value_; }
+  /// @ditto
   operator const D&() const& { return value_; }
+  /// @ditto
   operator D() && { return std::move(value_); }
   // For a number that is a class, such as an f16 or an Extent.
+  /// @private
   TABI_INLINE operator typename NumberIn<D>::type() const
     requires(NumberIn<D>::exists)
   {
     return value_;
   }
 
-  // As for what is inside, so that `*` is seldom needed.
+  /// These act on the value, if `D` has them. So do `at()`, `begin()`, `contains()`, `data()`,
+  /// `device()`, `dtype()`, `empty()`, `end()`, `extent()`, `flat()`, `has_value()`, `index()`,
+  /// `rank()`, `rows()`, `shape()`, `size()`, `stride()` and `value_or()`.
   template <class... I>
     requires std::is_invocable_v<const D&, I...>
   TABI_INLINE decltype(auto) operator()(I... index) const {
@@ -122,22 +131,29 @@ class Wrapper {
   TABI_FORWARD(index)
   TABI_FORWARD(value_or)
 #undef TABI_FORWARD
+  /// @ditto
+  /// @show decltype(auto) operator[](std::size_t index) const
   template <class Inner = D>
   TABI_INLINE auto operator[](size_t index) const -> decltype(std::declval<const Inner&>()[index]) {
     return value_[index];
   }
+  /// @ditto
   bool operator==(std::string_view text) const
     requires(form_of<D> == Form::string)
   {
     return std::string_view(value_) == text;
   }
 
+  /// For an `Optional`, whether it has a value. For an `Optional<bool>` that gives a warning: write
+  /// `flag->has_value()` or `flag->value_or(false)`.
+  /// @show explicit operator bool() const
   template <class Bool>
     requires(std::is_same_v<Bool, bool> && OptionalLike<D> && !OptionalBool<D>)
   explicit operator Bool() const {
     return value_.has_value();
   }
   // `flag && *flag` would ask twice whether it is there.
+  /// @private
   template <class Bool>
     requires(std::is_same_v<Bool, bool> && OptionalBool<D>)
   [[deprecated(
@@ -153,16 +169,20 @@ class Wrapper {
 
 }  // namespace detail
 
-// Spelled `Named<"key", D>`. A parameter that can also be passed as `"key"_a = value`, or a result
-// with a name. Read it with `*` or `->`, or use it as the number, the array or the container
-// itself.
+/// A parameter, a result or an item of a list that has a name. A caller may pass it by position, or
+/// as `"key"_a = value`. Read it with `*` or `->`, or use it as the number, the array or the
+/// container itself.
+/// @members Wrapper
 template <class Key, class D>
 class BasicNamed : public detail::Wrapper<D> {
  public:
   using detail::Wrapper<D>::Wrapper;
 };
 
-// A std::optional that never makes a view of a temporary.
+/// A `D`, or null. A caller passes a value, a `std::optional` or `nullptr`, or leaves the argument
+/// out. It is a `std::optional`, except that `*` and `value()` on a temporary give the value
+/// itself, and not a reference to it.
+/// @members -operator* -operator-> -value
 template <class D>
 class Optional : public std::optional<D> {
   using Base = std::optional<D>;
@@ -171,9 +191,11 @@ class Optional : public std::optional<D> {
   static constexpr bool unwraps = detail::OptionalLike<std::remove_cvref_t<V>>;
 
  public:
+  /// Makes null. `N` is `Null`, `std::nullptr_t` or `std::nullopt_t`.
   Optional() = default;
   template <detail::NullLike N>
   Optional(N /*null*/) {}
+  /// Takes anything that converts to `D`, or an optional of that.
   Optional(D value) : Base(std::move(value)) {}
 
   template <class V>
@@ -182,11 +204,13 @@ class Optional : public std::optional<D> {
              std::is_convertible_v<V, D> && !detail::OwnerFor<V, D>)
   Optional(V&& value)
       : Base(std::in_place, std::forward<V>(value)) {}  // NOLINT(*-forwarding-reference-overload)
+  /// @private
   template <class V>
     requires(!unwraps<V> && detail::OwnerFor<V, D>)
   Optional(V&& owner TABI_LIFETIMEBOUND)
       : Base(std::in_place, std::forward<V>(owner)) {}  // NOLINT(*-forwarding-reference-overload)
 
+  /// @private
   template <class V>
     requires(unwraps<V> && !std::is_base_of_v<Optional, std::remove_cvref_t<V>> &&
              detail::Converts<decltype(*std::declval<V>()), D>)
@@ -213,16 +237,19 @@ class Optional : public std::optional<D> {
   constexpr const D* operator->() const TABI_LIFETIMEBOUND { return Base::operator->(); }
 
   // For the message alone.
+  /// @private
   template <std::integral... I>
   f32 operator()(I... /*index*/) const {
     return detail::needs_unwrapping<D, I...>();
   }
+  /// @private
   template <class I>
   f32 extent(I /*axis*/) const {
     return detail::needs_unwrapping<D, I>();
   }
 
   // std::optional's own conversion would make the view without a word.
+  /// @private
   template <class View>
     requires(detail::borrows<View>() && !detail::borrows<D>() &&
              std::is_convertible_v<const D&, View>)
@@ -247,7 +274,7 @@ TABI_REFUSE_OPTIONAL(*)
 TABI_REFUSE_OPTIONAL(/)
 #undef TABI_REFUSE_OPTIONAL
 
-// An item of a Named record.
+/// These reach through the name of a `Named` record.
 template <std::size_t Index, class K, detail::IsRecordValue D>
 decltype(auto) get(const BasicNamed<K, D>& named TABI_LIFETIMEBOUND) {
   return get<Index>(*named);
@@ -290,8 +317,15 @@ struct OwnedBase<BasicNamed<K, D>> {
 
 }  // namespace detail
 
-// D with every leaf kept alive. Its parts are Owned too, except for numbers and Handles, which need
-// not be. Results have this type, and so does a parameter that the callee keeps or returns.
+/// The descriptor `D`, with all that it refers to kept alive. Copies share the data. The results of
+/// a call have this type. A callee that keeps or returns an argument declares it `Owned`, which
+/// shares the caller's owner. The call then fails with `access` for an array that has no owner.
+///
+/// An owned record, `Optional`, `Either` or `Named` has the members of `D`, and its parts are
+/// `Owned` too. Numbers and handles need no owner, so they stay as they are, here and wherever a
+/// declaration shows `Owned<D>`. An `Owned<D>` converts to the view `D` unless it is a temporary.
+/// Owned arrays, lists, dicts, strings and `Any` have the members shown for their specialisations.
+/// @members -Owned
 template <class D>
 class Owned : public detail::OwnedBase<D>::type {
   using Base = typename detail::OwnedBase<D>::type;

@@ -9,16 +9,22 @@
 
 namespace tabi::inline v2 {
 
-// When an argument is copied into a new buffer of the device's. IREE may compile a function to
-// overwrite an argument and does not say so, so only a copy is sure to protect one.
+/// When an argument is copied into a new buffer of the device. IREE may compile a function to
+/// overwrite an argument without saying so, and only a copy is sure to protect one. A `Writable`
+/// argument that is copied in is also copied back.
 enum class Staging : u8 {
-  as_needed,  // if it is not Writable, or the device cannot use it where it lies
-  never,      // as `share`, and needing a copy is an error
-  always,     // Writable host memory too, for a function that keeps it
-  share,      // only if the device cannot use it; for a function known not to write to it
+  /// Copies an array that is not `Writable`, or that the device cannot use where it lies.
+  as_needed,
+  /// The same as `share`, except that a call fails if it would need a copy.
+  never,
+  /// Also copies `Writable` host memory, for a function that keeps it.
+  always,
+  /// Copies only what the device cannot use. Choose it only for a function that is known not to
+  /// write to its arguments.
+  share,
 };
 
-// For Context::run_options.
+/// IREE's options for one call. Point the `run_options` of a `Context` to them.
 struct IreeRunOptions {
   iree_vm_invocation_flags_t flags = IREE_VM_INVOCATION_FLAG_NONE;
 };

@@ -15,7 +15,8 @@
 
 namespace tabi::inline v2 {
 
-// An .irpa, .safetensors or .gguf file. Several may have one scope, which may be empty.
+/// A file of weights: `.irpa`, `.safetensors` or `.gguf`. Several files may have one scope, which
+/// may be empty.
 struct IreeParameters {
   std::string scope;
   std::string path;

@@ -200,9 +200,13 @@ struct OrtOpDomain {
 
 }  // namespace detail
 
-// Adds a custom op for each of the module's functions, by its name in `domain`, to the sessions
-// that are made with `options`. Gives an Error for each function that cannot be an op, and warns of
-// those.
+/// Makes each function of `kernels` a custom op, by its name in `domain`, for the sessions that are
+/// made with `options`. The ops are never freed, so `kernels` need not outlive them.
+/// docs/frameworks.md says which signatures can be ops.
+///
+/// A function that cannot be an op is left out with a warning, and the result has an `Error` for
+/// each of those. Fails with `malformed` if `options` is null, or if `domain` is empty or is
+/// `ai.onnx`.
 inline Result<std::vector<Error>> register_onnxruntime_ops(OrtSessionOptions* options,
                                                            const Module& kernels,
                                                            const std::string& domain) {

@@ -88,12 +88,15 @@ class TvmExport {
 
 }  // namespace tabi::inline v2::detail
 
-// At namespace scope: exports a typed function from a shared library as tvm-ffi's own macro would,
-// with its reflection as metadata. Annotations may follow, as in TABI_EXPORT.
+/// Exports a typed function from a shared library as tvm-ffi's own macro would, so that
+/// `tvm_ffi.load_module` can call it. Write it at namespace scope. It takes the annotations of
+/// `TABI_EXPORT`. Calls are checked and nothing is converted. The function's metadata has its
+/// reflection, under `tabi.signature`.
 #define TABI_EXPORT_TVM_FFI(function, ...) \
   TABI_EXPORT_TVM_FFI_AS(function, TABI_EXPORT_BY_NAME(function) __VA_OPT__(, ) __VA_ARGS__)
 
-// The same under another name, which is an identifier.
+/// This is `TABI_EXPORT_TVM_FFI` under another name, which is an identifier and not a string. The
+/// function follows the name, and then any annotations.
 #define TABI_EXPORT_TVM_FFI_AS(name, ...)                                                         \
   static const ::tabi::detail::TvmExport tabi_tvm_export_##name(::tabi::detail::describe_export(  \
       #name, [] { return ::tabi::detail::with_notes(__VA_ARGS__); }));                            \

@@ -49,8 +49,10 @@ inline TabiError* launch_cast(const DLTensor& from, const DLTensor& to, void* re
 
 }  // namespace detail
 
-// Allocates, copies and converts in the order of the context's stream, which must outlive the
-// tensors. It has no state, and they may outlive it.
+/// Allocates, copies and converts in the order of the context's stream. A tensor is freed on the
+/// stream that it was allocated on, so that stream must outlive it. The allocator has no state, and
+/// its tensors may outlive it. It exists only in a file that a CUDA compiler builds, but any file
+/// can use a `Context` that points to it.
 class CudaAllocator : public Allocator {
  public:
   Result<Tensor> allocate(const Context& context, const DLTensor& like,
@@ -64,7 +66,8 @@ class CudaAllocator : public Allocator {
     return Access::make<Tensor>(std::move(made));
   }
 
-  // With any strides. It waits for the stream if the host can reach either tensor.
+  /// Takes any strides. It waits for the stream if the host can read either tensor. Fails with
+  /// `unsupported` between two GPUs, or into packed elements with strides on a GPU.
   Result<void> copy(const Context& context, const DLTensor& from,
                     const DLTensor& to) const override {
     using namespace detail;
@@ -80,7 +83,7 @@ class CudaAllocator : public Allocator {
     return Failure{crosses ? copy_across(context, from, to) : copy_within(context, from, to)};
   }
 
-  // It waits for the stream only if some value of the one type would be refused by the other.
+  /// Waits for the stream only if the cast could refuse a value.
   Result<i64> convert(const Context& context, const DLTensor& from,
                       const DLTensor& to) const override {
     using namespace detail;

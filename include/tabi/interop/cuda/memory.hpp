@@ -113,7 +113,8 @@ inline Result<Tensor> new_cuda_tensor(const DLTensor& like, size_t alignment, cu
 
 }  // namespace detail
 
-// Uninitialised, row-major, page-locked host memory.
+/// Allocates uninitialised, row-major, page-locked host memory. Do not make or drop such a tensor
+/// while a CUDA graph is being captured.
 inline Result<Tensor> empty_pinned(DType dtype, std::span<const i64> shape) {
   return detail::new_cuda_tensor(detail::blank_tensor({kDLCUDAHost, 0}, dtype, shape), 1, nullptr);
 }
@@ -121,7 +122,8 @@ inline Result<Tensor> empty_pinned(DType dtype, std::initializer_list<i64> shape
   return empty_pinned(dtype, std::span(shape.begin(), shape.size()));
 }
 
-// Uninitialised, row-major memory that suits both host and Cuda slots.
+/// Allocates uninitialised, row-major managed memory, which suits both a host array and a `Cuda`
+/// one. Do not make or drop such a tensor while a CUDA graph is being captured.
 inline Result<Tensor> empty_managed(DType dtype, std::span<const i64> shape) {
   return detail::new_cuda_tensor(detail::blank_tensor({kDLCUDAManaged, 0}, dtype, shape), 1,
                                  nullptr);

@@ -45,7 +45,7 @@ inline void report_earlier_error() {
 
 }  // namespace detail
 
-// CUDA's status as a Result, whose error starts with `what`.
+/// Turns CUDA's status into a `Result`. The message of its error starts with `what`.
 inline Result<void> check_cuda(cudaError_t status, std::string_view what = "CUDA") {
   return detail::Failure{detail::cuda_error(status, what)};
 }
@@ -54,6 +54,8 @@ inline Result<void> check_cuda(cudaError_t status, std::string_view what = "CUDA
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
 inline namespace per_thread_streams {
 
+/// Gives the context's stream. A null one means the legacy default stream, so in a file that is
+/// built with `--default-stream per-thread` this gives `cudaStreamLegacy` for it.
 inline cudaStream_t cuda_stream(const Context& context) { return detail::explicit_stream(context); }
 #else
 inline namespace legacy_streams {
@@ -63,8 +65,9 @@ inline cudaStream_t cuda_stream(const Context& context) {
 }
 #endif
 
-// Calls `launch(stream)` with the context's GPU as the current one, and gives any error of the
-// launch. It does not wait for the kernel.
+/// Calls `launch(stream)` with the context's GPU as the current one, and gives any error of the
+/// launch. It does not wait for the kernel. An error that an earlier CUDA call left on the thread
+/// is cleared, and becomes a warning.
 template <class Launch>
 Result<void> on_cuda_stream(const Context& context, Launch&& launch) {
   const detail::CurrentDevice current(context.device);
@@ -74,8 +77,9 @@ Result<void> on_cuda_stream(const Context& context, Launch&& launch) {
   return check_cuda(cudaGetLastError(), "launching a kernel");
 }
 
-// Makes later work on the context's stream wait for what `producer`, a stream of the same GPU, has
-// been given so far. The host does not wait, and nothing is done if the streams are the same.
+/// Makes later work on the context's stream wait for all that `producer` has been given so far.
+/// `producer` is a stream of the same GPU. The host does not wait, and nothing is done if the
+/// streams are the same.
 inline Result<void> wait_for_stream(const Context& context, cudaStream_t producer) {
   if (producer == cuda_stream(context)) return {};
   const detail::CurrentDevice current(context.device);

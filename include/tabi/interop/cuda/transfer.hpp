@@ -23,7 +23,10 @@ inline Result<Tensor> copy_of(const Context& context, const DLTensor& from, DLDe
 
 }  // namespace detail
 
-// A row-major copy of a host tensor on the context's device. The host's may change at once.
+/// Copies a host tensor to a new row-major one on the context's device, through the context's
+/// allocator. The host tensor may change as soon as it returns. Fails with `device` if the tensor
+/// is not on the host or the context has no GPU, with `type` for a null tensor, and with
+/// `unsupported` if there is no allocator that can copy.
 inline Result<Tensor> upload(const Context& context, const Tensor& tensor) {
   using namespace detail;
   if (!tensor || !host_can_read(tensor.device())) {
@@ -41,7 +44,9 @@ inline Result<Tensor> upload(const Context& context, const Tensor& tensor) {
   return dense ? copy_of(context, dense->dl(), context.device) : dense;
 }
 
-// A row-major copy of a device's tensor in host memory. It waits for the context's stream.
+/// Copies a tensor on a device to a new row-major one in host memory, through the context's
+/// allocator. It waits for the context's stream. Fails with `device` if the host can already read
+/// the tensor, with `layout` for padded elements, and otherwise as `upload` does.
 inline Result<Tensor> download(const Context& context, const Tensor& tensor) {
   using namespace detail;
   if (!tensor || host_can_read(tensor.device())) {

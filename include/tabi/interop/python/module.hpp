@@ -7,7 +7,9 @@
 
 namespace tabi::inline v2 {
 
-// What happens to the GIL while a callee runs. Python can change it with `f.release_gil`.
+/// Whether Python's GIL is held or released while a callee runs. Python can change that with
+/// `f.release_gil`. A callee that waits for a thread which may drop a tensor from Python must
+/// release it.
 enum class Gil : u8 { hold, release };
 
 }  // namespace tabi::inline v2
