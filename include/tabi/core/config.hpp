@@ -84,6 +84,9 @@
 
 namespace tabi::inline v2 {
 
+/// Each is a descriptor for a number, and an element type for an array. So is `bool`. An integer
+/// parameter takes any integer that is in its range. A float parameter takes any number, which may
+/// round but not overflow. A number that does not fit fails with `range`.
 using i8 = std::int8_t;
 using i16 = std::int16_t;
 using i32 = std::int32_t;

@@ -157,16 +157,25 @@ extern "C" TABI_PLUGIN_API inline const TabiModule* tabi_module() {
   return tabi::detail::list_exports();
 }
 
-// At namespace scope, in any source file of a shared library: exports a function under its own
-// name. Annotations may follow: `TABI_EXPORT(f, "x"_a, "eps"_a = 1e-6F, Doc("..."))`.
+/// Exports a function from a shared library under its own name, which makes the library a plugin
+/// for `Module::load`. Write it at namespace scope, in any of the library's source files. The
+/// function's type is its signature. It may return a `Result`, and what it throws becomes the
+/// call's error.
+///
+///     TABI_EXPORT(norm, "x"_a, "eps"_a = 1e-6F, Doc("Normalises x."));
+///
+/// Annotations may follow the function: names with `_a`, and one `Doc`. Name all the parameters
+/// that take an argument, in order, or none. A default is null, a number, a string, an element
+/// type, or a list of those.
 #define TABI_EXPORT(function, ...) \
   TABI_EXPORT_AS(#function, TABI_EXPORT_BY_NAME(function) __VA_OPT__(, ) __VA_ARGS__)
 #define TABI_EXPORT_BY_NAME(function) \
   ::tabi::detail::ByName(             \
       [](auto tabi_take) -> decltype(tabi_take(function)) { return tabi_take(function); })
 
-// The same under another name, for a function in a namespace, an instance of a template, or a
-// lambda without captures.
+/// This is `TABI_EXPORT` under the name that the string `name` gives. The function follows the
+/// name, and then any annotations. Use it for a qualified name, an instance of a template, or a
+/// lambda without captures.
 #if defined(__clang__) && !defined(__apple_build_version__) && __clang_major__ >= 22
 #define TABI_EXPORT_AS(name, ...)                                                           \
   _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wc2y-extensions\"") \
