@@ -44,11 +44,9 @@ class Lazy {
   /// Gives the value as it is. A `List` or a `Dict` is the same object, to change or to pass back.
   Result<Value> value() const { return value_; }
 
-  // Null after a step that failed.
-  /// @private
+  /// It is null after a step that failed.
   ValueKind kind() const { return value_ ? value_->kind() : ValueKind::null; }
-  // Of a list or dict, as it is now; else 0.
-  /// @private
+  /// The number of items that a list or dict has now, and 0 for any other value.
   std::size_t size() const {
     if (kind() == ValueKind::dict) return value_->template as<Dict>()->size();
     return kind() == ValueKind::list ? value_->template as<List>()->size() : 0;

@@ -85,7 +85,6 @@ class Any {
   template <detail::Hold H>
   explicit Any(detail::From<H> from) : cell_(from.cell) {}
 
-  /// @private
   ValueKind kind() const { return detail::value_kind(cell_); }
 
  private:
@@ -109,7 +108,6 @@ class Owned<Any> {
     cell_ = detail::Cell(cell);
   }
 
-  /// @private
   ValueKind kind() const { return detail::value_kind(cell_.raw()); }
 
   /// These give a view that is valid while the owner lives.
