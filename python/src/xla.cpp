@@ -2,8 +2,8 @@
 //
 // The attribute "tabi.target" names the operator, and "tabi.counts" says how many buffers each
 // input and each output has. An input with a count of -1 is the attribute of its name, or else
-// absent. Each array that the kernel writes to has one more result, after the outputs, which is its
-// alias.
+// absent. A number there is an array of one. Each array that the kernel writes to has one more
+// result, after the outputs, which is its alias.
 
 #include "support.hpp"
 #include "xla_api.hpp"
@@ -121,12 +121,10 @@ class XlaCall final : HostOutputs {
 
   void read_attribute(const Operand& operand, TabiValue& cell) {
     cell = {};
-    if (const auto* number = attribute<xla::Scalar>(frame_, operand.name, xla::scalar_attribute)) {
-      read_number(operand, xla::dtype_of_type(number->type), number->data, cell);
-    } else if (const auto* list =
-                   attribute<xla::Array>(frame_, operand.name, xla::array_attribute)) {
+    if (const auto* list = attribute<xla::Array>(frame_, operand.name, xla::array_attribute)) {
+      if (!operand.is_list() && list->size != 1) refuse_call("one that gives a list for a number");
       const DType dtype = xla::dtype_of_type(list->type);
-      TabiValue* items = arena_.list(cell, list->size);
+      TabiValue* items = operand.is_list() ? arena_.list(cell, list->size) : &cell;
       for (size_t i = 0; i < list->size; ++i)
         read_number(operand, dtype, static_cast<const u8*>(list->data) + (i * dtype.bits / 8),
                     items[i]);
@@ -212,7 +210,10 @@ Object xla_operator(PyObject* args) {
   PyObject* function = nullptr;
   parse(args, "O", &function);
   auto op = std::make_shared<const HostOp>(function_in(function), jax);
-  for (const Operand& input : op->inputs()) op->require_plain_items(input);
+  for (const Operand& input : op->inputs()) {
+    op->require_plain_items(input);
+    op->require_usable_layout(input);
+  }
   for (const Operand& output : op->outputs()) {
     if (!op->fixes_shape(output.slot))
       op->refuse(output, "a result whose shape the arguments do not fix");

@@ -15,7 +15,7 @@ struct Head {
 };
 
 enum : i32 { metadata_extension = 1, execute_stage = 3 };
-enum : i32 { array_attribute = 1, scalar_attribute = 3, string_attribute = 4 };
+enum : i32 { array_attribute = 1, string_attribute = 4 };
 enum : i32 { unknown_error = 2, invalid_argument = 3 };
 
 struct Version {
@@ -55,11 +55,6 @@ struct Buffers {
 struct Text {
   const char* data;
   std::size_t size;
-};
-
-struct Scalar {
-  i32 type;
-  void* data;
 };
 
 struct Array {

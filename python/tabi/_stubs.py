@@ -2,6 +2,7 @@
 
 import inspect
 import keyword
+import re
 from typing import Any
 
 from ._signature import Node, functions_in, tree_of
@@ -17,6 +18,7 @@ import tabi as _tabi
 # An array among the results is of the same framework as the arguments.
 _Result: _t.TypeAlias = _t.Any
 """
+_OWN_NAME = re.compile(r"_b|_t|_tabi|_Result|_Dict\d+")
 _RESULTS = {
     "null": "None",
     "any": "_t.Any",
@@ -38,7 +40,7 @@ _ARGUMENTS = _RESULTS | {
 
 
 def stubs_for(module: object) -> str:
-    """A function whose name is no identifier is left out, with a comment."""
+    """A function whose name a stub cannot have is left out, with a comment."""
     writer = _Writer()
     functions = [writer.function(*each) for each in functions_in(module).items()]
     return "\n".join([_START, *writer.classes, *functions])
@@ -70,7 +72,7 @@ class _Writer:
         self.converts = True
 
     def function(self, name: str, function: Any) -> str:
-        if not name.isidentifier() or keyword.iskeyword(name):
+        if not name.isidentifier() or keyword.iskeyword(name) or _OWN_NAME.fullmatch(name):
             return f"# Use getattr for {name!a}.\n"
         tree = tree_of(function)
         if tree is None:

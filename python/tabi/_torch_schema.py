@@ -31,16 +31,20 @@ def schema_of(op: Operator) -> Schema:
             raise NotImplementedError(
                 f"{op.name}: PyTorch takes only ASCII identifiers as names, found {name!r}"
             )
+    if keyword.iskeyword(op.name):
+        raise NotImplementedError(f"{op.name}: PyTorch cannot compile a call of a Python keyword")
+    names = [x.name + "_" * keyword.iskeyword(x.name) for x in op.inputs]
+    if len(set(names)) != len(names):
+        raise NotImplementedError(f"{op.name}: PyTorch needs distinct names, and would get {names}")
     parameters: list[str] = []
     optional: list[bool] = []
     may_have_default = True  # only if all the inputs after it have one
     for index, operand in reversed(list(enumerate(op.inputs))):
-        default = _default_of(operand) if may_have_default else None
+        default = _spelled_default(operand) if may_have_default else None
         may_have_default = default is not None
         optional.insert(0, operand.optional or default == "None")
-        name = f"{operand.name}_" if keyword.iskeyword(operand.name) else operand.name
         kind = _type_of(operand, index) + ("?" if optional[0] else "")
-        parameters.insert(0, f"{kind} {name}" + (f"={default}" if default else ""))
+        parameters.insert(0, f"{kind} {names[index]}" + (f"={default}" if default else ""))
     results = ", ".join("Tensor[]" if each.container else "Tensor" for each in op.outputs)
     text = f"{op.name}({', '.join(parameters)}) -> ({results})"
     try:
@@ -53,9 +57,14 @@ def schema_of(op: Operator) -> Schema:
 def with_defaults(op: Operator, args: Sequence[Any]) -> list[Any]:
     """A value for each input, from what PyTorch gives a kernel in Python."""
     return [
-        args[i] if i < len(args) and (args[i] is not None or each.optional) else each.default
+        args[i] if i < len(args) and (args[i] is not None or each.optional) else _default(each)
         for i, each in enumerate(op.inputs)
     ]
+
+
+def _default(operand: Operand) -> Any:
+    is_dtype = operand.node.kind == "dtype" and isinstance(operand.default, str)
+    return getattr(torch, operand.default) if is_dtype else operand.default
 
 
 def _type_of(operand: Operand, index: int) -> str:
@@ -69,7 +78,7 @@ def _type_of(operand: Operand, index: int) -> str:
     return f"{text}{'?' if node.optional else ''}[{size}]"
 
 
-def _default_of(operand: Operand) -> str | None:
+def _spelled_default(operand: Operand) -> str | None:
     """None stands for a default that a schema cannot spell, unless it is a value of its own."""
     if operand.default is None:
         return "None" if operand.optional else None

@@ -133,7 +133,7 @@ class _Call:
             return None
         try:
             if node.kind == "array":
-                return value if isinstance(value, jax.Array) else jnp.asarray(value)
+                return _as_array(value)
             if node.kind == "dtype" and not isinstance(value, str):
                 return np.dtype(value).name
         except (TypeError, ValueError):
@@ -143,6 +143,8 @@ class _Call:
                 self.refuse(operand, "a string" if node.kind == "str" else "a number", value)
             if node.is_dim and isinstance(value, jax.core.Tracer):
                 self.refuse(operand, "static, since it is a dim", value)
+            if node.kind != "float" and jnp.issubdtype(value.dtype, jnp.inexact):
+                self.refuse(operand, "a bool" if node.kind == "bool" else "an integer", value)
             return value if isinstance(value, jax.Array) and not node.is_dim else value.item()
         if isinstance(value, list | tuple):
             self.refuse(operand, "a single value", value)
@@ -161,6 +163,14 @@ class _Call:
         return np.zeros((), value.dtype).item()
 
 
+def _as_array(value: Any) -> jax.Array:
+    if isinstance(value, jax.Array):
+        return value
+    # Without x64, JAX would narrow an array of 64 bits in silence.
+    with jax.enable_x64(hasattr(value, "dtype") or jax.config.jax_enable_x64):
+        return jnp.asarray(value)
+
+
 def _is_buffer(value: Any) -> bool:
     return isinstance(value, jax.Array) or jax.export.is_symbolic_dim(value)
 
@@ -176,6 +186,8 @@ def _widened(number: Any) -> jax.Array:
 def _attribute(node: Node, value: Any) -> Any:
     if isinstance(value, str | bytes):
         return value
+    # Even one number is an array: JAX's cache takes -0.0 for 0.0, and it cannot lower a large u64.
+    numbers = list(flattened([value]))
     if node.kind == "float":
-        return np.array(value, np.float64)[()]
-    return np.array(value, np.uint64 if max(flattened([value])) >= 2**63 else np.int64)[()]
+        return np.array(numbers, np.float64)
+    return np.array(numbers, np.uint64 if max(numbers) >= 2**63 else np.int64)

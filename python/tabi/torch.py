@@ -115,6 +115,9 @@ def _fake_kernel(op: Operator) -> Any:
         except (TypeError, ValueError) as refusal:
             raise RuntimeError(*refusal.args) from None  # as the real kernel does
         is_meta = any(getattr(value, "is_meta", False) for value in flattened(inputs))
+        for operand, value in zip(op.inputs, inputs, strict=True):
+            if is_meta and operand.node.writable and not all(x.is_meta for x in flattened([value])):
+                raise RuntimeError(f"{op.name}: {operand.path}: must be on meta, as another is")
         results: list[Any] = []
         for operand, specs in zip(op.outputs, outputs, strict=True):
             tensors = [_empty(spec, operand, is_meta) for spec in specs]

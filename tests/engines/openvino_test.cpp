@@ -155,7 +155,7 @@ TEST_CASE("the manual's call runs") {
   const i64 n = 2;
   const Floats weights{1, 1, 1, 1};
 #include <snippets/openvino.call.inc>
-  CHECK(values_of(*y) == Floats{10, 26});
+  CHECK(values_of(y) == Floats{10, 26});
 }
 
 }  // namespace test

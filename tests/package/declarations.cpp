@@ -39,7 +39,6 @@ SAME(Buffers, count, XLA_FFI_Args, size);
 SAME(Buffers, items, XLA_FFI_Args, args);
 SAME(Buffers, items, XLA_FFI_Rets, rets);
 SAME(Text, size, XLA_FFI_ByteSpan, len);
-SAME(Scalar, data, XLA_FFI_Scalar, value);
 SAME(Array, size, XLA_FFI_Array, size);
 SAME(Array, data, XLA_FFI_Array, data);
 SAME(Attributes, kinds, XLA_FFI_Attrs, types);
@@ -62,7 +61,6 @@ constexpr bool same(int ours, int theirs) { return ours == theirs; }
 static_assert(same(xla::metadata_extension, XLA_FFI_Extension_Metadata) &&
               same(xla::execute_stage, XLA_FFI_ExecutionStage_EXECUTE) &&
               same(xla::array_attribute, XLA_FFI_AttrType_ARRAY) &&
-              same(xla::scalar_attribute, XLA_FFI_AttrType_SCALAR) &&
               same(xla::string_attribute, XLA_FFI_AttrType_STRING) &&
               same(xla::unknown_error, XLA_FFI_Error_Code_UNKNOWN) &&
               same(xla::invalid_argument, XLA_FFI_Error_Code_INVALID_ARGUMENT));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
 #include <limits>
 #include <numeric>
@@ -153,6 +154,34 @@ void pad_rows(Ndarray<f32, M, N> x, Out<Ndarray<f32, M, N, Strides<G, 1>>> y,
   for (i64 row = 0; row < x.extent(0); ++row) std::copy_n(&x(row, 0), x.extent(1), &y(row, 0));
 }
 
+void copy_columns_gradient(Ndarray<f32, M, N, ColumnMajor> dy, Ndarray<f32, M, N, Strided> /*x*/,
+                           Out<Ndarray<f32, M, N, ColumnMajor>> dx) {
+  copy_columns(dy, dx);
+}
+
+void fold(Ndarray<f32, Batch, N> x, Out<Ndarray<f32, size_of(Batch), N>> y) {
+  std::copy_n(x.data(), x.size(), y.data());
+}
+
+void clip(Vector x, f32 most, Out<Vector> y) {
+  for (i64 i = 0; i < x.size(); ++i) y(i) = std::min(x(i), most);
+}
+
+void clip_gradient(Vector dy, Vector x, f32 most, Out<Vector> dx) {
+  for (i64 i = 0; i < x.size(); ++i) dx(i) = x(i) < most ? dy(i) : 0;
+}
+
+void convert_to_gradient(Ndarray<Real, N> dy, Vector /*x*/, DTypeOf<Real> /*dtype*/,
+                         Out<Vector> dx) {
+  visit([dx](auto given) { std::copy_n(given.data(), given.size(), dx.data()); }, dy);
+}
+
+// The bits that a narrower type, or a comparison, would lose.
+Results<i32, u32, bool> high_bits(Ndarray<i64, 1> ids, u64 seed, f64 real) {
+  return {static_cast<i32>(ids(0) / (i64{1} << 32U)), static_cast<u32>(seed >> 32U),
+          std::signbit(real)};
+}
+
 // Where its arrays are.
 void addresses(Ndarray<f32, N, Writable> written, Vector x, Out<Ndarray<u32, 3>> y) {
   const auto low = [](const void* data) {
@@ -211,6 +240,12 @@ TABI_EXPORT(options, "x"_a, "bits"_a, "stride"_a = std::array{1, 2},
             "limit"_a = std::numeric_limits<f64>::infinity(), "label"_a = "a\") -> é");
 TABI_EXPORT(convert_to, "x"_a, "dtype"_a = dtype_of<f16>);
 TABI_EXPORT(copy_columns, "x"_a);
+TABI_EXPORT(copy_columns_gradient);
+TABI_EXPORT(fold, "x"_a);
+TABI_EXPORT(clip, "x"_a, "most"_a = std::numeric_limits<f32>::infinity());
+TABI_EXPORT(clip_gradient);
+TABI_EXPORT(convert_to_gradient);
+TABI_EXPORT(high_bits, "ids"_a, "seed"_a, "real"_a);
 TABI_EXPORT(pad_rows, "x"_a);
 TABI_EXPORT(addresses, "written"_a, "x"_a);
 TABI_EXPORT(count_true, "flags"_a);
@@ -235,4 +270,8 @@ TABI_EXPORT_AS(
 // Some do not take these.
 TABI_EXPORT_AS("does_nothing", [](Vector /*x*/) {}, "x"_a);
 TABI_EXPORT_AS("odd name\"", [](Vector x) { return x(0); }, "x"_a);
+TABI_EXPORT_AS("lambda", [](Vector x) { return x(0); }, "x"_a);
+TABI_EXPORT_AS("_t", [](f32 a, f32 b) { return a + b; }, "in"_a, "in_"_a);
+TABI_EXPORT_AS("writes_aligned", [](Ndarray<f32, N, Writable, Aligned<256>> /*x*/) {}, "x"_a);
+TABI_EXPORT_AS("writes_columns", [](Ndarray<f32, M, N, Writable, ColumnMajor> /*x*/) {}, "x"_a);
 TABI_EXPORT_AS("in_i4", [](Ndarray<i4, N> x) { return x.size(); }, "x"_a);

@@ -164,9 +164,21 @@ def test_an_error_in_the_kernel_is_jaxs_own(call, words):
         jax.block_until_ready(jax.jit(call)())
 
 
+def test_no_bits_are_lost_on_the_way():
+    ids = np.array([5 << 32])
+    for function in f.high_bits, tabi.jax.function(strict.high_bits):
+        assert lists(function(ids, 2**63, 0.0)) == (5, 2**31, False)
+        assert lists(function(ids, 2**63, -0.0)) == (5, 2**31, True)
+    with raises(TypeError, "element type must be f32, found f64"):
+        tabi.jax.function(strict.scale)(np.ones(3))
+    with raises(TypeError, "args.seed: must be an integer, got"):
+        jax.jit(lambda seed: f.high_bits(ids, seed, 0.0))(3.5)
+
+
 def test_what_jax_cannot_express_is_refused_by_name():
     reasons = {name: words.format("JAX") for name, words in INEXPRESSIBLE.items()} | {
         "positive": "results[0]: JAX has no place for a result whose shape the arguments do not",
+        "writes_aligned": "args.x: JAX has no place for a Writable array that is aligned to more",
         "in_i4": "args.x: JAX has no place for that element type",
     }
     for name, reason in reasons.items():
@@ -187,7 +199,7 @@ def test_grad_raises_and_custom_vjp_works():
 def test_a_custom_call_from_elsewhere_is_refused():
     f.scale(x)
     call = jax.ffi.ffi_call("tabi.plugin.scale", jax.ShapeDtypeStruct((2,), "f"))
-    given = {"tabi.target": "tabi.plugin.scale", "factor": np.float64(1)}
+    given = {"tabi.target": "tabi.plugin.scale", "factor": np.ones(1)}
     for counts, words in ([1], "other inputs"), ([1, 1, 1], "too few"), ([1, -1, 1], "f32[2]"):
         with raises((ValueError, jax.errors.JaxRuntimeError), words):
             call(x, **given, **{"tabi.counts": np.array(counts)}).block_until_ready()

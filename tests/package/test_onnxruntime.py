@@ -84,6 +84,8 @@ def test_outputs_are_written_in_place():
         ("float[2] a, float[3] b", "y = @join(a, b)", [("float", [5])]),
         ("float[past] a, float[1] b", "y = @join(a, b)", [("float", ["(past + 1)"])]),
         ("float[n] x", "y = @head<count = 3>(x)", [("float", [3])]),
+        ("float[n] x", "y = @fold(x)", [("float", [1, "n"])]),
+        ("float[2, 3, n] x", "y = @fold(x)", [("float", [6, "n"])]),
         ("float[n] x", "y = @head(x)", [("float", [2])]),
         ("float[n] x", "y = @convert_to(x)", [("float16", ["n"])]),
         ("float[n] x", "y = @convert_to<dtype = 1>(x)", [("float", ["n"])]),
@@ -116,6 +118,8 @@ def test_unknown_sizes_are_not_taken_for_equal():
         ("y = @scale<fator = 1.0>(x)", 'unknown attribute "fator" (did you mean "factor"?)'),
         ("y = @scale<facotr = 1>(x)", 'scale: unknown attribute "facotr"'),
         ("y = @scale<Factor = 1.0>(x)", 'scale: unknown attribute "Factor"'),
+        ("y = @head<Count = 1.0>(x)", 'head: unknown attribute "Count"'),
+        ("y = @shift<before = 1.0>(x)", 'shift: unknown attribute "before"'),
         ("y = @scale<alpha = 1.0>(x)", 'scale: unknown attribute "alpha"; expected "factor"'),
         ("y = @options<bits = 4, strides = [1, 1]>(x)", 'unknown attribute "strides"'),
         ("y = @options<width = 4>(x)", 'options: args.bits: missing attribute "bits"'),
@@ -153,6 +157,8 @@ def test_what_onnx_cannot_express_is_refused_by_name(capfd):
     lines = capfd.readouterr().err.splitlines()
     reasons = {name: words.format("ONNX Runtime") for name, words in INEXPRESSIBLE.items()} | {
         "append": "args.past.key: ONNX Runtime has no place for a list of arrays that is optional,",
+        "writes_aligned": "args.x: ONNX Runtime has no place for a Writable array that is aligned",
+        "writes_columns": "args.x: ONNX Runtime has no place for a Writable array whose axes have",
         "does_nothing": "ONNX Runtime drops a call that has no result",
     }
     assert len(lines) == len(reasons)

@@ -62,7 +62,7 @@ def test_text_stays_text(folder):
     source = (folder / "plugin.pyi").read_text()
     functions = {x.name: x for x in ast.parse(source).body if isinstance(x, ast.FunctionDef)}
     assert ast.get_docstring(functions["scale"]).strip() == k.scale.__doc__
-    assert set(k.__all__) - set(functions) == {'odd name"'}
+    assert set(k.__all__) - set(functions) == {'odd name"', "lambda", "_t"}
 
 
 def test_a_module_needs_tabis_functions():

@@ -9,13 +9,14 @@ from support import ELEMENT_TYPES, INEXPRESSIBLE, k, raises, strict
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.export import Dim, export
+from torch.testing._internal.two_tensor import TwoTensor
 
-GRADIENTS = {"scale": "scale_gradient", "add": "add_gradient"}
+GRADIENTS = {x: f"{x}_gradient" for x in ("add", "clip", "convert_to", "copy_columns", "scale")}
 with warnings.catch_warnings(record=True) as caught:
     warnings.simplefilter("always")
     ops = tabi.torch.register(k, "mine", gradients=GRADIENTS)
     refusals = [str(each.message) for each in caught]
-    tabi.torch.register(strict, "strict")
+    tabi.torch.register(strict, "strict", gradients=GRADIENTS)
 
 
 def r(*shape, **options):
@@ -83,6 +84,8 @@ def test_what_pytorch_cannot_express_is_refused_by_name():
     reasons = {name: words.format("PyTorch") for name, words in INEXPRESSIBLE.items()} | {
         "does_nothing": "PyTorch drops a call that has no result and no Writable array",
         'odd name"': "PyTorch takes only ASCII identifiers as names",
+        "lambda": "PyTorch cannot compile a call of a Python keyword",
+        "_t": "PyTorch needs distinct names, and would get ['in_', 'in_']",
         "in_i4": "args.x: PyTorch has no place for that element type",
     }
     assert len(refusals) == len(reasons)
@@ -308,6 +311,28 @@ def test_backward_raises_without_a_gradient():
             compiled_and_not(step)[1](r(4, requires_grad=True)).sum().backward()
 
 
+def test_a_write_is_seen_through_wrappers_and_on_meta():
+    def into(x):
+        y = torch.zeros_like(x)
+        ops.accumulate(y, x)
+        return (y + x).sum()
+
+    def stale(x):
+        saved = torch.ones_like(x)
+        y = (x * saved).sum()
+        ops.accumulate(saved, torch.ones_like(x))
+        return y
+
+    for step, words in (into, "derivative for mine::"), (stale, "modified by an inplace"):
+        with raises(RuntimeError, words):
+            torch.func.grad(step)(r(4))
+        for x in TwoTensor(r(4), r(4)), r(4, device="meta"):
+            with raises(RuntimeError, words):
+                step(x.requires_grad_()).backward()
+    with raises(RuntimeError, "accumulate: args.sum: must be on meta"):
+        ops.accumulate(r(4), r(4, device="meta"))
+
+
 def test_autograd_hears_of_a_write():
     with raises(RuntimeError, "leaf Variable"):
         ops.accumulate(r(4, requires_grad=True), r(4))
@@ -327,6 +352,21 @@ def test_a_second_export_is_the_gradient():
         assert x.grad.tolist() == [3] * 4
     with raises(RuntimeError, "add_gradient gives no gradient for args.b"):
         ops.add(r(4), r(4, requires_grad=True)).sum().backward()
+
+
+def test_a_gradient_gets_defaults_and_the_layout_that_it_wants():
+    x, columns = r(4, requires_grad=True), r(2, 3).T.requires_grad_()
+    (ops.clip(x) + ops.convert_to(x)).sum().backward()
+    assert x.grad.tolist() == [2] * 4
+    given = r(3, 2)
+    torch.ops.strict.copy_columns(columns).backward(given)
+    assert torch.equal(columns.grad, given)
+
+
+def test_forward_mode_raises():
+    for op in ops.scale, lambda x: ops.join(x, x):
+        with raises(NotImplementedError, "forward AD with mine::"):
+            torch.func.jvp(op, (r(4),), (r(4),))
 
 
 def test_python_stands_in_for_libtorchs_fallback(monkeypatch):

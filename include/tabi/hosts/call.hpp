@@ -21,10 +21,6 @@ class HostOutputs {
   ~HostOutputs() = default;
 };
 
-inline bool has_axis_order(Slot slot) {
-  return slot->kind == Kind::array && slot->values.count != 0;
-}
-
 // Gives a dense array the strides of its slot's AxisOrder, if that has one. False when memory runs
 // out.
 inline bool order_axes(Slot slot, DLTensor& t, Arena& arena) {

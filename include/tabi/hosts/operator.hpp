@@ -21,6 +21,10 @@ struct Host {
   bool has_axis_orders;  // whether it can give an output's axes any order in memory
 };
 
+inline bool has_axis_order(Slot slot) {
+  return slot->kind == Kind::array && slot->values.count != 0;
+}
+
 // An input or an output: an array, a number, a string or an element type, or a list of those.
 struct Operand {
   bool is_array() const { return slot->kind == Kind::array; }
@@ -105,6 +109,15 @@ class HostOp {
     if (input.slot->optional) refuse(input, "a list of optional values");
     if (!input.is_array() && input.slot->kind != Kind::scalar)
       refuse(input, "a list of strings or element types");
+  }
+
+  // For a host whose user has no say in how an array lies. One that is only read is converted.
+  void require_usable_layout(const Operand& input) const {
+    if (!input.is_written()) return;
+    if (input.slot->options.alignment > 64)
+      refuse(input, "a Writable array that is aligned to more than 64 bytes");
+    if (!host_.has_axis_orders && has_axis_order(input.slot))
+      refuse(input, "a Writable array whose axes have an order of their own");
   }
 
   // Consumes `error`, puts the function's name before it, and throws that.

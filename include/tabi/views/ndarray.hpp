@@ -349,7 +349,7 @@ decltype(auto) visit_arrays(F& body, const First& first, const Rest&... rest) {
   constexpr bool all_arrays = (Native<Rest, Form::array> && ...);
   static_assert(has_choices, "tabi: visit's first array needs a TypeVar that lists its types");
   static_assert(all_arrays,
-                "tabi: visit takes arrays; test an Optional and pass *it, or capture it");
+                "tabi: visit takes arrays; test an Optional, and pass *it as an argument");
   if constexpr (has_choices && all_arrays) {
     return visit_choices<V>(Types{}, first.dtype(), body, first, rest...);
   }

@@ -87,8 +87,10 @@ class NodeAttributes {
       if (has(usual)) require_known(usual);
     }
     std::vector<Value> values;
-    for (const Operand& input : op_.inputs())
+    for (const Operand& input : op_.inputs()) {
+      if (input.is_array() && has(input.name.c_str())) require_known(input.name);
       values.push_back(input.is_array() ? Value() : value_of(input));
+    }
     return values;
   }
 
@@ -103,7 +105,7 @@ class NodeAttributes {
     }
     // ONNX Runtime cannot list a node's attributes, but it can be asked for any name.
     for (const std::string& near : misspellings_of(input.name)) {
-      if (find(input, near.c_str())) require_known(near);
+      if (has(near.c_str())) require_known(near);
     }
     if (input.fallback == nullptr && !input.optional)
       op_.refuse(refuse_at(ErrorCode::arity, Text() << input.path,

@@ -138,6 +138,7 @@ class OrtNodeShapes {
     if (op == Op::rank_of) return {std::ssize(*operands)};
     for (size_t i = 0; !takes_name(op) && i < dim.operands().size(); ++i)
       operands->push_back(size(dim.operands()[i]));
+    if (operands->empty()) return {1};  // the size of no axes
     Size total = operands->front();
     for (size_t i = 1; i < operands->size(); ++i)
       total = combined(op == Op::size_of ? Op::multiply : op, total, (*operands)[i]);

@@ -31,6 +31,7 @@ struct OrtOpSchema {
     for (const Operand& output : op.outputs()) outputs.push_back(&output);
     for (const Operand& input : op.inputs()) {
       op.require_plain_items(input);
+      op.require_usable_layout(input);
       if (input.is_array()) inputs.push_back(&input);
       if (!input.is_written()) continue;
       outputs.push_back(&input);
