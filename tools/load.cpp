@@ -113,8 +113,9 @@ Result<Module> load_module(const std::string& path, const LoadOptions& options) 
                          {ov::hint::execution_mode(ov::hint::ExecutionMode::ACCURACY)});
 #endif
   if (engine.empty()) return load_library(path);
-  return in_file(path, Error(ErrorCode::unsupported,
-                             "this program was built without its engine, " + printable(engine)));
+  return in_file(
+      path, Error(ErrorCode::unsupported, "this program was built without its engine, " +
+                                              printable(engine) + "; add that to TABI_COMPONENTS"));
 }
 
 Result<std::vector<Function>> read_functions(const std::string& path, const LoadOptions& options) {

@@ -107,9 +107,6 @@ TEST_CASE("a file that is missing, cut or foreign is an error") {
 }
 
 TEST_CASE("the manual's call runs") {
-  const f32 rows[] = {1, 2, 3, 4, 5, 6, 7, 8};
-  const i64 n = 2;
-  const Floats weights{1, 1, 1, 1};
 #include <snippets/aoti.call.inc>
   CHECK(values_of(y) == Floats{10, 26});
 }

@@ -72,12 +72,8 @@ TEST_CASE("a cache in place is never copied, whichever buffers each step has") {
 }
 
 TEST_CASE("the manual's decode step runs") {
-  const std::string path = file("step.onnx");
-  const Floats token{2};
-  const std::vector<std::array<i64, 1>> position{{1}};
-  Floats cache{5, 0};
 #include <snippets/serving.step.inc>
-  CHECK((y.value()(0) == 7 && cache == Floats{5, 2}));
+  CHECK((y(0) == 7 && cache == Floats{5, 2}));
 }
 
 TEST_CASE("a kept binding forgets an optional input, and serves threads") {

@@ -151,9 +151,6 @@ TEST_CASE("mistakes show at load or bind, and calls leave memory flat") {
 }
 
 TEST_CASE("the manual's call runs") {
-  const f32 rows[] = {1, 2, 3, 4, 5, 6, 7, 8};
-  const i64 n = 2;
-  const Floats weights{1, 1, 1, 1};
 #include <snippets/openvino.call.inc>
   CHECK(values_of(y) == Floats{10, 26});
 }

@@ -271,10 +271,7 @@ TEST_CASE("threads share a function, failed allocations leak nothing, and memory
 }
 
 TEST_CASE("the manual's call runs") {
-  const f32 rows[] = {1, 2, 3, 4, 5, 6, 7, 8};
-  const i64 n = 2;
-  const Floats weights{1, 1, 1, 1};
-  const std::string path = file("libtvm_ffi_library.so");
+  const std::string path_of_library = file("libtvm_ffi_library.so");
 #include <snippets/tvm-ffi.call.inc>
   CHECK(values_of(y) == Floats{10, 26});
 }

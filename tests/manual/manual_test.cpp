@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 #include <sstream>
+#include <tuple>
 
 #include "support/tagging_allocator.hpp"
 #include "trace/support.hpp"
@@ -140,7 +141,6 @@ TEST_CASE("the manual's recording") {
   using Score = ScoreType;
   const trace_test::Tape tape;
   const std::string folder = tape.folder.string();
-  const auto first_file_in = [&](const std::string& /*folder*/) { return tape.files().at(0); };
   const auto score = score_plugin().get<ScoreType>().value();
   const DynFunction other_score(make_function(
       [](Ndarray<f32, B, 4> /*x*/, Ndarray<f32, 4> /*w*/, f32 /*scale*/, Out<Ndarray<f32, B>> y) {
@@ -155,9 +155,6 @@ TEST_CASE("the manual's recording") {
 }
 
 TEST_CASE("the manual's arrays, type variable and Marshal") {
-  const f32 data[] = {0, 1, 2, 3, 4, 5, 6, 7};
-  const i64 n = 2;
-  const i64 shape[] = {4, 2};
 #include <snippets/descriptors.ndarray.inc>
   CHECK(std::tuple(rows(1, 0), columns(1, 2), any.rank()) == std::tuple(4.0F, 5.0F, 2));
   CHECK(as<Owned<Ndarray<f32, 1>>>(make_function(twice)(std::array{4.0F}).value()).value()(0) == 8);
@@ -189,6 +186,15 @@ TEST_CASE("the manual's contract") {
         "attend: head % 8 == 0 fails: head = 20, from q axis 2");
 #include <snippets/reflection.walk.inc>
   CHECK((name == "group" && axes == "args[0].shape[1] / args[1].shape[0]"));
+}
+
+#include <snippets/contracts.row_max.inc>
+
+TEST_CASE("the manual's two outputs") {
+  const Module kernels =
+      Module::of("", {make_function(row_max, "row_max", "x"_a, "bias"_a).callee()}).value();
+#include <snippets/contracts.row_max_call.inc>
+  CHECK((values_of(values) == Floats{3, 6} && values_of(indices) == std::vector<i64>{1, 0}));
 }
 
 }  // namespace contracts

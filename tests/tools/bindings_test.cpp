@@ -1,9 +1,13 @@
 // The headers that tabi_add_bindings has written, in use.
 
+#include <algorithm>
 #include <catch2/catch_test_macros.hpp>
+#include <chrono>
+#include <decoder.hpp>
 #include <layers.hpp>
 #include <load.hpp>
 #include <plugin.hpp>
+#include <tabi/engines/onnxruntime.hpp>
 
 #include <vector>
 #include <very_odd.hpp>
@@ -46,4 +50,17 @@ TEST_CASE("a plugin has a type for each function") {
   const auto halve = module.get<plugin::Halve>("halve").value();
   CHECK(halve(std::vector<f32>{1, 2, 3, 4}, plugin::HalveSettings{2, {}}, 0).value()(1) == 6);
   CHECK(get<0>(module.get<plugin::New>("new").value()(7, true).value()) == 7);
+}
+
+TEST_CASE("the manual's decoding agrees with one call that has no cache") {
+#include <snippets/serving.decode.inc>
+  CHECK(cache[1].value.extent(2) == 10);
+  std::vector<i64> whole{3, 1, 4};
+  whole.insert(whole.end(), generated.begin(), generated.end());
+  for (auto& layer : cache) layer.key = layer.value = empty<decoder::PresentKey>(1, 0);
+  const auto logits = step(decoder::InputIds(whole.data(), 1, 10), cache).value().logits;
+  for (std::size_t i = 3; i < whole.size(); ++i) {
+    const auto row = logits.flat().subspan((i - 1) * 64, 64);
+    CHECK(std::ranges::max_element(row) - row.begin() == whole[i]);
+  }
 }
