@@ -82,7 +82,8 @@ inline void* own_symbol_in(void* library, const char* name) {
   void* address = ::dlsym(library, name);
   Dl_info info{};
   if (address == nullptr || ::dladdr(address, &info) == 0) return nullptr;
-  void* definer = ::dlopen(info.dli_fname, RTLD_NOW | RTLD_NOLOAD);
+  // The default on macOS is RTLD_GLOBAL, which would lend this library's symbols to later ones.
+  void* definer = ::dlopen(info.dli_fname, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
   if (definer != nullptr) ::dlclose(definer);
   return definer == library ? address : nullptr;
 }
