@@ -5,7 +5,6 @@
 // answer.
 #pragma once
 
-#include <cfloat>
 #include <cstdint>
 #include <cstring>
 
@@ -78,7 +77,9 @@ TABI_INLINE f64 magnitude_of(f64 x) {
 }
 
 inline bool is_infinite(const TabiValue& cell) {
-  return cell.kind == TABI_FLOAT && magnitude_of(cell.as.real) > DBL_MAX;
+  // DBL_MAX, which on macOS can be missing from a <cfloat> that comes after <cmath>.
+  constexpr f64 largest = 0x1.fffffffffffffp+1023;
+  return cell.kind == TABI_FLOAT && magnitude_of(cell.as.real) > largest;
 }
 
 // The cell is a number of kind `kind`, which `dtype` can travel as. Infinity is left to the caller.

@@ -9,6 +9,11 @@
 
 #include "tabi/core/config.hpp"
 
+#if defined(_LIBCPP_AVAILABILITY_HAS_TO_CHARS_FLOATING_POINT) && \
+    !(_LIBCPP_AVAILABILITY_HAS_TO_CHARS_FLOATING_POINT + 0)
+#error "tabi needs macOS 13.3 or later: raise CMAKE_OSX_DEPLOYMENT_TARGET or -mmacosx-version-min"
+#endif
+
 namespace tabi::inline v2::detail {
 
 // Builds messages and reflection, while compiling too. It never throws: when memory runs out it
