@@ -5,6 +5,10 @@
 #include <type_traits>
 #include <utility>
 
+#if defined(_MSC_VER) && !defined(__clang__)
+#include <atomic>
+#endif
+
 #include "tabi/abi.h"
 #include "tabi/core/config.hpp"
 
@@ -29,17 +33,17 @@ Element* bytes_behind(T* object) {
   return reinterpret_cast<Element*>(object + 1);
 }
 
-// Without <atomic>, which is slow to compile.
 #if defined(_MSC_VER) && !defined(__clang__)
 template <class Word>
 Word atomic_read(const Word& word) {
-  return *static_cast<const volatile Word*>(&word);
+  return std::atomic_ref<Word>(const_cast<Word&>(word)).load(std::memory_order_acquire);
 }
 template <class Word>
 Word atomic_swap(Word& word, std::type_identity_t<Word> value) {
-  return _InterlockedExchange64(reinterpret_cast<volatile __int64*>(&word), value);
+  return std::atomic_ref<Word>(word).exchange(value, std::memory_order_acq_rel);
 }
 #else
+// Without <atomic>, which is slow to compile.
 template <class Word>
 TABI_INLINE Word atomic_read(const Word& word) {
   return __atomic_load_n(&word, __ATOMIC_ACQUIRE);

@@ -112,23 +112,46 @@ struct Address {
 };
 
 // Compilers spell the member's name in the template argument, last before its closing punctuation.
-template <auto Member>
-constexpr std::string_view spelled_member() {
-#if defined(_MSC_VER) && !defined(__clang__)
-  std::string_view text = __FUNCSIG__;
-  text = text.substr(0, text.rfind(">(void)"));
-#else
-  std::string_view text = __PRETTY_FUNCTION__;
-  text = text.substr(0, text.find("; std::string_view"));
-#endif
+constexpr std::string_view last_name_in(std::string_view text) {
   text = text.substr(0, text.find_last_not_of(")]} ") + 1);
   return text.substr(text.find_last_of(":.>") + 1);
+}
+
+// `T` is there for MSVC, which can take the members of two structs for one argument.
+template <class T, auto Member>
+constexpr std::string_view spelled_member() {
+#if defined(_MSC_VER) && !defined(__clang__)
+  const std::string_view text = __FUNCSIG__;
+  return last_name_in(text.substr(0, text.rfind(">(void)")));
+#else
+  const std::string_view text = __PRETTY_FUNCTION__;
+  return last_name_in(text.substr(0, text.find("; std::string_view")));
+#endif
 }
 
 template <size_t I, class M>
 constexpr Address<M> address_in(const Part<I, M&>& reference) {
   return {&reference.value};
 }
+
+template <class T, size_t I>
+constexpr std::string_view declared_name() {
+  constexpr auto address = address_in<I>(members_of(SpecimenOf<T>::value.object));
+#if defined(_MSC_VER) && !defined(__clang__)
+  return spelled_member<T, address.pointer>();  // the form that Boost.PFR reads there
+#else
+  return spelled_member<T, address>();
+#endif
+}
+
+#ifdef _MSC_VER
+// Nothing documents the spelling, so it is tried on names that are known.
+template <class Unused>
+struct KnownNames {
+  int first;
+  int second;
+};
+#endif
 
 // `tabi_keys` is for keys that no member could be named.
 template <class T, size_t I>
@@ -138,8 +161,11 @@ constexpr std::string_view member_key() {
                   "tabi: tabi_keys must have one key for each member");
     return T::tabi_keys[I];
   } else {
-    constexpr auto address = address_in<I>(members_of(SpecimenOf<T>::value.object));
-    return spelled_member<address>();
+#ifdef _MSC_VER
+    static_assert(declared_name<KnownNames<T>, 1>() == "second",
+                  "tabi: this compiler does not show the names of members; list them in tabi_keys");
+#endif
+    return declared_name<T, I>();
   }
 }
 

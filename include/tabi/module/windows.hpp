@@ -27,6 +27,9 @@ TABI_COLD Result<LocatedFile> locate_file(const std::string& path) {
   namespace fs = std::filesystem;
   std::error_code code = std::make_error_code(std::errc::no_such_file_or_directory);
   const fs::path file = is_path(path) ? fs::canonical(native_path(path), code) : fs::path();
+  // Microsoft's library has other words for it.
+  if (code == std::errc::no_such_file_or_directory)
+    return refuse_missing("No such file or directory");
   if (code) return refuse_missing(code.message());
   if (!fs::is_regular_file(file, code)) return refuse_irregular();
   const auto size = static_cast<i64>(fs::file_size(file, code));

@@ -17,6 +17,12 @@
 #include "tabi/core/error.hpp"
 #include "tabi/core/path.hpp"
 
+// Microsoft's library deprecates strerror and _wfopen, and /sdl makes that an error.
+#ifdef _MSC_VER
+#pragma warning(push)
+#pragma warning(disable : 4996)
+#endif
+
 namespace tabi::inline v2::detail {
 
 #ifdef _WIN32
@@ -108,3 +114,7 @@ TabiError* write_whole(const char* path, const Fill& fill) {
 }
 
 }  // namespace tabi::inline v2::detail
+
+#ifdef _MSC_VER
+#pragma warning(pop)
+#endif
