@@ -4,6 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 
+#if __cplusplus < 202002L && !(defined(_MSVC_LANG) && _MSVC_LANG >= 202002L)
+#error "tabi needs C++20: compile with -std=c++20, or /std:c++20 for MSVC"
+#endif
+#if defined(_MSC_VER) && !defined(__clang__) && (!defined(_MSVC_TRADITIONAL) || _MSVC_TRADITIONAL)
+#error "tabi needs MSVC's standard preprocessor: compile with /Zc:preprocessor"
+#endif
+
 #if defined(__GNUC__) || defined(__clang__)
 #ifdef __OPTIMIZE__
 #define TABI_INLINE_LAMBDA __attribute__((always_inline))
@@ -33,7 +40,10 @@
 #if defined(__GNUC__) || defined(__clang__)
 #define TABI_ASSUME(fact) ((fact) ? void() : __builtin_unreachable())
 #else
-#define TABI_ASSUME(fact) __assume(fact)
+#define TABI_ASSUME(fact)     \
+  do {                        \
+    if (!(fact)) __assume(0); \
+  } while (false)
 #endif
 
 #define TABI_COLD TABI_RARE TABI_OUTLINE
