@@ -4,6 +4,14 @@ set(VCPKG_BUILD_TYPE release) # header-only
 # checkout's files into the key of vcpkg's binary cache.
 get_filename_component(SOURCE_PATH "${CURRENT_PORT_DIR}/../../.." ABSOLUTE)
 
+# vcpkg.json cannot read the version from the header, so it has a copy.
+file(STRINGS "${SOURCE_PATH}/include/tabi/version.h" header_version REGEX "^#define TABI_VERSION_[A-Z]+ [0-9]+$")
+list(TRANSFORM header_version REPLACE "^.* " "")
+list(JOIN header_version . header_version)
+if(NOT header_version STREQUAL VERSION)
+    message(FATAL_ERROR "The port is of version ${VERSION}, and the headers of ${header_version}. Run cmake/vcpkg/link_sources.")
+endif()
+
 vcpkg_cmake_configure(
     SOURCE_PATH "${SOURCE_PATH}"
     OPTIONS
