@@ -12,7 +12,10 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 # tabi_develop_headers is always header-only, and suits C too.
 add_library(tabi_develop_headers INTERFACE)
 target_link_libraries(tabi_develop_headers INTERFACE tabi::tabi)
-if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
+if(MSVC) # or clang-cl, whose -Wall is every warning
+  target_compile_options(tabi_develop_headers INTERFACE /W3 /utf-8 $<$<BOOL:${TABI_WARNINGS_AS_ERRORS}>:/WX>)
+  target_compile_definitions(tabi_develop_headers INTERFACE _CRT_SECURE_NO_WARNINGS)
+elseif(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   target_compile_options(tabi_develop_headers INTERFACE -Wall -Wextra -Wpedantic -Wconversion -Wshadow
                          $<$<BOOL:${TABI_WARNINGS_AS_ERRORS}>:-Werror>)
   if(TABI_NO_EXCEPTIONS)

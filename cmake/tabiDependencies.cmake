@@ -5,6 +5,14 @@ set(_tabi_dlpack_needs "dlpack 1.0 or later")
 set(_tabi_fmt_needs "fmt 9 or later")
 set(_tabi_CLI11_needs "CLI11 2 or later")
 
+# Gives options to the users of a target whose compiler is cl, itself or under nvcc. clang-cl needs none of them.
+function(_tabi_pass_to_msvc target)
+  foreach(option IN LISTS ARGN)
+    target_compile_options(${target} INTERFACE "$<$<COMPILE_LANG_AND_ID:CXX,MSVC>:${option}>"
+      "$<$<AND:$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>,$<PLATFORM_ID:Windows>>:-Xcompiler=${option}>")
+  endforeach()
+endfunction()
+
 # Headers are judged by their own macros: dlpack 1.3's CMake package calls itself 0.6.
 function(_tabi_check_header result header pattern)
   file(STRINGS "${header}" found REGEX "${pattern}")

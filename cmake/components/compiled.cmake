@@ -12,7 +12,9 @@ target_link_libraries(tabi_compiled PRIVATE tabi::tabi)
 set_target_properties(tabi_compiled PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                       VISIBILITY_INLINES_HIDDEN ON UNITY_BUILD OFF)
 # So that a program that links with --gc-sections keeps only what it calls.
-target_compile_options(tabi_compiled PRIVATE "$<$<CXX_COMPILER_ID:GNU,Clang>:-ffunction-sections>")
+if(NOT MSVC)
+  target_compile_options(tabi_compiled PRIVATE "$<$<CXX_COMPILER_ID:GNU,Clang>:-ffunction-sections>")
+endif()
 
 _tabi_component(compiled tabi_compiled)
 target_compile_definitions(tabi::compiled INTERFACE TABI_COMPILED)
