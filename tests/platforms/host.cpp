@@ -46,7 +46,7 @@ void call(const char* path) {
   expect(module.get<i64(i64)>("negate").value()(3).value() == -3, "a typed call");
 
   const DynFunction transform = module.get("transform").value();
-  const std::string signature = fmt::format("{}", *transform.signature());
+  const std::string signature = fmt::format("{}", transform.signature().value());
   expect(signature.find("extra: f32 = 0.1)") != std::string::npos, "a default's digits");
 
   using Transform = Ndarray<f32, Dyn>(Ndarray<f32, Dyn, 2>, Shuffled, f32);
