@@ -58,10 +58,15 @@ if(CMAKE_CXX_FLAGS MATCHES -fsanitize)  # the plugin needs the C++ part of their
 endif()
 add_test(NAME c_caller COMMAND c_caller $<TARGET_FILE:cpp_plugin>)
 
+tabi_own_plugin(platform_plugin platforms/plugin.cpp)
+add_executable(platform_host platforms/host.cpp)
+target_link_libraries(platform_host PRIVATE tabi_develop tabi::format)
+add_test(NAME platform COMMAND platform_host $<TARGET_FILE:platform_plugin>)
+
 # What other platforms run.
 add_custom_target(core_tests)
-add_dependencies(core_tests tabi_tests c_caller)
-set_tests_properties(${topics} c_caller PROPERTIES LABELS core)
+add_dependencies(core_tests tabi_tests c_caller platform_host platform_plugin)
+set_tests_properties(${topics} c_caller platform PROPERTIES LABELS core)
 
 # One program of a header-only file and a compiled one. .ci/platforms builds it with other compilers too.
 add_library(twice_first OBJECT twice.cpp)

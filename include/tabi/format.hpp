@@ -15,6 +15,10 @@
 #include "tabi/signature/signature.hpp"
 #include "tabi/views/ndarray.hpp"
 
+#if FMT_UNICODE && defined(_MSVC_EXECUTION_CHARACTER_SET) && _MSVC_EXECUTION_CHARACTER_SET != 65001
+#error "tabi/format.hpp needs UTF-8, as fmt does: compile with /utf-8"
+#endif
+
 namespace tabi::inline v2::detail {
 
 // As in NumPy: an array of more than `most` elements shows `edge` at each end of each axis.

@@ -16,7 +16,8 @@ using Pairs = ListOf<STuple<Rows, Optional<i8>>>;
 template <int Answer>
 TabiError* answer(void* /*state*/, const TabiContext* /*context*/, const TabiValue* /*args*/,
                   std::size_t /*count*/, TabiValue* results, std::size_t /*result_count*/) {
-  return *results = integer(Answer), nullptr;
+  *results = integer(Answer);
+  return nullptr;
 }
 
 // Whether a call, declared as one signature, reaches the trusted entry of a callee that has

@@ -86,12 +86,6 @@
 #define TABI_HOST_DEVICE
 #endif
 
-#if defined(_MSC_VER) && !defined(__clang__)
-#define TABI_NO_UNIQUE_ADDRESS [[msvc::no_unique_address]]
-#else
-#define TABI_NO_UNIQUE_ADDRESS [[no_unique_address]]
-#endif
-
 namespace tabi::inline v2 {
 
 /// Each is a descriptor for a number, and an element type for an array. So is `bool`. An integer

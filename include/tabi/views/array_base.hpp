@@ -13,11 +13,26 @@
 
 namespace tabi::inline v2::detail {
 
-// Each unused member has its own empty type, so that none takes room.
-template <int Tag>
-struct Absent {};
-template <bool Present, class T, int Tag>
-using Member = std::conditional_t<Present, T, Absent<Tag>>;
+// Where the elements lie. There is no member for what the type fixes.
+template <class Pointer, DeviceRule Rule>
+struct DataLocation {
+  Pointer data = nullptr;
+  DLDevice device{};
+};
+template <class Pointer>
+struct DataLocation<Pointer, DeviceRule::host> {
+  Pointer data = nullptr;
+};
+template <class Pointer>
+struct DataLocation<Pointer, DeviceRule::any> {
+  Pointer data = nullptr;
+  DLDevice device{};
+  u64 offset = 0;
+};
+template <class Base>
+struct WithDType : Base {
+  DType dtype;
+};
 
 // An element that shares its bytes with others. Two threads must not write neighbours.
 template <class T>
@@ -93,38 +108,38 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
   TABI_HOST_DEVICE constexpr pointer data() const
     requires(!erased)
   {
-    return data_;
+    return at_.data;
   }
   /// @private
   TABI_HOST_DEVICE constexpr typed_only_inside_visit* data() const
     requires(erased && writable)
   {
-    return data_;
+    return at_.data;
   }
   /// @private
   TABI_HOST_DEVICE constexpr const typed_only_inside_visit* data() const
     requires(erased && !writable)
   {
-    return data_;
+    return at_.data;
   }
 
   // From `data`. It is 0 wherever that is an address.
   /// @private
   constexpr u64 byte_offset() const {
-    if constexpr (device_rule == DeviceRule::any) return offset_;
+    if constexpr (device_rule == DeviceRule::any) return at_.offset;
     return 0;
   }
 
   TABI_HOST_DEVICE constexpr DType dtype() const {
     if constexpr (erased) {
-      return dtype_;
+      return at_.dtype;
     } else {
       return constant_dtype<T>();
     }
   }
 
   constexpr DLDevice device() const {
-    if constexpr (device_rule != DeviceRule::host) return device_;
+    if constexpr (device_rule != DeviceRule::host) return at_.device;
     return cpu();
   }
 
@@ -141,10 +156,10 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
     const i64 offset = this->offset_of(static_cast<i64>(index)...);
     if constexpr (PackedElement<T>) {
       constexpr int width = constant_dtype<T>().bits;
-      const PackedRef<T> element(const_cast<u8*>(data_), offset * width);
+      const PackedRef<T> element(const_cast<u8*>(at_.data), offset * width);
       return static_cast<std::conditional_t<writable, PackedRef<T>, const T>>(element);
     } else if constexpr (!erased) {
-      return data_[offset];
+      return at_.data[offset];
     }
   }
 
@@ -153,7 +168,7 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
   constexpr auto flat() const
     requires(layout == Layout::row_major && !erased && !PackedElement<T>)
   {
-    return std::span(data_, static_cast<size_t>(this->size()));
+    return std::span(at_.data, static_cast<size_t>(this->size()));
   }
 
   /// For an array with a `Dims`, gives a view of a fixed rank in which those axes are folded into
@@ -195,7 +210,7 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
   // row-major.
   /// @private
   TABI_INLINE friend void describe_array(const ArrayBase& array, DLTensor& t, i64* room) {
-    t.data = const_cast<Unit*>(array.data_);
+    t.data = const_cast<Unit*>(array.at_.data);
     t.device = array.device();
     array.describe(t, room);
     set_rank_and_type(t, static_cast<u32>(array.rank()), array.dtype());
@@ -208,9 +223,10 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
   TABI_HOST_DEVICE
   TABI_INLINE constexpr ArrayBase(const Sizes& sizes, pointer data, [[maybe_unused]] DType dtype,
                                   [[maybe_unused]] DLDevice device)
-      : Sizes(sizes), data_(data) {
-    if constexpr (erased) dtype_ = dtype;
-    if constexpr (device_rule != DeviceRule::host) device_ = device;
+      : Sizes(sizes) {
+    at_.data = data;
+    if constexpr (erased) at_.dtype = dtype;
+    if constexpr (device_rule != DeviceRule::host) at_.device = device;
   }
 
   // `t` has been checked.
@@ -219,16 +235,14 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
                   t.device) {
     if constexpr (device_rule == DeviceRule::any) {
       if (data_is_address(t.device)) return;
-      data_ = static_cast<pointer>(t.data);
-      offset_ = t.byte_offset;
+      at_.data = static_cast<pointer>(t.data);
+      at_.offset = t.byte_offset;
     }
   }
 
  private:
-  pointer data_ = nullptr;
-  TABI_NO_UNIQUE_ADDRESS Member<device_rule != DeviceRule::host, DLDevice, 2> device_{};
-  TABI_NO_UNIQUE_ADDRESS Member<device_rule == DeviceRule::any, u64, 3> offset_{};
-  TABI_NO_UNIQUE_ADDRESS Member<erased, DType, 4> dtype_{};
+  using Untyped = DataLocation<pointer, device_rule>;
+  std::conditional_t<erased, WithDType<Untyped>, Untyped> at_;
 };
 
 // The room that describe_array needs.

@@ -8,47 +8,64 @@
 
 namespace tabi::inline v2::detail {
 
-template <int N, int Tag>
+template <int N>
 struct Integers {
-  TABI_HOST_DEVICE constexpr i64 get(int i) const { return at[i]; }
-  TABI_HOST_DEVICE constexpr void set(int i, i64 value) { at[i] = value; }
-  i64 at[static_cast<size_t>(N)];
+  TABI_HOST_DEVICE constexpr i64 integer_at(int i) const { return integers_[i]; }
+  TABI_HOST_DEVICE constexpr void set_integer(int i, i64 value) { integers_[i] = value; }
+  i64 integers_[static_cast<size_t>(N)]{};
 };
-template <int Tag>
-struct Integers<0, Tag> {
-  TABI_HOST_DEVICE constexpr i64 get(int /*i*/) const { return 0; }
-  TABI_HOST_DEVICE constexpr void set(int /*i*/, i64 /*value*/) {}
+template <>
+struct Integers<0> {
+  TABI_HOST_DEVICE static constexpr i64 integer_at(int /*i*/) { return 0; }
+  TABI_HOST_DEVICE static constexpr void set_integer(int /*i*/, i64 /*value*/) {}
 };
 
-// Extents and strides, of which only those that the type leaves open are stored.
+constexpr int stored_stride_count(Layout layout, int rank) {
+  return layout == Layout::row_major || rank == 0 ? 0 : rank - (layout == Layout::strided ? 0 : 1);
+}
+
+// The open extents, and then the open strides.
+template <Layout L, class... E>
+using StoredSizes = Integers<(stored_stride_count(L, sizeof...(E)) + ... + (E::is_static ? 0 : 1))>;
+
+// Extents and strides, of which only those that the type leaves open are stored. They are a single
+// base, which takes no room in any ABI when it is empty. MSVC ignores [[no_unique_address]], and
+// nvcc can lay its own version out differently on the host and the device.
 template <class S, Layout L>
 class Geometry;
 
 template <class... E, Layout L>
   requires(!OpenRank<Shape<E...>>)
-class Geometry<Shape<E...>, L> {
+class Geometry<Shape<E...>, L> : StoredSizes<L, E...> {
+  using Open = StoredSizes<L, E...>;
+
  public:
   /// @private
   static constexpr int static_rank = sizeof...(E);
   /// @private
   static constexpr int dynamic_count = (0 + ... + (E::is_static ? 0 : 1));
   /// @private
-  using Dynamic = Integers<dynamic_count, 0>;
+  using Dynamic = Integers<dynamic_count>;
 
   Geometry() = default;
   // The strides are row-major.
-  TABI_HOST_DEVICE TABI_INLINE constexpr explicit Geometry(const Dynamic& extents)
-      : extents_(extents) {
-    for (int axis = 0; axis < stored_strides; ++axis) strides_.set(axis, row_major_stride(axis));
+  TABI_HOST_DEVICE
+  TABI_INLINE constexpr explicit Geometry([[maybe_unused]] const Dynamic& extents) {
+    [[maybe_unused]] int next = 0;
+    ((E::is_static ? void() : Open::set_integer(next, extents.integer_at(next)),
+      next += E::is_static ? 0 : 1),
+     ...);
+    for (int i = 0; i < stored_strides; ++i)
+      Open::set_integer(dynamic_count + i, row_major_stride(i));
   }
   // `strides` may be null.
   TABI_HOST_DEVICE TABI_INLINE constexpr Geometry(int /*rank*/, [[maybe_unused]] const i64* shape,
                                                   const i64* strides) {
     [[maybe_unused]] int axis = 0;
     [[maybe_unused]] int next = 0;
-    ((E::is_static ? void() : extents_.set(next++, shape[axis]), ++axis), ...);
+    ((E::is_static ? void() : Open::set_integer(next++, shape[axis]), ++axis), ...);
     for (int i = 0; i < stored_strides; ++i) {
-      strides_.set(i, strides != nullptr ? strides[i] : row_major_stride(i));
+      Open::set_integer(dynamic_count + i, strides != nullptr ? strides[i] : row_major_stride(i));
     }
   }
 
@@ -60,7 +77,7 @@ class Geometry<Shape<E...>, L> {
     i64 found = 0;
     [[maybe_unused]] int at = 0;
     [[maybe_unused]] int next = 0;
-    ((found = at++ != axis ? found : (E::is_static ? E::constant : extents_.get(next)),
+    ((found = at++ != axis ? found : (E::is_static ? E::constant : Open::integer_at(next)),
       next += E::is_static ? 0 : 1),
      ...);
     return found;
@@ -71,7 +88,7 @@ class Geometry<Shape<E...>, L> {
 
   /// A stride counts elements, not bytes. The axis is not checked.
   TABI_HOST_DEVICE TABI_INLINE constexpr i64 stride(int axis) const {
-    return axis < stored_strides ? strides_.get(axis) : row_major_stride(axis);
+    return axis < stored_strides ? Open::integer_at(dynamic_count + axis) : row_major_stride(axis);
   }
 
  protected:
@@ -94,15 +111,14 @@ class Geometry<Shape<E...>, L> {
     t.strides = L == Layout::row_major ? nullptr : room + static_rank;
     [[maybe_unused]] int axis = 0;
     [[maybe_unused]] int next = 0;
-    ((room[axis++] = E::is_static ? E::constant : extents_.get(next++)), ...);
+    ((room[axis++] = E::is_static ? E::constant : Open::integer_at(next++)), ...);
     for (int i = 0; L != Layout::row_major && i < static_rank; ++i) {
       room[static_rank + i] = stride(i);
     }
   }
 
  private:
-  static constexpr int stored_strides =
-      L == Layout::row_major || static_rank == 0 ? 0 : static_rank - (L == Layout::strided ? 0 : 1);
+  static constexpr int stored_strides = stored_stride_count(L, static_rank);
 
   // Wraps for extents that no call would accept.
   TABI_HOST_DEVICE TABI_INLINE constexpr i64 row_major_stride(int axis) const {
@@ -112,9 +128,6 @@ class Geometry<Shape<E...>, L> {
     }
     return static_cast<i64>(stride);
   }
-
-  TABI_NO_UNIQUE_ADDRESS Dynamic extents_{};
-  TABI_NO_UNIQUE_ADDRESS Integers<stored_strides, 1> strides_{};
 };
 
 // Refers to a shape and strides that lie elsewhere, in host memory.
