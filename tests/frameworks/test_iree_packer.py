@@ -1,5 +1,5 @@
 """tabi and IREE's own Python packer make the same variant lists, but for the differences that
-docs/runtime.md lists."""
+docs/iree.md lists."""
 
 import ctypes
 import json
