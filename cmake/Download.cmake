@@ -1,7 +1,7 @@
 # tabi_require(<dlpack|fmt|Catch2|CLI11>) defines the target tabi_<name> from the first of these that works:
 #   1. an installed copy that is new enough;
 #   2. conda-forge's, through micromamba, mamba or conda;
-#   3. for dlpack and fmt, the pinned source, through FetchContent.
+#   3. for all but CLI11, the pinned source, through FetchContent.
 # The last two need TABI_DOWNLOAD_DEPENDENCIES, and write only to TABI_DOWNLOAD_DIR.
 
 include_guard()
@@ -13,6 +13,7 @@ set(TABI_fmt_CONDA "fmt>=9")
 set(TABI_fmt_SOURCE https://github.com/fmtlib/fmt.git 11.2.0)
 set(_tabi_Catch2_needs "Catch2 3, or with TABI_CATCH2_HEADER the header of Catch2 2.13")
 set(TABI_Catch2_CONDA "catch2>=3,<4")
+set(TABI_Catch2_SOURCE https://github.com/catchorg/Catch2.git v3.7.1)
 set(TABI_CLI11_CONDA "cli11>=2,<3")
 
 if(TABI_DOWNLOAD_DEPENDENCIES)
@@ -46,6 +47,14 @@ function(_tabi_find_Catch2 prefix)
     if(Catch2_FOUND)
       _tabi_wrap(Catch2 Catch2::Catch2WithMain)
     endif()
+  elseif(EXISTS "${prefix}/extras/catch_amalgamated.cpp")
+    # Its source, as one file that has main().
+    foreach(name catch_test_macros catch_template_test_macros)
+      file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/Catch2/catch2/${name}.hpp" CONTENT "#include <catch_amalgamated.hpp>\n")
+    endforeach()
+    add_library(tabi_Catch2 STATIC "${prefix}/extras/catch_amalgamated.cpp")
+    target_compile_features(tabi_Catch2 PUBLIC cxx_std_20)
+    target_include_directories(tabi_Catch2 SYSTEM INTERFACE "${PROJECT_BINARY_DIR}/Catch2" "${prefix}/extras")
   else()
     # conda-forge's build needs its own prefix's C++ library, and may not suit this compiler's at all.
     set(link "-L${prefix}/lib" "-Wl,-rpath,${prefix}/lib" Catch2Main Catch2)
