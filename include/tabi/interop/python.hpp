@@ -26,10 +26,10 @@ namespace tabi::inline v2 {
 /// @show #define TABI_PYTHON_MODULE(name, ...)
 #define TABI_PYTHON_MODULE(...) TABI_PYTHON_MODULE_WITH(__VA_ARGS__, ::tabi::detail::Unchecked{})
 
-#define TABI_PYTHON_MODULE_WITH(name, ...)                                                       \
-  PyMODINIT_FUNC PyInit_##name() {                                                               \
-    constexpr auto options = ::tabi::detail::py::ModuleOptions::of(__VA_ARGS__);                 \
-    static auto module = ::tabi::detail::py::define_module<options.gil, options.convert>(#name); \
-    return PyModuleDef_Init(&module);                                                            \
-  }                                                                                              \
+#define TABI_PYTHON_MODULE_WITH(name, ...)                                                        \
+  PyMODINIT_FUNC PyInit_##name() {                                                                \
+    [[maybe_unused]] constexpr auto options = ::tabi::detail::py::ModuleOptions::of(__VA_ARGS__); \
+    static auto module = ::tabi::detail::py::define_module<options.gil, options.convert>(#name);  \
+    return PyModuleDef_Init(&module);                                                             \
+  }                                                                                               \
   static_assert(true)
