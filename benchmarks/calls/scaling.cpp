@@ -23,6 +23,16 @@ double kilobytes_in_use() {
 
 double kilobytes_in_call = 0;
 
+Callee function_with(const std::string& json) {
+  const TabiCall call = [](void*, const TabiContext*, const TabiValue*, std::size_t, TabiValue*,
+                           std::size_t) -> TabiError* {
+    kilobytes_in_call = kilobytes_in_use();
+    return nullptr;
+  };
+  return Callee::adopt({sizeof(TabiFunction), "wide", json.c_str(), call, nullptr, 0, 0, nullptr})
+      .value();
+}
+
 // Named arrays, each with a dim name of its own.
 Callee wide_function(int args) {
   std::string json = R"({"r":[],"a":[)";
@@ -31,14 +41,7 @@ Callee wide_function(int args) {
     json.append(i == 0 ? "" : ",").append(R"(["named","a)").append(number);
     json.append(R"(",["ndarray","f32",1,"n)").append(number).append(R"("]])");
   }
-  json += "]}";
-  const TabiCall call = [](void*, const TabiContext*, const TabiValue*, std::size_t, TabiValue*,
-                           std::size_t) -> TabiError* {
-    kilobytes_in_call = kilobytes_in_use();
-    return nullptr;
-  };
-  return Callee::adopt({sizeof(TabiFunction), "wide", json.c_str(), call, nullptr, 0, 0, nullptr})
-      .value();
+  return function_with(json + "]}");
 }
 
 Cost to_bind(int args) {
@@ -64,6 +67,17 @@ Cost to_call(int args) {
   return {1e3 * seconds, kilobytes_in_call - before};
 }
 
+// Each argument takes its second alternative.
+Cost to_choose(int args) {
+  std::string json = R"({"r":[],"a":[)";
+  for (int i = 0; i < args; ++i) json.append(i == 0 ? "" : ",").append(R"(["either","str","i64"])");
+  const DynFunction f = bind_function(function_with(json + "]}")).value();
+  const std::vector<Value> values(static_cast<std::size_t>(args), 1);
+  const double before = kilobytes_in_use();
+  const double seconds = best_seconds(20, [&] { static_cast<void>(f.call(values).value()); });
+  return {1e3 * seconds, kilobytes_in_call - before};
+}
+
 void report(const char* what, Cost (*cost)(int)) {
   const Cost few = cost(1000);
   const Cost many = cost(10000);
@@ -76,6 +90,7 @@ void report(const char* what, Cost (*cost)(int)) {
 void report_scaling() {
   report("parse and bind", to_bind);
   report("call and convert", to_call);
+  report("call with Eithers", to_choose);
 }
 
 }  // namespace bench

@@ -111,6 +111,30 @@ TEST_CASE("Disjoint never passes an array that has one element in two places") {
   CHECK(passed > 1000);
 }
 
+TEST_CASE("an array that is written does not overlap itself, with or without Disjoint") {
+  using Written = Ndarray<f32, Dyn, Dyn, Writable, Strided>;
+  const std::string refusal = "args[0]: must not overlap itself, found strides [0,1]";
+  Sample x({2, 3});
+  const auto f = accepts<Written>();
+  CHECK(cause(f(x.with_strides({0, 1}))) == refusal);
+  CHECK(cause(f(Written(x.data, {2, 3}, {0, 1}))) == refusal);
+  CHECK(cause(DynFunction(f).call({Tensor::borrow(x.dl).value()})) == refusal);
+  CHECK(cause(f.infer(x.dl)) == refusal);
+  CHECK(!accepts<ListOf<Written>>()(std::vector{x.dl}));
+  CHECK(!accepts<Ndarray<f32, Dyn, Dyn, Writable, InnerContiguous>>()(x.with_strides({2, 1})));
+  CHECK(!accepts<Ndarray<f32, Dyn, Dyn, Writable, Strides<N, 1>>>()(x.dl));
+  CHECK(!accepts<Ndarray<f32, AnyRank, Writable, Strided>>()(x.dl));
+  CHECK(outcome(accepts<Ndarray<f32, Dyn, Dyn, Strided>>()(x.dl)) == "ok");
+  CHECK(outcome(f(x.with_strides({1, 2}))) == "ok");
+  CHECK(outcome(f(Written(x.data + 8, {1, 3}, {0, -1}))) == "ok");
+  CHECK(outcome(f(Written(x.data, {0, 3}, {0, 0}))) == "ok");
+
+  // Nor does a buffer that a result is only copied to.
+  const auto returns = make_function([] { return empty<Ndarray<f32, Dyn, Dyn, Strided>>(2, 3); });
+  CHECK(cause(returns.into(x.with_strides({0, 1}))()) ==
+        "into[0]: must not overlap itself, found strides [0,1]");
+}
+
 TEST_CASE("Disjoint holds whichever side declares it") {
   f32 data[4]{};
   using Out = Ndarray<f32, Dyn, Writable>;

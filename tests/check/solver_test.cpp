@@ -25,6 +25,11 @@ struct Tree {
     return made;
   }
 
+  void use_one_name() {
+    if (op == 'n') leaf = 0;
+    for (Tree& operand : operands) operand.use_one_name();
+  }
+
   std::string json() const {
     if (op == '1') return std::to_string(leaf + 1);
     if (op == 'n') return std::string{'"', static_cast<char>('a' + leaf), '"'};
@@ -96,7 +101,7 @@ TEST_CASE("the solver agrees with brute force") {
       dims.push_back(Tree::random(dice, static_cast<int>(dice() % 4), seed % 2 == 0 ? 4 : 9));
       const std::optional<i64> value = dims.back().value(secret);
       numbers.push_back(value.value_or(1) + (dice() % 8 == 0 ? 1 : 0));
-      honest = honest && value == numbers.back();
+      honest = honest && value == numbers.back() && numbers.back() >= 0;
       args.push_back(integer(numbers.back()));
       json += (json.empty() ? R"(["extent",)" : R"(,["extent",)") + dims.back().json() + ']';
     }
@@ -110,10 +115,11 @@ TEST_CASE("the solver agrees with brute force") {
       // It never refuses what has a solution.
       INFO(error->message);
       REQUIRE(!honest);
-      REQUIRE(!has_solution(dims, numbers, {-1, -1, -1}, 6));
+      REQUIRE((std::ranges::min(numbers) < 0 || !has_solution(dims, numbers, {-1, -1, -1}, 6)));
       ++refused;
       continue;
     }
+    REQUIRE(std::ranges::min(numbers) >= 0);
     Names bound{-1, -1, -1};
     SolveOrder order(table);
     order.solve(args_of(table), detail::Presence::always);
@@ -136,6 +142,67 @@ TEST_CASE("the solver agrees with brute force") {
   }
   CHECK(solved > 500);
   CHECK(refused > 500);
+}
+
+TEST_CASE("expressions in one unknown are accepted exactly if some value gives them") {
+  int accepted = 0;
+  int refused = 0;
+  for (unsigned seed = 0; seed < 600; ++seed) {
+    std::mt19937 dice(seed);
+    const Names secret{static_cast<i64>(dice() % 12), 0, 0};
+    std::vector<Tree> dims;
+    std::vector<i64> numbers;
+    std::vector<TabiValue> args;
+    std::string json;
+    for (std::size_t count = 1 + (dice() % 2); dims.size() < count;) {
+      dims.push_back(Tree::random(dice, 1 + static_cast<int>(dice() % 2), 9));
+      dims.back().use_one_name();
+      numbers.push_back(std::abs(dims.back().value(secret).value_or(1)) +
+                        (dice() % 3 == 0 ? 1 : 0));
+      args.push_back(integer(numbers.back()));
+      json += (json.empty() ? R"(["extent",)" : R"(,["extent",)") + dims.back().json() + ']';
+    }
+    const Signature signature = parse_signature(R"({"a":[)" + json + R"(],"r":[]})").value();
+    CAPTURE(seed, json, numbers);
+    const detail::Ref error(
+        detail::check_args(detail::table_of(signature), nullptr, args.data(), args.size()));
+    REQUIRE(!error == has_solution(dims, numbers, {-1, 0, 0}, 300));
+    ++(error ? refused : accepted);
+  }
+  CHECK(accepted > 200);
+  CHECK(refused > 100);
+}
+
+TEST_CASE("a search for an unknown says what it found") {
+  const auto square = accepts<Extent<N * N>>();
+  CHECK(cause(square(7)) == "args[0]: value (n*n) must leave a whole number for n, found 7");
+  CHECK(outcome(square(i64{3037000499} * 3037000499)) == "ok");
+  CHECK(!square(INT64_MAX));
+  CHECK(!accepts<Ndarray<f32, N * N>>()(std::vector<f32>(7)));
+
+  const auto both = accepts<Extent<N * N>, Extent<N % 4>>();
+  CHECK(outcome(both(49, 3)) == "ok");
+  CHECK(cause(both(49, 2)) ==
+        "args[1]: value (n%4) must leave a whole number for n that also suits args[0], found 2");
+  CHECK(cause(accepts<Extent<2 * N % 4>>()(1)) ==
+        "args[0]: value (2*n%4) must leave a whole number for n, found 1, and 16384 steps of "
+        "search gave none; if there is one, pass it as an Extent");
+
+  const auto limited = accepts<Extent<floor_div(N, 2)>, Optional<Extent<N>>,
+                               Where<(N > 1000000), N % 2 == 1 || N == 0>>();
+  CHECK(outcome(limited(500000)) == "ok");
+  CHECK(cause(limited(499999)).ends_with("for n within the conditions, found 499999"));
+
+  const auto index = make_function([](Either<Extent<N * N>, i64> size) { return size.index(); });
+  CHECK(std::pair(index(9).value(), index(7).value()) == std::pair<std::size_t, std::size_t>(0, 1));
+}
+
+TEST_CASE("an Extent is never negative") {
+  const auto f = accepts<Extent<N>, Extent<B>, Extent<N - B>>();
+  CHECK(outcome(f(5, 3, 2)) == "ok");
+  CHECK(cause(f(3, 5, -2)).starts_with("args[2]: value (n-batch) must be at least 0"));
+  CHECK(!accepts<Extent<N - B>>()(-2));
+  CHECK(!make_function([](Extent<N> n) { return Extent<N - 5>(n - 5); })(3));
 }
 
 }  // namespace test::solver_test

@@ -123,11 +123,11 @@ TEST_CASE("an Extent binds and is checked as an axis is") {
       make_function([](Extent<N> n, V<N + 1> /*x*/, Extent<M - 1> window) -> Extent<2 * N> {
         return (2 * n) + (window == 7 ? 1 : 0);
       });
-  CHECK(f(2, v(3), -1).value() == 4);
+  CHECK(f(2, v(3), 0).value() == 4);
   CHECK(cause(f(2, v(4), 0)) == "args[1]: axis 0 (n+1) must be 3 with n = 2 from args[0], found 4");
   CHECK(outcome(f(-1, v(0), 0)) ==
         "args[0]: value (n) must be at least 0, found -1; expected extent<n>, got -1");
-  CHECK(cause(f(2, v(3), -2)) == "args[2]: value (m-1) must be at least -1, found -2");
+  CHECK(cause(f(2, v(3), -1)) == "args[2]: value (m-1) must be at least 0, found -1");
   CHECK(cause(f(2, v(3), 7)) ==
         "results[0]: value (2*n) must be 4 with n = 2 from args[0], found 5");
   CHECK(cause(accepts<V<N>, Extent<N>>()(v(2), 3)) ==

@@ -16,9 +16,11 @@ constexpr auto Pages = Dim<"pages">;
 constexpr auto P = Dim<"page">;
 constexpr auto Table = Dim<"table">;
 constexpr auto Causal = Dim<"causal">;
-// One more than each side of the window, so 0 is no bound.
+// The sides of the window. Each has no value where there is no bound.
 constexpr auto Left = Dim<"left">;
 constexpr auto Right = Dim<"right">;
+template <auto Side>
+using Window = Either<OneOf<-1>, Extent<Side>>;
 // These repeat another dim, so that `has` can ask about the optional that they stand in.
 constexpr auto Pads = Dim<"pads">;
 constexpr auto Slopes = Dim<"slopes">;
@@ -31,13 +33,13 @@ constexpr auto Rounded = 8 * ceil_div(D, 8);
 constexpr auto even_heads = Rounded % 32 == 0 && (Rounded <= 128 || Rounded % 64 == 0);
 template <auto Keys>
 constexpr auto no_window =
-    Causal == 1 || ((Left == 0 || Left > Keys) && (Right == 0 || Right > Keys));
+    Causal == 1 || ((!has(Left) || Left >= Keys) && (!has(Right) || Right >= Keys));
 
 void check_lean_build(const Contract& lean) {
   lean.accepts({{"causal", true}, {"window_right", 0}});
   lean.accepts({{"window_left", 4096}});
   lean.refuses({{"alibi_slopes", gpu<f32>({8}), "!has(slopes) fails"},
-                {"window_left", 16, "left = 17"},
+                {"window_left", 16, "left = 16"},
                 {lean.resized(64, 160), "head = 160"}});
 }
 
@@ -53,7 +55,7 @@ void varlen(Rows<Half, Sq, H, D> /*q*/, Keys /*k*/, Keys /*v*/,
             Optional<Dense<i32, Pads>> /*leftpad_k*/, BlockTable /*block_table*/,
             Alibi /*alibi_slopes*/, i64 /*max_seqlen_q*/, Extent<Longest> /*max_seqlen_k*/,
             f32 /*dropout*/, f32 /*scale*/, bool /*zero_tensors*/, Flag<Causal> /*causal*/,
-            Extent<Left - 1> /*window_left*/, Extent<Right - 1> /*window_right*/, f32 /*softcap*/,
+            Window<Left> /*window_left*/, Window<Right> /*window_right*/, f32 /*softcap*/,
             bool /*return_softmax*/, const Optional<Handle<void, "generator">>& /*generator*/,
             Out<Dense<f32, H, Sq>> /*lse*/, Out<Dense<i64, 2>> /*rng_state*/,
             Where<(B > 0), D <= 256, D % 8 == 0, H % Hk == 0, P % 256 == 0, has(P) == has(Table),
@@ -138,7 +140,7 @@ void kvcache(
     Optional<Dense<Half, Sin, R>> /*sin*/, Optional<Dense<i32, Picks>> /*cache_batch_idx*/,
     Optional<Dense<i32, Pads>> /*leftpad_k*/, BlockTable /*block_table*/, Alibi /*alibi_slopes*/,
     Optional<Rows<Half, B, Sq, H, D, Writable>> /*out*/, f32 /*scale*/, Flag<Causal> /*causal*/,
-    Extent<Left - 1> /*window_left*/, Extent<Right - 1> /*window_right*/, f32 /*softcap*/,
+    Window<Left> /*window_left*/, Window<Right> /*window_right*/, f32 /*softcap*/,
     bool /*interleaved*/, Extent<Splits> /*num_splits*/, Out<Dense<f32, B, H, Sq>> /*lse*/,
     Where<(B > 0), D <= 256, H % Hk == 0, Splits <= 128, Slopes == H, Pads == B, Lens == B,
           // Paging.

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "tabi/check/fault.hpp"
-#include "tabi/check/solver.hpp"
+#include "tabi/check/search.hpp"
 #include "tabi/core/arena.hpp"
 
 namespace tabi::inline v2::detail {
@@ -17,6 +17,7 @@ class CallSolver {
     Origin at;
     Partial dim;
     Pending* next;
+    i32 unknown = no_symbol;  // its only one, until that has been searched for
   };
 
  public:
@@ -30,14 +31,16 @@ class CallSolver {
   CallSolver(CheckedCall& call, Fault& fault, Arena& arena)
       : call_(call), fault_(fault), arena_(arena) {}
 
-  bool start() {
+  // With `only`, the names that neither that slot nor a condition has are left uninitialised.
+  bool start(const Slot* only) {
     const u32 count = call_.table().sizes.symbols;
     call_.values = arena_.take<i64>(count);
     call_.origins = arena_.take<Origin>(count);
     bound_ = arena_.take<u32>(count);
     if (call_.values == nullptr || call_.origins == nullptr || bound_ == nullptr)
       return refuse({Problem::no_memory});
-    for (u32 i = 0; i < count; ++i) call_.values[i] = -1, call_.origins[i] = {};
+    if (only != nullptr) return unbind_names_in(*only), true;
+    for (u32 i = 0; i < count; ++i) unbind(i);
     return true;
   }
 
@@ -66,9 +69,9 @@ class CallSolver {
   TABI_COLD bool solve_all() {
     for (u32 before = ~0U; std::exchange(before, bound_count_) != bound_count_;) {
       for (last_ = &pending_; *last_ != nullptr;) {
-        auto& [at, dim, next] = **last_;
-        const Expression expression = call_.table().expression(call_.dim_at(at));
-        const Problem problem = solve(expression, call_.found_at(at), call_.values, dim);
+        auto& [at, dim, next, unknown] = **last_;
+        const Problem problem =
+            solve(expression_of(**last_), call_.found_at(at), call_.values, dim);
         if (dim.unknown >= 0) note(static_cast<u32>(dim.unknown), at);
         if (problem == Problem::undecided) {
           last_ = &next;
@@ -83,23 +86,18 @@ class CallSolver {
     return true;
   }
 
-  // Expressions of the same unknowns must leave them the same total. This comes last.
-  TABI_COLD bool compare_open() {
-    Pending* firsts = nullptr;  // of each fingerprint
-    for (Pending* rest = pending_; rest != nullptr;) {
-      Pending* own = std::exchange(rest, rest->next);
-      const Pending* first = firsts;
-      while (first != nullptr && first->dim.fingerprint() != own->dim.fingerprint())
-        first = first->next;
-      if (first == nullptr) {
-        own->next = std::exchange(firsts, own);
-        continue;
+  // Checks what `solve_all` has left pending, once nothing more will bind its names.
+  TABI_COLD bool check_open() {
+    if (!compare_open()) return false;
+    for (Pending* each = pending_; each != nullptr; each = each->next)
+      each->unknown = sole_unknown(call_.table(), expression_of(*each), call_.values);
+    for (Pending* first = pending_; first != nullptr; first = first->next) {
+      const i32 unknown = first->unknown;
+      if (unknown == no_symbol) continue;
+      if (search(first, nullptr) != Truth::yes) return refuse_unsolved(first);
+      for (Pending* each = first; each != nullptr; each = each->next) {
+        if (each->unknown == unknown) each->unknown = no_symbol;
       }
-      const auto wanted =
-          static_cast<i64>(static_cast<u64>(call_.found_at(first->at)) -
-                           static_cast<u64>(first->dim.known) + static_cast<u64>(own->dim.known));
-      if (call_.found_at(own->at) != wanted)
-        return refuse({Problem::shared_extent, own->at, wanted, first->at});
     }
     return true;
   }
@@ -144,17 +142,76 @@ class CallSolver {
     pending_ = mark.pending;
   }
   void undo(const Mark& mark) {
-    while (has_bound_since(mark)) {
-      const u32 symbol = bound_[--bound_count_];
-      call_.values[symbol] = -1;
-      call_.origins[symbol] = {};
-    }
+    while (has_bound_since(mark)) unbind(bound_[--bound_count_]);
     pending_ = mark.pending;
     last_ = mark.last;
   }
 
  private:
   bool refuse(const Fault& fault) { return fault_ = fault, false; }
+
+  void unbind(u32 symbol) { call_.values[symbol] = -1, call_.origins[symbol] = {}; }
+
+  TABI_COLD void unbind_names_in(Slot root) {
+    const Table& table = call_.table();
+    const auto names_in = [&](const Axis& dim) {
+      const Expression e = table.expression(dim);
+      for (const Term* term = e.terms; term != e.terms + e.size; ++term) {
+        if (term->op == Op::name) unbind(term->index);
+      }
+    };
+    for (u32 i = 0; i < table.sizes.conditions; ++i) names_in(table.conditions[i]);
+    any_slot(root, [&](Slot slot) {
+      if (slot.has_variable()) unbind(slot.variable());
+      return each_axis(slot, names_in), false;
+    });
+  }
+
+  Expression expression_of(const Pending& pending) const {
+    return call_.table().expression(call_.dim_at(pending.at));
+  }
+
+  // Expressions of the same unknowns must leave them the same total. The first of each kind stays.
+  TABI_COLD bool compare_open() {
+    for (last_ = &pending_; *last_ != nullptr;) {
+      Pending* own = *last_;
+      const Pending* first = pending_;
+      while (first->dim.fingerprint() != own->dim.fingerprint()) first = first->next;
+      if (first == own) {
+        last_ = &own->next;
+        continue;
+      }
+      const auto wanted =
+          static_cast<i64>(static_cast<u64>(call_.found_at(first->at)) -
+                           static_cast<u64>(first->dim.known) + static_cast<u64>(own->dim.known));
+      if (call_.found_at(own->at) != wanted)
+        return refuse({Problem::shared_extent, own->at, wanted, first->at});
+      *last_ = own->next;
+    }
+    return true;
+  }
+
+  // For the unknown of `first`, in the expressions from there up to `end`.
+  TABI_COLD Truth search(const Pending* first, const Pending* end) const {
+    Search search(call_.table(), call_.values, first->unknown);
+    return search.run([&] {
+      const Pending* each = first;
+      while (each != end && (each->unknown != first->unknown ||
+                             search.bounds(expression_of(*each)).has(call_.found_at(each->at))))
+        each = each->next;
+      return each == end;
+    });
+  }
+
+  // Blames the expression at which the solutions run out.
+  TABI_COLD bool refuse_unsolved(const Pending* first) {
+    for (const Pending* last = first;; last = last->next) {
+      const Truth solved = last->unknown == first->unknown ? search(first, last->next) : Truth::yes;
+      if (solved == Truth::yes) continue;
+      return refuse({solved == Truth::no ? Problem::no_solution : Problem::search_limit, last->at,
+                     first->unknown, last != first ? first->at : Origin{}});
+    }
+  }
 
   TABI_COLD bool is_fixed(Slot out) {
     if (has_items(out->kind)) {

@@ -19,18 +19,19 @@ class Checker {
   Checker(std::span<const Side> sides, const TabiContext* context)
       : call_{.sides = sides, .device = required_device(context)} {}
 
-  TABI_OUTLINE bool accepts() {
-    if (!solver_.start()) return false;
-    const Table& table = call_.table();
-    const bool has_contract =
-        table.sizes.conditions != 0 || returned_count(table) != results_of(table).size();
+  // With `only`, which is the slot of the one side, the time does not grow with the signature.
+  TABI_OUTLINE bool accepts(const Slot* only = nullptr) {
+    if (!solver_.start(only)) return false;
+    const Slot results = results_of(call_.table());
+    const bool has_contract = call_.table().sizes.conditions != 0 ||
+                              (results.size() != 0 && results[results.size() - 1]->out);
     for (const Side& side : call_.sides) {
       role_ = side.role;
       has_data_ = side.has_data;
       if (!value(side.slot, *side.cell)) return false;
       if ((has_contract || eithers_ != nullptr) && !settle(side)) return false;
     }
-    if (solver_.has_pending() && !(solver_.solve_all() && solver_.compare_open())) return false;
+    if (solver_.has_pending() && !(solver_.solve_all() && solver_.check_open())) return false;
     return disjoint_ == nullptr || check_overlaps();
   }
 
@@ -167,7 +168,7 @@ class Checker {
       return refuse(Problem::defect, slot, cell);
     }
     ArrayRule rule = rule_of(slot);
-    if (role_ == Role::output) rule.barred_flags |= TABI_READ_ONLY;
+    if (role_ == Role::output) rule.options.writable = true, rule.barred_flags |= TABI_READ_ONLY;
     const u32 checks = converting ? check_shape | check_dims : check_own | shared_checks();
     Misfit misfit = misfit_of(rule, cell, checks, {call_.values, &call_.device});
     if (!misfit && slot.has_dims()) misfit = dims_misfit(slot, t, checks);
@@ -228,7 +229,7 @@ class Checker {
     causes.text << "must fit an alternative";
     for (u32 i = 0; i < either.size(); ++i) {
       bool bound = false;
-      causes.text << (i == 0 ? "; as " : "; and as ") << either[i] << ", ";
+      causes.text << (i == 0 ? "; as " : "; and as ") << Brief{either[i]} << ", ";
       attempt(either[i], at, bound, &causes);
     }
     Text path;
@@ -248,7 +249,7 @@ class Checker {
     const CheckedCall before = call_;
     const bool had_device = has_device_;
     Deferred** const last_disjoint = last_disjoint_;
-    if (value(alternative, *at.cell) && solver_.solve_all()) {
+    if (value(alternative, *at.cell) && solver_.solve_all() && solver_.check_open()) {
       bound = solver_.has_bound_since(mark);
       if (!bound || solver_.test(false)) return solver_.keep(mark), true;
     }
@@ -330,7 +331,7 @@ TABI_API TabiError* check_sides(std::span<const Side> sides, const TabiContext* 
 }
 
 TABI_COLD_API bool fits_alone(const Side& side) noexcept {
-  return Checker({&side, 1}, nullptr).accepts();
+  return Checker({&side, 1}, nullptr).accepts(&side.slot);
 }
 
 TABI_API TabiError* check_counts(const TabiContext* context, const TabiValue* results, size_t count,

@@ -140,9 +140,7 @@ constexpr bool leaf_proves(Slot known, Slot wanted) {
       known.size() < wanted.size())
     return false;
   if (wanted.size() == 0) return values_prove(known, wanted, false);
-  if (wanted.axis(0).is_static()) return known.axis(0).constant == wanted.axis(0).constant;
-  // Only an expression can be negative.
-  return wanted.axis(0).is_expression() || !known.axis(0).is_expression();
+  return !wanted.axis(0).is_static() || known.axis(0).constant == wanted.axis(0).constant;
 }
 
 // The same for any two slots: whether cells for `known` can be read as `wanted` just as they are.

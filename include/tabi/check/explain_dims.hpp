@@ -31,6 +31,10 @@ class DimExplainer {
       out_ << ' ' << undefined();
     } else if (problem == Problem::expression_not_whole) {
       out_ << " must leave a whole number for its dim";
+    } else if (problem == Problem::no_solution || problem == Problem::search_limit) {
+      out_ << " must leave a whole number for " << name(static_cast<u32>(fault_.wanted));
+      if (fault_.other.cell != nullptr) origin(out_ << " that also suits ", fault_.other);
+      if (table_.sizes.conditions != 0) out_ << " within the conditions";
     } else {
       out_ << " must be " << (problem == Problem::expression_too_small ? "at least " : "")
            << (problem == Problem::expression_too_large ? "at most " : "") << wanted;
@@ -42,6 +46,10 @@ class DimExplainer {
       names(expression, " with ", " and ", " from ");
     }
     if (problem != Problem::undefined) out_ << ", found " << call_.found_at(fault_.at);
+    if (problem == Problem::search_limit) {
+      out_ << ", and " << +max_search_steps
+           << " steps of search gave none; if there is one, pass it as an Extent";
+    }
     return fault_.at.is_stride ? ErrorCode::layout : ErrorCode::shape;
   }
 

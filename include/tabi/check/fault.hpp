@@ -40,7 +40,7 @@ struct CheckedCall {
 struct Fault {
   Problem problem = Problem::none;
   Origin at{};     // with no cell if it is about the whole call
-  i64 wanted = 0;  // of a dim that is an expression
+  i64 wanted = 0;  // of a dim that is an expression; or its unknown, if a search failed
   Origin other{};  // the open expression that such a dim is at odds with
   // The cell or key at fault, which may lie inside an Any; or the tensor that an array overlaps.
   const TabiValue* inner = nullptr;

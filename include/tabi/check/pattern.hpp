@@ -62,7 +62,7 @@ TABI_INLINE Problem dim_fits(const Axis& dim, const Term* terms, i64 found, u32 
 // Of an Extent or a Flag.
 TABI_INLINE Problem extent_fits(const Axis& dim, const Term* terms, i64 found, u32 checks,
                                 i64* values) {
-  if (found < 0 && !dim.is_static() && !dim.is_expression()) return Problem::expression_too_small;
+  if (found < 0 && !dim.is_static()) return Problem::expression_too_small;
   return dim_fits(dim, terms, found, checks, values);
 }
 

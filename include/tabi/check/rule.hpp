@@ -10,7 +10,7 @@
 
 #include "tabi/check/arithmetic.hpp"
 #include "tabi/core/cell.hpp"
-#include "tabi/core/context.hpp"
+#include "tabi/core/overlap.hpp"
 #include "tabi/signature/table.hpp"
 
 namespace tabi::inline v2::detail {
@@ -43,6 +43,8 @@ enum class Problem : u8 {
   expression_too_small,
   expression_too_large,
   expression_not_whole,
+  no_solution,
+  search_limit,
   undefined,
   device,
   shared_device,
@@ -357,6 +359,11 @@ TABI_INLINE Misfit memory_fits(const ArrayRule& rule, const TabiValue& cell, con
     if ((checks & check_soundness) != 0 && layout != Layout::row_major &&
         !has_bounded_reach(t, rank)) {
       return {Problem::undecided};
+    }
+    // No type proves this.
+    if ((checks & (check_memory | check_soundness)) != 0 && rule.options.writable &&
+        layout != Layout::row_major && !has_nested_strides(t, rank) && may_overlap_itself(t)) {
+      return {Problem::overlap};
     }
   }
   const auto data = reinterpret_cast<std::uintptr_t>(t.data);

@@ -1,7 +1,8 @@
 // Holds a number to a dim that is an expression, and tests conditions. Bare names have been bound
 // by then. The expression is evaluated as far as the bound names allow. With no unknown left, it is
 // checked. If it can be inverted for its one unknown, the number binds that. Otherwise it stays
-// open, and at most its lower bound and a factor are checked.
+// open, and at most its lower bound and a factor are checked here. check/search.hpp goes on with
+// those that have one unknown.
 #pragma once
 
 #include "tabi/check/arithmetic.hpp"

@@ -46,9 +46,18 @@ TABI_COLD bool share_memory(const TabiValue& a, const TabiValue& b) {
   return comparable && footprint_of(x, a.flags).meets(footprint_of(y, b.flags));
 }
 
+// Whether each axis steps over the whole of the next, as in any slice of a row-major array.
+TABI_INLINE bool has_nested_strides(const DLTensor& t, int rank) {
+  return for_all(rank, [&](int axis) TABI_INLINE_LAMBDA {
+    if (axis + 1 == rank) return t.strides[axis] > 0;
+    i64 inner = t.strides[axis + 1];
+    return multiply(inner, t.shape[axis + 1]) && t.strides[axis] >= inner;
+  });
+}
+
 // False if each axis steps over all that the axes of smaller strides reach, as in any slice or
 // transpose of a dense array.
-inline bool may_overlap_itself(const DLTensor& t) {
+TABI_OUTLINE bool may_overlap_itself(const DLTensor& t) {
   if (t.strides == nullptr || element_count(t) == 0) return false;
   const auto step = [&t](int axis) {
     return t.strides[axis] < 0 ? -t.strides[axis] : t.strides[axis];

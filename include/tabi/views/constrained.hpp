@@ -52,8 +52,8 @@ struct ListedType<First, Rest...> : std::type_identity<First> {};
 }  // namespace detail
 
 /// An integer parameter or result that is the value of the dim `D`. It gives a name its value, or
-/// is checked against it, as an array's axis is. A call in which they differ fails with `shape`.
-/// `T` is `i64`.
+/// is checked against it, as an array's axis is. A call in which they differ, or in which it is
+/// negative, fails with `shape`. `T` is `i64`.
 /// @members Constrained
 template <class T, class Axis>
 class BasicExtent : public detail::Constrained<T> {
