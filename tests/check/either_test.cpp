@@ -105,8 +105,9 @@ TEST_CASE("the runtime path converts only if no alternative fits as it is") {
       make_function([](Either<V<Dyn>, Ndarray<f64, Dyn>, f32, i64> x) { return x.index(); }));
   const auto chosen = [&](const Value& value) { return f.call({value})->as<int>().value(); };
   CHECK(chosen(tensor_of<f64>({1}, {1})) == 1);
-  CHECK(chosen(tensor_of<i32>({1}, {1})) == 0);
-  CHECK(chosen(List{1, 2}) == 0);
+  CHECK(chosen(tensor_of<i16>({1}, {1})) == 0);
+  CHECK(chosen(tensor_of<i32>({1}, {16777217})) == 1);
+  CHECK(chosen(List{1, 2}) == 1);
   CHECK(chosen(2.5) == 2);
   CHECK(chosen(2) == 3);
   CHECK(f.call({"x"}).error().code() == ErrorCode::type);

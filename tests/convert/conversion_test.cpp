@@ -51,7 +51,7 @@ std::string received_on_device(const Tensor& host) {
 }  // namespace
 
 TEST_CASE("another element type is cast; what would be misread is refused with its index") {
-  CHECK(received<Vector<f32>>(tensor_of<f64>({3}, {0.1, 1e300, NAN})) == "[0.1,inf,nan]");
+  CHECK(received<Vector<f32>>(tensor_of<f64>({3}, {0.1, -INFINITY, NAN})) == "[0.1,-inf,nan]");
   CHECK(received<Vector<i32>>(tensor_of<f32>({2}, {-3, 16777216})) == "[-3,16777216]");
   CHECK(received<Vector<bool>>(tensor_of<i64>({2}, {0, 1})) == "[false,true]");
   CHECK(received<Vector<i4>>(tensor_of<i64>({3}, {-8, 0, 7})) == "[-8,0,7]");
@@ -78,6 +78,21 @@ TEST_CASE("another element type is cast; what would be misread is refused with i
   CHECK(received<Vector<f6e2m3fn>>(List{7.75}).ends_with("must not overflow f6e2m3fn, found 7.75"));
   CHECK(received<Vector<f32>>(tensor_of<c64>({1}, {{1, 2}})) ==
         "args[0]: element [0] must be real, found 1+2j");
+}
+
+TEST_CASE("a float that nobody asked to cast may round, but does not overflow") {
+  CHECK(received<Vector<f16>>(tensor_of<f64>({1}, {70000})) ==
+        "args[0]: element [0] must not overflow f16, found 70000");
+  CHECK(received<Vector<f16>>(tensor_of<f32>({2}, {65519, 1e-30F})) == "[65500.0,0.0]");
+  for (const std::string& refusal :
+       {received<Vector<f16>>(tensor_of<f32>({1}, {-65520})), received<Vector<f16>>(List{7e4}),
+        received<Vector<f16>>(tensor_of<bf16>({1}, {1e5})), received<Ndarray<f32>>(1e39),
+        received<Vector<bf16>>(tensor_of<f32>({1}, {3.4e38F})), received<Vector<f8e5m2>>(List{7e4}),
+        received<Vector<c64>>(tensor_of<c128>({1}, {{1e39, 0}})),
+        received<Vector<c64>>(tensor_of<c128>({1}, {{0, 1e39}}))}) {
+    CHECK(refusal.find("must not overflow") != std::string::npos);
+  }
+  CHECK(fmt::format("{}", astype(tensor_of<f64>({1}, {70000}), dtype_of<f16>).value()) == "[inf]");
 }
 
 TEST_CASE("other strides or alignment are gathered, and what fits is not copied") {
@@ -166,6 +181,38 @@ TEST_CASE("a TypeVar takes its type from the arguments that have one of its choi
         "args[1]: element type (T) must be f32 as in args[0], found f16");
 }
 
+TEST_CASE("of the types that a slot takes, a cast goes to the one that loses least") {
+  // The element type that the first of two such arguments arrives with.
+  const auto chosen = [](const std::string& slot, const Value& first, const Value& second) {
+    DType found;
+    const std::string json = R"({"a":[)" + slot + ',' + slot + R"(],"r":[]})";
+    const auto note = [&found](const TabiValue* args, TabiValue* /*results*/) {
+      found = args[0].as.tensor->dtype;
+    };
+    const Result<Value> result =
+        bind_function(raw_callee(json.c_str(), 0, note))->call({first, second});
+    return result ? to_string(found) : cause(result);
+  };
+  const auto variable = [](const std::string& choices) {
+    return R"(["ndarray",["typevar","T")" + choices + "],1,null]";
+  };
+  const Tensor doubles = tensor_of<f64>({1}, {2049});
+  const Tensor bytes = tensor_of<i8>({1}, {1});
+  CHECK(chosen(variable(R"(,"f16","f32")"), doubles, doubles) == "f32");
+  CHECK(chosen(variable(R"(,"f16","f32")"), List{2049.0}, List{}) == "f32");
+  CHECK(chosen(variable(R"(,"f16","f32")"), bytes, bytes) == "f16");
+  CHECK(chosen(variable(R"(,"f16","f32")"), bytes, doubles) == "f32");
+  CHECK(chosen(variable(R"(,"f16","bf16")"), doubles, doubles) == "f16");
+  CHECK(chosen(variable(R"(,"i32","f16")"), doubles, doubles) == "f16");
+  CHECK(chosen(variable(R"(,"f32","i32")"), List{16777217}, List{}) == "i32");
+  CHECK(chosen(variable(R"(,"i64","f32")"), List{1}, List{0.5}) == "f32");
+  CHECK(chosen(variable(R"(,"f64","complex<f32>")"), bytes, tensor_of<c128>({1}, {{1, 2}})) ==
+        "c64");
+  CHECK(chosen(variable(""), List{1}, List{0.5}) == "f64");
+  CHECK(chosen(R"(["either",["ndarray","f16",1,null],["ndarray","f32",1,null]])", doubles, bytes) ==
+        "f32");
+}
+
 TEST_CASE("a Writable slot, and Convert::never, convert nothing") {
   CHECK(received<Ndarray<f32, Dyn, Writable>>(tensor_of<f64>({1}, {1})) ==
         "args[0]: element type must be f32, found f64");
@@ -199,7 +246,9 @@ TEST_CASE("a host tensor is uploaded through the context's allocator") {
 }
 
 TEST_CASE("a tensor on a device is converted there, with the host's values and refusals") {
-  CHECK(received_on_device<f32>(tensor_of<f64>({2}, {0.5, 1e300})) == "[0.5,inf]");
+  CHECK(received_on_device<f32>(tensor_of<f64>({2}, {0.5, INFINITY})) == "[0.5,inf]");
+  CHECK(received_on_device<f32>(tensor_of<f64>({2}, {0.5, 1e300})) ==
+        "args[0]: element [1] must not overflow f32, found 1e+300");
   CHECK(received_on_device<f32>(tensor_of<i8>({}, {3})) == "3.0");
   CHECK(received_on_device<f32>(tensor_of<i8>({0}, {})) == "f32[0]");
   CHECK(received_on_device<f32>(tensor_of<c128>({2}, {{1, 0}, {1, 2}})) ==

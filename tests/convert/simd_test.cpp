@@ -1,7 +1,9 @@
 // One instruction set against the fallback, or the host's run of the device's cast against its own.
 // It needs only the standard library, so that it can be built for another processor.
 
+#include <cmath>
 #include <cstdio>
+#include <limits>
 #include <string_view>
 #include <tabi/interop/cuda/device_cast.hpp>
 
@@ -97,6 +99,23 @@ void test_range(Isa isa) {
   }
 }
 
+// The float just below `limit` is the greatest that a To takes. Infinity and NaN pass as they are.
+template <class From, class To>
+void test_overflow(Isa isa, From limit) {
+  const Types types{dtype_of<From>, dtype_of<To>};
+  using Limits = std::numeric_limits<From>;
+  for (const From value : {std::nextafter(limit, From{0}), limit, -limit, Limits::max(),
+                           -Limits::infinity(), Limits::quiet_NaN()}) {
+    for (i64 at = 0; at < 37; ++at) {
+      From source[37] = {-1, 1};
+      u8 target[37 * 4];
+      source[at] = value;
+      const bool exact = kernel(isa, types)(reinterpret_cast<const u8*>(source), {target}, 37);
+      check(exact == !(std::isfinite(value) && std::abs(value) >= limit), "overflow", types, at);
+    }
+  }
+}
+
 struct Layout {
   std::vector<i64> shape;
   std::vector<i64> strides;
@@ -167,6 +186,9 @@ void test_isa(Random& random, Isa isa) {
     pairs.push_back(types);
   }
   test_range(isa);
+  test_overflow<f32, f16>(isa, 65520);
+  test_overflow<f32, bf16>(isa, 0x1.ffp127F);
+  test_overflow<f64, f32>(isa, 0x1.ffffffp127);
   for (const int bits : {8, 16, 24, 32, 64})
     pairs.emplace_back(DType(kDLInt, bits), DType(kDLInt, bits));
   pairs.emplace_back(dtype_of<c128>, dtype_of<c128>);

@@ -3,6 +3,7 @@
 
 #include "tabi/convert/any_cast.hpp"
 #include "tabi/convert/gather.hpp"
+#include "tabi/convert/loss.hpp"
 #include "tabi/convert/pages.hpp"
 #include "tabi/core/context.hpp"
 #include "tabi/core/tensor.hpp"

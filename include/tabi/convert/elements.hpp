@@ -90,6 +90,7 @@ TABI_HOST_DEVICE TABI_INLINE bool store_element(const Elements& to, i64 at, cons
       bool imag_exact = true;
       value = {to_float<Half>({number.is, number.bits, number.real, 0}, exact),
                to_float<Half>(Number::of(number.imag), imag_exact)};
+      exact = exact && imag_exact;
     } else {
       value = to_float<T>(number, exact);
     }

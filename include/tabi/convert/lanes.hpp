@@ -1,8 +1,8 @@
 // What the casts of all instruction sets share.
 //
 // An instruction set is a struct with `lanes`, a vector `Words` of 32-bit integers, and for each
-// pair of types a `step` that casts `lanes` elements. A step that meets a value out of range sets
-// bits in its `Words`. Steps take pointers, since callers built for another target would pass
+// pair of types a `step` that casts `lanes` elements. A step that meets an integer out of range
+// sets bits in its `Words`. Steps take pointers, since callers built for another target would pass
 // vectors in another way.
 #pragma once
 
@@ -31,18 +31,40 @@ using CastRun = bool (*)(const u8* from, Sink to, i64 count);
 template <class From, class To>
 struct Pair {};
 
+template <class From, class To>
+concept NarrowsFloat = std::is_floating_point_v<From> && sizeof(To) < sizeof(From);
+
+template <class Float>
+using FloatBits = std::conditional_t<sizeof(Float) == 8, u64, u32>;
+
+// Sets the top bit of `found` where a finite From would round to infinity as a To. `Bits` is the
+// bits of one From, or a vector of them.
+template <class From, class To, class Bits>
+TABI_INLINE void note_overflow(const u8* from, Bits& found) {
+  using Word = FloatBits<From>;
+  constexpr auto least = __builtin_bit_cast(Word, static_cast<From>(overflow_of(dtype_of<To>)));
+  constexpr Word infinity = sizeof(From) == 8 ? static_cast<Word>(u64{0x7ff} << 52U) : 0x7f800000;
+  Bits magnitude;
+  std::memcpy(&magnitude, from, sizeof magnitude);
+  magnitude &= ~Word{0} >> 1U;
+  found |= (magnitude - infinity) & ((least - 1) - magnitude);
+}
+
 // Every instruction set gives the same bits as this.
 struct Portable {
   template <class From, class To>
   TABI_OUTLINE static bool run(const u8* from, Sink to, i64 count) {
     bool exact = true;
+    FloatBits<From> overflows = 0;
     for (i64 i = 0; i < count; ++i) {
       const auto value = load_plain<From>(from, i);
       const auto narrow = static_cast<To>(value);
       if constexpr (std::is_integral_v<To>) exact &= narrow == value;
+      if constexpr (NarrowsFloat<From, To>)
+        note_overflow<From, To>(from + (i * i64{sizeof(From)}), overflows);
       store_plain(to.data, i, narrow);
     }
-    return exact;
+    return exact && overflows >> ((8 * sizeof overflows) - 1) == 0;
   }
 
   static void copy(const u8* from, Sink to, i64 bytes) {
@@ -70,6 +92,15 @@ template <class Set, class From, class To>
 TABI_INLINE bool run_in_steps(const u8* from, Sink to, i64 count) {
   if (count < Set::lanes) return Portable::run<From, To>(from, to, count);
   typename Set::Words spilled{};
+  Vec<FloatBits<From>, sizeof spilled> overflows{};
+  const auto step = [&](const u8* source, Sink target) TABI_INLINE_LAMBDA {
+    if constexpr (NarrowsFloat<From, To>) {
+      for_all(Set::lanes * sizeof(From) / sizeof overflows, [&](size_t i) TABI_INLINE_LAMBDA {
+        return note_overflow<From, To>(source + (i * sizeof overflows), overflows), true;
+      });
+    }
+    Set::step(Pair<From, To>{}, source, target, spilled);
+  };
   // If elements are left over, one more step goes back over some of those before them.
   const i64 last = count - Set::lanes;
   const auto steps = [&](i64 i, bool streams, bool fetches) TABI_INLINE_LAMBDA {
@@ -77,7 +108,7 @@ TABI_INLINE bool run_in_steps(const u8* from, Sink to, i64 count) {
       const u8* source = from + (i * i64{sizeof(From)});
       u8* target = to.data + (i * i64{sizeof(To)});
       if (fetches) fetch_ahead(source, Set::lanes * sizeof(From)), fetch_ahead(target);
-      Set::step(Pair<From, To>{}, source, {target, streams}, spilled);
+      step(source, {target, streams});
     }
     return i;
   };
@@ -92,9 +123,8 @@ TABI_INLINE bool run_in_steps(const u8* from, Sink to, i64 count) {
           const u8* source = from + (i * i64{sizeof(From)});
           u8* target = to.data + (i * i64{sizeof(To)});
           fetch_ahead(source, run * sizeof(From), size_t{4} * 4096);
-          Set::step(Pair<From, To>{}, source, {target, true}, spilled);
-          Set::step(Pair<From, To>{}, source + (Set::lanes * sizeof(From)),
-                    {target + (Set::lanes * sizeof(To)), true}, spilled);
+          step(source, {target, true});
+          step(source + (Set::lanes * sizeof(From)), {target + (Set::lanes * sizeof(To)), true});
         }
       }
     }
@@ -106,8 +136,12 @@ TABI_INLINE bool run_in_steps(const u8* from, Sink to, i64 count) {
   } else {
     for (i64 i = to.fetches ? steps(0, false, true) : 0; steps(i, false, false) != count;) i = last;
   }
+  if constexpr (NarrowsFloat<From, To>) {
+    overflows >>= (8 * sizeof(From)) - 1;
+    std::memcpy(&spilled, &overflows, sizeof spilled);
+  }
   i32 any = 0;
-  if constexpr (std::is_integral_v<To>) {
+  if constexpr (std::is_integral_v<To> || NarrowsFloat<From, To>) {
     for (size_t i = 0; i < sizeof spilled / sizeof any; ++i) any |= spilled[i];
   }
   return any == 0;

@@ -22,7 +22,7 @@ struct Number {
 
   Is is;
   u64 bits;  // of an integer; a bool is 0 or 1
-  f64 real;
+  f64 real;  // 0 for an integer
   f64 imag;
 
   TABI_HOST_DEVICE static Number of(i64 value) {
@@ -85,10 +85,10 @@ TABI_HOST_DEVICE TABI_INLINE f64 wide_value(const Number& number) {
   return number.is == Number::Is::real ? number.real : sticky_double(number);
 }
 
-// A float may round, to infinity too. Nothing else may stop being the kind of number that it was.
+// A number may round, but it stays finite, infinite or NaN, as it was.
 TABI_HOST_DEVICE TABI_INLINE bool keeps_kind(const Number& number, f64 narrow) {
-  if (number.is != Number::Is::real) return !is_nan(narrow) && !is_infinite(narrow);
-  return is_nan(narrow) == is_nan(number.real) && number.imag == 0;
+  return is_nan(narrow) == is_nan(number.real) && is_infinite(narrow) == is_infinite(number.real) &&
+         number.imag == 0;
 }
 
 TABI_HOST_DEVICE TABI_INLINE u32 to_small_float(const Number& number, const FloatFormat& to,
@@ -113,26 +113,12 @@ TABI_HOST_DEVICE TABI_INLINE T to_float(const Number& number, bool& exact) {
     return number.is_negative() ? static_cast<f64>(static_cast<i64>(number.bits))
                                 : static_cast<f64>(number.bits);
   } else if constexpr (std::is_same_v<T, f32>) {
-    // No integer is too large for it.
-    exact = number.imag == 0;
-    return static_cast<f32>(wide_value(number));
+    const auto narrow = static_cast<f32>(wide_value(number));
+    exact = keeps_kind(number, narrow);
+    return narrow;
   } else {
     return T::from_bits(to_small_float(number, format_of(T{}), exact));
   }
-}
-
-// False only if a checked cast takes every value of `from`.
-constexpr bool may_refuse(DType from, DType to) {
-  if (from == to) return false;
-  if (from.code == kDLComplex) return to.code != kDLComplex;
-  if (is_integer(to)) {
-    return from.code != kDLBool && (!is_integer(from) || lowest_of(from) < lowest_of(to) ||
-                                    highest_of(from) > highest_of(to));
-  }
-  if (!is_float(to) && to.code != kDLComplex) return true;
-  const bool half = to == dtype_of<f16> || to == dtype_of<c32>;
-  return half && is_integer(from) &&
-         static_cast<f64>(highest_of(from)) >= overflow_of(dtype_of<f16>);
 }
 
 }  // namespace tabi::inline v2::detail

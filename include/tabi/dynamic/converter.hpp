@@ -51,6 +51,15 @@ class Converter {
     return jobs_ == nullptr ? nullptr : run_jobs(args, context);
   }
 
+  // What the casts may lose, if each array were converted on its own.
+  TABI_SMALL Loss loss() const {
+    Loss loss;
+    for (const Job* job = jobs_; job != nullptr; job = job->next) {
+      if (!keeps_type(*job)) add_loss(loss, *job, least_lossy(*job, job->next));
+    }
+    return loss;
+  }
+
  private:
   struct Job {
     Slot slot;
@@ -212,26 +221,58 @@ class Converter {
     return arena_.hold(std::move(host), *job.cell) ? nullptr : no_memory();
   }
 
-  // Its own if the slot admits it; else its type variable's elsewhere in the call; else the first
-  // choice.
+  // Its own if the slot admits it; else its type variable's elsewhere in the call; else the choice
+  // that loses least.
   DType type_for(const Job& job, const Side& args) {
-    DType dtype = job.cell->as.tensor->dtype;
-    if (job.source.kind == TABI_TENSOR && job.slot.admits(dtype)) return dtype;
-    if (!job.slot.admits(dtype)) dtype = job.slot.choice(0);
-    return job.slot.has_variable() ? settle(job.slot.variable(), args, dtype) : dtype;
-  }
-
-  // Each variable is looked for once, so that a call takes linear time.
-  DType settle(u32 variable, const Side& args, DType otherwise) {
+    if (keeps_type(job)) return job.cell->as.tensor->dtype;
+    if (!job.slot.has_variable()) return least_lossy(job, job.next);
+    // Each variable is looked for once, so that a call takes linear time.
+    const u32 variable = job.slot.variable();
     for (const Settled* known = settled_; known != nullptr; known = known->next) {
       if (known->variable == variable) return known->dtype;
     }
-    find_variable(variable, args.slot, *args.cell, otherwise);
+    DType dtype;
+    if (!find_variable(variable, args.slot, *args.cell, dtype)) dtype = least_lossy(job, nullptr);
     if (auto* known = arena_.take<Settled>()) {
-      *known = {variable, otherwise, settled_};
+      *known = {variable, dtype, settled_};
       settled_ = known;
     }
-    return otherwise;
+    return dtype;
+  }
+
+  static bool keeps_type(const Job& job) {
+    return job.source.kind == TABI_TENSOR && job.slot.admits(job.source.as.tensor->dtype);
+  }
+
+  // The one type that loses least of `first`, and of those with its variable from there up to
+  // `end`. In a tie its own type comes first, and then the earliest choice.
+  TABI_SMALL static DType least_lossy(const Job& first, const Job* end) {
+    const Slot slot = first.slot;
+    if (slot.choice_count() == 1) return slot.choice(0);
+    const auto loss_in = [&](DType dtype) {
+      Loss loss;
+      for (const Job* job = &first; job != end; job = job->next) {
+        if (job->slot->variable == slot->variable) add_loss(loss, *job, dtype);
+      }
+      return loss;
+    };
+    DType best = first.cell->as.tensor->dtype;
+    if (!slot.admits(best)) best = slot.choice(0);
+    Loss least = loss_in(best);
+    // A variable with no choices admits any type, and lists have only these.
+    const DType of_lists[] = {dtype_of<i64>, dtype_of<f64>};
+    for (const DType other : slot.choice_count() != 0
+                                 ? std::span(slot.choices(), slot.choice_count())
+                                 : std::span<const DType>(of_lists)) {
+      if (const Loss loss = loss_in(other); loss.is_less_than(least)) best = other, least = loss;
+    }
+    return best;
+  }
+
+  static void add_loss(Loss& loss, const Job& job, DType to) {
+    const DLTensor& t = *job.cell->as.tensor;
+    // An empty list has no type of its own.
+    if (job.source.kind == TABI_TENSOR || element_count(t) != 0) loss.add(t.dtype, to);
   }
 
   static bool find_variable(u32 variable, Slot slot, const TabiValue& cell, DType& dtype) {
@@ -279,7 +320,7 @@ class Converter {
     Text cause;
     cause << "element " << Numbers{index, to.ndim} << ' ';
     const Number& number = inexact.number;
-    if (number.imag != 0) {
+    if (number.imag != 0 && to.dtype.code != kDLComplex) {
       cause << "must be real";
     } else if (is_integer(to.dtype) && !is_whole(number.real)) {
       cause << "must be a whole number";

@@ -155,10 +155,13 @@ class Packer {
                         slot, in);
   }
 
-  // For the first alternative that takes the value as it is, or else the first that takes it once
-  // converted. Each is judged on its own here; the callee chooses with the whole call in view.
+  // For the first alternative that takes the value as it is; or else, of those that take it once
+  // converted, the one that loses least. Each is judged on its own here; the callee chooses with
+  // the whole call in view.
   TABI_SMALL TabiError* either(Slot slot, const TabiValue& in, TabiValue& out, const Path& path) {
     Ref<TabiError> of_keys;
+    Slot best{};
+    Loss least;
     for (const bool converts : {false, true}) {
       for (u32 i = 0; i < slot.size(); ++i) {
         if (!converts && slot[i]->kind == Kind::scalar && is_float(slot[i]->dtype) && is_int(in))
@@ -172,10 +175,12 @@ class Packer {
         if (error && !of_keys && is_keyed(slot[i]->kind) && in.kind == TABI_DICT) of_keys = error;
         if (error || !fits_alone({"", Role::unconverted, slot[i], &cell, rules_.has_data}))
           continue;
-        return converts ? value(slot[i], in, out, path) : (out = cell, nullptr);
+        if (!converts) return out = cell, nullptr;
+        const Loss loss = trial.loss();
+        if (best.node == nullptr || loss.is_less_than(least)) best = slot[i], least = loss;
       }
     }
-    return of_keys.leak();
+    return best.node != nullptr ? value(best, in, out, path) : of_keys.leak();
   }
 
   TabiError* container(Slot slot, const TabiValue& in, TabiValue& out, const Path& path) {

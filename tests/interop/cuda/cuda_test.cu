@@ -280,14 +280,14 @@ void graph() {
   const Context context = new_context();
   const cudaStream_t stream = cuda_stream(context);
   const Tensor fits = on_gpu<f16>(context, {2, 2}, {1, 0, 4, 0});
-  const Tensor rounds = on_gpu<f64>(context, {2, 2}, {1, 0, 5, 0});
+  const Tensor widens = on_gpu<i8>(context, {2, 2}, {1, 0, 5, 0});
   const Tensor checked = on_gpu<i64>(context, {2, 2}, {1, 0, 6, 0});
   const Tensor y = on_gpu<f32>(context, {1}, {0});
   const Tensor z = on_gpu<f32>(context, {1}, {0});
 
   must(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
   differences(context, fits, y).value();
-  differences(context, rounds, z).value();
+  differences(context, widens, z).value();
   REQUIRE(fails_with(differences(context, checked, y), "cannot be captured in a CUDA graph"));
   cudaGraph_t captured = nullptr;
   must(cudaStreamEndCapture(stream, &captured));
