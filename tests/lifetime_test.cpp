@@ -35,7 +35,56 @@ Result<Function<i32(i32)>> new_identity() {
 
 Result<Owned<V>> new_array() { return floats({1, 2, 3}); }
 
+// These two are passed as a view of what they own.
+class Image {
+ public:
+  V view() const { return V(pixels_.data(), pixels_.size()); }
+
+ private:
+  std::vector<f32> pixels_{1, 2, 3};
+};
+class Thumbnail {
+ public:
+  V view() const { return V(pixels_.data(), pixels_.size()); }
+
+ private:
+  std::array<f32, 3> pixels_{1, 2, 3};
+};
+// And this as a temporary that owns.
+class File {};
+
 }  // namespace
+}  // namespace test::lifetime_test
+
+template <class T>
+  requires(std::is_same_v<T, test::lifetime_test::Image> ||
+           std::is_same_v<T, test::lifetime_test::Thumbnail>)
+struct tabi::Marshal<T> {
+  static auto pack(const T& image) { return image.view(); }
+};
+template <>
+struct tabi::Marshal<test::lifetime_test::File> {
+  static test::lifetime_test::Image pack(test::lifetime_test::File /*file*/) { return {}; }
+};
+
+namespace test::lifetime_test {
+
+TEST_CASE("a Value keeps the temporary that its tensors are views of") {
+  f32 sum = 0;
+  const Allocations allocations;
+  {
+    const File file;
+    const Value all[] = {to_value(Image()).value(), to_value(Thumbnail()).value(),
+                         to_value(file).value(),
+                         to_value(std::vector<Image>(2))->as<List>().value()[1]};
+    for (const Value& value : all) sum += value.as<V>().value()(0);
+  }
+  const std::ptrdiff_t leaked = allocations.live();
+  CHECK(sum == 4);
+  CHECK(leaked == 0);
+  // It may still be a view of something else, so no callee may keep it.
+  CHECK(!to_value(Image())->as<Owned<V>>());
+}
 
 TEST_CASE("a keyword keeps the value that a small variable had") {
   const auto first_eps = make_function([](const std::vector<Options>& all) { return all[0].eps; });

@@ -2,6 +2,24 @@
 
 #include "prelude.hpp"
 
+namespace {
+
+struct Outputs {
+  Owned<Ndarray<f32, Dyn>> logits;
+};
+
+struct Image {
+  std::vector<f32> pixels{1, 2};
+};
+
+}  // namespace
+
+template <>
+struct tabi::Marshal<Image> {
+  using descriptor = Ndarray<f32, Dyn>;
+  static descriptor pack(const Image& image) { return descriptor(image.pixels.data(), 2); }
+};
+
 int main() {
   using Rows = Ndarray<f32, Dyn, 4>;
   const auto reads = make_function([](Rows /*x*/) {});
@@ -74,6 +92,20 @@ int main() {
 #ifdef VIEW_OF_TEMPORARY  // tabi: a view of a temporary
   ok(as<Rows>(empty<Rows>(1)));
 #else
-  ok(as<Owned<Rows> >(empty<Rows>(1)));
+  ok(as<Owned<Rows>>(empty<Rows>(1)));
 #endif
+#ifdef VIEW_OF_TEMPORARY_MARSHAL  // tabi: a view of a temporary
+  ok(as<Ndarray<f32, 2>>(Image()));
+#else
+  const Image image;
+  ok(as<Ndarray<f32, 2>>(image));
+#endif
+  const auto model = make_function([] { return Outputs{empty<Ndarray<f32, Dyn>>(2)}; });
+#ifdef MEMBER_OF_TEMPORARY  // tabi: a view of a member of this temporary
+  const Ndarray<f32, Dyn> logits = model()->logits;
+#else
+  const auto outputs = model();
+  const Ndarray<f32, Dyn> logits = outputs->logits;
+#endif
+  return logits.size() == 2 ? 0 : 1;
 }

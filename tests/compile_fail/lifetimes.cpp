@@ -60,7 +60,7 @@ void views_of_temporaries() {
 }
 
 void views_through_wrappers() {
-  const V a = make<Owned<Optional<V>>>()->value();            // Clang warns
+  const V a = make<Owned<Optional<V>>>()->value().view();     // warns
   const auto b = make<Owned<Optional<V>>>().value()->flat();  // Clang warns
   const Optional<Str> c = std::string("temporary");           // Clang warns
   const Named<"d", Str> d = std::string("temporary");         // Clang warns

@@ -27,6 +27,11 @@ struct ExpiringBase : T {
   TABI_INLINE explicit ExpiringBase(T&& value) : T(std::move(value)) {}
 };
 
+// Whether a T has an owner among its plain members. Through `->` that would pass for a variable,
+// and so convert to a view.
+template <class T>
+struct ExposesOwner : std::false_type {};
+
 template <class T>
 using expiring_t = std::conditional_t<std::is_base_of_v<T, Expiring<T>>, Expiring<T>, T>;
 

@@ -135,8 +135,14 @@ class [[nodiscard]] Result : public detail::ResultBase {
   /// @ditto
   T* operator->() & TABI_LIFETIMEBOUND { return &value(); }
   const T* operator->() const& TABI_LIFETIMEBOUND { return &value(); }
+  /// On a temporary, it does not compile for a struct, a pair or a standard container of `Owned`.
   /// @show T* operator->() &&
-  Stored* operator->() && TABI_LIFETIMEBOUND { return require_value(), &value_; }
+  Stored* operator->() && TABI_LIFETIMEBOUND {
+    static_assert(!detail::ExposesOwner<T>::value,
+                  "tabi: a view of a member of this temporary would dangle; write .value().member, "
+                  "or keep the Result in a variable");
+    return require_value(), &value_;
+  }
 
  private:
   TABI_INLINE T& get() { return value_; }

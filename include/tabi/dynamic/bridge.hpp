@@ -13,21 +13,50 @@
 
 namespace tabi::inline v2 {
 
+namespace detail {
+
+// What `to_value` packs, with the temporaries that its views may refer into. `Held` is a reference
+// if it needs no keeping.
+template <class Held>
+struct PackedValue {
+  explicit PackedValue(Held&& given) : value(std::forward<Held>(given)), storage(cell, value, ok) {}
+
+  Result<Value> to_value(TabiObject* self) const {
+    TabiValue owned{};
+    TabiError* error = ok ? own(cell, owned, self) : no_memory();
+    auto made = Access::make<Value>(Cell(owned));
+    if (error != nullptr) return Failure{error};
+    return made;
+  }
+
+  Held value;
+  TabiValue cell{};
+  bool ok = true;
+  ArgStorage<Any, std::remove_reference_t<Held>> storage;
+};
+
+}  // namespace detail
+
 /// Makes a `Value` of anything that can be passed as `Any`. A struct becomes a `Dict`, and a tuple
 /// or a range becomes a `List`. No array's data is copied, so a view becomes a borrowed `Tensor`
-/// whose data must outlive it. Fails with `limit` for a value that is too deep or too large, and
-/// with `malformed` for a repeated key or a broken tensor.
+/// whose data must outlive it. A temporary is moved, and lives as long as the tensors that view it.
+/// Fails with `limit` for a value that is too deep or too large, and with `malformed` for a
+/// repeated key or a broken tensor.
 template <class T>
 Result<Value> to_value(T&& typed) {
   using namespace detail;
-  TabiValue borrowed;
-  bool ok = true;
-  const ArgStorage<Any, std::remove_reference_t<T>> storage(borrowed, typed, ok);
-  TabiValue cell{};
-  TabiError* error = ok ? own(borrowed, cell) : no_memory();
-  auto value = Access::make<Value>(Cell(cell));
-  if (error != nullptr) return Failure{error};
-  return value;
+  using U = std::remove_cvref_t<T>;
+  if constexpr (Own<U>::form != Form::none || std::is_same_v<U, Tensor> ||
+                Standalone<ArgStorage<Any, std::remove_reference_t<T>>>) {
+    return PackedValue<T&>(typed).to_value(nullptr);
+  } else {
+    static_assert(std::is_constructible_v<T, T&&>,
+                  "tabi: this temporary cannot be moved, so a view of it would dangle; keep it in "
+                  "a variable");
+    const Ref box(new (std::nothrow) Box<PackedValue<T>>(std::forward<T>(typed)));
+    if (!box) return Failure{no_memory()};
+    return box->value.to_value(box.get());
+  }
 }
 
 namespace detail {

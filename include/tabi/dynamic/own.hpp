@@ -8,8 +8,9 @@ namespace tabi::inline v2::detail {
 
 // Shares tensors, handles and the containers that can change. The other containers become ones that
 // can, and what is borrowed is copied, though never a tensor's data. `to` is the caller's to
-// release, also after an error.
-TABI_OUTLINE TabiError* own(const TabiValue& from, TabiValue& to, Depth depth = Walk()) {
+// release, also after an error. Each borrowed tensor keeps `source` alive, unless that is null.
+TABI_OUTLINE TabiError* own(const TabiValue& from, TabiValue& to, TabiObject* source = nullptr,
+                            Depth depth = Walk()) {
   if (!is_well_formed(from)) {
     return fail(ErrorCode::malformed, Text()
                                           << "expected a well-formed value, got " << Summary{from});
@@ -21,9 +22,10 @@ TABI_OUTLINE TabiError* own(const TabiValue& from, TabiValue& to, Depth depth = 
   }
   if (from.kind == TABI_STRING) return new_string(to, string_in(from)) ? nullptr : no_memory();
   if (from.kind == TABI_TENSOR) {
+    if (source != nullptr) tabi_retain(source);
     return new_tensor(to, *from.as.tensor,
-                      (from.flags & (TABI_READ_ONLY | TABI_PADDED)) | TABI_UNOWNED, nullptr,
-                      nullptr);
+                      (from.flags & (TABI_READ_ONLY | TABI_PADDED)) | TABI_UNOWNED, source,
+                      source != nullptr ? release_object : nullptr);
   }
   if (!depth.admits(from.as.list->size))
     return fail(ErrorCode::limit, Text() << "a value " << TooDeep{});
@@ -35,7 +37,8 @@ TABI_OUTLINE TabiError* own(const TabiValue& from, TabiValue& to, Depth depth = 
           ErrorCode::malformed,
           Text() << "expected a dict whose keys are strings, each once, got " << Summary{from});
     }
-    if (TabiError* error = own(list.items[i], to.as.list->items[i], depth.inner())) return error;
+    if (TabiError* error = own(list.items[i], to.as.list->items[i], source, depth.inner()))
+      return error;
   }
   return nullptr;
 }

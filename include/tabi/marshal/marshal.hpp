@@ -207,4 +207,30 @@ template <class T>
   requires(std::is_aggregate_v<T> && !OwnAggregate<T> && PlainStruct<T>)
 struct Builtin<T> : StructMarshal<T> {};
 
+template <class T>
+constexpr bool holds_owner();
+template <class... T>
+constexpr bool any_holds_owner(TypeList<T...> /*parts*/) {
+  return (holds_owner<std::remove_cv_t<T>>() || ...);
+}
+
+template <class T>
+constexpr bool holds_owner() {
+  if constexpr (IsOwned<T>::value) {
+    return true;
+  } else if constexpr (!std::is_class_v<T> || std::is_trivially_destructible_v<T>) {
+    return false;
+  } else if constexpr (requires { typename T::value_type; }) {
+    return holds_owner<std::remove_cv_t<typename T::value_type>>();
+  } else if constexpr (requires { typename Marshal<T>::tabi_parts; }) {
+    return any_holds_owner(typename Marshal<T>::tabi_parts{});
+  } else {
+    return false;
+  }
+}
+
+template <class T>
+  requires(!IsOwned<T>::value)
+struct ExposesOwner<T> : std::bool_constant<holds_owner<T>()> {};
+
 }  // namespace tabi::inline v2::detail

@@ -315,6 +315,16 @@ struct OwnedBase<BasicNamed<K, D>> {
   using type = BasicNamed<K, owned_t<D>>;
 };
 
+template <class D>
+struct Expiring<Owned<Optional<D>>> : ExpiringBase<Owned<Optional<D>>> {
+  using ExpiringBase<Owned<Optional<D>>>::ExpiringBase;
+
+  // A copy, of which no view can be taken in silence.
+  expiring_t<owned_t<D>> value() const {
+    return expiring_t<owned_t<D>>(owned_t<D>(Owned<Optional<D>>::value()));
+  }
+};
+
 }  // namespace detail
 
 /// The descriptor `D`, with all that it refers to kept alive. Copies share the data. The results of
