@@ -14,6 +14,11 @@ Result<Function<Sig>> rebind(F callable) {
   return bind_function<Sig>(make_function(callable, "f").callee());
 }
 
+struct MinMax {
+  i32 min;
+  i32 max;
+};
+
 // The first line of a refusal.
 template <class Sig>
 std::string refusal(const char* signature, u64 flags = 0) {
@@ -30,7 +35,8 @@ TEST_CASE("an exact match adds no wrapper, whatever the dims and slots are calle
   const auto is_direct = [&f](const auto& bound) {
     return &bound.value().callee().abi() == &f.callee().abi();
   };
-  CHECK(is_direct(bind_function<void(V<B>, Named<"y", V<B + 1>>, STuple<i32>)>(f.callee())));
+  CHECK(is_direct(bind_function<void(V<B>, Named<"y", V<B + 1>>, STuple<i32>)>(
+      f.callee(), UncheckedNames::allow)));
   CHECK(is_direct(bind_function<void(V<Dyn>, V<Dyn>, Any)>(f.callee())));
   CHECK_FALSE(is_direct(bind_function<void(V<3>, V<Dyn>, SList<i32>)>(f.callee())));
 }
@@ -147,13 +153,15 @@ TEST_CASE("without a callee signature, dict values travel sorted by key") {
     results[0] = integer(args[0].as.list->items[0].as.integer + 10);
     results[1] = integer(args[0].as.list->items[1].as.integer + 20);
   };
-  const auto out =
-      bind_function<Dict(Dict)>(raw_callee(nullptr, 2, body)).value()(Dict(1, 2)).value();
-  CHECK(get<"a">(out) == 12);
-  CHECK(get<"z">(out) == 21);
-  CHECK(outcome(bind_function<i32()>(raw_callee(nullptr, 2, body))) ==
+  const Callee callee = raw_callee(nullptr, 2, body);
+  const auto out = bind_function<Results<i32, i32>(Dict)>(callee, UncheckedNames::allow)
+                       .value()(Dict(1, 2))
+                       .value();
+  CHECK(get<0>(out) == 12);
+  CHECK(get<1>(out) == 21);
+  CHECK(outcome(bind_function<i32()>(callee)) ==
         "raw: results: the declaration has (i32), but the callee returns 2 results");
-  CHECK(cause(bind_function<Results<i32, f32>(Dict)>(raw_callee(nullptr, 2, body))
+  CHECK(cause(bind_function<Results<i32, f32>(Dict)>(callee, UncheckedNames::allow)
                   .value()(Dict(1, 2))) == "raw: results[1]: must be a float, found an integer");
 }
 
@@ -335,32 +343,86 @@ TEST_CASE("what only one side says is still enforced") {
             .starts_with("args[1]: axis 0 (n+1) must be 3"));
 }
 
-TEST_CASE("names that the callee cannot confirm are warned of once, or refused") {
+TEST_CASE("names that the callee cannot confirm are refused, unless they are allowed") {
   static std::vector<std::string> warnings;
   const WarningHandler before =
       set_warning_handler([](std::string_view text) { warnings.emplace_back(text); });
   const Callee plain = make_function([](i32 a, i32 b) { return a - b; }, "plain").callee();
   using Named2 = i32(Named<"b", i32>, Named<"a", i32>);
-  const auto f = bind_function<Named2>(plain).value();
-  CHECK(f(1, 2).value() + f(1, 2).value() == -2);
-  CHECK(std::exchange(warnings, {}) ==
-        std::vector<std::string>{
-            "plain: args (b: i32, a: i32): the callee has no names to check these against, so they "
-            "go by position; check the order, then bind with UncheckedNames::allow"});
-  CHECK(outcome(bind_function<Named2>(plain, UncheckedNames::refuse)) ==
-        "plain: args (b: i32, a: i32): the callee has no names to check these against");
-  CHECK(!bind_function(plain, signature_of<Named2>(), UncheckedNames::refuse));
+  const std::string message =
+      "plain: args (b: i32, a: i32): the callee has no names to check these against; check the "
+      "order, then bind with UncheckedNames::allow";
+  CHECK(outcome(bind_function<Named2>(plain)) == message);
+  CHECK(outcome(bind_function(plain, signature_of<Named2>())) == message);
+  CHECK(outcome(bind_function(plain)->as<Named2>()) == message);
   const Callee bare = raw_callee(nullptr, 2, [](const TabiValue*, TabiValue*) {});
-  CHECK(bind_function<SDict<Field<"x", i32>, Field<"y", i32>>()>(bare, UncheckedNames::refuse)
-            .error()
-            .path() == "results");
+  CHECK(bind_function<MinMax()>(bare).error().path() == "results");
 
-  CHECK(bind_function<Named2>(plain, UncheckedNames::allow));
+  CHECK(bind_function<Named2>(plain, UncheckedNames::allow).value()(1, 2).value() == -1);
   CHECK(bind_function<i32(i32, i32)>(plain));
-  CHECK(bind_function<Named2>(
-      make_function([](Named<"a", i32> a, Named<"b", i32>) { return *a; }).callee()));
   CHECK(warnings.empty());
+  CHECK(bind_function<Named2>(plain, UncheckedNames::warn));
+  CHECK(warnings == std::vector{message});
   set_warning_handler(before);
+}
+
+TEST_CASE("one name of the callee's does not vouch for the others") {
+  using Pair = SList<Named<"b", i32>, Named<"a", i32>>;
+  const auto is_unchecked = [](const std::string& message) {
+    return message.ends_with("UncheckedNames::allow");
+  };
+  const char* one_of_three = R"({"a":[["named","x","i32"],"i32",["optional","i32"]],"r":[]})";
+  CHECK(
+      is_unchecked(refusal<void(Named<"x", i32>, Named<"b", i32>, Named<"a", i32>)>(one_of_three)));
+  CHECK(is_unchecked(refusal<void(Named<"x", i32>, Named<"b", i32>)>(one_of_three)));
+  for (const std::string inner :
+       {R"(["slist","i32","i32"])", R"(["py_homogeneous_list","i32"])", R"("unknown")"}) {
+    const std::string json = R"({"a":[["named","x",)" + inner + R"(]],"r":[]})";
+    CHECK(is_unchecked(refusal<void(Named<"x", Pair>)>(json.c_str())));
+  }
+  // The one slot that is left has no order.
+  CHECK(refusal<void(Named<"y", i32>, Named<"x", i32>)>(
+            R"({"a":[["named","x","i32"],"i32"],"r":[]})") == "ok");
+}
+
+TEST_CASE("unnamed results fill a struct in the order of its members") {
+  const auto min_max = make_function([] { return Results<i32, i32>(1, 9); });
+  const Callee bare = raw_callee(nullptr, 2, [](const TabiValue* /*args*/, TabiValue* results) {
+    results[0] = integer(1);
+    results[1] = integer(9);
+  });
+  for (const Callee& callee : {min_max.callee(), bare}) {
+    CHECK(bind_function<MinMax()>(callee).error().code() == ErrorCode::signature);
+    const MinMax found = bind_function<MinMax()>(callee, UncheckedNames::allow).value()().value();
+    CHECK(std::pair(found.min, found.max) == std::pair(1, 9));
+  }
+}
+
+TEST_CASE("a refusal folds what repeats, and is short whatever the signature") {
+  const auto signature = [](const char* scalar, const auto& name_of) {
+    std::string json = R"({"r":[],"a":[)";
+    for (int i = 0; i < 120; ++i) {
+      json += R"(["named",")" + name_of(i) + R"(",["ndarray","f16",4,"batch",3,"past",64]],)";
+    }
+    return json + R"(["named","step",")" + scalar + R"("]]})";
+  };
+  const auto refused = [&](const auto& name_of) {
+    const Callee callee = raw_callee(signature("i32", name_of).c_str(), 0, [](auto...) {});
+    CHECK(
+        call_raw(
+            bind_function(callee, parse_signature(signature("i32", name_of)).value())->callee(), {})
+            .size() < 2000);
+    return outcome(bind_function(callee, parse_signature(signature("f32", name_of)).value()));
+  };
+  const std::string folded = refused(
+      [](int i) { return "past." + std::to_string(i / 2) + (i % 2 == 0 ? ".key" : ".value"); });
+  CHECK(folded.starts_with("raw: args.step: the type is declared as f32, but the callee's is i32"));
+  CHECK(folded.find(
+            "past.1.value: f16[batch,3,past,64], ... 116 more like these, step: i32) -> ()") !=
+        std::string::npos);
+  CHECK(folded.size() < 1000);
+  CHECK(refused([](int i) { return std::string(static_cast<std::size_t>(i + 1), 'x'); }).size() <
+        2000);
 }
 
 }  // namespace test::bind_test

@@ -200,7 +200,7 @@ TEST_CASE("the bridges go both ways") {
   };
   const Signature declared =
       parse_signature("sync func @f(%a: i32, %b: i32) -> (%output0: i32)").value();
-  CHECK(shown(bind_function(raw_callee(nullptr, 1, sum), declared)
+  CHECK(shown(bind_function(raw_callee(nullptr, 1, sum), declared, UncheckedNames::allow)
                   .value()
                   .call({}, {{"b", 1}, {"a", 5}})) == "4");
 }

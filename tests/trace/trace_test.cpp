@@ -429,4 +429,13 @@ TEST_CASE("a truncated, corrupt or newer file is refused with the cause") {
   }
 }
 
+TEST_CASE("a recording's names go by position only if that is allowed") {
+  Tape tape;
+  const auto subtract = [](i32 a, i32 b) { return a - b; };
+  const Recording call = tape.of(make_function(subtract, "f", "a"_a, "b"_a), 5, 1);
+  const auto nameless = make_function(subtract, "f");
+  CHECK(outcome(replay(call, nameless)).find("UncheckedNames::allow") != std::string::npos);
+  CHECK(outcome(replay(call, nameless, {.names = UncheckedNames::allow})) == "ok");
+}
+
 }  // namespace test::trace_test

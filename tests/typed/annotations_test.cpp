@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -59,6 +60,37 @@ TEST_CASE("what is left out takes its default, on every path") {
     CHECK(cause(dynamic.call({List{10}, nullptr})) ==
           "scale: args.factor: must be a float, found null");
   }
+}
+
+TEST_CASE("a declared Optional that is left out takes the callee's default") {
+  const Callee callee =
+      make_function([](i32 x, Optional<i32> limit) { return std::min(x, limit.value_or(x)); },
+                    "clip", "x"_a, "limit"_a = 6)
+          .callee();
+  using Direct = i32(i32, Optional<i32>);
+  using Swapped = i32(Named<"limit", Optional<i32>>, Named<"x", i32>);
+  const auto direct = bind_function<Direct>(callee).value();
+  CHECK(&direct.callee().abi() == &callee.abi());
+  CHECK(direct(100).value() == 6);
+  CHECK(direct(100, nullptr).value() == 100);
+  CHECK(direct(100, 7).value() == 7);
+  i32 out = 0;
+  CHECK((direct.into(out)(100) && out == 6));
+
+  const auto swapped = bind_function<Swapped>(callee).value();
+  CHECK(swapped("x"_a = 100).value() == 6);
+  CHECK(bind_function<i32(Named<"x", i32>, Named<"limit", Optional<i32>>)>(swapped.callee())
+            .value()(100)
+            .value() == 6);
+  CHECK(DynFunction(swapped).call({}, {{"x", 100}})->as<i32>().value() == 6);
+  for (const DynFunction& f :
+       {DynFunction(direct), bind_function(callee, signature_of<Direct>()).value()}) {
+    CHECK(f.call({100})->as<i32>().value() == 6);
+    CHECK(f.call({100, nullptr})->as<i32>().value() == 100);
+  }
+  CHECK(outcome(bind_function<i32(i32, Optional<OneOf<1, 2>>)>(callee)) ==
+        "clip: args.limit: is declared as optional 1|2, which cannot stand for the callee's "
+        "optional i32 = 6; declare it as the callee does, or without Optional");
 }
 
 TEST_CASE("a function that was moved from keeps its defaults") {

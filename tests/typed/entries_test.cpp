@@ -131,9 +131,11 @@ TEST_CASE("a call writes to nothing that binding made, so threads share no writt
       [](Named<"a", Rows> a, Named<"b", i32> b) { return static_cast<i32>(a->size()) + *b; });
   const auto reordered = bind_function<Sig>(exact.callee()).value();
   const auto guarded =
-      bind_function<Sig>(raw_callee(nullptr, 1, [](const TabiValue* args, TabiValue* results) {
-        *results = *args;
-      })).value();
+      bind_function<Sig>(
+          raw_callee(nullptr, 1,
+                     [](const TabiValue* args, TabiValue* results) { *results = *args; }),
+          UncheckedNames::allow)
+          .value();
   const DynFunction dynamic(exact);
   const int sum = frozen.while_read_only([&] {
     return *exact(rows, 1) + *reordered(1, rows) + *guarded(1, rows) +

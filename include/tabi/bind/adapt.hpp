@@ -14,7 +14,8 @@ TABI_COLD_API Result<Bound> adapt(const Signature& declared, const Callee& calle
 
 // The same for a callee that is specialised already, and whose signature is `own`, or null.
 TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee& callee,
-                                        const Signature* own, FastPaths fast = {});
+                                        const Signature* own, FastPaths fast = {},
+                                        AssumedOrder* assumed = nullptr);
 
 // What calls are held to, of a callee's own signature.
 TABI_COLD_API Signature enforced_part(const Callee& callee, const Signature& own);

@@ -6,6 +6,7 @@
 
 #include "tabi/bind/adapt.hpp"  // NOLINT(misc-header-include-cycle)
 #include "tabi/bind/adapter.hpp"
+#include "tabi/bind/inherited_defaults.hpp"
 #include "tabi/bind/match.hpp"
 #include "tabi/bind/unchecked_names.hpp"
 #include "tabi/reflect/cpp_writer.hpp"
@@ -16,11 +17,16 @@ namespace tabi::inline v2::detail {
 
 TABI_SMALL inline TabiError* refuse_match(const Matcher& matcher, const Signature& declared,
                                           const Signature& offered) {
-  return fail(
-      ErrorCode::signature,
-      Text() << matcher.path() << ": " << matcher.cause() << "\n  declared: " << table_of(declared)
-             << "\n  callee:   " << table_of(offered) << "\n  in C++:   " << to_cpp(offered),
-      matcher.path());
+  constexpr size_t most_bytes = 1900;
+  Text text;
+  text << matcher.path() << ": " << matcher.cause()
+       << "\n  declared: " << Brief{args_of(table_of(declared)), true}
+       << "\n  callee:   " << Brief{args_of(table_of(offered)), true} << "\n  in C++:   ";
+  const std::string type = to_cpp(offered);
+  text << (text.view().size() + type.size() <= most_bytes
+               ? type.c_str()
+               : "too long to show; `tabi header` writes it, and so does to_cpp");
+  return fail(ErrorCode::signature, text, matcher.path());
 }
 
 TABI_SMALL inline TabiError* find_spread(Adapter& adapter) {
@@ -35,7 +41,8 @@ TABI_SMALL inline TabiError* find_spread(Adapter& adapter) {
       ErrorCode::signature,
       Text() << "results: "
              << (function.signature != nullptr ? "its own signature has " : "the declaration has ")
-             << results << ", but the callee returns " << Count{function.result_count, "result"},
+             << Brief{results} << ", but the callee returns "
+             << Count{function.result_count, "result"},
       "results");
 }
 
@@ -87,9 +94,11 @@ TABI_SMALL inline Entries choose_entries(Adapter& adapter, const Matcher& matche
 }
 
 TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee& callee,
-                                        const Signature* own, FastPaths fast) {
+                                        const Signature* own, FastPaths fast,
+                                        AssumedOrder* assumed) {
   const TabiFunction& function = callee.abi();
-  const Signature offered = own != nullptr ? *own : with_sorted_keys(table_of(declared));
+  const Signature offered =
+      own != nullptr ? *own : with_sorted_keys(table_of(declared), function.result_count);
   Adapter adapter{{Adapter::entry, function.call, function.state},
                   declared,
                   enforced_part(callee, offered),
@@ -102,6 +111,10 @@ TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee&
     return Failure{refuse_match(matcher, declared, offered)};
   }
   if (TabiError* error = find_spread(adapter)) return Failure{error};
+  if (assumed != nullptr) *assumed = matcher.assumed_order();
+  if (TabiError* error = inherit_defaults(adapter.declared, table_of(offered), args))
+    return Failure{error};
+  const bool inherits = &table_of(adapter.declared) != &table_of(declared);
 
   adapter.check_declared = !matcher.callee_implies_declared();
   adapter.check_offered = own == nullptr || (function.flags & TABI_FUNCTION_CHECKED) == 0 ||
@@ -110,14 +123,15 @@ TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee&
       results.is_direct()) {
     const Table& theirs = table_of(adapter.offered);
     const TabiCall trusted = matcher.allows_trusted_entry() ? function.trusted : function.call;
-    return Bound{
-        callee,
-        trusted,
-        &theirs,
-        owner_of(adapter.offered),
-        Adapter::in(callee),
-        takes_tentative_calls(callee) ? first_out(theirs) : ~0U,
-        proves(results_of(table_of(declared)), results_of(theirs)) ? trusted : function.call};
+    const bool same_results = proves(results_of(table_of(declared)), results_of(theirs));
+    return Bound{.callee = callee,
+                 .trusted = trusted,
+                 .own = &theirs,
+                 .own_owner = owner_of(adapter.offered),
+                 .adapter = Adapter::in(callee),
+                 .first_out = takes_tentative_calls(callee) ? first_out(theirs) : ~0U,
+                 .trusted_into = same_results ? trusted : function.call,
+                 .defaults = inherits ? &theirs : nullptr};
   }
 
   adapter.offered_table = &table_of(adapter.offered);
@@ -126,7 +140,7 @@ TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee&
   adapter.args = Permutation(args);
   adapter.results = Permutation(results);
   const Entries entries = choose_entries(adapter, matcher, args, results, fast);
-  const std::string json = to_json(declared);
+  const std::string json = to_json(adapter.declared);
   auto* made_adapter = new Adapter(std::move(adapter));
   made_adapter->trusted = function.trusted;
   made_adapter->trusted_state = function.state;
@@ -139,7 +153,10 @@ TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee&
        TABI_FUNCTION_CHECKED | (function.flags & TABI_FUNCTION_WRITES_IN_PLACE), entries.trusted},
       Adapter::destroy);
   if (!made) return failure_of(made);
-  return Bound{*made, entries.trusted, nullptr, {}, state};
+  return Bound{.callee = *made,
+               .trusted = entries.trusted,
+               .adapter = state,
+               .defaults = inherits ? &table_of(made_adapter->declared) : nullptr};
 }
 
 TABI_COLD_API Result<Bound> adapt(const Signature& declared, const Callee& callee,
@@ -148,13 +165,14 @@ TABI_COLD_API Result<Bound> adapt(const Signature& declared, const Callee& calle
   if (!fitted) return failure_of(fitted);
   const Result<Signature> own = parse_signature(fitted->reflection());
   if (!own && fitted->abi().signature != nullptr) return failure_of(own);
-  Result<Bound> bound = adapt_as_is(declared, *fitted, own ? &*own : nullptr, fast);
+  AssumedOrder assumed;
+  Result<Bound> bound = adapt_as_is(declared, *fitted, own ? &*own : nullptr, fast, &assumed);
   if (!bound) return bound;
   // An engine's function may take on the declared names, so only its first ones can confirm them.
   const Result<Signature> first =
       &fitted->abi() == &callee.abi() ? own : parse_signature(callee.reflection());
   TabiError* error = report_unchecked_names(table_of(declared), callee,
-                                            first ? &table_of(*first) : nullptr, names);
+                                            first ? &table_of(*first) : nullptr, assumed, names);
   return error != nullptr ? Failure{error} : bound;
 }
 

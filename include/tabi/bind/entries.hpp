@@ -10,15 +10,21 @@ namespace tabi::inline v2 {
 /// What binding does when you declare names and the callee has none to compare them with. Position
 /// alone then decides, so a wrong order of like types gives wrong numbers.
 enum class UncheckedNames : u8 {
-  /// Binds, and gives one warning.
-  warn,
-  /// Fails with `signature`.
+  /// Fails with `signature`. This is the default.
   refuse,
-  /// Binds in silence, for an order that you have checked.
+  /// Binds them in the declared order, which you have checked.
   allow,
+  /// The same, and gives one warning.
+  warn,
 };
 
 namespace detail {
+
+// The sides on which a name was paired by position, and could have gone elsewhere.
+struct AssumedOrder {
+  bool of_args = false;
+  bool of_results = false;
+};
 
 // A function's checked entry, and its trusted one.
 struct Entries {

@@ -8,6 +8,7 @@
 
 #include "tabi/bind/implication.hpp"
 #include "tabi/bind/mapping.hpp"
+#include "tabi/bind/unchecked_names.hpp"
 #include "tabi/check/compare.hpp"
 #include "tabi/signature/name_index.hpp"
 #include "tabi/signature/signature.hpp"
@@ -45,6 +46,8 @@ class Matcher {
   bool allows_trusted_entry() const { return trusted_; }
   // Whether a checked callee's results have their lists where, and as, the caller needs them.
   bool lists_agree() const { return lists_agree_; }
+
+  AssumedOrder assumed_order() const { return assumed_; }
 
   // The arrays that were paired: mine, and theirs.
   const Buffer<std::pair<Slot, Slot>>& arrays() const { return arrays_; }
@@ -117,6 +120,12 @@ class Matcher {
     return false;
   }
 
+  bool differ(std::string_view what, Slot mine, Slot theirs) {
+    return differ(what, Brief{mine}, Brief{theirs});
+  }
+
+  void assume_order() { (in_results_ ? assumed_.of_results : assumed_.of_args) = true; }
+
   // Runs `match` with the path one step longer, and leaves it so on failure.
   template <class Match>
   bool inside(Slot parent, size_t index, Match match) {
@@ -134,6 +143,7 @@ class Matcher {
       callee_implies_ = callee_implies_ && mine->kind == Kind::any;
       trusted_ = trusted_ && theirs->kind == Kind::any;
       if (in_results_ && has_items(mine->kind)) lists_agree_ = false;
+      if (has_ordered_names(mine)) assume_order();
       // Only a dict's values travel, and nothing on the other side would say which is which.
       return !(has_keys(mine) || has_keys(theirs)) || differ("the type", mine, theirs);
     }
@@ -207,11 +217,13 @@ class Matcher {
       const Slot a = mine->kind == Kind::either ? mine[i] : mine;
       const Slot b = theirs->kind == Kind::either ? theirs[j] : theirs;
       Mapping mapping;
+      const AssumedOrder before = assumed_;
       const bool direct =
           (a->optional || b->optional ? value(a, b, mapping) : slot(a, b, mapping)) &&
           mapping.is_direct();
       path_.resize(length);
       cause_.clear();
+      if (!direct) assumed_ = before;
       return direct;
     };
     bool in_order = mine->kind == theirs->kind && mine.size() == theirs.size();
@@ -281,6 +293,7 @@ class Matcher {
     const u32 count = is_record(mine->kind) ? mine.size() : theirs.size();
     mapping.items.extend(count);
     for (u32 i = 0; i < count; ++i) {
+      if (count > 1 && mine.item(i)->named) assume_order();
       if (!inside(mine, i, [&] { return slot(mine.item(i), theirs.item(i), mapping.items[i]); })) {
         return false;
       }
@@ -316,12 +329,6 @@ class Matcher {
                  })) {
         return false;
       }
-    }
-    if (is_keyed(mine->kind)) {
-      NameIndex sorted;
-      for (const u32 i : rest) sorted.try_emplace(mine[i].name(), i);
-      rest = {};
-      for (const auto& [name, i] : sorted) rest.push(i);
     }
     const bool picks = all_results && rest.size() == 0 && mine.size() != 0;
     if (!by_position(pairing, rest) || !(picks || left_over(pairing))) return false;
@@ -391,6 +398,7 @@ class Matcher {
   }
 
   bool by_position(Pairing& pairing, const Buffer<u32>& rest) {
+    const u32 unnamed = pairing.theirs.size() - static_cast<u32>(pairing.names.size());
     u32 j = 0;
     for (const u32 i : rest) {
       const Slot mine = pairing.mine[i];
@@ -398,6 +406,7 @@ class Matcher {
       const bool paired = inside(pairing.mine, i, [&] {
         Mapping* own = result_mapping(pairing, i);
         if (j < pairing.theirs.size() && !(mine->named && pairing.theirs[j]->named)) {
+          if (mine->named && unnamed > 1) assume_order();
           return pair(pairing, mine, {nullptr, {i, pairing.mine.size()}}, own, j);
         }
         if (mine->named) return unpaired(mine, own, Text() << Quoted{mine.name()});
@@ -423,7 +432,7 @@ class Matcher {
       if (pairing.taken[j] != 0) continue;
       if (in_results_ || !pairing.theirs[j].may_be_left_out()) {
         return inside(pairing.theirs, j, [&] {
-          cause_ << "the callee's " << pairing.theirs[j] << " is not declared";
+          cause_ << "the callee's " << Brief{pairing.theirs[j]} << " is not declared";
           return false;
         });
       }
@@ -445,6 +454,7 @@ class Matcher {
   bool declared_implies_ = true;
   bool trusted_ = true;
   bool lists_agree_ = true;
+  AssumedOrder assumed_;
   Implication by_callee_;    // of the declared names
   Implication by_declared_;  // of the callee's
   Buffer<std::pair<Slot, Slot>> arrays_;

@@ -4,7 +4,7 @@
 
 #include "tabi/core/cell.hpp"
 #include "tabi/core/error.hpp"
-#include "tabi/signature/text_writer.hpp"
+#include "tabi/signature/brief.hpp"
 
 namespace tabi::inline v2::detail {
 
@@ -120,7 +120,7 @@ TABI_COLD TabiError* refuse_at(ErrorCode code, const Text& path, const Text& cau
 TABI_COLD TabiError* refuse_value(ErrorCode code, const Text& path, const Text& cause, Slot slot,
                                   const TabiValue& cell) {
   Text rest;
-  rest << cause.view() << "; expected " << slot;
+  rest << cause.view() << "; expected " << Brief{slot};
   if (slot->kind != Kind::args && slot->kind != Kind::results && slot->kind != Kind::kwargs) {
     rest << ", got " << Summary{cell};
   }

@@ -173,8 +173,8 @@ struct Bound {
   Callee callee;
   TabiCall trusted = call_nothing;
 
-  // For `infer` and for defaults. The callee's own signature, unless that is just the declared one;
-  // and its state, if it is an Adapter.
+  // For `infer`. The callee's own signature, unless that is just the declared one; and its state,
+  // if it is an Adapter.
   const Table* own = nullptr;
   KeptRef own_owner{};  // NOLINT(*-redundant-member-init): so that initialisers may leave it out
   const AdapterHead* adapter = nullptr;
@@ -183,6 +183,9 @@ struct Bound {
   // arguments and outputs that are statically checked.
   u32 first_out = ~0U;
   TabiCall trusted_into = nullptr;
+
+  // By position, the defaults of the arguments that a call leaves out. Null if it can take none.
+  const Table* defaults = nullptr;
 };
 
 // Consumes `error`, and puts the function's name before it.

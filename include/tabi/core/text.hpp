@@ -28,6 +28,7 @@ class Text {
   constexpr std::string_view view() const { return {data_, size_}; }
   constexpr bool complete() const { return complete_; }
   constexpr void clear() { size_ = 0; }
+  constexpr void truncate(size_t size) { size_ = size; }
 
   TABI_OUTLINE constexpr Text& operator<<(std::string_view part) {
     if (part.size() > capacity_ - size_ && !grow(size_ + part.size())) return *this;

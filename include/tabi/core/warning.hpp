@@ -1,4 +1,4 @@
-// Warnings, for what tabi cannot check and has no right to refuse.
+// Warnings, for what is worth knowing and changes no result.
 #pragma once
 
 #include <cstdio>

@@ -51,9 +51,10 @@ struct DynHead : TabiObject {
 TABI_COLD_API Ref<DynHead> new_dyn_target(const Callee& original, const Bound& checked,
                                           const Signature& enforced, const Signature* shown);
 
-// `declared`, with the doc string of the callee that it is bound to, and if asked its defaults.
+// `declared`, with the doc string and the defaults that it gets from the callee. `are_all_own` is
+// for the type that make_function gives, which is the callee's own signature.
 TABI_COLD_API Signature with_annotations(const Signature& declared, const Bound& bound,
-                                         bool defaults);
+                                         bool are_all_own = false);
 
 TABI_COLD_API Result<std::vector<TensorSpec>> infer_dynamic(const DynHead& target,
                                                             const TabiContext* context,
@@ -202,7 +203,7 @@ class DynFunction {
   /// Binds the callee to `Sig`, and fails as `bind_function` does. What `with` and `into` have set
   /// is left behind.
   template <class Sig>
-  Result<Function<Sig>> as(UncheckedNames names = UncheckedNames::warn) const {
+  Result<Function<Sig>> as(UncheckedNames names = UncheckedNames::refuse) const {
     return bind_function<Sig>(callee(), names);
   }
 
@@ -241,10 +242,12 @@ class DynFunction {
 
 /// Does the same for the runtime path, with a signature that is a value.
 inline Result<DynFunction> bind_function(const Callee& callee, const Signature& declared,
-                                         UncheckedNames names = UncheckedNames::warn) {
+                                         UncheckedNames names = UncheckedNames::refuse) {
   const Result<detail::Bound> bound = detail::adapt(declared, callee, names);
   if (!bound) return detail::blame(callee, detail::failure_of(bound).error);
-  return DynFunction({}, *bound, declared);
+  return DynFunction(
+      {}, *bound,
+      bound->defaults != nullptr ? detail::with_annotations(declared, *bound) : declared);
 }
 
 /// Binds for the runtime path by the callee's own reflection. If it has none, arguments go by

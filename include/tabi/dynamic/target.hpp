@@ -222,11 +222,17 @@ TABI_COLD_API detail::Ref<detail::DynHead> detail::new_dyn_target(const Callee& 
 }
 
 TABI_COLD_API Signature detail::with_annotations(const Signature& declared, const Bound& bound,
-                                                 bool defaults) {
-  if (bound.own == nullptr || (!defaults && bound.own->doc.count == 0)) return declared;
-  if (defaults) return {{}, *bound.own, bound.own_owner};
+                                                 bool are_all_own) {
+  const bool has_doc = bound.own != nullptr && bound.own->doc.count != 0;
+  if (!has_doc && bound.defaults == nullptr) return declared;
+  if (are_all_own) return {{}, *bound.own, bound.own_owner};
   Builder copy = copy_of(table_of(declared));
-  copy.doc = copy.add_text(bound.own->string(bound.own->doc));
+  if (has_doc) copy.doc = copy.add_text(bound.own->string(bound.own->doc));
+  const Slot args = args_of(table_of(declared));
+  for (u32 i = 0; bound.defaults != nullptr && i < args.size(); ++i) {
+    const Slot theirs = args_of(*bound.defaults)[i];
+    if (takes_default(args[i], theirs)) raise_if(add_default(copy, i, theirs.default_cell()));
+  }
   return {{}, std::move(copy)};
 }
 

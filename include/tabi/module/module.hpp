@@ -84,7 +84,7 @@ class Module {
   /// `bind_function` does.
   template <class Sig>
   Result<Function<Sig>> get(std::string_view name = {},
-                            UncheckedNames names = UncheckedNames::warn) const {
+                            UncheckedNames names = UncheckedNames::refuse) const {
     const Result<Callee> callee = find(name);
     if (!callee) return detail::failure_of(callee);
     return bind_function<Sig>(*callee, names);

@@ -35,6 +35,12 @@ TABI_SMALL inline bool set_literal(Builder& out, u32 at, const TabiValue& cell, 
   return cell.kind <= TABI_STRING || cell.kind == TABI_LIST;
 }
 
+// Whether a declared argument, when a call leaves it out, stands for the default of the callee's.
+inline bool takes_default(Slot declared, Slot own) {
+  return declared->optional && !declared.has_default() && own.has_default() &&
+         own.default_cell().kind != TABI_NULL;
+}
+
 TABI_SMALL inline TabiError* add_default(Builder& out, u32 argument, const TabiValue& cell) {
   Node& node = out.nodes[out.nodes[Builder::args_node].items.first + argument];
   const u32 at = out.literals.extend(1).first;

@@ -8,13 +8,17 @@
 
 namespace tabi::inline v2::detail {
 
-// The order in which dict values travel when the other side does not name them.
-inline Signature with_sorted_keys(const Table& table) {
+// The order in which dict values travel when the other side does not name them. A dict that the
+// callee spreads over its `result_count` results never travels, and stays as it is.
+inline Signature with_sorted_keys(const Table& table, size_t result_count) {
+  const Slot results = results_of(table);
+  const Node* spread =
+      results.size() == 1 && results[0].size() == result_count ? results[0].node : nullptr;
   Builder copy = copy_of(table);
   // By the original's nodes, because sorting moves the copy's.
   for (u32 i = 0; i < copy.nodes.size(); ++i) {
     const Slot record{&table, table.nodes + i};
-    if (!is_keyed(record->kind)) continue;
+    if (!is_keyed(record->kind) || record.node == spread) continue;
     u32 next = record->items.first;
     for (const auto& [name, item] : names_in(record)) copy.nodes[next++] = *record[item].node;
   }

@@ -101,25 +101,66 @@ TABI_COLD void print_scalar(Text& out, Slot slot) {
   }
 }
 
-// Without the slot's own name.
-TABI_COLD void print(Text& out, Slot slot) {
-  const auto items = [&](const char* open, const char* close) {
-    out << open;
-    for (u32 i = 0; i < slot.size(); ++i) {
-      if (i != 0) out << ", ";
-      if (slot[i]->named) out << Escaped{slot[i].name()} << ": ";
-      print(out, slot[i]);
-      if (!slot[i].has_default()) continue;
-      const Literal& literal = slot.table->literals[slot[i]->default_value];
-      Text value;
-      if (slot[i]->kind == Kind::dtype && literal.kind == TABI_INT) {
-        value << DTypeText{
-            DType(static_cast<u8>(literal.bits), static_cast<u8>(literal.bits >> 8))};
-      } else {
-        JsonWriter(value).literal(*slot.table, literal);
-      }
-      out << " = " << Escaped{value.view()};
+TABI_COLD void print_default(Text& out, Slot slot) {
+  const Literal& literal = slot.table->literals[slot->default_value];
+  Text value;
+  if (slot->kind == Kind::dtype && literal.kind == TABI_INT) {
+    value << DTypeText{DType(static_cast<u8>(literal.bits), static_cast<u8>(literal.bits >> 8))};
+  } else {
+    JsonWriter(value).literal(*slot.table, literal);
+  }
+  out << " = " << Escaped{value.view()};
+}
+
+// Writes the items of a long record, and only counts those that go on repeating the last few. The
+// numbers in their names play no part, so `past.1.key` repeats `past.0.key`.
+class RepeatFolder {
+ public:
+  explicit RepeatFolder(Text& out) : out_(out) {}
+
+  TABI_COLD void add(std::string_view name, std::string_view type) {
+    Text& own = recent_[count_++ % kept];
+    own.clear();
+    for (const char c : name) {
+      if (c < '0' || c > '9') own << c;
     }
+    own << type;
+    bool repeats = false;
+    for (const Text& other : recent_)
+      repeats = repeats || (&other != &own && other.view() == own.view());
+    if (!repeats) finish();
+    if (!repeats || ++run_ <= shown) out_ << (count_ == 1 ? "" : ", ") << name << type;
+  }
+
+  void finish() {
+    if (run_ > shown) out_ << ", ... " << run_ - shown << " more like these";
+    run_ = 0;
+  }
+
+ private:
+  enum : u32 { kept = 5, shown = 2 };
+
+  Text& out_;
+  Text recent_[kept];
+  u32 count_ = 0;
+  u32 run_ = 0;  // of repeats
+};
+
+// Without the slot's own name.
+TABI_COLD void print_slot(Text& out, Slot slot, bool folds) {
+  const auto items = [&](const char* open, const char* close) {
+    RepeatFolder folder(out << open);
+    for (u32 i = 0; i < slot.size(); ++i) {
+      Text name;
+      Text type;
+      const bool is_long = folds && slot.size() > 8;
+      if (!is_long && i != 0) out << ", ";
+      if (slot[i]->named) (is_long ? name : out) << Escaped{slot[i].name()} << ": ";
+      print_slot(is_long ? type : out, slot[i], folds);
+      if (slot[i].has_default()) print_default(is_long ? type : out, slot[i]);
+      if (is_long) folder.add(name.view(), type.view());
+    }
+    folder.finish();
     out << close;
   };
   out << (slot->optional ? "optional " : "") << (slot->owned ? "owned " : "");
@@ -143,16 +184,20 @@ TABI_COLD void print(Text& out, Slot slot) {
   }
 }
 
-TABI_COLD void print(Text& out, const Table& table) {
+TABI_COLD void print_signature(Text& out, const Table& table, bool folds) {
   const Slot results = results_of(table);
   // A lone tuple keeps the outer parentheses, which tell it from several results.
   const bool bare = results.size() == 1 && !results[0]->named && results[0]->kind != Kind::tuple;
-  out << args_of(table) << " -> " << (bare ? results[0] : results);
+  print_slot(out, args_of(table), folds);
+  print_slot(out << " -> ", bare ? results[0] : results, folds);
   const char* separator = " where ";
   for (u32 i = 0; i < table.sizes.conditions; ++i) {
     out << std::exchange(separator, ", ") << AxisText{&table, table.conditions[i], " "};
   }
 }
+
+inline void print(Text& out, Slot slot) { print_slot(out, slot, false); }
+inline void print(Text& out, const Table& table) { print_signature(out, table, false); }
 
 // One step of a path, into item `index` of `parent`: ".name" or "[2]".
 struct PathStep {

@@ -201,8 +201,12 @@ Result<Function<Sig>> observe(const Function<Sig>& function, Observer&& observer
   if (!observed) return detail::failure_of(observed);
   // It keeps the function alive, so its defaults and all that `infer` needs stay good.
   const detail::Bound& inner = bound_of(function);
-  return Function<Sig>(detail::Unchecked{}, {*observed, observed->abi().call, inner.own,
-                                             inner.own_owner, inner.adapter});
+  return Function<Sig>(detail::Unchecked{}, {.callee = *observed,
+                                             .trusted = observed->abi().call,
+                                             .own = inner.own,
+                                             .own_owner = inner.own_owner,
+                                             .adapter = inner.adapter,
+                                             .defaults = inner.defaults});
 }
 
 /// The observer sees the arguments once they are converted, and does not see a call that is refused
@@ -215,7 +219,7 @@ Result<DynFunction> observe(const DynFunction& function, Observer&& observer) {
   Result<DynFunction> plain = bind_function(*observed);
   return !plain || !declared || plain->signature() == declared
              ? plain
-             : bind_function(*observed, *declared);
+             : bind_function(*observed, *declared, UncheckedNames::allow);
 }
 
 }  // namespace tabi::inline v2

@@ -21,6 +21,8 @@ struct ReplayOptions {
   /// The context of the call. If it has a device and an allocator, each array goes to that device
   /// where the function allows it.
   Context context{};
+  /// What to do if the recording has names and the function has none.
+  UncheckedNames names = UncheckedNames::refuse;
 };
 
 namespace detail {
@@ -109,7 +111,8 @@ class Replayer {
     const Result<Callee> staged = Staged::of(*fitted);
     if (!staged) return failure_of(staged);
     const Result<DynFunction> function =
-        recorded ? bind_function(*staged, without_placement(*recorded)) : bind_function(*staged);
+        recorded ? bind_function(*staged, without_placement(*recorded), options_.names)
+                 : bind_function(*staged);
     if (!function) return refuse_binding(function.error(), callee);
     TabiError* error = guarded([&] { return call(*function); });
     return error != nullptr ? blame(callee, error) : Failure{};
@@ -122,8 +125,9 @@ class Replayer {
     if (!own || !recording_.signature) return {error.to_abi()};
     const std::string_view message = error.what();
     return {fail(error.code(),
-                 Text() << message.substr(0, message.find('\n')) << "\n  recorded: "
-                        << table_of(*recording_.signature) << "\n  callee:   " << table_of(*own),
+                 Text() << message.substr(0, message.find('\n'))
+                        << "\n  recorded: " << Brief{args_of(table_of(*recording_.signature)), true}
+                        << "\n  callee:   " << Brief{args_of(table_of(*own)), true},
                  error.path())};
   }
 

@@ -37,7 +37,7 @@ TABI_HIDDEN TabiError* guard(void* state, const TabiContext* context, const Tabi
 /// if the callee's reflection cannot be read.
 template <class Sig>
 Result<Function<Sig>> bind_function(const Callee& callee,
-                                    UncheckedNames names = UncheckedNames::warn) {
+                                    UncheckedNames names = UncheckedNames::refuse) {
   using namespace detail;
   static_assert(
       !CallOf<Sig>::has_defaults,

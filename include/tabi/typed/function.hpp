@@ -172,12 +172,23 @@ struct Caller {
   template <class Values>
   TABI_INLINE static void fill_defaults([[maybe_unused]] const Bound& bound,
                                         [[maybe_unused]] TabiValue* cells) {
-    if constexpr (Call::has_defaults) {
-      for (size_t i = 0; bound.own != nullptr && i < arg_count; ++i) {
-        if (Placed<Args, Values>::plan.source[i] == defaulted)
-          cells[i] = args_of(*bound.own)[i].default_cell();
+    constexpr bool leaves_out = [] {
+      bool found = false;
+      for (size_t i = 0; i < arg_count; ++i) found = found || is_left_out<Values>(i);
+      return found;
+    }();
+    if constexpr (leaves_out) {
+      for (size_t i = 0; bound.defaults != nullptr && i < arg_count; ++i) {
+        const Slot slot = args_of(*bound.defaults)[i];
+        if (is_left_out<Values>(i) && slot.has_default()) cells[i] = slot.default_cell();
       }
     }
+  }
+
+  template <class Values>
+  static constexpr bool is_left_out(size_t argument) {
+    const int source = Placed<Args, Values>::plan.source[argument];
+    return source == defaulted || source == left_out;
   }
 
   template <Hold H>
@@ -297,7 +308,7 @@ class Function {
   Function(detail::Unchecked /*tag*/, detail::Bound bound) : bound_(std::move(bound)) {}
 
   /// Calls the function, with arguments by position or as `"name"_a = value`. They are borrowed for
-  /// the call, and no tensor is copied or converted. What the types show to be wrong does not
+  /// the call, and each tensor is passed as it is. What the types show to be wrong does not
   /// compile. Any other argument that does not fit fails the call before the callee runs, with the
   /// `ErrorCode` for what is wrong. The callee's own error, or what it throws, also becomes the
   /// call's.
@@ -383,7 +394,7 @@ auto make_function(F callable, const char* name = "", const Notes&... notes) {
     return Function<typename Whole::type>(
         Unchecked{}, {Callee::adopt(Unchecked{}, record, Stored<F>::destroy).value(),
                       record.trusted, &table_of(signature), owner_of(signature), nullptr,
-                      first_out(table_of(signature)), record.trusted});
+                      first_out(table_of(signature)), record.trusted, &table_of(signature)});
   } else {
     return Function<Sig>();
   }
