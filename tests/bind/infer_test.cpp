@@ -105,4 +105,60 @@ TEST_CASE("infer on the runtime path takes arrays as they would be converted") {
         ErrorCode::unsupported);
 }
 
+TEST_CASE("a spec has its strides, so that the next infer agrees with the run") {
+  using Rows = Ndarray<f32, B, N>;
+  using Columns = Ndarray<f32, B, N, ColumnMajor>;
+  using Padded = Ndarray<f32, B, N, Strides<G, 1>>;
+  const auto columns = make_function([](Rows /*x*/, Out<Columns> /*y*/) {});
+  const auto padded =
+      make_function([](Rows /*x*/, Out<Padded> /*y*/, Where<G % 8 == 0> /*dims*/) {});
+  const Sample x({2, 3});
+  const auto agrees = [&x](const auto& producer, const Shape& strides) {
+    const TensorSpec spec = producer.infer(x.dl).value()[0];
+    const Tensor made = producer(x.dl).value().tensor();
+    CHECK(spec.strides() == strides);
+    CHECK(outcome(accepts<Rows>().infer(spec)) == outcome(accepts<Rows>()(made)));
+    CHECK(outcome(accepts<Columns>().infer(spec)) == outcome(accepts<Columns>()(made)));
+    const DynFunction strict =
+        DynFunction(accepts<Padded, Where<G % 8 == 0>>()).with(Convert::never);
+    CHECK(outcome(strict.infer({spec})) == outcome(strict.call({made})));
+  };
+  agrees(columns, {1, 2});
+  agrees(padded, {8, 1});
+  agrees(bind_function<Ndarray<f32, 2, 3, Strided>(Rows)>(padded.callee()).value(), {8, 1});
+  agrees(make_function([](Rows /*x*/) { return Owned<Columns>(empty<Columns>(2, 3)); }), {1, 2});
+
+  const auto misdeclared = bind_function<Rows(Rows)>(columns.callee()).value();
+  CHECK(misdeclared.infer(x.dl).error().code() == misdeclared(x.dl).error().code());
+
+  using Loose = Ndarray<f32, B, N, InnerContiguous>;
+  const TensorSpec open =
+      make_function([](Rows /*x*/) { return Owned<Loose>(); }).infer(x.dl).value()[0];
+  CHECK(open.strides() == Shape{-1, 1});
+  CHECK(outcome(accepts<Loose>().infer(open)) == "ok");
+  CHECK(!accepts<Rows>().infer(open));
+}
+
+TEST_CASE("the spec of a list keeps its length, and can be the next infer's argument") {
+  using Past1 = SDict<Field<"key", Ndarray<f32, N>>>;
+  using Present = SDict<Field<"key", Ndarray<f32, N + 1>>>;
+  const auto typed = make_function([](ListOf<Past1> /*past*/, Out<ListOf<Present>> /*present*/) {});
+  const DynFunction step(typed);
+  const Dict layer{{"key", floats({1})}};
+  TensorSpec cache = step.infer({List{layer, layer, layer}}).value()[0];
+  cache = step.infer({cache}).value()[0];
+  CHECK(cache.length() == 3);
+  CHECK(cache.items().at(2).items().at(0).shape() == Shape{3});
+  CHECK(step.infer({step.infer({List{}}).value()[0]}).value()[0].length() == 0);
+
+  using Loose = ListOf<SDict<Field<"key", Ndarray<f32, Dyn>>>>;
+  const DynFunction declared = bind_function(typed.callee(), signature_of<Loose(Loose)>()).value();
+  CHECK(declared.infer({cache}).value()[0].items().at(2).items().at(0).shape() == Shape{4});
+
+  const TensorSpec unknown = kernel().infer(Sample({1, 2}).dl, Sample({2}).dl).value()[2];
+  CHECK(unknown.length() == -1);
+  CHECK(outcome(step.infer({unknown})) ==
+        "infer: a TensorSpec must have its length, found one that only a call can tell");
+}
+
 }  // namespace test::infer_test
