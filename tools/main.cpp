@@ -70,7 +70,7 @@ bool header(const Arguments& arguments) {
   const std::string origin = detail::text_of(detail::native_path(arguments.model).filename());
   const Result<std::string> text = tool::header_for(origin, functions, arguments.header);
   if (!text) throw Error(tool::printable(arguments.model) + ": " + text.error().message());
-  if (arguments.output.empty()) return static_cast<bool>(std::cout << *text << std::flush);
+  if (arguments.output.empty()) return std::cout << *text, true;
   if (std::ofstream(detail::native_path(arguments.output), std::ios::binary) << *text << std::flush)
     return true;
   throw Error(tool::printable(arguments.output) +
@@ -86,6 +86,12 @@ bool replay(const Arguments& arguments) {
   if (!arguments.function.empty() || (is_model && module.get())) function = arguments.function;
   return tool::replay_files(module, arguments.recordings, function, arguments.replay, std::cout)
       .value();
+}
+
+// Gives the exit status back, once all that was printed is known to have been written.
+int flushed(int status) {
+  if (std::cout.flush()) return status;
+  throw Error("cannot write to standard output: " + std::generic_category().message(errno));
 }
 
 }  // namespace
@@ -128,15 +134,18 @@ int main(int argc, char** argv) try {
       ->check(CLI::NonNegativeNumber);
   replays.add_option("--relative", to.replay.relative, "Both are 0 unless given")
       ->check(CLI::NonNegativeNumber);
+  replays.add_flag_callback(
+      "--allow-unchecked-names", [&to] { to.replay.names = UncheckedNames::allow; },
+      "UncheckedNames::allow: pass by position what the function has no names for");
 
   try {
     app.parse(argc, argv);
     if (std::isnan(to.replay.absolute + to.replay.relative))
       throw CLI::ValidationError("a tolerance must be a number, found nan");
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
+    return flushed(app.exit(error) == 0 ? 0 : 2);
   }
-  return (inspects ? inspect(to) : (writes ? header(to) : replay(to))) ? 0 : 1;
+  return flushed((inspects ? inspect(to) : (writes ? header(to) : replay(to))) ? 0 : 1);
 } catch (const std::exception& error) {
   std::cerr << "tabi: " << error.what() << '\n';
   return 1;

@@ -120,23 +120,30 @@ class Nester {
           node.kind == NodeKind::array && !node.any_rank ? detail::table_of(nameless_) : table_;
       return type_of(table, a.node) == type_of(table, b.node);
     }
+    const std::vector<const Tree*> others = counterparts(a, b);
     return detail::for_all(a.items.size(), [&](std::size_t i) {
-      const Tree& other = counterpart(a, i, b);
-      return a.items[i].name == other.name && are_alike(a.items[i], other);
+      return a.items[i].name == others[i]->name && are_alike(a.items[i], *others[i]);
     });
   }
 
-  // The item of `b` that stands for an item of `a`. Those of a record may come in any order.
-  static const Tree& counterpart(const Tree& a, std::size_t item, const Tree& b) {
-    if (a.kind != Tree::Kind::record || a.items[item].name == b.items[item].name)
-      return b.items[item];
-    const auto found = std::ranges::find(b.items, a.items[item].name, &Tree::name);
-    return found != b.items.end() ? *found : b.items[item];
+  // The items of `b`, in the order of those of `a` that they stand for. A record's go by name.
+  static std::vector<const Tree*> counterparts(const Tree& a, const Tree& b) {
+    std::map<std::optional<std::string>, const Tree*> by_name;
+    std::vector<const Tree*> found;
+    for (const Tree& item : b.items) {
+      if (a.kind == Tree::Kind::record) by_name.emplace(item.name, &item);
+      found.push_back(&item);
+    }
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      if (const auto same = by_name.find(a.items[i].name); same != by_name.end())
+        found[i] = same->second;
+    }
+    return found;
   }
 
   void keep_shared_dims(const Tree& kept, const Tree& other) {
-    for (std::size_t i = 0; i < kept.items.size(); ++i)
-      keep_shared_dims(kept.items[i], counterpart(kept, i, other));
+    const std::vector<const Tree*> others = counterparts(kept, other);
+    for (std::size_t i = 0; i < kept.items.size(); ++i) keep_shared_dims(kept.items[i], *others[i]);
     const detail::Node& node = table_.nodes[kept.node];
     if (kept.kind != Tree::Kind::leaf || node.kind != NodeKind::array) return;
     for (u32 i = 0; i < node.items.count; ++i) {

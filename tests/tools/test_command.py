@@ -40,6 +40,22 @@ def test_inspect_shows_a_tree():
     assert "present[32]" in tabi("inspect", LAYERS, "--engine", "openvino")
 
 
+@pytest.mark.parametrize("words", [["inspect"], ["inspect", "--json"], ["header"]])
+def test_output_that_cannot_be_written_is_a_failure(words):
+    with Path("/dev/full").open("w") as full:
+        command = [os.environ["TABI"], *words, os.environ["PLUGIN"]]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert done.returncode == 1
+    assert "cannot write to standard output" in done.stderr
+
+
+def test_records_whose_keys_differ_in_order_are_one_array(tmp_path):
+    fields = [[f"k{i}", "f32"] for i in range(20000)]
+    records = ["stuple", ["sdict", *fields], ["sdict", *reversed(fields)]]
+    (tmp_path / "wide.json").write_text(json.dumps({"a": [["named", "x", records]], "r": []}))
+    assert "std::array<X, 2>" in tabi("header", tmp_path / "wide.json")
+
+
 def test_a_header_has_short_lines_and_is_ascii():
     for model in LAYERS, FILES / "odd.onnx", os.environ["PLUGIN"]:
         text = tabi("header", model)
