@@ -88,7 +88,9 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, command):
     files = {
         "cut.onnx": (LAYERS.read_bytes()[:900], "truncated"),
         "empty.onnx": (b"", "empty"),
-        "text.onnx": (b"version https://git-lfs.github.com/spec/v1\n", "no ONNX model"),
+        "text.onnx": (b"version https://git-lfs.github.com/spec/v1\n", "is a Git LFS pointer"),
+        "pointer.so": (b"version https://git-lfs.github.com/spec/v1\n", "is a Git LFS pointer"),
+        "words.onnx": (b"very little else", "no ONNX model"),
         "cut.so": (Path(os.environ["PLUGIN"]).read_bytes()[:5000], "truncated"),
         "model.tflite": (b"\0" * 99, "must end in .onnx"),
         "text.pt2": (b"text", "AOTInductor"),

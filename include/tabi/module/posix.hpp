@@ -41,7 +41,7 @@ TABI_SMALL inline Result<LocatedFile> locate_file(const std::string& path) {
     return refuse_missing(std::strerror(errno));  // NOLINT(concurrency-mt-unsafe)
   }
   if (!S_ISREG(status.st_mode)) return refuse_irregular();
-  return LocatedFile{file.text, stamp_of(status)};
+  return unless_lfs_pointer({file.text, stamp_of(status)});
 }
 
 // How long the file must be for the loader to map it; 0 if unknown. glibc takes a shorter one on

@@ -35,7 +35,7 @@ TABI_COLD Result<LocatedFile> locate_file(const std::string& path) {
   const auto size = static_cast<i64>(fs::file_size(file, code));
   const i64 modified = fs::last_write_time(file, code).time_since_epoch().count();
   if (code) return refuse_missing(code.message());
-  return LocatedFile{text_of(file), {0, 0, size, 0, modified}};
+  return unless_lfs_pointer({text_of(file), {0, 0, size, 0, modified}});
 }
 
 TABI_COLD Result<void*> open_library(const LocatedFile& file) {
