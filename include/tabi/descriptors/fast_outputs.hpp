@@ -70,10 +70,11 @@ class TABI_HIDDEN FastOutputs {
     }
   }
 
-  // The same for all the outputs, which are numbers and arrays, if each with TABI_IN_PLACE starts
-  // where one Writable argument does.
+  // The same for all the outputs, which are numbers and arrays, if each with TABI_IN_PLACE has
+  // just the elements of one Writable argument.
   TABI_INLINE static bool are_apart_or_in_place(const TabiValue* args, const TabiValue* cells) {
     Footprint all[results.size()];
+    const DLTensor* tensors[results.size()];
     u32 count = 0;
     u32 unmatched = 0;  // a bit for each array that is in place
     for (u32 i = 0; i < results.size(); ++i) {
@@ -83,6 +84,7 @@ class TABI_HIDDEN FastOutputs {
     count = 0;
     const auto output = [&](const ArrayRule& rule, const DLTensor& t) TABI_INLINE_LAMBDA {
       const Footprint range = all[count] = footprint_for(rule, t);
+      tensors[count] = &t;
       return for_all(count++, [&](u32 i) TABI_INLINE_LAMBDA { return !all[i].meets(range); });
     };
     const auto arg = [&](const ArrayRule& rule, const DLTensor& t) TABI_INLINE_LAMBDA {
@@ -90,6 +92,7 @@ class TABI_HIDDEN FastOutputs {
       return for_all(count, [&](u32 i) TABI_INLINE_LAMBDA {
         return !all[i].meets(range) ||
                (rule.options.writable && is_dense(rule) && range.begin == all[i].begin &&
+                range.end == all[i].end && same_shape(t, *tensors[i]) &&
                 (std::exchange(unmatched, unmatched & ~(1U << i)) & (1U << i)) != 0);
       });
     };
