@@ -45,9 +45,9 @@ struct Context {
   const TabiAllocator* allocator = nullptr;
   /// Usually points to a `Cancellation`. With null, nothing stops the call.
   const TabiCancellation* cancellation = nullptr;
-  /// Points to the engine's own options for this call: an `Ort::RunOptions` or an `IreeRunOptions`.
-  /// An engine's function fails with `type` if they are another engine's.
-  /// @show EngineOptions* run_options = nullptr
+  /// The engine's own options for this call. Assign it a pointer to an `Ort::RunOptions` or an
+  /// `IreeRunOptions`. An engine's function fails with `type` if they are another engine's.
+  /// @show TabiHandle run_options = {}
   detail::RunOptions run_options = {};  // NOLINT(*-redundant-member-init): it may be left out
 };
 
