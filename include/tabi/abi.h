@@ -235,7 +235,9 @@ typedef struct TabiContextEx {
      memory with the rest of the call. If the result has its type, shape and device, the callee may
      write it there and set `kind` to TABI_TENSOR.
    - TABI_NULL with TABI_IN_PLACE: the same, but the buffer starts where one argument does, which
-   the caller lets be overwritten. A callee that takes it also sets `flags` to TABI_DESTINATION. */
+     the caller lets be overwritten. It has that argument's shape, or for a function with
+     TABI_FUNCTION_WRITES_IN_PLACE its strides. A callee takes it only if it reads no element after
+     overwriting it, and then also sets `flags` to TABI_DESTINATION. */
 typedef TabiError* (*TabiCall)(void* state, const TabiContext* context, const TabiValue* args,
                                size_t arg_count, TabiValue* results, size_t result_count);
 

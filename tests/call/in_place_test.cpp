@@ -85,6 +85,19 @@ TEST_CASE("in_place takes a container, and a longer view of the argument's memor
   CHECK(cache[0].as<Owned<Vector>>().value()(0) == 1);
 }
 
+TEST_CASE("a result whose elements lie elsewhere than its argument's is copied over it") {
+  using Past = Ndarray<f32, 2, N, Writable>;
+  const auto append = make_function([](Past past, Out<Ndarray<f32, 2, N + 1>> present) {
+    for (i64 row = 0; row < 2; ++row) {
+      for (i64 i = 0; i < past.extent(1); ++i) present(row, i) = past(row, i);
+      present(row, past.extent(1)) = 9;
+    }
+  });
+  Floats room{1, 2, 3, 4, 0, 0};
+  REQUIRE(outcome(append.into(in_place(Past(room.data(), 3)))(Past(room.data(), 2))) == "ok");
+  CHECK(room == Floats{1, 2, 9, 3, 4, 9});
+}
+
 TEST_CASE("an output that is not one Writable argument cannot be in place") {
   const std::string start =
       "into[0]: is in_place, so it must also be one Writable argument, found ";
@@ -94,7 +107,8 @@ TEST_CASE("an output that is not one Writable argument cannot be in place") {
   CHECK(outcome(f.into(in_place(at(2)))(at(0), at(2), at(4))) == "ok");
   CHECK(cause(f.into(in_place(at(6)))(at(0), at(2), at(4))) ==
         start + "none that shares its memory");
-  CHECK(cause(f.into(in_place(at(4)))(at(0), at(2), at(4))) == start + "one that is read-only");
+  CHECK(cause(f.into(in_place(at(4)))(at(0), at(2), at(4))) ==
+        start + "one that the signature does not declare Writable");
   CHECK(cause(f.into(in_place(at(0)))(at(0), at(0), at(4))) ==
         start + "several that share its memory");
   CHECK(cause(f.into(in_place(at(1)))(at(0), at(4), at(6))) ==

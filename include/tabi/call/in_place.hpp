@@ -34,10 +34,25 @@ class InPlaceArgs {
     if (arg == nullptr) return has_empty_ ? nullptr : "none that shares its memory";
     if (memory_.has_several(range)) return "several that share its memory";
     if (address_of(*arg->as.tensor) != address_of(output)) return "one that starts elsewhere in it";
+    if ((arg->flags & barred_flag) != 0) return "one that the signature does not declare Writable";
     return (arg->flags & TABI_READ_ONLY) != 0 ? "one that is read-only" : nullptr;
   }
 
+  // Whether an output with no obstacle has each element where its argument has the one of the same
+  // index. Unless `may_resize`, it must have just those elements.
+  TABI_OUTLINE bool lines_up(const DLTensor& output, bool may_resize) const {
+    const TabiValue* found = memory_.find(footprint_of(output));
+    if (found == nullptr) return true;
+    const DLTensor& arg = *found->as.tensor;
+    return arg.ndim == output.ndim && arg.dtype.bits == output.dtype.bits &&
+           (may_resize || same_shape(arg, output)) && for_all(arg.ndim, [&](int axis) {
+             return arg.shape[axis] == 1 || stride_of(arg, axis) == stride_of(output, axis);
+           });
+  }
+
  private:
+  enum : u32 { barred_flag = 1U << 31U };  // in `tensors_` alone: the slot lacks what it needs
+
   void add(Slot slot, const TabiValue& cell, size_t most) {
     if (has_items(slot->kind) && is_container(cell)) {
       for (size_t i = 0; i < cell.as.list->size; ++i)
@@ -50,8 +65,9 @@ class InPlaceArgs {
     each_tensor(&cell, 1, [&](const TabiValue& tensor) {
       if (count_ == most) return false;
       tensors_[count_] = tensor;
-      tensors_[count_].flags |= barred ? u32{TABI_READ_ONLY} : 0;
-      const bool is_writable = (tensors_[count_++].flags & TABI_READ_ONLY) == 0;
+      tensors_[count_].flags |= barred ? u32{barred_flag} : 0;
+      const bool is_writable =
+          (tensors_[count_++].flags & (u32{TABI_READ_ONLY} | barred_flag)) == 0;
       has_empty_ = has_empty_ || (is_writable && slot->kind == Kind::array &&
                                   element_count(*tensor.as.tensor) == 0);
       return true;

@@ -118,7 +118,8 @@ class IntoCall {
   }
 
   // A buffer that shares memory with anything else in the call is not offered, unless that is what
-  // the caller asked for.
+  // the caller asked for and no element moves. Only a function with an Out has said, by its
+  // Writable argument, that it can also lengthen that.
   TabiError* offer_tensor(const TabiValue& output, TabiValue& result, bool in_place) {
     DLTensor& t = *output.as.tensor;
     const Footprint own = footprint_of(t);
@@ -130,7 +131,8 @@ class IntoCall {
             Text() << "is in_place, so it must also be one Writable argument, found " << obstacle);
       }
     }
-    if ((is_row_major(t) || takes_strides_) && (in_place || is_apart_from_args(own)) &&
+    if ((is_row_major(t) || takes_strides_) &&
+        (in_place ? in_place_.lines_up(t, takes_strides_) : is_apart_from_args(own)) &&
         !outputs_memory_.has_several(own)) {
       set_pointer(result, TABI_NULL, in_place ? TABI_IN_PLACE : TABI_DESTINATION, &t);
     }

@@ -66,8 +66,8 @@ class IreeArguments {
     }
     if (TabiError* error = check_packing(like.dtype, path)) return error;
     IreeBuffer buffer;
-    // The copy of an argument that is staged would be written back over the result.
-    const bool is_staged = offer.flags == TABI_IN_PLACE && function_.staging == Staging::always;
+    // Nothing says that the module has read an argument before it writes this result.
+    const bool is_staged = offer.flags == TABI_IN_PLACE && !function_.shares();
     if (!offered || is_staged || !function_.imports() ||
         !import_buffer(buffer, runtime_, pointer_cell(TABI_TENSOR, 0, offer.as.tensor), true)) {
       if (TabiError* error = offered ? check_staging(like, path) : nullptr) return error;
