@@ -2,9 +2,11 @@
 #pragma once
 
 #include <malloc.h>
-#include <chrono>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 #include <filesystem>
 #include <fstream>
 #include <iterator>
@@ -38,10 +40,19 @@ inline std::string truncated(const std::string& name, std::size_t size) {
   return path;
 }
 
-// Of malloc's bytes in use, which take in the engine's own, over 100,000 calls.
+// A file as a clone without Git LFS has it.
+inline std::string lfs_pointer(const std::string& name) {
+  std::ofstream(file(name)) << "version https://git-lfs.github.com/spec/v1\noid sha256:"
+                            << std::string(64, '0') << "\nsize 9000\n";
+  return file(name);
+}
+
+// malloc's bytes, which take in the engine's own.
+inline i64 in_use() { return static_cast<i64>(mallinfo2().uordblks + mallinfo2().hblkhd); }
+
+// Of the bytes in use, over 100,000 calls.
 template <class Call>
 i64 growth(Call call) {
-  const auto in_use = [] { return static_cast<i64>(mallinfo2().uordblks + mallinfo2().hblkhd); };
   for (int i = 0; i < 1000; ++i) call(i);
   const i64 before = in_use();
   for (int i = 0; i < 100000; ++i) call(i);
@@ -64,6 +75,18 @@ class NotingAllocator : public Allocator {
 
 inline void cancel_soon(Cancellation& stop) {
   stop.cancel_at(std::chrono::steady_clock::now() + std::chrono::milliseconds(5));
+}
+
+// Whether `check()` gives true in a child process, which is killed if it hangs.
+template <class Check>
+bool holds_after_fork(Check check) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    _exit(check() ? 0 : 1);
+  }
+  int status = -1;
+  return waitpid(child, &status, 0) == child && status == 0;
 }
 
 // How many calls gave true.

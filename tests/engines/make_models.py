@@ -29,6 +29,19 @@ GRAPHS = [
     "column (string[n, 2] words) => (string[2, n] turned) { turned = Transpose(words) }",
     "step (float[1] x, int64[1, 1] at, float[n] past) => (float[1] y, float[n] present)"
     "{ present = ScatterND(past, at, x) y = ReduceSum(present) }",
+    "grow (float[3, 1] x, float[3, p] past) => (float[3, q] present)"
+    "{ present = Concat<axis = 1>(past, x) }",
+    "turn (float[n, n] past) => (float[n, n] present) { present = Transpose(past) }",
+    "reread (float[n] past) => (float[n] present, float[n] y)"
+    "{ present = Neg(past) y = Sub(past, present) }",
+    "noise (float[n] x, float[m] like) => (float[n] y)"
+    "{ drawn = RandomUniformLike<seed = 1.0>(like) y = Neg(drawn) }",
+    "heavy (float[n, 1] x) => (float[n, 1] y) <int64[2] size = {1, 1048576}, int64[1] last = {1}>"
+    "{ w = ConstantOfShape<value = float[1] {1}>(size) wide = Mul(x, w) y = ReduceMax(wide, last)}",
+    "negate (double[n] x) => (double[n] y) { y = Neg(x) }",
+    "word (string x) => (string y) { y = Identity(x) }",
+    "integers (int64[n] a, int64[n] b) => (int64[n] sum, int64[n] rest, int64[n] most)"
+    "<int64 far = {5000000000}> { sum = Add(a, b) rest = Mod(a, b) most = Max(a, far) }",
     "slow (float[n, n] x) => (float[n, n] y) {"
     + "".join(f"t{i + 1} = MatMul({f't{i}' if i else 'x'}, x) " for i in range(2000))
     + "y = Neg(t2000) }",

@@ -1,6 +1,7 @@
 #include <map>
 #include <tabi/engines/onnx.hpp>
 
+#include "in_place_checks.hpp"
 #include "onnxruntime_support.hpp"
 
 namespace test {
@@ -19,7 +20,8 @@ TEST_CASE("the session is asked for only the outputs that are declared") {
   CHECK(values_of(sum(Floats{1}, Floats{2}).value()) == Floats{3});
   // An allocator sees each result that the session is given a place for.
   const NotingAllocator allocator;
-  CHECK(sum.with({.allocator = &allocator})(Floats{1}, Floats{2})->data() == allocator.given.at(0));
+  const auto three = sum.with({.allocator = &allocator})(Floats{1}, Floats{2}).value();
+  CHECK(three.data() == allocator.given.at(0));
   const DynFunction difference = load("add").get()->only({"difference"}).value();
   CHECK(difference.with({.allocator = &allocator})
             .call({tensor_of<f32>({1}, {1}), tensor_of<f32>({1}, {2})})
@@ -71,6 +73,22 @@ TEST_CASE("a cache in place is never copied, whichever buffers each step has") {
   tabi_release(tabi_object_of(results));
 }
 
+TEST_CASE("in_place is right where the model moves elements, or reads them again") {
+  check_in_place([](const std::string& name) { return load(name).functions()[0]; });
+
+  // A session hides its graph, but not that a shape changes.
+  const Ort::Env environment;
+  const DynFunction grow =
+      wrap_onnxruntime(Ort::Session(environment, file("grow.onnx").c_str(), {}))->get().value();
+  Sample room({3, 3});
+  Sample past({3, 2});
+  past.dl.data = room.dl.data;
+  REQUIRE(outcome(grow.into({in_place(Tensor::borrow(room.dl).value())})
+                      .call({tensor_of<f32>({3, 1}, {7, 8, 9}),
+                             Tensor::borrow(past.dl).value()})) == "ok");
+  CHECK(Floats(room.data, room.data + 9) == Floats{0, 1, 7, 2, 3, 8, 4, 5, 9});
+}
+
 TEST_CASE("the manual's decode step runs") {
 #include <snippets/serving.step.inc>
   CHECK((y(0) == 7 && cache == Floats{5, 2}));
@@ -102,20 +120,24 @@ TEST_CASE("an optional output that is absent is never taken for its buffer") {
   }
 }
 
-TEST_CASE("results come from the context's allocator, unless the graph is wrong about them") {
+TEST_CASE("results come from the context's allocator, whatever the graph says of their shapes") {
   const NotingAllocator allocator;
   using Rows = Ndarray<f32, Dyn, 2>;
   Sample x({3, 2});
-  const auto guessing = load("stale").get<Rows(Rows)>().value();
-  for (int i = 0; i < 2; ++i)
-    CHECK(values_of(guessing.with({.allocator = &allocator})(x.dl).value()) ==
-          Floats{0, 1, 2, 3, 4, 5});
-  CHECK(allocator.given.size() == 1);
+  const auto rows = load("stale").get<Rows(Rows)>()->with({.allocator = &allocator})(x.dl).value();
+  CHECK(values_of(rows) == Floats{0, 1, 2, 3, 4, 5});
+  CHECK(allocator.given == std::vector<const void*>{rows.data()});
+}
+
+TEST_CASE("with an allocator the model runs once, though a dim's name is wrong") {
   using Free = Ndarray<f32, Dyn>;
-  const auto add = load("add").get<Named<"sum", Free>(Free, Free)>().value();
-  CHECK(add.with({.allocator = &allocator})(Floats{1}, Floats{2})->data() ==
-        allocator.given.back());
-  CHECK(add.with({.allocator = &allocator})(Floats{1}, Floats{2, 3})->size() == 2);
+  const NotingAllocator allocator;
+  // Each run draws the next numbers of one sequence.
+  const auto first_draw = [](const Context& context) {
+    return values_of(
+        load("noise").get<Free(Free, Free)>()->with(context)(Floats(1), Floats(3)).value());
+  };
+  CHECK(first_draw({.allocator = &allocator}) == first_draw({}));
 }
 
 TEST_CASE("a run stops at its deadline or when it is told to, and the function works afterwards") {
@@ -154,6 +176,25 @@ TEST_CASE("a run stops at its deadline or when it is told to, and the function w
   CHECK(heap(300) - before < 4096);
 }
 
+TEST_CASE("a child of fork keeps its deadlines, and can drop the function") {
+  Ort::SessionOptions options;
+  options.SetIntraOpNumThreads(2).SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
+  options.AddConfigEntry("session.intra_op.allow_spinning", "0");
+  auto loop =
+      load_onnxruntime(file("endless.onnx"), options)->get<Vector(Ndarray<i64>, Vector)>().value();
+  const auto stops = [&loop] {
+    const i64 endless = INT64_MAX;
+    Cancellation stop;
+    cancel_soon(stop);
+    return loop.with({.cancellation = &stop})(Ndarray<i64>(&endless), Floats{1}).error().code() ==
+           ErrorCode::cancelled;
+  };
+  REQUIRE(stops());
+  CHECK(holds_after_fork([&] { return stops() && (loop = {}, true); }));
+  CHECK(holds_after_fork([&] { return loop = {}, true; }));
+  CHECK(stops());
+}
+
 TEST_CASE("run options reach the session, and another engine's are refused") {
   const auto sum = load("add").get<Sum>().value();
   Ort::RunOptions options;
@@ -187,6 +228,9 @@ TEST_CASE("a tensor of strings is lists of them, nested by its axes or flat") {
              "args.words: must be a string, found f32[1]"));
   CHECK(says(module.get<Rows(Vector)>(), "args[0]: the type is declared as f32[n]"));
   CHECK(!module.get<std::vector<Rows>(Rows)>());
+  const DynFunction word = load("word").get().value();
+  CHECK(word.call({"a"})->as<std::string>().value() == "a");
+  CHECK(says(word.call({List{"a", "b"}}), "args.x: must be one string, found a list of 2 items"));
 }
 
 TEST_CASE("maps are dicts, whose integer keys are their digits") {

@@ -49,6 +49,21 @@ TEST_CASE("results outlive their session, and what they alias") {
   CHECK(deletions == 1);
 }
 
+TEST_CASE("a result keeps neither the weights nor the scratch memory of its model") {
+  using Column = Ndarray<f32, N, 1>;
+  const Floats x{3, 4};
+  const Module other = load("add");  // the first session also sets ONNX Runtime up
+  const i64 before = in_use();
+  const auto y = load("heavy").get<Column(Column)>().value()(Column(x.data(), 2)).value();
+  CHECK(in_use() - before < 1 << 20);
+  CHECK(values_of(y) == x);
+
+  // This one is too large to be copied.
+  const Floats many(1 << 15, 2);
+  const auto sum = get<"sum">(load("add").get<Add>().value()(many, many).value());
+  CHECK(values_of(sum) == Floats(many.size(), 4));
+}
+
 TEST_CASE("into binds the caller's buffers") {
   const auto add = load("add").get<Add>().value();
   Sample out({2});
@@ -138,13 +153,14 @@ TEST_CASE("the shape that a graph declares for an output is shown and compared, 
   CHECK(load("conflict").get<Rows(Rows)>().value()(x.dl).value().size() == 6);
 }
 
-TEST_CASE("rank 0 is a scalar, or a rank that the exporter did not know") {
+TEST_CASE("an input of rank 0 is a scalar") {
   const DynFunction f = load("scalar").get().value();
   using Scalar = Ndarray<f32>;
   const f32 two = 2;
   CHECK(f.as<Scalar(Scalar)>().value()(Scalar(&two)).value()() == 2);
   CHECK(f.call({2.0})->as<Owned<Scalar>>().value()() == 2);
-  CHECK(values_of(f.as<Vector(Vector)>().value()(Floats{-1, 3}).value()) == Floats{0, 3});
+  CHECK(says(f.call({tensor_of<f32>({2}, {1, 2})}), "args.x: rank must be 0, found 1"));
+  CHECK(says(f.as<Vector(Vector)>(), "the rank is declared as 1"));
 }
 
 TEST_CASE("an output may be listed twice, or be an initializer") {
@@ -195,6 +211,7 @@ TEST_CASE("mistakes show at load or bind, and ONNX Runtime's failures keep their
   CHECK(says(load("add").get("main"), "add.onnx: no function is named \"main\"; it has add"));
   CHECK(says(load("lookup").get()->call({List{1.0}, List{5}}), "out of data bounds"));
   CHECK(says(load_onnxruntime("missing.onnx"), "missing.onnx: cannot open the file"));
+  CHECK(says(load_onnxruntime(lfs_pointer("pointer.onnx")), "pointer.onnx: is a Git LFS pointer"));
   CHECK(says(wrap_onnxruntime(Ort::Session(nullptr)), "expected a session, got null"));
   for (std::size_t size = 0; size < std::filesystem::file_size(file("add.onnx")); ++size) {
     CAPTURE(size);

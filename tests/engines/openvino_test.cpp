@@ -1,6 +1,6 @@
 #include <tabi/engines/openvino.hpp>
 
-#include "engine_support.hpp"
+#include "in_place_checks.hpp"
 
 namespace test {
 namespace {
@@ -10,10 +10,8 @@ using Add = Results<Named<"difference", Vector>, Named<"sum", Vector>>(Named<"b"
 using Sum = Named<"sum", Vector>(Vector, Vector);
 using Rows = Ndarray<f32, N, 2>;
 
-Module load(const std::string& name, const char* threads = "0") {
-  return load_openvino(file(name), "CPU",
-                       {{"INFERENCE_NUM_THREADS", threads}, {"EXECUTION_MODE_HINT", "ACCURACY"}})
-      .value();
+Module load(const std::string& name, const char* threads = "0", const char* device = "CPU") {
+  return load_openvino(file(name), device, {{"INFERENCE_NUM_THREADS", threads}}).value();
 }
 
 }  // namespace
@@ -45,10 +43,11 @@ TEST_CASE("ports bind by name, and each call's results are its own") {
   CHECK(values_of(copy) == Floats{1, 2});
 }
 
-TEST_CASE("an inference that fails is an error, with any number of threads") {
+TEST_CASE("an inference that fails is an error, on any device and with any number of threads") {
   using Free = Ndarray<f32, Dyn>;
-  for (const char* threads : {"1", "2"}) {
-    const auto sum = load("add.onnx", threads).get<Named<"sum", Free>(Free, Free)>().value();
+  for (const auto& [threads, device] : {std::pair("1", "CPU"), {"2", "CPU"}, {"1", "HETERO:CPU"}}) {
+    const auto sum =
+        load("add.onnx", threads, device).get<Named<"sum", Free>(Free, Free)>().value();
     CHECK(says(sum(Floats(2), Floats(3)), "OpenVINO: "));
     CHECK(sum(Floats{1}, Floats{2}).value()(0) == 3);
   }
@@ -81,7 +80,8 @@ TEST_CASE("results go to the caller's buffers, an argument's memory, or the cont
   CHECK(sum(Floats{1, 1}, Floats{1, 1}).value()(0) == 2);
   CHECK(y == Floats{4, 6});
   const NotingAllocator allocator;
-  CHECK(sum.with({.allocator = &allocator})(y, y)->data() == allocator.given.at(0));
+  const auto twice = sum.with({.allocator = &allocator})(y, y).value();
+  CHECK(twice.data() == allocator.given.at(0));
 
   using Free = Ndarray<f32, Dyn>;
   const auto unsized = load("add.onnx").get<Named<"sum", Free>(Free, Free)>().value();
@@ -98,6 +98,49 @@ TEST_CASE("results go to the caller's buffers, an argument's memory, or the cont
     CHECK(step.into("present"_a = in_place(cache))(Floats{2}, Place(&at), cache).value()(0) ==
           static_cast<f32>(2 * (at + 1)));
   CHECK(cache == Floats{2, 2, 2});
+}
+
+TEST_CASE("in_place is right where the model moves elements, or reads them again") {
+  check_in_place([](const std::string& name) { return load(name + ".onnx").functions()[0]; });
+}
+
+TEST_CASE("a number that OpenVINO would narrow is refused") {
+  const Module module = load("integers.onnx");
+  const auto call = [&module](const char* output, i64 a, i64 b) {
+    return module.get()->only({output})->call({List{a}, List{b}});
+  };
+  using Integers = Owned<Ndarray<i64, Dyn>>;
+  CHECK(call("sum", 2000000000, 1)->as<Integers>().value()(0) == 2000000001);
+  CHECK(call("rest", 16000001, 10)->as<Integers>().value()(0) == 1);
+  CHECK(says(call("sum", 5000000000, 1),
+             "args.a: element 0 must lie within the range of i32, in which OpenVINO computes, "
+             "found 5000000000"));
+  CHECK(says(call("sum", 2000000000, 2000000000), "must stay below 2^31"));
+  CHECK(says(call("rest", 2000000001, 10), "must stay below 2^24"));
+  CHECK(says(call("most", 1, 1), "results.most: element 0 must lie within the range of i32"));
+  const Tensor none = Tensor::empty(dtype_of<i64>, {0}).value();
+  CHECK(outcome(module.get()->call({none, none})) == "ok");
+  CHECK(says(load("negate.onnx").get()->call({tensor_of<f64>({2}, {1, 1e300})}),
+             "args.x: element 1 must lie within the range of f32"));
+}
+
+TEST_CASE("floats are computed in full precision by default") {
+  using Score = Vector(Ndarray<f32, N, 4>, Ndarray<f32, 4>);
+  const auto score = load_openvino(file("score.onnx"))->get<Score>().value();
+  const std::vector<std::array<f32, 4>> x{{65537, 0, 0, 0}};
+  CHECK(score(x, Floats(4, 1)).value()(0) == 65537);
+}
+
+TEST_CASE("a SavedModel loads from its folder") {
+  const auto doubles = load("doubles").get<Vector(Vector)>().value();
+  CHECK(values_of(doubles(Floats(10, 1)).value()) == Floats(10, 2));
+}
+
+TEST_CASE("a child of fork is refused a model that needs its parent's thread") {
+  const auto sum = load("add.onnx", "1").get<Sum>().value();
+  REQUIRE(sum(Floats{1}, Floats{2}));
+  CHECK(
+      holds_after_fork([&] { return says(sum(Floats{1}, Floats{2}), "load it after the fork"); }));
 }
 
 TEST_CASE("an inference stops at its deadline, and the function works afterwards") {
@@ -137,6 +180,9 @@ TEST_CASE("functions of one compiled model leave each other's results alone") {
 TEST_CASE("mistakes show at load or bind, and calls leave memory flat") {
   CHECK(says(load_openvino("missing.xml"), "missing.xml: cannot open the file"));
   CHECK(says(load_openvino(truncated("ranged.xml", 200)), "truncated-ranged.xml: OpenVINO: "));
+  lfs_pointer("truncated-ranged.bin");
+  CHECK(says(load_openvino(file("truncated-ranged.xml")), "ranged.bin: is a Git LFS pointer"));
+  std::filesystem::remove(file("truncated-ranged.bin"));
   CHECK(says(load_openvino(file("stateful.xml")), "must keep no state between calls"));
   CHECK(says(load("words.xml").get(),
              "args.words: must be of a type that tabi can carry, found a tensor of string"));

@@ -52,7 +52,6 @@ inline Result<Callee> ort_callee(const Ref<Box<OrtModel>>& model) {
   const Ort::AllocatorWithDefaultOptions allocator;
   const std::string name =
       model->value.session->GetModelMetadata().GetGraphNameAllocated(allocator).get();
-  model->value.describe();
   if (const Result<Signature> any = PortSignature().of(model->value.ports); !any)
     return unusable(name, any.error());
   const Signature graph = graph_of(model->value, false);
@@ -62,14 +61,18 @@ inline Result<Callee> ort_callee(const Ref<Box<OrtModel>>& model) {
 
 }  // namespace detail
 
-/// This is `load_onnxruntime` for a session of your own, which it shares or takes over.
+/// This is `load_onnxruntime` for a session of your own, which it shares or takes over. A session
+/// does not show its graph, so `in_place` on an output of its argument's shape is taken at your
+/// word.
 inline Result<Module> wrap_onnxruntime(std::shared_ptr<Ort::Session> session) {
   using namespace detail;
   if (!session || static_cast<OrtSession*>(*session) == nullptr) {
     return Error(ErrorCode::malformed, "wrap_onnxruntime: expected a session, got null");
   }
   return module_of("ONNX model", trying_ort([&] {
-                     return ort_callee(Ref(new Box<OrtModel>(std::move(session))));
+                     const Ref model(new Box<OrtModel>(std::move(session)));
+                     model->value.describe();
+                     return ort_callee(model);
                    }));
 }
 
@@ -78,7 +81,7 @@ inline Result<Module> wrap_onnxruntime(Ort::Session&& session) {
 }
 
 /// Loads a model as a module of one function, which has the name of the model's graph. The function
-/// and its results keep the session alive. Many threads may call it at once.
+/// keeps the session alive, and its results outlive it. Many threads may call it at once.
 inline Result<Module> load_onnxruntime(const std::string& path,
                                        const Ort::SessionOptions& options = {}) {
   using namespace detail;
@@ -87,7 +90,9 @@ inline Result<Module> load_onnxruntime(const std::string& path,
                      if (TabiError* error = check_attributes(path, options)) return Failure{error};
                      const Ref model(new Box<OrtModel>(nullptr));
                      model->value.session = std::make_shared<Ort::Session>(
-                         model->value.environment, native_path(path).c_str(), options);
+                         model->value.environment->value, native_path(path).c_str(), options);
+                     model->value.describe();
+                     model->value.in_place = in_place_pairs(path, model->value.ports);
                      return ort_callee(model);
                    }));
 }

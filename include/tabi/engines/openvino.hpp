@@ -1,11 +1,13 @@
 // OpenVINO's models as tabi's modules. docs/openvino.md is the guide.
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <set>
 #include <string>
 #include <utility>
 
+#include "tabi/core/path.hpp"
 #include "tabi/engines/openvino/run.hpp"
 
 namespace tabi::inline v2 {
@@ -65,6 +67,20 @@ inline Result<Callee> ov_callee(const std::shared_ptr<const ov::Model>& model,
                    model->get_friendly_name());
 }
 
+// A model is a file, with its weights beside it if it is an .xml; or a folder, as a SavedModel is.
+inline TabiError* check_model_files(const std::string& path) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  const fs::path model = is_path(path) ? native_path(path) : fs::path();
+  const bool is_folder = fs::is_directory(model, ignored);
+  if (TabiError* error = is_folder ? nullptr : check_file(path)) return error;
+  if (!is_folder && model.extension() != ".xml") return nullptr;
+  const fs::path part =
+      is_folder ? model / "saved_model.pb" : fs::path(model).replace_extension(".bin");
+  TabiError* error = fs::exists(part, ignored) ? check_file(text_of(part)) : nullptr;
+  return error != nullptr ? fail_in(text_of(part.filename()), error) : nullptr;
+}
+
 }  // namespace detail
 
 /// This is `load_openvino` for a model of your own. It takes a clone, so later changes to the model
@@ -78,21 +94,22 @@ inline Result<Module> wrap_openvino(const std::shared_ptr<const ov::Model>& mode
                    trying_ov([&] { return ov_callee(model->clone(), device, properties); }));
 }
 
-/// Loads any file that OpenVINO reads, such as an `.xml` beside its `.bin`, as a module of one
-/// function with the model's name. Binding compiles the model for `device`, once for each set of
-/// outputs that callers declare. Many threads may call it at once. Fails with `unsupported` for a
-/// model that keeps state between calls.
+/// Loads any file or folder that OpenVINO reads, such as an `.xml` beside its `.bin`, as a module
+/// of one function with the model's name. Binding compiles the model for `device`, once for each
+/// set of outputs that callers declare, and in full precision unless `properties` ask for less.
+/// Many threads may call it at once. Fails with `unsupported` for a model that keeps state between
+/// calls. A call fails with `range` for a number that OpenVINO's narrower types cannot hold.
 inline Result<Module> load_openvino(const std::string& path, const std::string& device = "CPU",
                                     const ov::AnyMap& properties = {}) {
   using namespace detail;
   return module_of(path, trying_ov([&]() -> Result<Callee> {
-                     if (TabiError* error = check_file(path)) return Failure{error};
+                     if (TabiError* error = check_model_files(path)) return Failure{error};
                      return ov_callee(OvModel::core().read_model(path), device, properties);
                    }));
 }
 
 /// Takes a model that is compiled already, and so computes all its outputs. Its function is named
-/// `main`.
+/// `main`. Its graph is out of sight, so only its arguments and results are checked for `range`.
 inline Result<Module> wrap_openvino(ov::CompiledModel compiled) {
   using namespace detail;
   if (!compiled) return Error(ErrorCode::malformed, "wrap_openvino: expected a model, got null");

@@ -2,22 +2,25 @@
 // the first run that can be cancelled, and looks at each one every millisecond.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
 
 #include "tabi/core/context.hpp"
+#include "tabi/engines/model/process.hpp"
 
 namespace tabi::inline v2::detail {
 
-class Watchdog {
+class WatchdogThread {
  public:
-  Watchdog() = default;
-  Watchdog(const Watchdog&) = delete;
-  Watchdog& operator=(const Watchdog&) = delete;
-  ~Watchdog() {
+  WatchdogThread() = default;
+  WatchdogThread(const WatchdogThread&) = delete;
+  WatchdogThread& operator=(const WatchdogThread&) = delete;
+  ~WatchdogThread() {
     if (!thread_.joinable()) return;
     {
       const std::lock_guard lock(mutex_);
@@ -39,6 +42,8 @@ class Watchdog {
     std::erase(watches_, &watch);
     return error && watch.stopped ? cancelled() : error.leak();
   }
+
+  const HomeProcess home;
 
  private:
   struct Watch {
@@ -79,6 +84,32 @@ class Watchdog {
   int idle_rounds_ = 0;
   bool ending_ = false;
   std::thread thread_;
+};
+
+// Has a thread for the current process. A child of `fork` abandons its parent's, whose lock may be
+// held for ever.
+class Watchdog {
+ public:
+  Watchdog() = default;
+  Watchdog(const Watchdog&) = delete;
+  Watchdog& operator=(const Watchdog&) = delete;
+  ~Watchdog() {
+    if (const WatchdogThread* last = thread_; is_usable(last)) delete last;
+  }
+
+  WatchdogThread& thread() {
+    WatchdogThread* known = thread_;
+    if (is_usable(known)) return *known;
+    auto made = std::make_unique<WatchdogThread>();
+    return thread_.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
+  }
+
+ private:
+  static bool is_usable(const WatchdogThread* thread) {
+    return thread != nullptr && thread->home.is_current();
+  }
+
+  std::atomic<WatchdogThread*> thread_ = nullptr;
 };
 
 inline const TabiCancellation* cancellation_in(const TabiContext* context) {

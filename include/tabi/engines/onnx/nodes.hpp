@@ -16,6 +16,9 @@ struct OnnxNode {
   std::string domain;
   std::string op_type;
   std::vector<std::string> attributes;  // their names
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  bool in_main_graph = false;
 };
 
 // The numbers are those of the fields in onnx.proto.
@@ -27,7 +30,7 @@ class OnnxNodeReader {
   void read() {
     wire_.each(wire_.whole_file(), [&](const Field& field) {
       if (field.number == 7) nodes(field, 1, 0);
-      if (field.number == 25) nodes(field, 7, 0);
+      if (field.number == 25) nodes(field, 7, 1);
     });
   }
 
@@ -42,7 +45,10 @@ class OnnxNodeReader {
 
   void node(const Field& message, int depth) {
     OnnxNode made;
+    made.in_main_graph = depth == 0;
     wire_.each(message, [&](const Field& field) {
+      if (field.number == 1) made.inputs.push_back(wire_.text(field));
+      if (field.number == 2) made.outputs.push_back(wire_.text(field));
       if (field.number == 3) made.name = wire_.text(field);
       if (field.number == 4) made.op_type = wire_.text(field);
       if (field.number == 7) made.domain = wire_.text(field);

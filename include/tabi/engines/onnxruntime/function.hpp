@@ -35,6 +35,7 @@ struct OrtOutput {
   bool takes_buffer;  // not if it may be absent, or is an input's memory whatever is bound to it
   bool flat_strings;  // the caller wants one list
   DeviceRule device;  // as the caller declares it
+  std::vector<size_t> overwritable;  // the inputs that the graph lets it be written over
 };
 
 struct OrtFunction {
@@ -43,7 +44,9 @@ struct OrtFunction {
   // `its_graph` has the outputs that `usage` wants.
   TABI_COLD OrtFunction(Ref<Box<OrtModel>> its_model, const Signature& its_graph,
                         const Usage& usage)
-      : model(std::move(its_model)), graph(its_graph), allocator(usage.declared_arrays(), graph) {
+      : model(std::move(its_model)),
+        graph(its_graph),
+        allocator(usage.declared_arrays(), graph.result_count()) {
     const Ports& ports = model->value.ports;
     std::set<std::string_view> inputs;
     for (const Port& port : ports.inputs) {
@@ -51,7 +54,8 @@ struct OrtFunction {
       if (!port.in_sequence || port.form == Port::Form::map || !port.obstacle.empty()) continue;
       const int element = element_of(port);
       if (!empty_sequences.contains(element))
-        empty_sequences.emplace(element, empty_sequence_session(model->value.environment, element));
+        empty_sequences.emplace(element,
+                                empty_sequence_session(model->value.environment->value, element));
     }
     std::map<std::string_view, size_t> first;
     for (size_t place = 0; place < usage.wanted.size(); ++place) {
@@ -65,10 +69,20 @@ struct OrtFunction {
       const bool is_array = declared.node != nullptr && declared->kind == Kind::array;
       outputs.push_back({&port, place, !port.optional && !inputs.contains(port.name),
                          depth_of_strings(declared) == (port.in_sequence ? 2 : 1),
-                         is_array ? declared->options.device : DeviceRule::any});
+                         is_array ? declared->options.device : DeviceRule::any,
+                         overwritable_by(port)});
       names.push_back(port.name.c_str());
       wants_device = wants_device || outputs.back().device == DeviceRule::cuda;
     }
+  }
+
+  TABI_COLD std::vector<size_t> overwritable_by(const Port& output) const {
+    const OrtModel& own = model->value;
+    std::vector<size_t> inputs;
+    for (size_t i = 0; own.in_place && i < own.ports.inputs.size(); ++i) {
+      if (own.in_place->contains({own.ports.inputs[i].name, output.name})) inputs.push_back(i);
+    }
+    return inputs;
   }
 
   static int element_of(const Port& port) {

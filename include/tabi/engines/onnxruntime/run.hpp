@@ -1,6 +1,7 @@
 // One run of a session.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <span>
 #include <vector>
@@ -26,6 +27,7 @@ class OrtRun {
   }
 
   TabiError* run() {
+    if (model_.in_place) decline_unsafe_offers();
     has_device_args_ =
         is_set(model_.device) && !host_can_read(first_device(args_.data(), args_.size()));
     const bool binds = has_device_args_ || (function_.wants_device && is_set(model_.device)) ||
@@ -39,6 +41,19 @@ class OrtRun {
   }
 
  private:
+  // The caller then copies the result over its argument, once the run is over.
+  void decline_unsafe_offers() const {
+    for (const OrtOutput& output : function_.outputs) {
+      TabiValue& offer = results_[output.place];
+      if (offer.flags != TABI_IN_PLACE || !is_on_offer(offer)) continue;
+      const bool is_safe = std::ranges::any_of(output.overwritable, [&](size_t input) {
+        return args_[input].kind == TABI_TENSOR &&
+               address_of(*args_[input].as.tensor) == address_of(*offer.as.tensor);
+      });
+      if (!is_safe) set_null(offer);
+    }
+  }
+
   TabiError* run_plain() {
     const size_t outputs = function_.outputs.size();
     auto** names = arena_.take<const char*>(args_.size());
@@ -79,7 +94,7 @@ class OrtRun {
     const Ort::RunOptions own = given != nullptr ? Ort::RunOptions(nullptr) : Ort::RunOptions();
     OrtRunOptions* options = given != nullptr ? *given : own;
     bool terminated = false;
-    TabiError* error = model_.watchdog.watch(
+    TabiError* error = model_.watchdog.thread().watch(
         *cancellation, [&] { return error_of(run(options)); },
         [&] { terminated = Ort::Status(api_.RunOptionsSetTerminate(options)).IsOK(); });
     if (terminated) const Ort::Status ignored(api_.RunOptionsUnsetTerminate(options));

@@ -4,11 +4,14 @@
 #include <onnxruntime_cxx_api.h>
 
 #include <memory>
+#include <new>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "tabi/engines/model/watchdog.hpp"
+#include "tabi/engines/onnx/in_place.hpp"
 #include "tabi/engines/onnx/types.hpp"
 
 #if ORT_API_VERSION < 24
@@ -123,6 +126,14 @@ TABI_COLD Ports ports_of(const Ort::Session& session) {
 
 struct OrtModel {
   explicit OrtModel(std::shared_ptr<Ort::Session> its_session) : session(std::move(its_session)) {}
+  OrtModel(const OrtModel&) = delete;
+  OrtModel& operator=(const OrtModel&) = delete;
+  // A child of `fork` abandons the session, which would wait for its parent's threads to end.
+  ~OrtModel() {
+    if (home.is_current()) return;
+    static_cast<void>(environment.leak());
+    static_cast<void>(new (std::nothrow) std::shared_ptr<Ort::Session>(std::move(session)));
+  }
 
   // Once there is a session.
   TABI_COLD void describe() {
@@ -150,14 +161,16 @@ struct OrtModel {
                                                              : api_type_of(to_onnx(dtype)));
   }
 
-  // The process has one, which this holds a reference to.
-  Ort::Env environment{ORT_LOGGING_LEVEL_WARNING, "tabi"};
+  HomeProcess home;
+  // The process has one. Results refer to it too, since it has the code that frees them.
+  Ref<Box<Ort::Env>> environment{new Box<Ort::Env>(ORT_LOGGING_LEVEL_WARNING, "tabi")};
   std::shared_ptr<Ort::Session> session;
   Ort::MemoryInfo host = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
   bool file_types = takes_file_types();
   Ports ports;
-  bool on_host = true;  // whether it takes and gives everything there
-  DLDevice device{};    // the CUDA device that it uses, if any
+  std::optional<InPlacePairs> in_place;  // none for a session whose graph tabi has not seen
+  bool on_host = true;                   // whether it takes and gives everything there
+  DLDevice device{};                     // the CUDA device that it uses, if any
   const OrtMemoryInfo* device_memory = nullptr;
   mutable Watchdog watchdog;
 };

@@ -6,32 +6,32 @@
 
 namespace tabi::inline v2::detail {
 
-inline void forget_shape(Node& array) {
-  array.any_rank = true;
-  array.items = {};
-}
-
-// What a caller's signature must not contradict. ONNX Runtime takes rank 0 for an unknown rank.
-inline Signature claimed_shapes(const Signature& graph) {
-  return with_arrays(graph, [](Node& array) {
-    if (array.items.count == 0) forget_shape(array);
-  });
-}
-
-// What a run is held to: of an output's shape, ONNX Runtime only warns, and it does not look at
-// those inside a sequence.
-inline Signature enforced_shapes(const Signature& claimed) {
-  const Table& table = table_of(claimed);
+// Of an output's shape ONNX Runtime only warns, and it does not look at those inside a sequence.
+// This forgets each such shape that is `chosen`.
+inline Signature without_unenforced(const Signature& graph, bool (*chosen)(Slot array)) {
+  const Table& table = table_of(graph);
   Builder copy = copy_of(table);
   const auto forget = [&](Slot slot) {
-    if (slot->kind == Kind::array)
-      forget_shape(copy.nodes[static_cast<u32>(slot.node - table.nodes)]);
+    if (slot->kind != Kind::array || !chosen(slot)) return false;
+    copy.nodes[slot.index()].any_rank = true;
+    copy.nodes[slot.index()].items = {};
     return false;
   };
   any_slot(results_of(table), forget);
   any_slot(args_of(table),
            [&](Slot slot) { return slot->kind == Kind::list_of && forget(slot[0]); });
   return {{}, std::move(copy)};
+}
+
+// What a caller's signature must not contradict. Exporters give rank 0 to an output, or to the
+// items of a sequence, when they do not know the rank.
+inline Signature claimed_shapes(const Signature& graph) {
+  return without_unenforced(graph, [](Slot array) { return array.size() == 0; });
+}
+
+// What a run is held to.
+inline Signature enforced_shapes(const Signature& graph) {
+  return without_unenforced(graph, [](Slot /*array*/) { return true; });
 }
 
 // Whether the graph declares an output with a shape that `t` has. ONNX Runtime refuses to write to

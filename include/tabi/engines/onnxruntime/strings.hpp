@@ -36,6 +36,7 @@ class StringsIn {
     }
     gather(cell, 0, path_, Walk());
     if (shape_.size() < port_.dims.size() && !shape_.empty()) complete_shape();
+    if (port_.dims.empty() && !port_.any_rank && !port_.in_sequence) make_scalar(cell);
     return string_tensor(strings_, shape_);
   }
 
@@ -57,6 +58,15 @@ class StringsIn {
       const Trail trail{path.trail, {Slot{}, i}, nullptr};
       gather(cell.as.list->items[i], axis + 1, {path.label, &trail}, depth.inner());
     }
+  }
+
+  // ONNX Runtime takes any shape for a scalar.
+  void make_scalar(const TabiValue& cell) {
+    if (strings_.size() != 1 || shape_.size() > 1) {
+      raise(refuse_at(ErrorCode::shape, path_,
+                      Text() << "must be one string, found " << Summary{cell}));
+    }
+    shape_.clear();
   }
 
   // Empty lists end before the last axis, and a flat list stands for all the axes.

@@ -1,6 +1,7 @@
 // Cells into ONNX Runtime's values, and back.
 #pragma once
 
+#include <cstring>
 #include <span>
 #include <utility>
 #include <vector>
@@ -100,19 +101,31 @@ class OrtReader {
   OrtReader(const OrtFunction& function, Aliases& aliases)
       : function_(function), aliases_(aliases) {}
 
-  // Takes the value if it is a tensor of numbers.
+  // It may take the value if that is a tensor of numbers.
   TABI_INLINE TabiError* output(const OrtOutput& wanted, OrtValue*& value, TabiValue& out) {
     int present = 0;
     TabiError* error = value != nullptr ? error_of(api_.HasValue(value, &present)) : nullptr;
     if (error != nullptr || present == 0) return set_null(out), error;
     if (!wanted.port->in_sequence && wanted.port->form == Port::Form::numbers) [[likely]] {
-      return tensor(value, out);
+      return tensor(value, wanted.takes_buffer, out);
     }
     return other(wanted, Ort::ConstValue(value), out);
   }
 
  private:
-  TabiError* tensor(OrtValue*& value, TabiValue& out) {
+  // A value keeps the session's whole arena alive, so one that is cheap to copy is not kept.
+  enum : u32 { most_copied_bytes = 64 << 10 };
+
+  static TabiError* copy_small(const DLTensor& t, TabiValue& out) {
+    TabiValue made{};
+    if (TabiError* error = new_host_tensor(made, t, host_alignment)) return error;
+    const auto bytes = static_cast<size_t>(byte_count(t, 0));
+    if (bytes != 0) std::memcpy(address_of(*made.as.tensor), t.data, bytes);
+    return out = made, nullptr;
+  }
+
+  // The value `is_own` unless it may be an argument's memory.
+  TabiError* tensor(OrtValue*& value, bool is_own, TabiValue& out) {
     ONNXTensorElementDataType type{};
     const i64* shape = nullptr;
     size_t rank = 0;
@@ -134,7 +147,8 @@ class OrtReader {
         DType(t.dtype) == out.as.tensor->dtype && same_shape(t, *out.as.tensor)) {
       return take_offer(out), nullptr;
     }
-    error = OrtTensor::make(out, t, 0, std::exchange(value, nullptr), function_.model.get());
+    if (on_host && is_own && byte_count(t, 0) <= most_copied_bytes) return copy_small(t, out);
+    error = OrtTensor::make(out, t, 0, std::exchange(value, nullptr), model.environment.get());
     return error != nullptr
                ? error
                : aliases_.separate(out, [](const TabiValue& /*arg*/) { return false; });
@@ -165,7 +179,7 @@ class OrtReader {
         continue;
       }
       OrtValue* taken = item.release();
-      TabiError* error = tensor(taken, out.as.list->items[i]);
+      TabiError* error = tensor(taken, wanted.takes_buffer, out.as.list->items[i]);
       release_ort(taken);
       raise_if(error);
     }

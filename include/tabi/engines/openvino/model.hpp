@@ -6,14 +6,17 @@
 #include <memory>
 #include <mutex>
 #include <openvino/runtime/core.hpp>
+#include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "tabi/engines/model/pool.hpp"
 #include "tabi/engines/model/ports.hpp"
 #include "tabi/engines/model/watchdog.hpp"
+#include "tabi/engines/openvino/narrowing.hpp"
 
 namespace tabi::inline v2::detail {
 
@@ -98,20 +101,48 @@ inline TabiError* refuse_stateful() {
                         "export it with its cache as inputs and outputs");
 }
 
+// The input that a result may be written over: one that nothing reads but the scatter which makes
+// the result. Other nodes may use their output's memory before they have read their inputs.
+TABI_COLD std::optional<size_t> overwritable_input(const ov::Model& model, const ov::Node& result) {
+  const ov::Node& maker = *result.get_input_node_ptr(0);
+  if (!std::string_view(maker.get_type_name()).starts_with("Scatter")) return std::nullopt;
+  const auto data = ov::as_type_ptr<ov::op::v0::Parameter>(maker.get_input_node_shared_ptr(0));
+  const auto reads = [](const ov::Input<ov::Node>& use) {
+    return std::string_view(use.get_node()->get_type_name()) != "ShapeOf";
+  };
+  if (!data || std::ranges::count_if(data->get_output_target_inputs(0), reads) != 1)
+    return std::nullopt;
+  return static_cast<size_t>(model.get_parameter_index(data));
+}
+
+// With one thread, the CPU plugin's `infer` drops an exception and keeps the task that threw it. A
+// device such as HETERO does not say how many threads there are behind it.
+TABI_COLD bool infer_reports_errors(const ov::CompiledModel& model) {
+  return std::ranges::count(model.get_property(ov::supported_properties),
+                            ov::inference_num_threads.name()) != 0 &&
+         model.get_property(ov::inference_num_threads) > 1;
+}
+
 struct OvCompiled {
   explicit OvCompiled(ov::CompiledModel its_model) : model(std::move(its_model)) {}
 
-  // With one thread, the CPU plugin's `infer` drops an exception and keeps the task that threw it.
-  void infer(ov::InferRequest& request) const {
-    if (!has_one_thread) return request.infer();
+  Result<void> infer(ov::InferRequest& request) const {
+    if (infers_here) return request.infer(), Result<void>();
+    if (!home.is_current()) {
+      return Error(ErrorCode::unsupported,
+                   "the model runs on a thread of OpenVINO's, which a child of fork() lacks; load "
+                   "it after the fork");
+    }
     request.start_async();
     request.wait();
+    return {};
   }
 
   ov::CompiledModel model;
-  bool has_one_thread = std::ranges::count(model.get_property(ov::supported_properties),
-                                           ov::inference_num_threads.name()) != 0 &&
-                        model.get_property(ov::inference_num_threads) == 1;
+  bool infers_here = infer_reports_errors(model);
+  HomeProcess home;
+  IntegerRanges ranges;                             // which has the last output, unless it is empty
+  std::vector<std::optional<size_t>> overwritable;  // for each output, if tabi has seen the graph
   Pool<ov::InferRequest> requests;
   Watchdog watchdog;
 };
@@ -123,7 +154,10 @@ class OvModel {
         outputs(model->outputs()),
         model_(std::move(model)),
         device_(std::move(device)),
-        properties_(std::move(properties)) {}
+        properties_(std::move(properties)) {
+    // OpenVINO's own default is to compute in 16 bits wherever the processor can.
+    properties_.insert(ov::hint::execution_mode(ov::hint::ExecutionMode::ACCURACY));
+  }
   explicit OvModel(const ov::CompiledModel& compiled)
       : inputs(compiled.inputs()), outputs(compiled.outputs()), whole_(compiled) {}
 
@@ -149,7 +183,12 @@ class OvModel {
     const auto part =
         std::make_shared<ov::Model>(kept, copy->get_parameters(), copy->get_friendly_name());
     part->get_rt_info() = copy->get_rt_info();
-    return made = std::make_shared<OvCompiled>(core().compile_model(part, device_, properties_));
+    IntegerRanges ranges(*part);
+    made = std::make_shared<OvCompiled>(core().compile_model(part, device_, properties_));
+    made->ranges = std::move(ranges);
+    for (const auto& result : kept)
+      made->overwritable.push_back(overwritable_input(*part, *result));
+    return made;
   }
 
   const std::vector<OvPort> inputs;

@@ -21,7 +21,7 @@ class OvFunction {
  public:
   // `signature` has the outputs that `usage` wants.
   TABI_COLD OvFunction(OvModel& model, const Signature& signature, const Usage& usage)
-      : allocator_(usage.declared_arrays(), signature) {
+      : signature_(signature), allocator_(usage.declared_arrays(), signature.result_count()) {
     std::vector<u32> computed;
     for (size_t place = 0; place < usage.wanted.size(); ++place) {
       const u32 index = usage.wanted[place];
@@ -71,9 +71,18 @@ class OvFunction {
                              : ov::Tensor(end.type, shape);
   }
 
-  static bool can_bind(const Output& output, const TabiValue& offer) {
+  bool may_overwrite(const Output& output, const DLTensor& t,
+                     std::span<const TabiValue> args) const {
+    if (compiled_->overwritable.empty()) return false;
+    const std::optional<size_t>& input = compiled_->overwritable[output.index];
+    return input && address_of(*args[*input].as.tensor) == address_of(t);
+  }
+
+  bool can_bind(const Output& output, const TabiValue& offer,
+                std::span<const TabiValue> args) const {
     if (!is_on_offer(offer)) return false;
     const DLTensor& t = *offer.as.tensor;
+    if (offer.flags == TABI_IN_PLACE && !may_overwrite(output, t, args)) return false;
     return host_can_read(t.device) && element_count(t) != 0 &&
            from_ov(output.end.type) == t.dtype &&
            output.end.port.get_partial_shape().compatible(ov::Shape(t.shape, t.shape + t.ndim));
@@ -82,6 +91,8 @@ class OvFunction {
   // A request would write each call's results over the last one's, unless it is given new tensors.
   Result<void> infer(const TabiContext* context, std::span<const TabiValue> args,
                      TabiValue* results) const {
+    if (TabiError* error = check_numbers("args", args_of(table_of(signature_)), args.data()))
+      return Failure{error};
     std::unique_ptr<ov::InferRequest> request = compiled_->requests.take();
     if (!*request) *request = compiled_->model.create_infer_request();
     for (size_t i = 0; i < args.size(); ++i)
@@ -89,11 +100,12 @@ class OvFunction {
     for (const Output& output : outputs_) {
       if (output.repeats) continue;
       const TabiValue& offer = results[output.place];
-      request->set_tensor(output.end.port, can_bind(output, offer)
+      request->set_tensor(output.end.port, can_bind(output, offer, args)
                                                ? view_of(output.end, *offer.as.tensor)
                                                : ov::Tensor(output.end.type, output.first_shape));
     }
     if (TabiError* error = run(*request, cancellation_in(context))) return Failure{error};
+    if (TabiError* error = check_ranges(*request)) return Failure{error};
     Arena arena;
     Aliases aliases(args, context, arena);
     for (const Output& output : outputs_) {
@@ -102,18 +114,32 @@ class OvFunction {
         return Failure{error};
     }
     compiled_->requests.give_back(std::move(request));
+    if (TabiError* error = check_numbers("results", results_of(table_of(signature_)), results))
+      return Failure{error};
     return {};
   }
 
+  static TabiError* check_numbers(const char* side, Slot slots, const TabiValue* cells) {
+    for (u32 i = 0; i < slots.size(); ++i) {
+      if (cells[i].kind != TABI_TENSOR) continue;
+      const Trail trail{nullptr, {slots, i}, nullptr};
+      if (TabiError* error = check_narrowing(*cells[i].as.tensor, {side, &trail})) return error;
+    }
+    return nullptr;
+  }
+
+  TabiError* check_ranges(ov::InferRequest& request) const {
+    if (compiled_->ranges.empty()) return nullptr;
+    const ov::Tensor peaks = request.get_tensor(compiled_->model.outputs().back());
+    return compiled_->ranges.check(peaks.data<f32>());
+  }
+
   TabiError* run(ov::InferRequest& request, const TabiCancellation* cancellation) const {
-    if (cancellation == nullptr) return compiled_->infer(request), nullptr;
+    if (cancellation == nullptr) return failure_of(compiled_->infer(request)).error;
     bool stopped = false;
-    TabiError* error = compiled_->watchdog.watch(
+    TabiError* error = compiled_->watchdog.thread().watch(
         *cancellation,
-        [&] {
-          return failure_of(trying_ov([&] { return compiled_->infer(request), Result<void>(); }))
-              .error;
-        },
+        [&] { return failure_of(trying_ov([&] { return compiled_->infer(request); })).error; },
         [&] { stopped = true, request.cancel(); });
     return error == nullptr && stopped ? cancelled() : error;
   }
@@ -139,6 +165,7 @@ class OvFunction {
                     : aliases.separate(out, [](const TabiValue& /*arg*/) { return false; });
   }
 
+  Signature signature_;
   ResultAllocator allocator_;
   std::shared_ptr<OvCompiled> compiled_;
   std::vector<End> inputs_;
