@@ -1,6 +1,7 @@
 #include "load.hpp"
 
 #include <cctype>
+#include <filesystem>
 #include <fstream>
 #include <tabi/engines/onnx.hpp>
 
@@ -14,7 +15,6 @@
 #include <tabi/engines/onnxruntime.hpp>
 #endif
 #ifdef WITH_OPENVINO
-#include <openvino/runtime/properties.hpp>
 #include <tabi/engines/openvino.hpp>
 #endif
 #ifdef WITH_TVM_FFI
@@ -68,6 +68,8 @@ Result<Module> load_with_iree(const std::string& path, const LoadOptions& option
 #endif
 
 Result<Module> load_library(const std::string& path) {
+  if (const Result<detail::LocatedFile> file = detail::locate_file(path); !file)
+    return in_file(path, file.error());
   Result<Module> plugin = Module::load(path);
   if (plugin || plugin.error().code() != ErrorCode::not_plugin) return plugin;
 #ifdef WITH_TVM_FFI
@@ -89,7 +91,10 @@ std::string engine_for(const std::string& path) {
   if (extension == ".onnx" || extension == ".ort") return "onnxruntime";
   if (extension == ".vmfb") return "iree";
   if (extension == ".pt2") return "aoti";
-  return extension == ".xml" ? "openvino" : "";
+  std::error_code ignored;
+  const bool is_saved_model =
+      std::filesystem::exists(detail::native_path(path) / "saved_model.pb", ignored);
+  return extension == ".xml" || is_saved_model ? "openvino" : "";
 }
 
 Result<Module> load_module(const std::string& path, const LoadOptions& options) {
@@ -98,7 +103,11 @@ Result<Module> load_module(const std::string& path, const LoadOptions& options) 
     return in_file(
         path, Error(ErrorCode::unsupported, "only an IREE module takes a signature or parameters"));
 #ifdef WITH_AOTI
-  if (engine == "aoti") return load_aoti(path);
+  if (engine == "aoti") {
+    return load_aoti(
+        path, {.missing_signature = options.allow_missing_signature ? MissingSignature::allow
+                                                                    : MissingSignature::refuse});
+  }
 #endif
 #ifdef WITH_IREE
   if (engine == "iree") return load_with_iree(path, options);
@@ -107,10 +116,7 @@ Result<Module> load_module(const std::string& path, const LoadOptions& options) 
   if (engine == "onnxruntime") return load_onnxruntime(path);
 #endif
 #ifdef WITH_OPENVINO
-  // By default it computes in 16 bits wherever the processor can.
-  if (engine == "openvino")
-    return load_openvino(path, "CPU",
-                         {ov::hint::execution_mode(ov::hint::ExecutionMode::ACCURACY)});
+  if (engine == "openvino") return load_openvino(path);
 #endif
   if (engine.empty()) return load_library(path);
   return in_file(
@@ -128,7 +134,9 @@ Result<std::vector<Function>> read_functions(const std::string& path, const Load
     return std::vector<Function>{
         {extension == ".onnx" ? detail::read_onnx(path).value().name : "main", signature}};
   }
-  const Result<Module> module = load_module(path, options);
+  LoadOptions to_read = options;
+  to_read.allow_missing_signature = true;  // nothing is called
+  const Result<Module> module = load_module(path, to_read);
   if (!module) return module.error();
   std::vector<Function> functions;
   for (const Callee& callee : module->functions()) {

@@ -9,9 +9,10 @@
 namespace tool {
 
 struct LoadOptions {
-  std::string engine;                   // by default the one for the file's extension
-  std::string signature;                // for IREE: a .json or .onnx file
-  std::vector<std::string> parameters;  // for IREE: FILE or SCOPE=FILE
+  std::string engine;                    // by default the one for the file's extension
+  std::string signature;                 // for IREE: a .json or .onnx file
+  std::vector<std::string> parameters;   // for IREE: FILE or SCOPE=FILE
+  bool allow_missing_signature = false;  // for AOTInductor
 };
 
 // The engine for a model's file; empty for any other.

@@ -2,7 +2,6 @@
 
 import json
 import os
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -10,7 +9,14 @@ import sympy
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
-from torch.utils._pytree import TreeSpec, tree_unflatten
+from torch.utils._pytree import (
+    TreeSpec,
+    keystr,
+    tree_leaves,
+    tree_leaves_with_path,
+    tree_map_only,
+    tree_unflatten,
+)
 
 from ._guards import condition_of
 
@@ -53,10 +59,22 @@ def export(
     kwargs: Mapping[str, Any] | None = None,
     dynamic_shapes: Any = None,
     inductor_configs: Mapping[str, Any] | None = None,
+    allow_unchecked_guards: bool = False,
 ) -> str:
-    """Runs `torch.export.export` on the example arguments, and then `package`."""
+    """Runs `torch.export.export` on the example arguments, and then `package`.
+
+    An example that is given twice, or is the model's own tensor, is copied first.
+    """
+    if isinstance(dynamic_shapes, torch.export.ShapesCollection):  # it knows tensors by identity
+        dynamic_shapes = dynamic_shapes.dynamic_shapes(model, args, kwargs)
+    args, kwargs = _unshared(model, (args, kwargs))
     program = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
-    return package(program, path, inductor_configs=inductor_configs)
+    return package(
+        program,
+        path,
+        inductor_configs=inductor_configs,
+        allow_unchecked_guards=allow_unchecked_guards,
+    )
 
 
 def package(
@@ -64,20 +82,65 @@ def package(
     path: str | os.PathLike[str],
     *,
     inductor_configs: Mapping[str, Any] | None = None,
+    allow_unchecked_guards: bool = False,
 ) -> str:
-    """Compiles the program to a .pt2 file for `tabi::load_aoti`, and gives its path."""
+    """Compiles the program to a .pt2 file for `tabi::load_aoti`, and gives its path.
+
+    It raises what `signature_of` does, and ValueError if one tensor was the example for two inputs.
+    """
+    _require_distinct_examples(program)
+    reflector = _Reflector(program, allow_unchecked_guards)
     configs = dict(inductor_configs or {})
-    metadata = {**configs.get("aot_inductor.metadata", {}), "tabi.signature": signature_of(program)}
-    configs["aot_inductor.metadata"] = metadata
+    configs["aot_inductor.metadata"] = {
+        **configs.get("aot_inductor.metadata", {}),
+        "tabi.signature": reflector.text(),
+        "tabi.writes_buffers": json.dumps(reflector.writes_buffers),
+    }
+    if reflector.writes_buffers:
+        # It would take a buffer of one element for a constant, whatever is written there.
+        configs["joint_graph_constant_folding"] = False
     made = torch._inductor.aoti_compile_and_package(
         program, package_path=os.fspath(path), inductor_configs=configs
     )
     return str(made)
 
 
-def signature_of(program: ExportedProgram) -> str:
-    """The program's names, nesting, element types, dims and their ranges, as JSON reflection."""
-    return json.dumps(_Reflector(program).signature(), separators=(",", ":"))
+def signature_of(program: ExportedProgram, *, allow_unchecked_guards: bool = False) -> str:
+    """The program's names, nesting, element types, dims and their ranges, as JSON reflection.
+
+    It raises ValueError if the program assumes something of its shapes that a signature cannot
+    state, unless that is allowed.
+    """
+    return _Reflector(program, allow_unchecked_guards).text()
+
+
+def _unshared(model: torch.nn.Module, examples: Any) -> Any:
+    """Tracing takes one tensor for one input, wherever it meets it."""
+    attributes = [each for module in model.modules() for each in vars(module).values()]
+    own = [each for each in tree_leaves(attributes) if isinstance(each, torch.Tensor)]
+    seen = {id(each) for each in own}
+
+    def unshared(tensor: torch.Tensor) -> torch.Tensor:
+        if id(tensor) in seen:
+            return tensor.detach().clone()
+        seen.add(id(tensor))
+        return tensor
+
+    return tree_map_only(torch.Tensor, unshared, examples)
+
+
+def _require_distinct_examples(program: ExportedProgram) -> None:
+    """A program that was traced with one tensor in two places reads only one of them."""
+    own = {**program.state_dict, **program.constants}
+    places = {id(tensor): f"the model's {name}" for name, tensor in own.items()}
+    for label, examples in zip(("args", "kwargs"), program.example_inputs or (), strict=False):
+        for keys, example in tree_leaves_with_path(examples):
+            place = label + keystr(keys)
+            if isinstance(example, torch.Tensor) and places.setdefault(id(example), place) != place:
+                raise ValueError(
+                    f"{place}: the example must be a tensor of its own, found "
+                    f"{places[id(example)]} again; export the program with a clone of it"
+                )
 
 
 def _keys_of(spec: TreeSpec) -> list[str] | None:
@@ -92,8 +155,9 @@ def _keys_of(spec: TreeSpec) -> list[str] | None:
 
 
 class _Reflector:
-    def __init__(self, program: ExportedProgram) -> None:
+    def __init__(self, program: ExportedProgram, allow_unchecked_guards: bool) -> None:
         self.program = program
+        self.allow_unchecked_guards = allow_unchecked_guards
         self.values = {node.name: node.meta.get("val") for node in program.graph.nodes}
         self.names: dict[sympy.Symbol, str] = {}
         self.conditions: list[Any] = []
@@ -103,6 +167,18 @@ class _Reflector:
         self.written = {
             each.target for each in outputs if each.kind == OutputKind.USER_INPUT_MUTATION
         }
+        of_model = OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION
+        self.writes_buffers = any(each.kind in of_model for each in outputs)
+
+    def text(self) -> str:
+        return json.dumps(self.signature(), separators=(",", ":"))
+
+    def cannot_check(self, assumption: str) -> None:
+        if not self.allow_unchecked_guards:
+            raise ValueError(
+                f"tabi cannot check that {assumption}, which the program assumes; pass "
+                "allow_unchecked_guards=True if that holds in every call"
+            ) from None
 
     def signature(self) -> dict[str, Any]:
         graph = self.program.graph_signature
@@ -146,9 +222,7 @@ class _Reflector:
             try:
                 condition = condition_of(guard, dim_of)
             except (LookupError, NameError):
-                warnings.warn(
-                    f"tabi cannot check that {guard}, which the program assumes", stacklevel=4
-                )
+                self.cannot_check(guard)
                 continue
             is_trivial = condition[0] == "==" and condition[1] == condition[2]
             if not is_trivial and condition not in self.conditions:
@@ -199,7 +273,7 @@ class _Reflector:
                     f"{path}: the example must be dense, found strides {tensor.stride()}"
                 )
             options["order"] = order
-        dims = [self.dim(extent) for extent in tensor.shape]
+        dims = [self.dim(extent, f"axis {i} of {path}") for i, extent in enumerate(tensor.shape)]
         return [
             "ndarray",
             _ELEMENTS[tensor.dtype],
@@ -208,13 +282,15 @@ class _Reflector:
             *([options] if options else []),
         ]
 
-    def dim(self, extent: int | torch.SymInt) -> Any:
+    def dim(self, extent: int | torch.SymInt, place: str) -> Any:
         """None for one that only the data decides, or that tabi has no operator for."""
         if isinstance(extent, int):
             return extent
         try:
             return self.expression(extent.node.expr, extent.node.shape_env)
         except LookupError:
+            if not self.in_results:
+                self.cannot_check(f"{place} is {extent}")
             return None
 
     def expression(self, dim: sympy.Expr, shapes: Any) -> Any:

@@ -1,3 +1,4 @@
+#include <complex>
 #include <tabi/engines/aoti.hpp>
 
 #include "engine_support.hpp"
@@ -9,6 +10,7 @@ inline constexpr auto S = Dim<"seq">;
 using Batch = Ndarray<f32, N, S, 4>;
 using Row = Ndarray<f32, 4>;
 using Bias = Ndarray<f32, N, 1, 1>;
+using Total = Ndarray<f32, 1, Writable>;
 
 struct Extras {
   std::array<Bias, 1> bias;
@@ -23,7 +25,7 @@ using Model = Outputs(Named<"shift", Row>, Named<"x", Batch>, Named<"extras", Ex
                       Named<"total", Ndarray<f32, 1, Writable>>);
 
 const Module& with_signature() {
-  static const Module module = load_aoti(file("signed.pt2"), {.runners = 2}).value();
+  static const Module module = load_aoti(file("signed.pt2")).value();
   return module;
 }
 
@@ -40,8 +42,8 @@ struct Inputs {
 TEST_CASE("a package's signature has its names, nesting, shared dims and their ranges") {
   CHECK(to_string(with_signature().get()->signature().value()) ==
         "(x: f32[b,s,4], extras: {scale: f32[4], bias: [f32[b,1,1]]}, total: writable f32[1], "
-        "shift: f32[4]) -> (y: f32[b,s,4], parts: [f32[b,2*s,4], f32[s,b,4]], same: f32[4]) "
-        "where b >= 1, b <= 8");
+        "shift: f32[4]) -> (y: f32[b,s,4], parts: [f32[b,2*s,4], f32[s,b,4]], same: f32[4], "
+        "calls: f32[1], weight: c64[2]) where b >= 1, b <= 8");
   const auto f = with_signature().get<Model>().value();
   Inputs in;
   Floats shift{1, 2, 3, 4};
@@ -78,14 +80,45 @@ TEST_CASE("what the raw runner would misread is refused") {
   CHECK(says(call({9, 2, 4}, 9), "b <= 8 fails: b = 9"));
   CHECK(says(with_signature().get<Named<"y", Batch>(Batch, Extras, Ndarray<f32, 1>, Row)>(),
              "declared as read-only, but the callee's is Writable"));
+  Inputs in;
+  CHECK(says(with_signature().get<Model>().value()(Floats(4), in.x.dl, in.extras,
+                                                   std::span(in.bias.data(), 1)),
+             "args.total: must overlap no other argument"));
 }
 
-TEST_CASE(
-    "a package without a signature loads, with a warning, and writes only to what is Writable") {
+TEST_CASE("a view of a weight outlives the model") {
+  Inputs in;
+  using Weight = Named<"weight", Ndarray<std::complex<f32>, 2>>(Batch, Extras, Total, Row);
+  auto f = load_aoti(file("signed.pt2"))->get<Weight>().value();
+  const auto first = f(in.x.dl, in.extras, in.total, Floats(4)).value();
+  const auto second = f(in.x.dl, in.extras, in.total, Floats(4)).value();
+  REQUIRE(first.data() != second.data());
+  f = {};
+  CHECK(first(1) == std::complex<f32>(2, 3));
+}
+
+TEST_CASE("runners never share a buffer that the model writes to") {
+  CHECK(says(load_aoti(file("signed.pt2"), {.runners = 2}),
+             "runners: must be 1, since the model writes to its own buffers"));
   const Warnings warnings;
-  const Module module = load_aoti(file("unsigned.pt2")).value();
-  CHECK((Warnings::all.size() == 1 &&
-         Warnings::all[0].find("has no signature") != std::string::npos));
+  CHECK(outcome(load_aoti(file("score.pt2"), {.runners = 2})) == "ok");
+  CHECK(Warnings::all.empty());
+
+  using Count = Named<"calls", Ndarray<f32, 1>>(Batch, Extras, Total, Row);
+  const auto count = load_aoti(file("signature_only.pt2"), {.runners = 2})->get<Count>().value();
+  CHECK(Warnings::all.size() == 1);
+  const auto next = [&count] {
+    Inputs in;
+    return count(in.x.dl, in.extras, in.total, Floats(4)).value()(0);
+  };
+  CHECK(on_threads(2, 2000, [&](f32 /*i*/) { return next() > 0; }) == 4000);
+  CHECK(next() == 4001);
+}
+
+TEST_CASE("a package without a signature must be allowed, and writes only to what is Writable") {
+  CHECK(says(load_aoti(file("unsigned.pt2")), "or load it with MissingSignature::allow"));
+  const Module module =
+      load_aoti(file("unsigned.pt2"), {.missing_signature = MissingSignature::allow}).value();
   Inputs in;
   const auto kept =
       module.get<Outputs(Batch, Extras, Null, Ndarray<f32, 1>, Named<"shift", Row>)>().value();
@@ -103,6 +136,7 @@ TEST_CASE("a file that is missing, cut or foreign is an error") {
   CHECK(says(load_aoti(truncated("signed.pt2", 5000)), "truncated-signed.pt2: AOTInductor: "));
   CHECK(says(load_aoti(__FILE__), "AOTInductor: "));
   CHECK(says(load_aoti(file("signed.pt2"), {.model_name = "other"}), "AOTInductor: "));
+  CHECK(says(load_aoti(lfs_pointer("pointer.pt2")), "pointer.pt2: is a Git LFS pointer"));
   CHECK(says(wrap_aoti(nullptr), "expected a loader, got null"));
 }
 

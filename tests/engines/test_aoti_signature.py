@@ -9,9 +9,12 @@ from tabi import aoti
 from torch.export import Dim
 
 
+def module(function):
+    return type("Model", (torch.nn.Module,), {"forward": function})()
+
+
 def signature(function, *args, **options):
-    model = type("Model", (torch.nn.Module,), {"forward": function})()
-    return json.loads(aoti.signature_of(torch.export.export(model, args, **options)))
+    return json.loads(aoti.signature_of(torch.export.export(module(function), args, **options)))
 
 
 def test_derived_dims_are_expressions():
@@ -44,14 +47,17 @@ def test_the_root_of_a_derived_dim_keeps_its_name_and_range():
     assert found["a"][1][1:3] == [[">=", "half", 2], ["<=", "half", 10]]
 
 
-def test_guards_are_conditions_or_else_warnings():
+def test_guards_are_conditions_or_else_refused():
     def forward(_, x, rest):
         n, m = x.shape[0], rest["y"].shape[0]
         return -x if n % 4 == 0 and n - m > 2 and n / m > 1.5 else x
 
     dims = ({0: Dim.AUTO}, {"y": {0: Dim.AUTO}})
-    with pytest.warns(UserWarning, match=r"tabi cannot check that .* > 1\.5"):
-        found = signature(forward, torch.ones(16), {"y": torch.ones(6)}, dynamic_shapes=dims)
+    examples = torch.ones(16), {"y": torch.ones(6)}
+    program = torch.export.export(module(forward), examples, dynamic_shapes=dims)
+    with pytest.raises(ValueError, match=r"cannot check that .* > 1\.5.*allow_unchecked_guards"):
+        aoti.package(program, "never.pt2")
+    found = json.loads(aoti.signature_of(program, allow_unchecked_guards=True))
     n, m = found["a"][0][2][3], found["a"][1][2][1][1][3]
     assert found["a"][2][-2:] == [
         ["==", ["mod", n, 4], 0],
@@ -66,6 +72,21 @@ def test_named_tuples_layouts_and_constants():
     array = ["ndarray", "bf16", 4, 1, 3, 2, 2, {"order": [0, 2, 3, 1]}]
     assert found["a"] == [["named", "x", array], ["named", "rest", ["slist", None, array]]]
     assert [each[1] for each in found["r"]] == ["low", "high"]
+
+
+def test_an_example_is_traced_as_one_input(monkeypatch):
+    model = module(lambda self, a, b: a - 2 * b + 3 * self.w + self.c)
+    model.w, model.c = torch.nn.Parameter(torch.ones(2)), torch.ones(2)
+    e = torch.ones(2)
+    with pytest.raises(ValueError, match=r"args\[1\]: the example .* found args\[0\] again"):
+        aoti.package(torch.export.export(model, (e, e)), "never.pt2")
+    with pytest.raises(ValueError, match=r"args\[0\]: the example .* found the model's w again"):
+        aoti.package(torch.export.export(model, (model.w, e)), "never.pt2")
+
+    monkeypatch.setattr(aoti, "package", lambda program, *_, **__: program.module())
+    for examples in (e, e), (e, e[:]), (model.w, model.c):
+        traced = aoti.export(model, examples, "never.pt2")
+        assert traced(5 * e, 7 * e).tolist() == [-5, -5]
 
 
 def test_what_a_package_cannot_carry_is_refused():

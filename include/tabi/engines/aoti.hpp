@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <utility>
 
@@ -11,76 +12,119 @@
 
 namespace tabi::inline v2 {
 
+/// What to do with a package that was made without `tabi.aoti`, and so has no types or shapes. Its
+/// code reads past the end of an argument that is too short.
+enum class MissingSignature : u8 {
+  /// Loading fails with `signature`.
+  refuse,
+  /// You promise that each call's arguments have the types and shapes that the model was exported
+  /// for.
+  allow
+};
+
 /// The options of `load_aoti`.
 struct AotiOptions {
   /// The model to load from the package.
   std::string model_name = "model";
-  /// How many calls may run at once.
+  /// How many calls may run at once. It must be 1 for a model that writes to its own buffers.
   std::size_t runners = 1;
   /// The GPU to load it on, or -1 for the current one.
   int device_index = -1;
+  /// Whether to load a package that has no signature.
+  MissingSignature missing_signature = MissingSignature::refuse;
 };
 
 namespace detail {
 
-inline Result<Callee> aoti_callee(const AotiFunction& function, const std::string& name,
-                                  Specialise specialise) {
-  return engine_callee(function, name, &function.signature, function.signature.result_count(), 0,
-                       specialise);
+inline Result<Callee> aoti_callee(const AotiFunction& function, Specialise specialise) {
+  return engine_callee(function, "forward", &function.signature, function.signature.result_count(),
+                       0, specialise);
 }
 
-// For a package without a signature, in which only the caller can say what is Writable.
-inline Result<Callee> fit_aoti(const Callee& callee, std::string_view declared) {
-  if (declared.empty()) return callee;
-  const Result<Signature> wanted = parse_signature(declared);
-  if (!wanted) return failure_of(wanted);
-  AotiFunction fitted = state_of<AotiFunction>(callee);
-  const Table& own = table_of(fitted.signature);
-  Matcher matcher(table_of(*wanted), false);
+// In a package without a signature, only the caller can say what is Writable.
+inline Signature with_writable_of(const Signature& declared, const Signature& own) {
+  Matcher matcher(table_of(declared), false);
   Mapping args;
-  if (Mapping results; !matcher.match(own, args, results)) return callee;
-  Builder copy = copy_of(own);
+  if (Mapping results; !matcher.match(table_of(own), args, results)) return own;
+  Builder copy = copy_of(table_of(own));
   for (const auto& [mine, theirs] : matcher.arrays())
     copy.nodes[theirs.index()].options.writable = mine->options.writable;
+  return {{}, std::move(copy)};
+}
+
+inline Result<Callee> fit_aoti(const Callee& callee, std::string_view declared) {
+  AotiFunction fitted = state_of<AotiFunction>(callee);
+  if (fitted.copies_read_only && !declared.empty()) {
+    const Result<Signature> wanted = parse_signature(declared);
+    if (!wanted) return failure_of(wanted);
+    fitted.signature = with_writable_of(*wanted, fitted.signature);
+  }
+  // The compiler orders reads and writes as if no two arguments shared memory.
+  Builder copy = copy_of(table_of(fitted.signature));
+  any_slot(args_of(table_of(fitted.signature)), [&copy](Slot slot) {
+    if (slot->options.writable) copy.nodes[slot.index()].options.disjoint = true;
+    return false;
+  });
   fitted.signature = Signature({}, std::move(copy));
-  return aoti_callee(fitted, std::string(callee.name()), nullptr);
+  return aoti_callee(fitted, nullptr);
+}
+
+// Of a package without a signature: how its arguments and results nest, and their device.
+inline Result<Signature> nesting_of(AotiLoader& loader, const std::string& device) {
+  const Result<Signature> nesting = CallSpecReader().read(loader.get_call_spec());
+  if (!nesting) return failure_of(nesting);
+  const DeviceRule rule =
+      device == "cpu" ? DeviceRule::host : (device == "cuda" ? DeviceRule::cuda : DeviceRule::any);
+  return with_arrays(*nesting, [rule](Node& array) { array.options.device = rule; });
 }
 
 inline Result<Callee> aoti_callee(const std::shared_ptr<AotiLoader>& loader,
-                                  const std::string& origin) {
+                                  const AotiOptions& options) {
   auto metadata = loader->get_metadata();
-  if (const auto found = metadata.find("tabi.signature"); found != metadata.end()) {
-    const Result<Signature> signature = parse_signature(found->second);
-    if (!signature) return failure_of(signature);
-    return aoti_callee({loader, *signature, false}, "forward", nullptr);
+  const bool has_signature = metadata.contains("tabi.signature");
+  if (!has_signature && options.missing_signature == MissingSignature::refuse) {
+    return Error(ErrorCode::signature,
+                 "the package has no signature, so nothing can check the types and shapes of its "
+                 "arguments; export it with tabi.aoti, or load it with MissingSignature::allow");
   }
-  const Result<Signature> nesting = CallSpecReader().read(loader->get_call_spec());
-  if (!nesting) return failure_of(nesting);
-  warn(Text() << Escaped{origin}
-              << ": the package has no signature, so nothing checks the types and shapes of its "
-                 "arguments against it; export it with tabi.aoti");
-  const std::string& device = metadata["AOTI_DEVICE_KEY"];
-  const DeviceRule rule =
-      device == "cpu" ? DeviceRule::host : (device == "cuda" ? DeviceRule::cuda : DeviceRule::any);
+  const std::string& state = metadata["tabi.writes_buffers"];
+  if (state == "true" && options.runners > 1) {
+    return Failure{fail(ErrorCode::unsupported,
+                        Text() << "runners: must be 1, since the model writes to its own buffers "
+                                  "and all runners share them, found "
+                               << options.runners)};
+  }
+  const Result<Signature> signature = has_signature
+                                          ? parse_signature(metadata["tabi.signature"])
+                                          : nesting_of(*loader, metadata["AOTI_DEVICE_KEY"]);
+  if (!signature) return failure_of(signature);
+  const bool takes_turns = state != "false" && !loader->get_constant_fqns().empty();
+  if (takes_turns && options.runners > 1) {
+    warn(Text() << "an AOTInductor package does not say whether it writes to its buffers, so its "
+                   "calls take turns; export it again with tabi.aoti to use several runners");
+  }
   return aoti_callee(
-      {loader, with_arrays(*nesting, [rule](Node& array) { array.options.device = rule; }), true},
-      "forward", fit_aoti);
+      {loader, *signature, !has_signature, takes_turns ? std::make_shared<std::mutex>() : nullptr},
+      fit_aoti);
 }
 
 }  // namespace detail
 
-/// This is `load_aoti` for a loader of your own, which the function shares.
+/// This is `load_aoti` for a loader of your own, which the function shares. Calls of a model that
+/// writes to its own buffers take turns, however many runners the loader has.
 inline Result<Module> wrap_aoti(
-    const std::shared_ptr<torch::inductor::AOTIModelPackageLoader>& loader) {
+    const std::shared_ptr<torch::inductor::AOTIModelPackageLoader>& loader,
+    MissingSignature missing_signature = MissingSignature::refuse) {
   using namespace detail;
   if (!loader) return Error(ErrorCode::malformed, "wrap_aoti: expected a loader, got null");
-  const std::string origin = "AOTInductor package";
-  return module_of(origin, trying_aoti([&] { return aoti_callee(loader, origin); }));
+  return module_of("AOTInductor package", trying_aoti([&] {
+                     return aoti_callee(loader, {.missing_signature = missing_signature});
+                   }));
 }
 
 /// Loads a `.pt2` package as a module of one function, named `forward`. The file holds machine
-/// code, so it must be trusted. A package that was made without `tabi.aoti` loads with a warning,
-/// because it has no types or shapes to check.
+/// code, so it must be trusted. Fails with `signature` for a package that was made without
+/// `tabi.aoti`, unless the options allow that.
 inline Result<Module> load_aoti(const std::string& path, const AotiOptions& options = {}) {
   using namespace detail;
   return module_of(path, trying_aoti([&]() -> Result<Callee> {
@@ -88,7 +132,7 @@ inline Result<Module> load_aoti(const std::string& path, const AotiOptions& opti
                      return aoti_callee(std::make_shared<AotiLoader>(
                                             path, options.model_name, false, options.runners,
                                             static_cast<c10::DeviceIndex>(options.device_index)),
-                                        path);
+                                        options);
                    }));
 }
 

@@ -5,6 +5,7 @@
 #include <torch/csrc/inductor/aoti_package/model_package_loader.h>
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <stdexcept>
@@ -53,6 +54,8 @@ struct AotiFunction {
   Signature signature;
   // Without a signature of the package's own, nothing says which arguments it writes to.
   bool copies_read_only;
+  // Null unless the model may write to its buffers, which all the loader's runners share.
+  std::shared_ptr<std::mutex> turn;
   std::vector<std::optional<at::ScalarType>> usual_types = usual_types_of(table_of(signature));
 };
 
@@ -114,10 +117,19 @@ class AotiRun {
     if (!share_torch(made, tensor)) return no_memory();
     made.leak_to(out);
     if (out.kind != TABI_TENSOR) return nullptr;
-    // A tensor that torch has allocated knows how to free itself, and a view of an argument does
-    // not.
-    if (tensor.storage().data_ptr().get_context() != nullptr) return nullptr;
-    return aliases_.separate(out, [](const TabiValue& /*arg*/) { return false; });
+    // A tensor that torch has allocated knows how to free itself.
+    return tensor.storage().data_ptr().get_context() != nullptr ? nullptr : own_view(tensor, out);
+  }
+
+  // Of an argument, or else of the model's weights, which go when the model does.
+  TABI_OUTLINE TabiError* own_view(const at::Tensor& view, TabiValue& out) {
+    const DLTensor* const before = out.as.tensor;
+    TabiError* error = aliases_.separate(out, [](const TabiValue& /*arg*/) { return false; });
+    if (error != nullptr || out.as.tensor != before) return error;
+    Cell copy;
+    if (!share_torch(copy, view.clone())) return no_memory();
+    release_results(&out, 1);
+    return copy.leak_to(out), nullptr;
   }
 
   TABI_COLD TabiError* refuse_count() const {
@@ -138,6 +150,7 @@ class AotiRun {
 
 inline TabiError* AotiFunction::call(const TabiContext* context, std::span<const TabiValue> args,
                                      TabiValue* results) const {
+  const auto lock = turn ? std::unique_lock(*turn) : std::unique_lock<std::mutex>();
   return failure_of(trying_aoti([&] { return AotiRun(*this, context, args).run(results); })).error;
 }
 
