@@ -128,6 +128,8 @@ int main(int argc, char** argv) try {
       ->required();
   replays.add_option("--function", to.function,
                      "By default a model's only one, or else the one that was recorded");
+  replays.add_flag("--allow-missing-signature", to.load.allow_missing_signature,
+                   "Run a .pt2 that was made without tabi.aoti, whose shapes nothing can check");
   replays
       .add_option("--absolute", to.replay.absolute,
                   "A float matches within absolute + relative * |recorded|")
