@@ -29,7 +29,7 @@ int main(int argc, char** argv) try {
   // This calls load_onnxruntime, load_iree and attach_signature, load_aoti or load_openvino.
   const Module model =
       tool::load_module(argv[1], {argc > 2 ? argv[2] : "", argc > 3 ? argv[3] : "", {}}).value();
-  const Function<Encoder> encode = model.get<Encoder>("", UncheckedNames::refuse).value();
+  const Function<Encoder> encode = model.get<Encoder>().value();
 
   std::vector<std::vector<i64>> sentences;
   i64 longest = 0;

@@ -91,14 +91,10 @@ TEST_CASE("a module from ONNX gives its function, and says that it cannot check 
   const Module module = load_iree(file("imported.vmfb"), {"local-sync"}).value();
   REQUIRE(module.functions().size() == 2);
   CHECK(module.get()->callee().name() == "main");
-  const Warnings warnings;
-  const auto subtract = module.get<Subtract>().value();
+  const auto subtract = module.get<Subtract>("", UncheckedNames::allow).value();
   CHECK(values_of(subtract(Floats{5, 7}, Floats{1, 2}).value()) == Floats{4, 5});
-  CHECK(module.get<Subtract>("", UncheckedNames::allow));
   CHECK(module.get<Add>());
   CHECK(says(module.get<Subtract>("", UncheckedNames::refuse), "has no names to check"));
-  REQUIRE(Warnings::all.size() == 1);
-  CHECK(Warnings::all[0].starts_with("main: args (a: f32[n], b: f32[n]): the callee has no names"));
   CHECK(says(load().get(), "expected the name of a function"));
 }
 

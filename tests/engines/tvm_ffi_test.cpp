@@ -127,13 +127,10 @@ TEST_CASE("an error that a function returns is a failure, unless its slot can ho
 TEST_CASE("tvm-ffi cannot confirm the names of arguments") {
   const Module module = wrap([](i64 a, i64 b) { return a - b; });
   using Subtract = i64(Named<"a", i64>, Named<"b", i64>);
-  const Warnings warnings;
-  CHECK(module.get<Subtract>().value()("b"_a = 1, "a"_a = 3).value() == 2);
-  CHECK(module.get<Subtract>("", UncheckedNames::allow));
+  const auto subtract = module.get<Subtract>("", UncheckedNames::allow).value();
+  CHECK(subtract("b"_a = 1, "a"_a = 3).value() == 2);
   CHECK(says(module.get<Subtract>("", UncheckedNames::refuse), "has no names to check"));
   CHECK(echo().get<Layer(Layer)>("", UncheckedNames::refuse));
-  REQUIRE(Warnings::all.size() == 1);
-  CHECK(Warnings::all[0].starts_with("f: args (a: i64, b: i64): the callee has no names"));
 }
 
 TEST_CASE("nothing dangles that a function returns or keeps") {
