@@ -153,6 +153,12 @@ TEST_CASE("the shape that a graph declares for an output is shown and compared, 
   CHECK(load("conflict").get<Rows(Rows)>().value()(x.dl).value().size() == 6);
 }
 
+TEST_CASE("infer on the runtime path gives the graph's shapes, but for those of an example") {
+  const TensorSpec rows(dtype_of<f32>, {3, 1});
+  CHECK(load("heavy").get()->infer({rows}).value()[0].shape() == std::vector<i64>{-1, 1});
+  CHECK(load("stale").get()->infer({TensorSpec(dtype_of<f32>, {3, 2})}).value()[0].rank() == -1);
+}
+
 TEST_CASE("an input of rank 0 is a scalar") {
   const DynFunction f = load("scalar").get().value();
   using Scalar = Ndarray<f32>;

@@ -60,7 +60,6 @@ class IntoCall {
       return error;
     }
     takes_strides_ = (function.flags & TABI_FUNCTION_WRITES_IN_PLACE) != 0;
-    if (TabiError* error = takes_strides_ ? refuse_self_overlap() : nullptr) return error;
     TabiValue results;
     args_ = args;
     in_place_ = InPlaceArgs(needs);
@@ -92,17 +91,6 @@ class IntoCall {
     const TabiValue* to;
     Move* next;
   };
-
-  TabiError* refuse_self_overlap() const {
-    const TabiValue* bad = nullptr;
-    each_tensor(outputs_.data(), outputs_.size(), [&bad](const TabiValue& cell) {
-      return !may_overlap_itself(*cell.as.tensor) || (bad = &cell, false);
-    });
-    if (bad == nullptr) return nullptr;
-    Text cause;
-    describe_self_overlap(cause, *bad->as.tensor);
-    return refuse(ErrorCode::layout, *bad, cause);
-  }
 
   TabiError* offer(const TabiValue& output, TabiValue& result, bool in_place) {
     set_null(result);

@@ -197,7 +197,10 @@ class Explainer {
 
   TABI_COLD void describe_overlap() {
     const TabiValue* other = fault_.inner;
-    if (other == nullptr) return describe_self_overlap(out_, tensor());
+    if (other == nullptr) {
+      out_ << "must not overlap itself, found strides " << Numbers{tensor().strides, tensor().ndim};
+      return;
+    }
     out_ << "must overlap no other argument, found that it shares memory with ";
     if (other == &cell()) out_ << "itself, in a list that is given twice";
     if (other != &cell() && !call_.locate(out_, {other, nullptr, 0})) out_ << "a tensor in an Any";

@@ -127,10 +127,6 @@ TABI_COLD TabiError* refuse_value(ErrorCode code, const Text& path, const Text& 
   return cause.complete() ? refuse_at(code, path, rest) : no_memory();
 }
 
-TABI_COLD void describe_self_overlap(Text& out, const DLTensor& t) {
-  out << "must not overlap itself, found strides " << Numbers{t.strides, t.ndim};
-}
-
 TABI_COLD void describe_range(Text& out, DType dtype) {
   if (is_integer(dtype)) {
     out << "must be " << lowest_of(dtype) << " to " << highest_of(dtype);

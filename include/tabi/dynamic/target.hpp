@@ -1,6 +1,7 @@
 // What stands behind a DynFunction.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <utility>
 #include <vector>
@@ -70,7 +71,10 @@ struct DynTarget : DynHead {
     TabiValue sent;
     if (TabiError* error = pack<false>(context, convert, args, keywords, sent, arena))
       return blame(original, error);
-    return detail::infer(plan.table(), bound, context, sent);
+    Result<std::vector<TensorSpec>> specs = detail::infer(plan.table(), bound, context, sent);
+    for (u32 i = 0; specs && shown && i < specs->size(); ++i)
+      add_stated_shape((*specs)[i], results_of(table_of(*shown))[i]);
+    return specs;
   }
 
   Callee callee;  // checked, if it is reflected
@@ -82,6 +86,16 @@ struct DynTarget : DynHead {
   size_t tentative_count = ~size_t{0};  // of arguments, if the callee takes such calls
 
  private:
+  // An engine may state a rank and fixed dims that it holds no call to. A shape with no free dim
+  // says nothing: exporters write their example's, and rank 0 for a rank that they do not know.
+  TABI_SMALL static void add_stated_shape(TensorSpec& spec, Slot stated) {
+    if (spec.rank() >= 0 || stated->kind != Kind::array || stated->any_rank) return;
+    std::vector<i64> shape(stated.size());
+    for (u32 i = 0; i < stated.size(); ++i) shape[i] = stated.axis(i).constant;
+    if (std::ranges::count(shape, dynamic) != 0)
+      spec = TensorSpec(spec.dtype(), std::move(shape), spec.device());
+  }
+
   TABI_OUTLINE TabiError* try_call(const TabiContext* context, const TabiValue* args,
                                    Value& out) const {
     Arena arena;

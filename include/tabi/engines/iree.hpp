@@ -58,7 +58,7 @@ inline Result<Callee> fit_iree(const Callee& callee, std::string_view declared) 
   if (!wanted) return failure_of(wanted);
   IreeFunction fitted = state_of<IreeFunction>(callee);
   if (fitted.vague) {
-    fitted.signature = with_arrays(with_sorted_keys(table_of(*wanted)),
+    fitted.signature = with_arrays(with_sorted_keys(table_of(*wanted), callee.abi().result_count),
                                    [](Node& array) { array.options.layout = Layout::row_major; });
     if (TabiError* error =
             check_convention("the declaration", fitted.signature, fitted.convention)) {
