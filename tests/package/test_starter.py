@@ -22,9 +22,9 @@ def run(tmp_path_factory):
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    checked("-m", "pip", "wheel", "./project", "--no-build-isolation")
-    (wheel,) = folder.glob("kernels-1.0-py3-none-*.whl")
-    checked("-m", "pip", "install", wheel, "--target", "site")
+    checked("-m", "pip", "wheel", "./project", "--no-build-isolation", "--no-deps")
+    (wheel,) = folder.glob("my_kernels-1.0-py3-none-*.whl")
+    checked("-m", "pip", "install", wheel, "--no-deps", "--target", "site")
     return checked
 
 
@@ -40,7 +40,7 @@ def test_every_host_gives_the_same_numbers(run):
 
 def test_its_gradient_is_that_of_pytorchs_own_norm(run):
     code = """if True:
-        import kernels, tabi, torch
+        import my_kernels as kernels, tabi, torch
         ops = tabi.torch.register(kernels, "mine", gradients={"rms_norm": "rms_norm_gradient"})
         x, weight = torch.randn(2, 3, 8, requires_grad=True), torch.randn(8, requires_grad=True)
         ours, theirs = ops.rms_norm(x, weight), torch.rms_norm(x, [8], weight, 1e-6)
@@ -50,5 +50,14 @@ def test_its_gradient_is_that_of_pytorchs_own_norm(run):
     assert run("-c", code) == "close\n"
 
 
+def test_it_is_an_ordinary_package(run):
+    code = """if True:
+        import importlib.metadata, importlib.util, pickle, my_kernels
+        print(importlib.util.find_spec("my_kernels").name, end=" ")
+        print(importlib.metadata.requires("my-kernels"))
+        print(pickle.loads(pickle.dumps(my_kernels.rms_norm)) is my_kernels.rms_norm)"""
+    assert run("-c", code) == "my_kernels ['tabi']\nTrue\n"
+
+
 def test_stubs_of_the_package(run):
-    assert "def rms_norm(x: _tabi.ArrayLike, " in run("-m", "tabi", "stubs", "-m", "kernels")
+    assert "def rms_norm(x: _tabi.ArrayLike, " in run("-m", "tabi", "stubs", "-m", "my_kernels")
