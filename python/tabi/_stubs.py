@@ -18,7 +18,8 @@ import tabi as _tabi
 # An array among the results is of the same framework as the arguments.
 _Result: _t.TypeAlias = _t.Any
 """
-_OWN_NAME = re.compile(r"_b|_t|_tabi|_Result|_Dict\d+")
+_OWN_NAME = re.compile(r"_b|_t|_tabi|_Result|_(Dict|Tuple)\d+")
+_MOST_TUPLE_SIZES = 16
 _RESULTS = {
     "null": "None",
     "any": "_t.Any",
@@ -43,7 +44,7 @@ def stubs_for(module: object) -> str:
     """A function whose name a stub cannot have is left out, with a comment."""
     writer = _Writer()
     functions = [writer.function(*each) for each in functions_in(module).items()]
-    return "\n".join([_START, *writer.classes, *functions])
+    return "\n".join([_START, *writer.definitions, *functions])
 
 
 def _doc_string(text: str) -> str:
@@ -68,7 +69,7 @@ class _Text(str):
 
 class _Writer:
     def __init__(self) -> None:
-        self.classes: list[str] = []
+        self.definitions: list[str] = []
         self.converts = True
 
     def function(self, name: str, function: Any) -> str:
@@ -135,17 +136,25 @@ class _Writer:
         as_tuple = f"_b.tuple[{', '.join(items) or '()'}]"
         if is_result:
             return as_tuple if node.kind == "tuple" else "_b.list[_t.Any]"
-        forms = [
-            f"_b.tuple[{', '.join(items[:size]) or '()'}]"
-            for size in range(len(items) + 1)
-            if all(item.optional for item in node.items[size:])
-        ]
+        least = max((i + 1 for i, item in enumerate(node.items) if not item.optional), default=0)
+        sizes = range(least, len(items) + 1)
+        if len(sizes) > _MOST_TUPLE_SIZES:
+            forms = ["_b.tuple[_t.Any, ...]"]
+        else:
+            forms = [f"_b.tuple[{', '.join(items[:size]) or '()'}]" for size in sizes]
         named = ["_t.Mapping[_b.str, _t.Any]"] * any(item.name for item in node.items)
-        return " | ".join([*forms, "_b.list[_t.Any]", *named])
+        text = " | ".join([*forms, "_b.list[_t.Any]", *named])
+        return text if len(forms) == 1 else self.alias(text)
+
+    def alias(self, text: str) -> str:
+        """For a type that repeats its items, so that one around it does not repeat them again."""
+        name = f"_Tuple{len(self.definitions)}"
+        self.definitions.append(f"{name}: _t.TypeAlias = {text}\n")
+        return name
 
     def typed_dict(self, node: Node, items: list[str], is_result: bool) -> str:
-        name = f"_Dict{len(self.classes)}"
+        name = f"_Dict{len(self.definitions)}"
         fields = ", ".join(f"{x.name!a}: {text}" for x, text in zip(node.items, items, strict=True))
         total = "" if is_result or not any(x.optional for x in node.items) else ", total=False"
-        self.classes.append(f'{name} = _t.TypedDict("{name}", {{{fields}}}{total})\n')
+        self.definitions.append(f'{name} = _t.TypedDict("{name}", {{{fields}}}{total})\n')
         return name

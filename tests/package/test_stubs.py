@@ -1,8 +1,12 @@
 import ast
+import json
 import re
+import types
 
 import pytest
 from support import PLUGIN, k, python
+from tabi._stubs import stubs_for
+from test_extension import wrap
 
 CALLS = """\
 import numpy as np
@@ -63,6 +67,17 @@ def test_text_stays_text(folder):
     functions = {x.name: x for x in ast.parse(source).body if isinstance(x, ast.FunctionDef)}
     assert ast.get_docstring(functions["scale"]).strip() == k.scale.__doc__
     assert set(k.__all__) - set(functions) == {'odd name"', "lambda", "_t"}
+
+
+def test_stubs_grow_with_the_signature():
+    optional = ["optional", "i32"]
+    deep = "i32"
+    for _ in range(20):
+        deep = ["stuple", deep, optional]
+    for arg in deep, ["stuple", *[optional] * 500]:
+        text = stubs_for(types.SimpleNamespace(f=wrap(json.dumps({"a": [arg], "r": ["i64"]}))))
+        assert len(text) < 10_000
+        assert ast.parse(text).body[-1].name == "f"
 
 
 def test_a_module_needs_tabis_functions():
