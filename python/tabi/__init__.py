@@ -1,8 +1,10 @@
 """Calls C++ kernels from NumPy, PyTorch and JAX by their typed signatures."""
 
+import functools
 import importlib
 import os
 import types
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
@@ -58,7 +60,7 @@ def load(
     file = os.fsdecode(path)
     name = Path(file).name.partition(".")[0]
     module = types.ModuleType(name.removeprefix("lib") or name, "A tabi plugin.")
-    names = _core.add_plugin(module, os.fsencode(file), convert, release_gil, _to_jax)
+    names = _core.add_plugin(module, os.fsencode(file), convert, release_gil, _to_jax_beside)
     vars(module).update(__all__=names, __file__=os.path.abspath(file))
     return module
 
@@ -73,12 +75,25 @@ def get_cmake_dir() -> str:
     return str(Path(__file__).with_name("share") / "cmake" / "tabi")
 
 
-def _to_jax(tensor: "Tensor") -> Any:
+def _to_jax_beside(array: Any) -> Callable[["Tensor"], Any]:
+    """The function that makes a call's results, if this argument decides where they are."""
+    (device,) = array.devices()
+    return _to_jax_on(device)
+
+
+@functools.cache
+def _to_jax_on(device: Any) -> Callable[["Tensor"], Any]:
     import jax
 
-    # Without x64, JAX would narrow a 64-bit result in silence.
-    with jax.enable_x64(True):
-        return jax.dlpack.from_dlpack(tensor)
+    def to_jax(tensor: "Tensor") -> Any:
+        # DLPack has one CPU, where JAX may have several.
+        is_moved = device.platform == "cpu" and tensor.device.startswith("cpu")
+        # Without x64, JAX would narrow a 64-bit result in silence.
+        with jax.enable_x64(True):
+            made = jax.dlpack.from_dlpack(tensor)
+            return jax.device_put(made, device) if is_moved and made.device != device else made
+
+    return to_jax
 
 
 def _import_on_use(name: str) -> Any:

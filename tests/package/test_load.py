@@ -1,10 +1,12 @@
 import array
 import importlib.metadata
 import inspect
+import os
 import pydoc
 import shutil
 from pathlib import Path
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -60,6 +62,25 @@ def test_a_result_has_the_callers_type(xp):
 def test_a_jax_array_is_never_written():
     with raises(ValueError, "accumulate: args.sum: must be writable"):
         k.accumulate(jnp.zeros(4), x)
+
+
+def test_a_result_is_on_the_jax_device_of_its_arguments():
+    code = f"""if True:
+        import jax, tabi
+        k, x = tabi.load({PLUGIN!r}), jax.numpy.arange(4.0)
+        there = jax.device_put(x, jax.devices()[1])
+        (layer,) = k.append(k.append([dict(key=there, value=there)], 1.0), 1.0)
+        for y in k.scale(x), k.scale(there), k.add(x, there), layer["key"]:
+            print(y.device.id, end=" ")
+        print((k.scale(there) + there).tolist())"""
+    done = python("-c", code, env=os.environ | {"JAX_NUM_CPU_DEVICES": "2"})
+    assert done.stdout == "0 1 1 1 [0.0, 3.0, 6.0, 9.0]\n", done.stderr
+
+
+@pytest.mark.parametrize("transform", [jax.jit, jax.vmap, jax.grad], ids=lambda f: f.__name__)
+def test_jaxs_tracers_are_refused(transform):
+    with raises(TypeError, "scale: args.x: "):
+        transform(lambda x: k.scale(x).sum())(jnp.ones((2, 4)))
 
 
 def test_a_path_may_be_any_name(tmp_path):

@@ -53,6 +53,16 @@ void twice_each(ListOf<Ndarray<f32, Dyn, Writable, Strided>> all) {
   for (const auto x : all) twice(x);
 }
 
+void add_to(Ndarray<f32, Dyn, Writable, Strided> sum, Vector x) {
+  for (i64 i = 0; i < x.size(); ++i) sum(i) += x(i);
+}
+
+// Doubles the first element of the first tensor, though no signature says so.
+void twice_first(const TabiValue* cell) {
+  while (cell->kind == TABI_LIST) cell = cell->as.list->items;
+  *static_cast<f32*>(cell->as.tensor->data) *= 2;
+}
+
 template <auto... Options>
 i64 count_true(Ndarray<bool, Dyn, Strided, Options...> flags) {
   i64 count = 0;
@@ -81,6 +91,28 @@ using Groups = DictOf<ListOf<Record>>;
 template <class D>
 Owned<D> echo(Owned<D> value) {
   return value;
+}
+
+Owned<Ndarray<f32, B>> doubled(Ndarray<f32, B> x) {
+  auto y = empty<Ndarray<f32, B>>(x.size());
+  for (i64 i = 0; i < x.size(); ++i) y(i) = 2 * x(i);
+  return y;
+}
+
+Owned<Cache> doubled_cache(Cache cache) {
+  Owned<Cache> made;
+  for (const auto [key, value] : cache) made.push_back({doubled(key), doubled(value)});
+  return made;
+}
+
+// A tensor of its own in the memory of `x`: all but the first element, by `step`.
+Value tail(Owned<Vector> x, i64 step, bool as_integers) {
+  i64 size = x.size() - 1;
+  const DType dtype = as_integers ? dtype_of<i32> : dtype_of<f32>;
+  auto* first = const_cast<f32*>(&x(step > 0 ? 1 : size));
+  const DLTensor part{first, {kDLCPU, 0}, 1, dtype.dl(), &size, &step, 0};
+  const auto drop = [](void* whole) { delete static_cast<Owned<Vector>*>(whole); };
+  return Tensor::adopt(part, new Owned<Vector>(std::move(x)), drop).value();
 }
 
 Value kept;
@@ -144,6 +176,13 @@ TabiError* first_argument(void* /*state*/, const TabiContext* /*context*/, const
   return nullptr;
 }
 
+TabiError* writes_first(void* /*state*/, const TabiContext* /*context*/, const TabiValue* args,
+                        std::size_t /*count*/, TabiValue* results, std::size_t /*result_count*/) {
+  twice_first(args);
+  results[0] = {};
+  return nullptr;
+}
+
 // The kinds of its first argument, of that one's first item, and so on, as decimal digits.
 TabiError* kinds(void* /*state*/, const TabiContext* /*context*/, const TabiValue* args,
                  std::size_t /*count*/, TabiValue* results, std::size_t /*result_count*/) {
@@ -171,6 +210,9 @@ DynFunction named(const std::string& name) {
       R"({"a": [["ndarray", "f32", 1, null]], "r": [["ndarray", "f32", 1, null]]})";
   if (name == "engine") return bind("engine", identity, first_argument);
   if (name == "unreflected") return bind("unreflected", nullptr, first_argument);
+  if (name == "writes_any")
+    return bind("writes", R"({"a": ["unknown"], "r": [null]})", writes_first);
+  if (name == "writes_unreflected") return bind("writes", nullptr, writes_first);
   if (name.starts_with('{')) return bind("reflected", name.c_str(), kinds);
   if (name == "strict_count") {
     return DynFunction(make_function(count_true<>, name.c_str())).with(Convert::never);
@@ -205,6 +247,13 @@ TABI_EXPORT(address);
 TABI_EXPORT(fill);
 TABI_EXPORT(twice);
 TABI_EXPORT(twice_each);
+TABI_EXPORT(add_to);
+TABI_EXPORT_AS("add_to_each", [](ListOf<Ndarray<f32, Dyn, Writable, Strided>> sums, Vector x) {
+  for (const auto sum : sums) add_to(sum, x);
+});
+TABI_EXPORT(doubled);
+TABI_EXPORT(doubled_cache);
+TABI_EXPORT(tail);
 TABI_EXPORT_AS("count_true", count_true<>);
 TABI_EXPORT_AS("count_writable", count_true<Writable>);
 TABI_EXPORT(gap);
@@ -221,6 +270,7 @@ TABI_EXPORT_AS("blank_f8", blank<f8e3m4>);
 TABI_EXPORT_AS("echo", echo<Any>);
 TABI_EXPORT_AS("echo_tensor", echo<Whatever>);
 TABI_EXPORT_AS("echo_record", echo<Record>);
+TABI_EXPORT_AS("echo_list", echo<ListOf<Vector>>);
 TABI_EXPORT_AS("echo_cache", echo<Cache>);
 TABI_EXPORT_AS("echo_groups", echo<Groups>);
 TABI_EXPORT(keep);

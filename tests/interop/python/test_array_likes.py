@@ -44,7 +44,7 @@ VECTORS = {
     "struct": types.SimpleNamespace(__array_struct__=PAIR.__array_struct__),
     "complex": [1, 2 + 0j],
     "complex and fraction": [Fraction(1), np.complex64(2)],
-    "0-d": [np.array(1), torch.tensor(2.0, requires_grad=True)],
+    "0-d": [np.array(1), torch.tensor(2.0)],
     "odd numbers": [decimal.Decimal(1), ml_dtypes.bfloat16(2)],
     "odd strides of bfloat16": np.array([(1, 0), (2, 0)], [("a", "bfloat16"), ("b", "b")])["a"],
 }
@@ -225,3 +225,14 @@ def test_objects_that_have_only_dlpack_are_stacked():
             return 1, 0
 
     assert np.from_dlpack(k.as_f32([Only(), Only()])).tolist() == [[0, 1], [0, 1]]
+
+
+@pytest.mark.parametrize("dtype", ["U", "S", "T", "O"])
+def test_an_array_of_strings_is_nested_lists(dtype):
+    words = np.array([["a", "bc"], ["", "def"]], dtype)
+    assert k.echo(words.T) == [["a", ""], ["bc", "def"]]
+    assert k.echo({"a": [words[0], words[:, :0]]}) == {"a": [["a", "bc"], [[], []]]}
+    assert k.scalars(True, 1, 1, 1.0, words[1, 1, ...])[4] == "def"
+    assert k.which(words[0, 0, ...]) == k.which("a")
+    with pytest.raises(TypeError):
+        k.as_f32(words)

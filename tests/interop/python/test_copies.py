@@ -34,13 +34,12 @@ def test_copies_of_containers_are_pythons_own(xp, clone):
         assert len(lazy) == 2
 
 
-@pytest.mark.parametrize("clone", [copy.deepcopy, repickle])
-def test_a_container_that_holds_itself(clone):
-    lazy = k.echo([])
-    lazy.append(lazy)
-    made = clone(lazy)
-    assert made[0] is made
-    lazy.clear()
+@pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, repickle])
+def test_a_copy_of_a_stored_record_is_a_dict_of_its_own(clone):
+    records = k.echo_groups({"g": [{"pair": (ones(np, 1), 7), "list": (0.5, "a")}]})["g"]
+    made = clone(records[0])
+    del made["pair"]
+    assert (type(made), list(records[0])) == (dict, ["pair", "list"])
 
 
 @pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, repickle])

@@ -46,7 +46,8 @@ def test_open_containers_at_any_depth(xp):
     groups = k.echo_groups({"g": [record(x)]})
     assert isinstance(groups, collections.abc.MutableMapping)
     assert isinstance(groups["g"], collections.abc.MutableSequence)
-    assert (type(groups["g"][0]), type(groups["g"][0]["pair"])) == (dict, tuple)
+    assert isinstance(groups["g"][0], dict)
+    assert (list(groups["g"][0]), type(groups["g"][0]["pair"])) == (["pair", "list"], tuple)
     for leaf in (groups["g"][-1]["pair"][0], k.echo([{"a": [x]}])[0]["a"][0]):
         assert (type(leaf), pointer(leaf)) == (type(x), pointer(x))
 
@@ -124,11 +125,49 @@ def test_lazy_dicts_act_as_dicts():
         lazy[1] = 2
     for key in lazy:
         del lazy[key]
-    lazy["self"] = lazy
-    assert repr(lazy) == "tabi.Dict({'self': ...})"
+    assert repr(lazy) == "tabi.Dict({})"
+
+
+@each_framework
+def test_a_change_to_a_stored_record_is_never_lost(xp):
+    x, y = ones(xp, 3), ones(xp, 1)
+    records = k.echo_groups({"g": [record(x)]})["g"]
+    records[0]["pair"] = (y, 8)
+    records[0]["list"][1] = "b"
+    for change in (
+        lambda r: r.update(pair=1),
+        lambda r: r.pop("pair"),
+        lambda r: r["list"].append(1),
+        lambda r: r["list"].reverse(),
+    ):
+        with raises(TypeError, "can only have an item assigned; change a copy()"):
+            change(records[0])
+    (back,) = k.echo_groups({"g": records})["g"]
+    assert (pointer(back["pair"][0]), back["list"]) == (pointer(y), [0.5, "b"])
+
+
+def test_a_container_is_not_put_inside_itself():
+    items, table = k.echo([[]]), k.echo({})
+    table["items"] = items
+    for close in (
+        lambda: items.append(items),
+        lambda: items.__setitem__(0, ({"a": items},)),
+        lambda: items[0].extend([table]),
+        lambda: table.update(a=1, b=[table]),
+    ):
+        with raises(ValueError, "value: must not hold the container that it is put in"):
+            close()
+    items.append(items[0])
+    assert table == {"items": [[], []]}
+
+
+def test_a_cycle_that_a_callee_made_is_refused():
+    items = k.echo([])
+    k.push(items, items)
+    assert repr(items) == "tabi.List([...])"
     with raises(ValueError, "must nest at most 64 levels deep"):
-        k.echo(lazy)
-    lazy.clear()
+        k.echo(items)
+    items.clear()
 
 
 def test_items_of_another_form_are_kept_and_checked_on_the_way_in():

@@ -71,7 +71,7 @@ class ArrayReader {
     if (!error) return finish(nullptr, object, spot, cell);
     // Other refusals are not about how the elements lie in memory.
     const bool mendable = error->code == TABI_ERROR_TYPE || error->code == TABI_ERROR_LAYOUT;
-    if (!mendable || how.way == Way::exchange || how.is_torch || !reader_.may_retry())
+    if (!mendable || how.way == Way::exchange || how.is_torch() || !reader_.may_retry())
       return error.leak();
     const Object numbers = by_numpy("as_numbers", object);
     if (numbers.get() == Py_None) return error.leak();

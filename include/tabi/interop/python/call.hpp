@@ -68,6 +68,24 @@ TABI_COLD PyObject* fail_call(const Callable& function, TabiError* error, Object
   return set_error(blame(function.target.original, error).error, std::move(cause));
 }
 
+// The results of a call on the fast path that has kept a tensor, so that they may be views of it.
+TABI_OUTLINE Object from_views(const Callable& function, FastReader& reader, const TabiValue* args,
+                               TabiValue* results) {
+  const Plan& plan = function.target.plan;
+  Autograd autograd(reader.arena());
+  Value out;
+  TabiError* error = rebuild_results(plan, results, out);
+  each_tensor(args, args_of(plan.table()).size(), [&](const TabiValue& cell) {
+    const Object source = error == nullptr ? Importer::source_of(cell) : Object();
+    if (source) error = autograd.add(source.get(), cell, Autograd::Use::read, nullptr);
+    return error == nullptr;
+  });
+  if (error != nullptr) return Object(fail_call(function, error));
+  const Framework& framework = reader.placement().framework();
+  if (!autograd.finish(function.target.original.name(), framework, out)) return {};
+  return from_cell(Access::cell(out).raw(), function.form.get(), framework);
+}
+
 // False if the call is not for the fast path, and has not been made. Otherwise `out` is its result,
 // or none with an exception.
 TABI_INLINE bool call_fast(const Callable& function, const Arguments& args, Object& out) {
@@ -83,7 +101,8 @@ TABI_INLINE bool call_fast(const Callable& function, const Arguments& args, Obje
   }
 
   const Framework& framework = reader.placement().framework();
-  if (framework.table != nullptr && libtorch.is_tracing()) return false;
+  const bool is_torch = framework.kind == Framework::Kind::torch;
+  if (is_torch && (libtorch.may_be_traced() || libtorch.may_have_tangents())) return false;
 
   const Slot root = results_of(plan.table());
   TabiValue results;
@@ -100,8 +119,10 @@ TABI_INLINE bool call_fast(const Callable& function, const Arguments& args, Obje
   } else {
     const ResultGuard guard(items, root.size());
     const bool one = root.size() == 1;
-    out = from_result(plan, one ? root[0] : root, function.form.get(), one ? *items : results,
-                      framework);
+    out = is_torch && reader.importer().is_any_kept()
+              ? from_views(function, reader, cells, items)
+              : from_result(plan, one ? root[0] : root, function.form.get(), one ? *items : results,
+                            framework);
   }
   return true;
 }
@@ -111,6 +132,7 @@ class Invocation {
  public:
   Invocation(const DynParts& function, Object& cause)
       : function_(function), reader_(&function.target.plan, "args", function.convert, cause) {
+    reader_.report_to(autograd_);
     root_.level = -1;
     if (function.target.reflected) root_.slot = args_of(function.target.plan.table());
     reader_.placement().note_stream(function.context.base.stream);
@@ -136,11 +158,17 @@ class Invocation {
     TabiContextEx context = function_.context;
     if (TabiError* error = reader_.placement().settle(context.base)) return reader_.explain(error);
     const std::span values(reinterpret_cast<const Value*>(cells), count);
+    has_called_ = true;
     return invoke(context, framework(), release_gil, [&](const TabiContext* abi) {
       TabiError* error =
           function_.target.call(abi, function_.convert, values, keywords, function_.outputs, out);
       return error == nullptr && function_.by_name ? name_results(function_.target, out) : error;
     });
+  }
+
+  // After `run`, whatever that gave. False with an exception.
+  bool finish(Value& out) {
+    return !has_called_ || autograd_.finish(function_.target.original.name(), framework(), out);
   }
 
  private:
@@ -182,20 +210,26 @@ class Invocation {
   const DynParts& function_;
   Spot root_;
   Reader reader_;
+  Autograd autograd_{reader_.arena()};
+  bool has_called_ = false;
 };
 
 TABI_OUTLINE PyObject* call_any(const Callable& function, const Arguments& args) {
   Object cause;
-  Value out;
-  Framework framework;
+  Object made;
   TabiError* error = nullptr;
   {
     Invocation invocation(function, cause);
+    Value out;  // goes first, so that an argument which only it holds does not count as kept
     error = invocation.run(args, out);
-    framework = invocation.framework();
+    if (invocation.finish(out) && error == nullptr)
+      made = from_cell(Access::cell(out).raw(), function.form.get(), invocation.framework());
+    // A producer's deleter may run Python code, which no exception must be set for.
+    if (PyErr_Occurred() != nullptr) cause = take_exception();
   }
   if (error != nullptr) return fail_call(function, error, std::move(cause));
-  return from_cell(Access::cell(out).raw(), function.form.get(), framework).leak();
+  if (!made) restore_exception(std::move(cause));
+  return made.leak();
 }
 
 }  // namespace py

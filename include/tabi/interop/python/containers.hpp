@@ -19,22 +19,20 @@ class ContainerClass {
                                  int size) {
     const Object base = new_wrapper_type("tabi.Container", slots, Py_TPFLAGS_BASETYPE, size);
     const Object mixin = base ? imported("collections.abc", abstract) : Object();
-    return mixin ? subclass(name, Py_TYPE(mixin.get()),
-                            Object(PyTuple_Pack(2, base.get(), mixin.get())))
-                 : Object();
-  }
-
-  TABI_COLD static Object subclass(const char* name, PyTypeObject* metaclass, const Object& bases) {
-    if (!bases) return {};
-    return Object(PyObject_CallFunction(as_object(metaclass), "sO{s:s,s:()}", name, bases.get(),
-                                        "__module__", "tabi", "__slots__"));
+    if (!mixin) return {};
+    return Object(PyObject_CallFunction(as_object(Py_TYPE(mixin.get())), "s(OO){s:s,s:()}", name,
+                                        base.get(), mixin.get(), "__module__", "tabi",
+                                        "__slots__"));
   }
 
   static TabiList& cells(PyObject* self) { return *wrapped(self).cell.as.list; }
   static bool is_dict(PyObject* self) { return wrapped(self).cell.kind == TABI_DICT; }
 
-  static PyObject* read(PyObject* self, const TabiValue* item) {
-    return from_item(*item, wrapped(self).form, wrapped(self).framework).leak();
+  // `find` is as for `from_stored`.
+  template <class Find>
+  static PyObject* read(PyObject* self, Find find) {
+    const Wrapped& own = wrapped(self);
+    return from_stored(own.cell, find, own.form, own.framework).leak();
   }
 
   // A list or dict of its items.
@@ -94,6 +92,11 @@ class ContainerClass {
       TabiValue borrowed;
       TabiValue cell{};
       error = reader.read(object, {}, borrowed);
+      // Nothing would free a cycle. The reader has borrowed every container that it met.
+      if (error == nullptr && is_on_loan(&cells(self), &reader)) {
+        error = fail(ErrorCode::malformed, Text() << "value: must not hold the container that it "
+                                                     "is put in; put a copy there");
+      }
       if (error == nullptr) error = own(borrowed, cell);
       Access::cell(value) = Cell(cell);
       framework = reader.placement().framework();
@@ -105,8 +108,7 @@ class ContainerClass {
 
   // False with an exception.
   static bool may_change(PyObject* self) {
-    for (const Loan* loan = state.shared->loans; loan != nullptr; loan = loan->next) {
-      if (loan->list != &cells(self)) continue;
+    if (is_on_loan(&cells(self))) {
       PyErr_SetString(PyExc_RuntimeError, "a container must not change while a call has it");
       return false;
     }
@@ -167,7 +169,9 @@ class ListClass : ContainerClass {
   static PyObject* get(PyObject* self, PyObject* key) {
     if (PySlice_Check(key)) return slice(self, key);
     size_t index = 0;
-    return find(self, key, index) ? read(self, cells(self).items + index) : nullptr;
+    if (!find(self, key, index)) return nullptr;
+    return read(self,
+                [&] { return index < cells(self).size ? cells(self).items + index : nullptr; });
   }
 
   static PyObject* slice(PyObject* self, PyObject* key) {

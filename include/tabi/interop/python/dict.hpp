@@ -1,8 +1,7 @@
 // tabi.Dict.
 //
 // A large one that has no other holder keeps its edits back, as core/dict_edits.hpp describes. No
-// library may read its cells meanwhile, so it has a subclass as its type for that time. Those that
-// know the subclass call `_settle`; older ones copy it as they would any Mapping.
+// library may read its cells meanwhile, so each first calls `Shared::settle`.
 #pragma once
 
 #include <string_view>
@@ -22,8 +21,6 @@ class DictClass : ContainerClass {
         {"popitem", pop_first, METH_NOARGS, nullptr},
         {"update", as_method(update), METH_VARARGS | METH_KEYWORDS, nullptr},
         {"__reduce__", reduce, METH_NOARGS, nullptr},
-        {"_settle", [](PyObject* self, PyObject*) { return settle(self), Py_NewRef(Py_None); },
-         METH_NOARGS, nullptr},
         {}};
     PyType_Slot slots[] = {{Py_tp_dealloc, as_slot(destroy)},
                            {Py_tp_repr, as_slot(repr)},
@@ -38,6 +35,8 @@ class DictClass : ContainerClass {
     return derive("Dict", "MutableMapping", slots, sizeof(Instance));
   }
 
+  static void settle(PyObject* self) { edits(self).apply(cells(self)); }
+
  private:
   struct Instance {
     Wrapped wrapped;
@@ -46,21 +45,8 @@ class DictClass : ContainerClass {
 
   static DictEdits& edits(PyObject* self) { return reinterpret_cast<Instance*>(self)->edits; }
 
-  // Gives it the type that suits its edits.
-  static void retype(PyObject* self) {
-    PyTypeObject* type = edits(self).empty() ? state.shared->dict_type : edited_type;
-    const Object before(as_object(Py_TYPE(self)));
-    Py_INCREF(type);
-    Py_SET_TYPE(self, type);
-  }
-
-  static void settle(PyObject* self) {
-    edits(self).apply(cells(self));
-    retype(self);
-  }
-
   static void destroy(PyObject* self) {
-    edits(self).apply(cells(self));
+    settle(self);
     free_wrapper(self);
   }
 
@@ -84,8 +70,8 @@ class DictClass : ContainerClass {
   static int contains(PyObject* self, PyObject* key) { return find(self, key) != nullptr ? 1 : 0; }
 
   static PyObject* get(PyObject* self, PyObject* key) {
-    const TabiValue* value = find(self, key);
-    return value != nullptr ? read(self, value) : missing(key);
+    const auto value = [&] { return find(self, key); };
+    return value() != nullptr ? read(self, value) : missing(key);
   }
 
   // As they are now, so that the dict may change during a loop.
@@ -93,24 +79,14 @@ class DictClass : ContainerClass {
     const Object all(PyList_New(0));
     settle(self);
     for (size_t i = 0; all && i < cells(self).size; i += 2) {
-      const Object key(read(self, cells(self).items + i));
+      const Object key = new_str(string_in(cells(self).items[i]));
       if (!key || PyList_Append(all.get(), key.get()) != 0) return nullptr;
     }
     return all ? PyObject_GetIter(all.get()) : nullptr;
   }
 
-  // Changing. The functions that give a bool are false with an exception.
-
-  // No Python code may run between this and the edit.
-  static bool may_edit(PyObject* self) {
-    if (edited_type == nullptr) {
-      PyTypeObject* base = state.shared->dict_type;
-      Object made = subclass("Dict", Py_TYPE(base), Object(PyTuple_Pack(1, base)));
-      if (!made) return false;
-      if (edited_type == nullptr) edited_type = reinterpret_cast<PyTypeObject*>(made.leak());
-    }
-    return may_change(self);
-  }
+  // Changing. The functions that give a bool are false with an exception. No Python code may run
+  // between `may_change` and the edit.
 
   static bool reserve(PyObject* self, size_t count) {
     TabiListObject* object = list_object_of(wrapped(self).cell);
@@ -119,10 +95,8 @@ class DictClass : ContainerClass {
 
   // Leaves the key's former value in `value`.
   static bool put(PyObject* self, std::string_view name, Cell& value) {
-    if (!may_edit(self) || !reserve(self, edits(self).room_to_add(cells(self)))) return false;
-    const bool done = edits(self).set(wrapped(self).cell, name, value);
-    retype(self);
-    return done || PyErr_NoMemory() != nullptr;
+    if (!may_change(self) || !reserve(self, edits(self).room_to_add(cells(self)))) return false;
+    return edits(self).set(wrapped(self).cell, name, value) || PyErr_NoMemory() != nullptr;
   }
 
   // Points `name` at the bytes of a key, and returns the object that they live in.
@@ -141,12 +115,11 @@ class DictClass : ContainerClass {
   }
 
   static bool erase(PyObject* self, PyObject* key) {
-    if (!may_edit(self)) return false;
+    if (!may_change(self)) return false;
     if (find(self, key) == nullptr) return missing(key) != nullptr;
     std::string_view name;
     const Object bytes = encode(key, name);
     const Cell gone = bytes ? edits(self).erase(wrapped(self).cell, name) : Cell();
-    retype(self);
     return static_cast<bool>(bytes);
   }
 
@@ -156,9 +129,7 @@ class DictClass : ContainerClass {
 
   static PyObject* pop_first(PyObject* self, PyObject* /*args*/) {
     if (length(self) == 0) return PyErr_SetNone(PyExc_KeyError), nullptr;
-    const TabiValue* first = edits(self).first(cells(self));
-    retype(self);
-    const Object key(read(self, first));
+    const Object key = new_str(string_in(*edits(self).first(cells(self))));
     const Object value(key ? get(self, key.get()) : nullptr);
     return value && erase(self, key.get()) ? PyTuple_Pack(2, key.get(), value.get()) : nullptr;
   }
@@ -215,8 +186,6 @@ class DictClass : ContainerClass {
   }
 
   enum : u16 { few_cells = 512 };
-
-  TABI_HIDDEN static inline PyTypeObject* edited_type = nullptr;
 };
 
 }  // namespace py

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 
 #include "tabi/interop/python/formats.hpp"
 #include "tabi/interop/python/state.hpp"
@@ -23,7 +22,6 @@ enum class Way : u8 {
   sequence,  // any other
   mapping,   // any other
   wrapped,
-  edited,  // a tabi.Dict that holds edits back; see dict.hpp
   // Tensors:
   exchange,
   numpy,
@@ -37,9 +35,9 @@ enum class Way : u8 {
 
 struct Dispatch {
   Way way = Way::unknown;
-  bool is_torch = false;
   Framework framework;
-  bool is_immutable = false;  // though DLPack does not say so
+
+  bool is_torch() const { return framework.kind == Framework::Kind::torch; }
 };
 
 // Null unless the type has a complete one of a version that tabi knows.
@@ -62,11 +60,11 @@ inline bool derives_from(PyTypeObject* type, const Object& base) {
 }
 
 // For a package that has no exchange table.
-inline Framework framework_of(const char* package) {
+inline Framework framework_of(const char* package, Framework::Kind kind) {
   const Object function = find_loaded(package, "from_dlpack");
   const bool kept = function && PySet_Add(state.shared->kept, function.get()) == 0;
   PyErr_Clear();
-  return {nullptr, kept ? function.get() : nullptr, std::string_view(package) == "numpy"};
+  return {nullptr, kept ? function.get() : nullptr, kind};
 }
 
 inline Way builtin_way(PyTypeObject* type) {
@@ -76,7 +74,6 @@ inline Way builtin_way(PyTypeObject* type) {
     return Way::wrapped;
   }
   const auto is = [type](PyTypeObject& base) { return PyType_IsSubtype(type, &base) != 0; };
-  if (type->tp_base == shared.dict_type) return Way::edited;
   if (type == &PyCapsule_Type) return Way::capsule;
   if (type == Py_TYPE(Py_None)) return Way::none;
   if (type == &PyBool_Type) return Way::boolean;
@@ -91,7 +88,7 @@ inline Way builtin_way(PyTypeObject* type) {
 TABI_COLD Dispatch classify(PyTypeObject* type) {
   // Any lookup gives the type its version tag, so this comes first.
   const ExchangeTable* table = exchange_table_of(type);
-  if (const Way way = builtin_way(type); way != Way::unknown) return {way, false, {}};
+  if (const Way way = builtin_way(type); way != Way::unknown) return {way, {}};
   const auto has = [type](const char* name) {
     return static_cast<bool>(find_attribute(as_object(type), name));
   };
@@ -99,18 +96,20 @@ TABI_COLD Dispatch classify(PyTypeObject* type) {
     return derives_from(type, imported(module, name));
   };
 
+  using Family = Framework::Kind;
   const bool is_torch = derives_from(type, find_loaded("torch", "Tensor"));
-  if (table != nullptr) return {Way::exchange, is_torch, {table}};
-  if (is_torch) return {Way::dlpack, true, framework_of("torch")};
+  if (table != nullptr)
+    return {Way::exchange, {table, nullptr, is_torch ? Family::torch : Family::other}};
+  if (is_torch) return {Way::dlpack, framework_of("torch", Family::torch)};
   if (const Object ndarray = find_loaded("numpy", "ndarray"); derives_from(type, ndarray)) {
     Way way = ndarray.get() == as_object(type) ? Way::numpy : Way::numpy_subclass;
     if (!is_known_numpy()) way = Way::dlpack;
     if (derives_from(type, find_loaded("numpy.ma", "MaskedArray"))) way = Way::masked;
-    return {way, false, framework_of("numpy")};
+    return {way, framework_of("numpy", Family::numpy)};
   }
 
   if (derives_from(type, find_loaded("jax", "Array")))
-    return {Way::dlpack, false, {nullptr, state.to_jax}, true};
+    return {Way::dlpack, {nullptr, nullptr, Family::jax}};
 
   // NumPy's scalars also look like arrays.
   Way way = Way::unknown;
@@ -135,7 +134,7 @@ TABI_COLD Dispatch classify(PyTypeObject* type) {
   } else if (has("__float__") && !has("__len__")) {
     way = Way::floating;
   }
-  return {way, false, {}};
+  return {way, {}};
 }
 
 // It keeps no type alive. A type's version tag is never reused, and changes when the type does.

@@ -43,6 +43,7 @@ class FastReader {
   FastReader(const Plan& plan, const Keys& keys) : plan_(plan), keys_(keys) {}
 
   Arena& arena() { return arena_; }
+  const Importer& importer() const { return importer_; }
   const Placement& placement() const { return placement_; }
 
   // A cell for each argument, or null for "no".
@@ -71,7 +72,7 @@ class FastReader {
     if (how.way == Way::numpy) {
       if (!importer_.numpy(object, cell)) return false;
     } else if (!can_describe(how, slot) || !importer_.describe(how, object, cell) ||
-               (how.is_torch && !is_plain_torch(slot, object, *cell.as.tensor))) {
+               (how.is_torch() && !is_plain_torch(slot, object, *cell.as.tensor))) {
       return false;
     }
     if (!plan_.is_plain(slot, cell) || cell.as.tensor->dtype.code == kDLBool) {
@@ -82,7 +83,8 @@ class FastReader {
   }
 
   TABI_INLINE static bool is_plain_torch(Slot slot, PyObject* object, const DLTensor& t) {
-    return libtorch.is_plain(object, t) && (!slot->options.writable || libtorch.note_write(object));
+    return libtorch.is_plain(object, t) && !libtorch.may_be_recorded(object) &&
+           (!slot->options.writable || libtorch.note_write(object));
   }
 
   TABI_OUTLINE bool fits_otherwise(Slot slot, const TabiValue& cell, Framework framework) {

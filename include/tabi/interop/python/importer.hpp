@@ -12,16 +12,17 @@ namespace py TABI_HIDDEN {
 enum : u8 { dlpack_copied = 2 };
 
 // Whether a bare description will do. It makes no promise beyond the call, and does not say whether
-// the tensor is read-only, which PyTorch's never are.
+// the tensor is read-only. PyTorch's never are, and are pinned if they are kept.
 TABI_INLINE bool can_describe(const Dispatch& how, Slot slot) {
-  return how.way == Way::exchange && slot->kind == Kind::array && !slot->owned &&
-         (how.is_torch || !slot->options.writable);
+  return how.way == Way::exchange &&
+         (how.is_torch() || (slot.node != nullptr && slot->kind == Kind::array && !slot->owned &&
+                             !slot->options.writable));
 }
 
 // Calls `object.__dlpack__`, for a versioned capsule if it knows of those. `stream` may be null.
 inline Object ask_for_capsule(PyObject* object, PyObject* stream) {
   // PyTorch exports no tensor that requires a gradient.
-  const bool is_torch = dispatch_cache.of(Py_TYPE(object)).is_torch;
+  const bool is_torch = dispatch_cache.of(Py_TYPE(object)).is_torch();
   const Object source(is_torch ? PyObject_CallMethod(object, "detach", nullptr)
                                : Py_NewRef(object));
   if (!source) return {};
@@ -64,10 +65,23 @@ class Importer {
       if (is_unique(&tensor->head.object)) [[likely]] {
         recycle(tensor);
       } else {
-        hold_storage(*tensor);
+        pin(*tensor);
         tabi_release(&tensor->head.object);
       }
     }
+  }
+
+  // Lets the other libraries know this one's tensors.
+  static void enrol() {
+    static Library library{destroy, nullptr};
+    library.next = std::exchange(state.shared->libraries, &library);
+  }
+
+  TABI_INLINE bool is_any_kept() const {
+    for (const Imported* tensor = made_; tensor != nullptr; tensor = tensor->next) {
+      if (!is_unique(&tensor->head.object)) return true;
+    }
+    return false;
   }
 
   // The two short cuts allocate nothing. False means that `exchange` or `dlpack` must be asked.
@@ -159,16 +173,54 @@ class Importer {
                    cell);
   }
 
-  // The object that a tensor came from, if this library imported it. Else null.
-  static PyObject* source_of(const TabiValue& cell) {
-    const Imported* tensor = imported_of(cell);
-    return tensor != nullptr ? tensor->object : nullptr;
-  }
-
   // Has an imported tensor keep alive what its object may have borrowed its data from.
-  static void tie(const TabiValue& cell, PyObject* owner) {
+  static void keep_with(const TabiValue& cell, PyObject* owner) {
     Imported* tensor = imported_of(cell);
     if (tensor != nullptr && tensor->owner == nullptr) tensor->owner = Py_NewRef(owner);
+  }
+
+  // A tensor's source is the torch tensor by which autograd knows its memory: the one that it came
+  // from, or one that it has been tied to. None, with no exception, if it has none.
+  TABI_INLINE static Object source_of(const TabiValue& cell) {
+    const bool may_have =
+        imported_of(cell) != nullptr || PyDict_GET_SIZE(state.shared->exported) != 0;
+    return may_have ? find_source(cell) : Object();
+  }
+
+  // Replaces `cell` with an equal one that has this source. False with an exception.
+  TABI_OUTLINE static bool tie(TabiValue& cell, PyObject* source) {
+    const TabiValue inner = untied(cell);
+    auto* made = new_object<Imported>(0, destroy);
+    if (made == nullptr) return PyErr_NoMemory() != nullptr;
+    retain(inner);
+    made->head.tensor = *inner.as.tensor;
+    made->object = Py_NewRef(source);
+    made->owner = nullptr;
+    made->inner = tabi_object_of(&inner);
+    made->is_tie = true;
+    release(std::exchange(cell, pointer_cell(TABI_TENSOR, cell.flags, &made->head.tensor)));
+    return true;
+  }
+
+  // Gives a source to the copies of a cell too, for as long as that lives. False with an exception.
+  TABI_COLD static bool tie_copies(const TabiValue& cell, PyObject* source) {
+    return static_cast<bool>(run_torch_script("remember", "(ONO)", state.shared->exported,
+                                              PyLong_FromVoidPtr(cell.as.record), source));
+  }
+
+  // What was there before `tie`. It is borrowed from `cell`.
+  static TabiValue untied(const TabiValue& cell) {
+    const Imported* tensor = imported_of(cell);
+    if (tensor == nullptr || !tensor->is_tie) return cell;
+    return pointer_cell(TABI_TENSOR, cell.flags,
+                        &reinterpret_cast<TabiTensorObject*>(tensor->inner)->tensor);
+  }
+
+  // Whether nothing but this cell can reach its source.
+  static bool owns_source(const TabiValue& cell) {
+    const Imported* tensor = imported_of(cell);
+    return tensor != nullptr && tensor->is_tie && is_unique(&tensor->head.object) &&
+           Py_REFCNT(tensor->object) == 1;
   }
 
   TABI_COLD static TabiError* withheld() {
@@ -178,20 +230,37 @@ class Importer {
  private:
   enum : u32 { room = 8, most_spares = 256 };
 
+  // Every library reads it, so its layout is part of state.hpp's.
   struct Imported {
     TabiTensorObject head;
     PyObject* object;
     PyObject* owner;    // of its data; may be null
     TabiObject* inner;  // may be null
     Imported* next;
+    bool is_tie;
     i64 shape[room];
     i64 strides[room];
   };
 
-  static Imported* imported_of(const TabiValue& cell) {
-    const bool ours =
-        cell.kind == TABI_TENSOR && is_counted(cell) && tabi_object_of(&cell)->destroy == destroy;
-    return ours ? reinterpret_cast<Imported*>(tabi_object_of(&cell)) : nullptr;
+  TABI_INLINE static Imported* imported_of(const TabiValue& cell) {
+    if (cell.kind != TABI_TENSOR || !is_counted(cell)) return nullptr;
+    TabiObject* object = tabi_object_of(&cell);
+    for (const Library* each = state.shared->libraries; each != nullptr; each = each->next) {
+      if (object->destroy == each->destroy_tensor) return reinterpret_cast<Imported*>(object);
+    }
+    return nullptr;
+  }
+
+  TABI_OUTLINE static Object find_source(const TabiValue& cell) {
+    const Imported* tensor = imported_of(cell);
+    if (tensor != nullptr && dispatch_cache.of(Py_TYPE(tensor->object)).is_torch())
+      return Object::share(tensor->object);
+    if (PyDict_GET_SIZE(state.shared->exported) == 0) return {};
+    const Object key(PyLong_FromVoidPtr(cell.as.record));
+    PyObject* reference = key ? PyDict_GetItem(state.shared->exported, key.get()) : nullptr;
+    Object source(reference != nullptr ? PyObject_CallNoArgs(reference) : nullptr);
+    PyErr_Clear();
+    return source.get() != Py_None ? std::move(source) : Object();
   }
 
   // Null when memory runs out.
@@ -207,6 +276,7 @@ class Importer {
     made->object = Py_NewRef(object);
     made->owner = nullptr;
     made->inner = nullptr;
+    made->is_tie = false;
     made->next = std::exchange(made_, made);
     return made;
   }
@@ -223,13 +293,12 @@ class Importer {
     }
   }
 
-  // For a tensor that outlives the call. PyTorch's `module.half()` gives its object other data.
-  TABI_OUTLINE static void hold_storage(Imported& tensor) {
+  // For a tensor that outlives the call. PyTorch can move a tensor's data, or give it other data.
+  TABI_OUTLINE static void pin(Imported& tensor) {
     PyObject* pending[3];
     PyErr_Fetch(pending, pending + 1, pending + 2);
-    if (dispatch_cache.of(Py_TYPE(tensor.object)).is_torch) {
-      const Object before(std::exchange(
-          tensor.owner, PyObject_CallMethod(tensor.object, "untyped_storage", nullptr)));
+    if (dispatch_cache.of(Py_TYPE(tensor.object)).is_torch()) {
+      const Object before(std::exchange(tensor.owner, libtorch.pin(tensor.object).leak()));
     }
     PyErr_Restore(pending[0], pending[1], pending[2]);
   }

@@ -7,6 +7,7 @@
 #include "tabi/convert/bools.hpp"
 #include "tabi/convert/cast.hpp"
 #include "tabi/dynamic/dyn_function.hpp"
+#include "tabi/interop/python/autograd.hpp"
 #include "tabi/interop/python/placement.hpp"
 #include "tabi/interop/python/script.hpp"
 #include "tabi/interop/python/spot.hpp"
@@ -20,6 +21,9 @@ class LeafReader {
   // An exception behind a refusal is moved to `cause`.
   LeafReader(const char* label, Convert convert, Object& cause)
       : label_(label), converts_(convert != Convert::never), cause_(cause) {}
+
+  // For the arguments of a call.
+  void report_to(Autograd& autograd) { autograd_ = &autograd; }
 
   Arena& arena() { return arena_; }
   Placement& placement() { return placement_; }
@@ -46,18 +50,22 @@ class LeafReader {
     if (TabiError* error = how.way == Way::masked ? require_unmasked(object, spot) : nullptr) {
       return error;
     }
+    if (TabiError* error = how.is_torch() ? require_untraced(object, spot) : nullptr) return error;
     if (TabiError* error = take(object, how, spot.slot, cell)) return refuse(error, object, spot);
-    if (how.is_immutable) cell.flags |= TABI_READ_ONLY;
+    const bool is_jax = how.framework.kind == Framework::Kind::jax;
+    if (is_jax) cell.flags |= TABI_READ_ONLY;
     const DLTensor& t = *cell.as.tensor;
-    if (TabiError* error = how.is_torch ? check_torch(object, t, spot) : nullptr) return error;
+    if (TabiError* error = how.is_torch() ? check_torch(object, cell, spot) : nullptr) return error;
+    Framework framework = how.framework;
+    if (TabiError* error = is_jax ? place_jax(object, spot, framework) : nullptr) return error;
     if (host_can_read(t.device)) {
-      placement_.offer(how.framework, false);
+      is_jax ? placement_.offer_jax(framework) : placement_.offer(framework, false);
       return t.dtype.code == kDLBool && has_odd_bools(t) ? mend_bools(object, spot, cell) : nullptr;
     }
     if (!holder_.hold(Object::share(object))) return no_memory();
     // Whoever made a capsule has chosen its stream.
     PyObject* producer = how.way != Way::capsule ? object : nullptr;
-    return placement_.add(cell, how.framework, producer, spot.slot, path(spot));
+    return placement_.add(cell, framework, producer, spot.slot, path(spot));
   }
 
   // The array that `__array__` gives. None with an exception, or if that is no tensor.
@@ -71,7 +79,7 @@ class LeafReader {
   // for writing.
   static void set_given_by(PyObject* object, TabiValue& cell) {
     if (cell.kind == TABI_TENSOR) cell.flags |= TABI_READ_ONLY;
-    Importer::tie(cell, object);
+    Importer::keep_with(cell, object);
   }
 
   // Refusals
@@ -133,20 +141,23 @@ class LeafReader {
   void forget_refusal() { cause_ = {}; }
 
  protected:
-  TabiError* note_write(PyObject* torch_tensor, const Spot& spot) {
-    if (libtorch.note_write(torch_tensor)) return nullptr;
-    const Object place = new_str(Text() << path(spot));
-    const Object allowed =
-        place ? run_script("note_write", "(OO)", torch_tensor, place.get()) : Object();
-    if (allowed.get() == Py_True) return nullptr;
-    return refuse(
-        ErrorCode::access,
-        Text() << (allowed ? "must be writable, found a leaf that requires grad, or a view "
-                             "of one, outside torch.no_grad()"
-                           : "must let autograd know of a write"),
-        torch_tensor, spot);
+  // `object` is a torch tensor, or a container for those.
+  TABI_INLINE TabiError* require_untraced(PyObject* object, const Spot& spot) {
+    if (dispatch_cache.of(Py_TYPE(object)).is_torch()) libtorch.find(object);
+    TabiError* error = autograd_ != nullptr ? autograd_->require_untraced() : nullptr;
+    return error != nullptr ? refuse(error, object, spot) : nullptr;
   }
 
+  // Of a torch tensor, and the cell for its memory.
+  TabiError* tell_autograd(PyObject* object, const TabiValue& cell, const Spot& spot) {
+    if (autograd_ == nullptr) return nullptr;
+    auto use = spot.is_writable() ? Autograd::Use::written : Autograd::Use::read;
+    if (spot.is_untyped()) use = Autograd::Use::unknown;
+    TabiError* error = autograd_->add(object, cell, use, spot.trail());
+    return error != nullptr ? refuse(error, object, spot) : nullptr;
+  }
+
+  Autograd* autograd() const { return autograd_; }
   bool converts() const { return converts_; }
   Holder& holder() { return holder_; }
 
@@ -177,8 +188,7 @@ class LeafReader {
       case Way::capsule: return importer_.capsule(object, object, cell);
       default: return importer_.dlpack(object, cell);
     }
-    const bool described =
-        slot.node != nullptr && can_describe(how, slot) && importer_.describe(how, object, cell);
+    const bool described = can_describe(how, slot) && importer_.describe(how, object, cell);
     return described ? nullptr : importer_.exchange(*how.framework.table, object, cell);
   }
 
@@ -201,19 +211,24 @@ class LeafReader {
                      : refuse(ErrorCode::range, Text() << odd_bools, object, spot);
   }
 
+  // Gives `framework` the function that makes arrays where this one is.
+  TABI_COLD TabiError* place_jax(PyObject* array, const Spot& spot, Framework& framework) {
+    if (state.to_jax == nullptr) return nullptr;
+    const Object function(PyObject_CallOneArg(state.to_jax, array));
+    if (!function || PySet_Add(state.shared->kept, function.get()) != 0)
+      return refuse(ErrorCode::device, Text() << "must be on one device", array, spot);
+    framework.from_dlpack = function.get();
+    if (find_attribute(array, "committed").get() == Py_True)
+      framework.kind = Framework::Kind::committed_jax;
+    return nullptr;
+  }
+
   // PyTorch
 
-  TABI_INLINE TabiError* check_torch(PyObject* object, const DLTensor& t, const Spot& spot) {
-    libtorch.find(object);
-    if (TabiError* error =
-            libtorch.is_plain(object, t) ? nullptr : require_values(object, t, spot)) {
-      return error;
-    }
-    if (!std::exchange(has_torch_, true) && (!libtorch.is_found() || libtorch.is_tracing()) &&
-        !run_script("warn_if_traced", "()")) {
-      return refuse(ErrorCode::unsupported, Text() << "must not be traced", object, spot);
-    }
-    return spot.is_writable() ? note_write(object, spot) : nullptr;
+  TABI_INLINE TabiError* check_torch(PyObject* object, const TabiValue& cell, const Spot& spot) {
+    const DLTensor& t = *cell.as.tensor;
+    TabiError* error = libtorch.is_plain(object, t) ? nullptr : require_values(object, t, spot);
+    return error != nullptr ? error : tell_autograd(object, cell, spot);
   }
 
   // PyTorch negates and conjugates by setting a bit, which its exchange table drops.
@@ -235,11 +250,11 @@ class LeafReader {
 
   const char* label_;
   bool converts_;
-  bool has_torch_ = false;
+  Autograd* autograd_ = nullptr;
   Object& cause_;
+  Importer importer_;  // goes last, so that what the arena holds does not count as kept
   Arena arena_;
   Holder holder_{arena_};
-  Importer importer_;
   Placement placement_{arena_};
 };
 

@@ -33,8 +33,8 @@ inline PyObject* torch_function(PyObject* /*type*/, PyObject* given, PyObject* n
                                   parts + 3) == 0) {
     return nullptr;
   }
-  return run_script("torch_function", "(OOOOO)", parts[0], parts[2], parts[3],
-                    state.shared->tensor_type, state.shared->list_type)
+  return run_torch_script("torch_function", "(OOOOO)", parts[0], parts[2], parts[3],
+                          state.shared->tensor_type, state.shared->list_type)
       .leak();
 }
 
@@ -53,7 +53,7 @@ class TensorClass {
         {"__copy__", copy, METH_NOARGS, nullptr},
         {"__deepcopy__", copy, METH_O, nullptr},
         {"__reduce__", reduce, METH_NOARGS, nullptr},
-        {"_forwards", forwards, METH_NOARGS, nullptr},
+        {"_as_torch", as_torch, METH_NOARGS, nullptr},
         torch_function_method(),
         {}};
     static PyGetSetDef properties[] = {{"shape", shape, nullptr, nullptr, nullptr},
@@ -109,9 +109,17 @@ class TensorClass {
     return cast(self, dl(self).dtype).leak();
   }
 
-  // Itself, unless it has a negative stride, on which PyTorch aborts.
-  static PyObject* forwards(PyObject* self, PyObject* /*args*/) {
-    return has_negative_stride(dl(self)) ? copy(self, nullptr) : Py_NewRef(self);
+  static PyObject* as_torch(PyObject* self, PyObject* /*args*/) {
+    const Object type = imported("torch", "Tensor");
+    if (!type) return nullptr;
+    const Framework torch =
+        dispatch_cache.of(reinterpret_cast<PyTypeObject*>(type.get())).framework;
+    TabiValue cell = Cell::share(wrapped(self).cell).leak();
+    Object made = make_strides_positive(cell) ? to_torch(cell, torch) : Object();
+    release(cell);
+    if (made || PyErr_Occurred() != nullptr) return made.leak();
+    return set_error(
+        fail(ErrorCode::type, Text() << "PyTorch cannot hold " << Summary{wrapped(self).cell}));
   }
 
   // It is pickled as NumPy's array, so that loading it needs no extension.
@@ -193,10 +201,16 @@ class TensorClass {
     }
     const int copy = PyObject_IsTrue(request.copy);
     if (copy < 0) return nullptr;
-    return to_capsule(wrapped(self).cell, major >= DLPACK_MAJOR_VERSION, copy != 0);
+    const TabiValue& cell = wrapped(self).cell;
+    const bool versioned = major >= DLPACK_MAJOR_VERSION;
+    // PyTorch would write to a read-only tensor, so that is shared only on request.
+    const bool guards = versioned && request.copy == Py_None &&
+                        (cell.flags & TABI_READ_ONLY) != 0 && !is_padded(cell) &&
+                        dl(self).device.device_type == kDLCPU;
+    return to_capsule(cell, versioned, copy != 0 || guards, guards);
   }
 
-  static PyObject* to_capsule(const TabiValue& cell, bool versioned, bool copy) {
+  static PyObject* to_capsule(const TabiValue& cell, bool versioned, bool copy, bool read_only) {
     auto tensor = Access::make<Tensor>(Cell::share(cell));
     if (copy) {
       if (tensor.device().device_type != kDLCPU) {
@@ -204,7 +218,7 @@ class TensorClass {
       }
       Result<Tensor> made = astype(tensor, tensor.dtype());
       if (!made) return set_error(failure_of(made).error);
-      tensor = *made;
+      tensor = read_only ? made->read_only() : *made;
     }
     if (!versioned && (tensor.is_read_only() || tensor.is_padded())) {
       return refuse(PyExc_BufferError, "a read-only or padded tensor needs max_version=(1, 0)");

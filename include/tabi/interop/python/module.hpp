@@ -31,11 +31,13 @@ TABI_COLD Shared* find_shared() {
   PyObject* found = PyDict_GetItemString(all, shared_name);
   if (found == nullptr) {
     Shared made{};
+    made.settle = DictClass::settle;
     if (!install(made.tensor_type, TensorClass::make()) ||
         !install(made.handle_type, make_handle_class()) ||
         !install(made.list_type, ListClass::make()) ||
         !install(made.dict_type, DictClass::make()) ||
         !install(made.wrappers, Object(PyDict_New())) ||
+        !install(made.exported, Object(PyDict_New())) ||
         !install(made.kept, Object(PySet_New(nullptr)))) {
       return nullptr;
     }
@@ -59,7 +61,7 @@ TABI_COLD bool start() {
   Shared* shared = require_gil() ? find_shared() : nullptr;
   if (shared == nullptr) return false;
   if (state.function_type != nullptr) return true;
-  state.shared = shared;
+  if (std::exchange(state.shared, shared) == nullptr) Importer::enrol();
   const auto name = [](const char* text) { return PyUnicode_InternFromString(text); };
   return install(state.dlpack_name, Object(name("__dlpack__"))) &&
          install(state.version_keyword, Object(Py_BuildValue("(N)", name("max_version")))) &&

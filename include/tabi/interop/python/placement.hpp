@@ -27,6 +27,13 @@ class Placement {
     framework_ = framework;
   }
 
+  // The same for an array of JAX's, where one that is committed to a device decides.
+  void offer_jax(const Framework& framework) {
+    if (framework_.kind == Framework::Kind::jax && framework.kind == Framework::Kind::committed_jax)
+      framework_ = framework;
+    offer(framework, false);
+  }
+
   // For a tensor off the host. `object` is null, or where it came from, and outlives the call.
   TABI_OUTLINE TabiError* add(const TabiValue& tensor, const Framework& framework, PyObject* object,
                               Slot slot, const Path& path) {

@@ -24,6 +24,11 @@ class Reader : public LeafReader {
   TABI_OUTLINE TabiError* read(PyObject* object, const Spot& spot, TabiValue& cell) {
     // A copy, because a producer may run Python code.
     Dispatch how = dispatch_cache.of(Py_TYPE(object));
+    if (may_hold_strings(object, how.way) && !spot.is(Kind::array)) [[unlikely]] {
+      const Object strings = run_script("as_strings", "(O)", object);
+      if (!strings) return refuse_items(object, spot);
+      if (strings.get() != Py_None) return read(strings.get(), spot, cell);
+    }
     if (spot.slot.node == nullptr) return as_it_is(object, how, spot, cell);
     const bool is_tensor = how.way >= Way::exchange;
     const bool is_odd = is_tensor || how.way == Way::unknown;
@@ -65,6 +70,12 @@ class Reader : public LeafReader {
  private:
   friend ArrayReader<Reader>;
 
+  static bool may_hold_strings(PyObject* object, Way way) {
+    if (way != Way::numpy && way != Way::numpy_subclass) return false;
+    const char kind = reinterpret_cast<const NumpyArray*>(object)->type->kind;
+    return kind == 'U' || kind == 'S' || kind == 'T' || kind == 'O';
+  }
+
   // By its type alone.
   TabiError* as_it_is(PyObject* object, const Dispatch& how, const Spot& spot, TabiValue& cell) {
     switch (how.way) {
@@ -81,10 +92,6 @@ class Reader : public LeafReader {
       case Way::dict: return dict(object, spot, cell);
       case Way::sequence: return sequence(object, how, spot, cell);
       case Way::mapping: return copy_as(PyDict_Type, object, spot, cell);
-      case Way::edited:
-        if (!Object(PyObject_CallMethod(object, "_settle", nullptr)))
-          return refuse_items(object, spot);
-        [[fallthrough]];
       case Way::wrapped: return own_value(object, spot, cell);
       case Way::array_method: return array_like(object, spot, cell);
       default: return tensor(object, how, spot, cell);
@@ -240,22 +247,41 @@ class Reader : public LeafReader {
   }
 
   TabiError* own_value(PyObject* object, const Spot& spot, TabiValue& cell) {
+    const Framework framework = wrapped(object).framework;
+    const bool is_torch = framework.kind == Framework::Kind::torch;
+    if (TabiError* error = is_torch ? require_untraced(object, spot) : nullptr) return error;
+    if (Py_TYPE(object) == state.shared->dict_type) state.shared->settle(object);
     cell = wrapped(object).cell;
     if (!holder().hold(Object::share(object))) return no_memory();
-    placement().offer(wrapped(object).framework, false);
-    writes_ = spot.slot.node != nullptr && any_slot(spot.slot, [](Slot slot) {
-                return slot->kind == Kind::array && slot->options.writable;
-              });
-    return survey(cell, wrapped(object).framework, spot);
+    placement().offer(framework, false);
+    const bool may_change =
+        spot.is_untyped() || any_slot(spot.slot, [](Slot slot) {
+          return slot->kind == Kind::any || (slot->kind == Kind::array && slot->options.writable);
+        });
+    if (may_change && autograd() != nullptr) {
+      if (TabiError* error = autograd()->add_output(object)) return error;
+    }
+    return survey(cell, framework, spot);
   }
 
-  // A value of tabi's own goes as it is. This finds its device, and borrows its containers.
+  // For a tensor of tabi's own that stands for one of PyTorch's.
+  TABI_OUTLINE TabiError* survey_source(PyObject* source, const TabiValue& cell, const Spot& spot) {
+    TabiValue held;
+    if (!arena().hold(Cell::share(cell), held)) return no_memory();
+    if (TabiError* error = require_untraced(source, spot)) return error;
+    if (placement().framework().rank() == 0)
+      placement().offer(dispatch_cache.of(Py_TYPE(source)).framework, false);
+    return tell_autograd(source, held, spot);
+  }
+
+  // A value of tabi's own goes as it is. This finds its device and its sources, and borrows its
+  // containers.
   TABI_OUTLINE TabiError* survey(const TabiValue& cell, const Framework& framework,
                                  const Spot& spot) {
     if (cell.kind == TABI_TENSOR) {
-      PyObject* source = spot.is_writable() ? Importer::source_of(cell) : nullptr;
-      const bool is_torch = source != nullptr && dispatch_cache.of(Py_TYPE(source)).is_torch;
-      if (TabiError* error = is_torch ? note_write(source, spot) : nullptr) return error;
+      const Object source = Importer::source_of(cell);
+      if (TabiError* error = source ? survey_source(source.get(), cell, spot) : nullptr)
+        return error;
       if (host_can_read(cell.as.tensor->device)) return nullptr;
       return placement().add(cell, framework, nullptr, spot.slot, path(spot));
     }
@@ -269,8 +295,9 @@ class Reader : public LeafReader {
     const bool keyed = cell.kind == TABI_DICT;
     for (size_t i = keyed ? 1 : 0; i < list.size; i += keyed ? 2 : 1) {
       const TabiValue& item = list.items[i];
-      if (item.kind == TABI_TENSOR ? !writes_ && host_can_read(item.as.tensor->device)
-                                   : !is_container(item)) {
+      if (item.kind == TABI_TENSOR
+              ? host_can_read(item.as.tensor->device) && !Importer::source_of(item)
+              : !is_container(item)) {
         continue;
       }
       const Spot inner = keyed ? spot.entry(plan_, list.items[i - 1]) : spot.item(i);
@@ -291,7 +318,6 @@ class Reader : public LeafReader {
 
   const Plan* plan_;
   bool has_loans_ = false;
-  bool writes_ = false;  // whether what `survey` is in has a writable slot
   Walk walk_;
 };
 

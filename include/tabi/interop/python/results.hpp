@@ -12,8 +12,9 @@
 #include <string_view>
 #include <utility>
 
+#include "tabi/convert/astype.hpp"
 #include "tabi/core/value.hpp"
-#include "tabi/interop/python/dispatch.hpp"
+#include "tabi/interop/python/importer.hpp"
 #include "tabi/signature/table.hpp"
 
 namespace tabi::inline v2::detail {
@@ -128,6 +129,16 @@ inline bool has_negative_stride(const DLTensor& t) {
   return false;
 }
 
+// Puts a copy in the place of a host tensor that has a negative stride. False with an exception.
+TABI_COLD bool make_strides_positive(TabiValue& cell) {
+  const DLTensor& t = *cell.as.tensor;
+  if (!has_negative_stride(t) || !host_can_read(t.device)) return true;
+  Result<Tensor> copy = astype(Access::make<Tensor>(Cell::share(cell)), t.dtype);
+  if (!copy) return set_error(failure_of(copy).error) != nullptr;
+  release(std::exchange(cell, Access::cell(*copy).leak()));
+  return true;
+}
+
 // Older NumPy takes no tensor that is read-only, and then makes every array so.
 inline Object to_numpy(PyObject* from_dlpack, TabiValue cell) {
   const bool writable = (cell.flags & TABI_READ_ONLY) == 0;
@@ -141,29 +152,77 @@ inline Object to_numpy(PyObject* from_dlpack, TabiValue cell) {
   return made;
 }
 
-// tabi's own if the framework cannot hold it. PyTorch aborts on a negative stride.
-inline Object from_tensor(const TabiValue& cell, const Framework& framework) {
+// A new tensor of the framework's, for the same memory. None, with no exception, if that cannot
+// hold it. PyTorch aborts on a negative stride.
+inline Object export_tensor(const TabiValue& cell, const Framework& framework) {
   const bool safe = !has_negative_stride(*cell.as.tensor);
   Object made;
   if (safe && framework.table != nullptr) {
     made = hand_over(*framework.table, cell);
-  } else if (framework.is_numpy && framework.from_dlpack != nullptr) {
+  } else if (framework.kind == Framework::Kind::numpy && framework.from_dlpack != nullptr) {
     made = to_numpy(framework.from_dlpack, cell);
   } else if (safe && framework.from_dlpack != nullptr) {
     made = new_wrapper(state.shared->tensor_type, cell);
     if (made) made = Object(PyObject_CallOneArg(framework.from_dlpack, made.get()));
   }
-  if (made || (PyErr_Occurred() != nullptr && !is_refusal(PyErr_Occurred()))) return made;
-  PyErr_Clear();
+  if (!made && PyErr_Occurred() != nullptr && is_refusal(PyErr_Occurred())) PyErr_Clear();
+  return made;
+}
+
+// The same from PyTorch, as a view of `source`.
+TABI_OUTLINE Object view_of(PyObject* source, const TabiValue& cell, const Framework& framework) {
+  if (libtorch.is_just(source, *cell.as.tensor))
+    return Object(PyObject_GetItem(source, Py_Ellipsis));
+  const Object made = export_tensor(cell, framework);
+  return made ? run_torch_script("alias", "(OOi)", source, made.get(), 1) : Object();
+}
+
+// Either of those. PyTorch has no read-only tensors, so it gets a copy of such a one.
+inline Object to_torch(const TabiValue& cell, const Framework& framework) {
+  const bool owns_source = Importer::owns_source(cell);
+  Object made = Importer::source_of(cell);
+  if (!owns_source)
+    made = made ? view_of(made.get(), cell, framework) : export_tensor(cell, framework);
+  if (!made || (cell.flags & TABI_READ_ONLY) == 0) return made;
+  return Object(PyObject_CallMethod(made.get(), "clone", nullptr));
+}
+
+// tabi's own if the framework cannot hold it.
+inline Object from_tensor(const TabiValue& cell, const Framework& framework) {
+  Object made = framework.kind == Framework::Kind::torch ? to_torch(cell, framework)
+                                                         : export_tensor(cell, framework);
+  if (made || PyErr_Occurred() != nullptr) return made;
   return new_wrapper(state.shared->tensor_type, cell);
 }
 
 // Containers. Python code may run, and change one, between any two items.
 
-inline Object from_cell(const TabiValue& cell, PyObject* form, const Framework& framework);
+// `is_stored` says that the cell is inside a lazy container.
+inline Object from_cell(const TabiValue& cell, PyObject* form, const Framework& framework,
+                        bool is_stored = false);
 
-inline Object from_item(const TabiValue& item, PyObject* form, const Framework& framework) {
-  return from_cell(Cell::share(item).raw(), form, framework);
+// An item of a lazy container, or of a record in one. `find()` gives where it is now, or null. The
+// first torch tensor that is made for an item becomes its source.
+template <class Find>
+Object from_stored(const TabiValue& container, Find find, PyObject* form, Framework framework) {
+  const bool has_copies = is_counted(*find()) && !is_unique(tabi_object_of(find()));
+  const Cell item = Cell::share(*find());
+  const TabiValue& cell = item.raw();
+  if (cell.kind != TABI_TENSOR) return from_cell(cell, form, framework, true);
+  const Object source = Importer::source_of(cell);
+  if (source && framework.rank() == 0)
+    framework = dispatch_cache.of(Py_TYPE(source.get())).framework;
+  Object made = from_tensor(cell, framework);
+  if (!made || source || (cell.flags & TABI_READ_ONLY) != 0 ||
+      !dispatch_cache.of(Py_TYPE(made.get())).is_torch() || libtorch.is_inference(made.get())) {
+    return made;
+  }
+  auto* place = const_cast<TabiValue*>(find());
+  const bool may_tie = place != nullptr && place->as.record == cell.as.record &&
+                       can_change(container) && !is_on_loan(container.as.list);
+  if (may_tie && !Importer::tie(*place, made.get())) return {};
+  if ((has_copies || !may_tie) && !Importer::tie_copies(cell, made.get())) return {};
+  return made;
 }
 
 inline Py_ssize_t item_count(PyObject* form) { return PyTuple_GET_SIZE(form) - 1; }
@@ -200,36 +259,50 @@ const TabiValue* find_by_key(PyObject* key, Find find) {
   return bytes ? find(name) : nullptr;
 }
 
+inline Object new_lazy(const TabiValue& cell, PyObject* form, const Framework& framework) {
+  return only_wrapper(cell.kind == TABI_DICT ? state.shared->dict_type : state.shared->list_type,
+                      cell, form, framework);
+}
+
 // None, with no exception, if it lacks an item of the form.
-inline Object from_record(const TabiList& list, PyObject* form, const Framework& framework) {
-  const auto find = [&](std::string_view name) { return find_value(list, name); };
-  return new_record(form, [&](size_t index, PyObject* item_form) {
-    const TabiValue* item = is_dict_form(form) ? find_by_key(key_at(form, index), find)
-                                               : (index < list.size ? list.items + index : nullptr);
-    return item != nullptr ? from_item(*item, item_form, framework) : Object();
+inline Object from_record(const TabiValue& cell, PyObject* form, const Framework& framework,
+                          bool is_stored) {
+  const TabiList& list = *cell.as.list;
+  Object made = new_record(form, [&](size_t index, PyObject* item_form) {
+    const auto find = [&]() -> const TabiValue* {
+      if (!is_dict_form(form)) return index < list.size ? list.items + index : nullptr;
+      return find_by_key(key_at(form, index),
+                         [&](std::string_view name) { return find_value(list, name); });
+    };
+    const TabiValue* item = find();
+    if (item == nullptr) return Object();
+    return is_stored ? from_stored(cell, find, item_form, framework)
+                     : from_cell(Cell::share(*item).raw(), item_form, framework);
   });
+  if (!made || !is_stored || PyTuple_Check(made.get())) return made;
+  const Object stored = new_lazy(cell, Py_None, framework);
+  return stored ? run_script("linked", "(OO)", made.get(), stored.get()) : Object();
 }
 
 // What has been put in a lazy container need not have the form of its items, and then stays lazy.
 TABI_OUTLINE Object from_container(const TabiValue& cell, PyObject* form,
-                                   const Framework& framework) {
+                                   const Framework& framework, bool is_stored) {
   const bool keyed = cell.kind == TABI_DICT;
-  const TabiList& list = *cell.as.list;
   PyObject* items = Py_None;
   if (form != Py_None) {
     const auto size = static_cast<size_t>(item_count(form));
     if (PyTuple_GET_ITEM(form, 0) == Py_None) {
       items = PyTuple_GET_ITEM(form, 1);
-    } else if (keyed == is_dict_form(form) && list.size == (keyed ? 2 : 1) * size) {
-      Object made = from_record(list, form, framework);
+    } else if (keyed == is_dict_form(form) && cell.as.list->size == (keyed ? 2 : 1) * size) {
+      Object made = from_record(cell, form, framework, is_stored);
       if (made || PyErr_Occurred() != nullptr) return made;
     }
   }
-  return only_wrapper(keyed ? state.shared->dict_type : state.shared->list_type, cell, items,
-                      framework);
+  return new_lazy(cell, items, framework);
 }
 
-inline Object from_cell(const TabiValue& cell, PyObject* form, const Framework& framework) {
+inline Object from_cell(const TabiValue& cell, PyObject* form, const Framework& framework,
+                        bool is_stored) {
   switch (cell.kind) {
     case TABI_NULL: return Object::share(Py_None);
     case TABI_BOOL: return Object::share(cell.as.integer != 0 ? Py_True : Py_False);
@@ -239,7 +312,7 @@ inline Object from_cell(const TabiValue& cell, PyObject* form, const Framework& 
     case TABI_STRING: return new_str(string_in(cell));
     case TABI_TENSOR: return from_tensor(cell, framework);
     case TABI_LIST:
-    case TABI_DICT: return from_container(cell, form, framework);
+    case TABI_DICT: return from_container(cell, form, framework, is_stored);
     case TABI_HANDLE: return only_wrapper(state.shared->handle_type, cell, Py_None, {});
     default:
       return Object(set_error(fail(

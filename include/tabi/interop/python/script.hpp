@@ -1,4 +1,4 @@
-// The slow paths that are only calls of NumPy and PyTorch, written in Python. It runs on first use,
+// The slow paths that are easier in Python. It runs on first use,
 // and imports a package only in the function that needs it.
 #pragma once
 
@@ -8,7 +8,7 @@ namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
 TABI_HIDDEN inline constexpr char script_source[] = R"(
-import contextlib, functools, sys, warnings
+import contextlib, sys
 
 # Arguments. `whole` says that the slot holds integers, which must not be rounded on the way.
 
@@ -48,6 +48,12 @@ def as_numbers(x, whole):
     whole_strides = all(stride % a.itemsize == 0 for stride in a.strides)
     return a if a.dtype.isnative and whole_strides else a.astype(a.dtype.newbyteorder("="), "C")
 
+def as_strings(a):
+    """Nested lists of what a NumPy array holds, if that is only strings; else None."""
+    if a.dtype.kind == "O" and not all(isinstance(x, (str, bytes)) for x in a.flat):
+        return None
+    return a.tolist()
+
 def dtype_name(x):
     """tabi's name for a framework's element type; None if it is none."""
     if type(x).__module__ == "torch":
@@ -72,10 +78,15 @@ def exact_integer(x):
 
 def stack(rows, whole):
     import numpy as np
+    # Autograd has been told of PyTorch's tensors, which give NumPy no data in grad mode.
+    with getattr(sys.modules.get("torch"), "no_grad", contextlib.nullcontext)():
+        return stacked(np, rows, whole)
+
+def stacked(np, rows, whole):
     a = np.asarray(rows)
     if a.dtype == object and any(hasattr(x, "__dlpack__") for x in a.flat):
         parts = [np.from_dlpack(x) if hasattr(x, "__dlpack__") else x for x in a.flat]
-        joined = stack(parts, whole)
+        joined = stacked(np, parts, whole)
         return joined.reshape(a.shape + joined.shape[1:])
     if whole and a.dtype.kind == "f" and (abs(a.astype("d")) >= 2**53).any():
         a = np.array(rows, object)
@@ -93,65 +104,6 @@ def host_array(x, may_copy):
             return x.__array__(copy=False)
     return x.__array__()
 
-# PyTorch
-
-def warn_if_traced():
-    jit = sys.modules["torch"].jit
-    if jit.is_tracing():
-        warnings.warn(
-            "torch.jit.trace cannot record a call of a tabi function: the trace holds its results "
-            "as constants, and lacks its writes", jit.TracerWarning, 2)
-
-def refuse_gradient(place, gradient):
-    raise RuntimeError(
-        f"{place} of a tabi function was written in place, and that has no gradient; call it "
-        "inside a torch.autograd.Function")
-
-@functools.cache
-def write_node(torch):
-    class TabiWrite(torch.autograd.Function):
-        @staticmethod
-        def forward(context, x, place):
-            context.place = place
-            context.mark_dirty(x)
-            return x
-
-        @staticmethod
-        def backward(context, gradient):
-            refuse_gradient(context.place, gradient)
-
-    return TabiWrite
-
-def note_write(x, place):
-    """Tells autograd of a write. False if autograd allows none."""
-    torch = sys.modules["torch"]
-    if not (x.requires_grad and torch.is_grad_enabled()):
-        if not x.is_inference():
-            torch.autograd.graph.increment_version(x)
-        return True
-    base = x if x._base is None else x._base
-    if x.is_leaf or base.is_leaf:
-        return False
-    origin = getattr(torch._C._autograd, "_get_creation_meta", None)
-    if base is not x and origin is not None and origin(x).name != "DEFAULT":
-        # After a new version, PyTorch would refuse even to read a part that split() has made.
-        base.register_hook(functools.partial(refuse_gradient, place))
-    else:
-        write_node(torch).apply(base, place)
-    return True
-
-def torch_function(function, args, keywords, tensor_type, list_type):
-    import torch
-
-    def convert(x):
-        if isinstance(x, tensor_type):
-            return torch.from_dlpack(x._forwards())
-        if isinstance(x, list_type) or type(x) is list:
-            return [convert(item) for item in x]
-        return tuple(map(convert, x)) if type(x) is tuple else x
-
-    return function(*convert(args), **{k: convert(v) for k, v in (keywords or {}).items()})
-
 # Results
 
 def narrowed(wide, name):
@@ -161,23 +113,56 @@ def narrowed(wide, name):
     except ImportError:
         return wide
     return wide.astype(getattr(ml_dtypes, name, wide.dtype))
+
+def linked_type(base, changes):
+    """For a record that was read from a lazy container, which must not lose a change."""
+
+    def store(self, key, value):
+        self._stored[key] = value
+        base.__setitem__(self, key, value)
+
+    def refuse(self, *args, **keywords):
+        raise TypeError(
+            "a record in a tabi container can only have an item assigned; change a copy() of it, "
+            "and assign that to its place")
+
+    members = dict.fromkeys(f"__delitem__ clear pop {changes}".split(), refuse)
+    members.update(__slots__=("_stored",), __setitem__=store)
+    members.update(__reduce_ex__=lambda self, protocol: (base, (base(self),)))
+    return type(f"Record{base.__name__.title()}", (base,), members)
+
+linked_types = {
+    dict: linked_type(dict, "__ior__ popitem setdefault update"),
+    list: linked_type(list, "__iadd__ __imul__ append extend insert remove reverse sort"),
+}
+
+def linked(record, stored):
+    made = linked_types[type(record)](record)
+    made._stored = stored
+    return made
 )";
 
-// Calls a function of the script. `format` is Py_BuildValue's, for a tuple.
+// Calls a function of a script, which is run first if `script`, its globals, is null.
 template <class... Args>
-TABI_COLD Object run_script(const char* name, const char* format, Args... args) {
+TABI_COLD Object call_in(PyObject*& script, const char* source, const char* name,
+                         const char* format, Args... args) {
   return Object(or_hang([&]() -> PyObject* {
-    if (state.script == nullptr) {
+    if (script == nullptr) {
       Object globals(Py_BuildValue("{s:s,s:N}", "__name__", "tabi", "__builtins__",
                                    PyImport_ImportModule("builtins")));
-      const Object code(globals ? Py_CompileString(script_source, "<tabi>", Py_file_input)
-                                : nullptr);
+      const Object code(globals ? Py_CompileString(source, "<tabi>", Py_file_input) : nullptr);
       if (!code || !Object(PyEval_EvalCode(code.get(), globals.get(), globals.get())))
         return nullptr;
-      if (state.script == nullptr) state.script = globals.leak();
+      if (script == nullptr) script = globals.leak();
     }
-    return PyObject_CallFunction(PyDict_GetItemString(state.script, name), format, args...);
+    return PyObject_CallFunction(PyDict_GetItemString(script, name), format, args...);
   }));
+}
+
+// `format` is Py_BuildValue's, for a tuple.
+template <class... Args>
+TABI_COLD Object run_script(const char* name, const char* format, Args... args) {
+  return call_in(state.script, script_source, name, format, args...);
 }
 
 }  // namespace py

@@ -20,6 +20,7 @@ struct Spot {
 
   const Trail* trail() const { return depth != 0 ? &step : nullptr; }
   bool is(Kind kind) const { return slot.node != nullptr && slot->kind == kind; }
+  bool is_untyped() const { return slot.node == nullptr || slot->kind == Kind::any; }
   bool is_writable() const { return is(Kind::array) && slot->options.writable; }
 
   TABI_INLINE Spot item(size_t index) const {

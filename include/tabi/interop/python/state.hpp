@@ -8,7 +8,7 @@
 namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
 
-TABI_HIDDEN inline constexpr char shared_name[] = "tabi.shared.1";
+TABI_HIDDEN inline constexpr char shared_name[] = "tabi.shared.2";
 
 // DLPackExchangeAPI, which headers before dlpack 1.3 lack. All but `allocate` need the GIL, and set
 // an exception when they fail.
@@ -24,12 +24,17 @@ struct ExchangeTable {
 
 // How tensors go back to a caller. With neither pointer they are tabi's own. Both live for ever.
 struct Framework {
+  // JAX's `from_dlpack` is for one device, to which an array may be committed.
+  enum class Kind : u8 { other, numpy, torch, jax, committed_jax };
+
   const ExchangeTable* table = nullptr;
   PyObject* from_dlpack = nullptr;
-  bool is_numpy = false;  // which alone takes negative strides
+  Kind kind = Kind::other;
 
   // Of two, the higher is preferred.
-  int rank() const { return table != nullptr ? 2 : (from_dlpack != nullptr ? 1 : 0); }
+  int rank() const {
+    return table != nullptr || kind == Kind::torch ? 2 : (from_dlpack != nullptr ? 1 : 0);
+  }
 };
 
 // A tabi.Tensor, Handle, List or Dict.
@@ -48,6 +53,12 @@ struct Loan {
   Loan* next;
 };
 
+// How to know the tensors that one library has imported: see importer.hpp.
+struct Library {
+  void (*destroy_tensor)(TabiObject*);
+  const Library* next;
+};
+
 struct Shared {
   PyTypeObject* tensor_type;
   PyTypeObject* handle_type;
@@ -55,7 +66,10 @@ struct Shared {
   PyTypeObject* dict_type;
   PyObject* wrappers;  // a dict of the addresses of those that are alive
   PyObject* kept;      // a set of what Frameworks refer to
+  PyObject* exported;  // a dict from addresses of tensors to weak references to PyTorch's for them
   Loan* loans;
+  const Library* libraries;
+  void (*settle)(PyObject* dict);  // applies the edits that it holds back; see dict.hpp
 };
 
 // This library's own.
@@ -66,10 +80,19 @@ struct State {
   PyObject* version_keyword;    // ("max_version",)
   PyObject* version;            // (1, 3)
   PyObject* script;             // the globals of script.hpp, once it has run
+  PyObject* torch_script;       // those of torch_script.hpp
   PyObject* to_jax;             // set by the package alone: an extension gives JAX a tabi.Tensor
 };
 
 TABI_HIDDEN inline State state{};
+
+// To any call, or else to `borrower`.
+inline bool is_on_loan(const TabiList* list, const void* borrower = nullptr) {
+  for (const Loan* loan = state.shared->loans; loan != nullptr; loan = loan->next) {
+    if (loan->list == list && (borrower == nullptr || loan->borrower == borrower)) return true;
+  }
+  return false;
+}
 
 inline Wrapped& wrapped(PyObject* object) { return *reinterpret_cast<Wrapped*>(object); }
 

@@ -1,14 +1,17 @@
 // What DLPack does not say of a PyTorch tensor. Python's methods cost more than a whole call, so
-// the usual answers come from functions that libtorch exports. They are found at run time, and
-// nothing depends on them but speed.
+// the usual answers come from functions that libtorch exports. They are found at run time. Without
+// them, the methods give the same answers.
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 
 #include "tabi/core/dlpack.hpp"
 #include "tabi/interop/python/dispatch.hpp"
+#include "tabi/interop/python/torch_script.hpp"
 
-#if __has_include(<dlfcn.h>)
+// Elsewhere, dlsym does not give a thread's own copy of a variable.
+#if defined(__ELF__) && defined(__cpp_exceptions)
 #include <dlfcn.h>
 #endif
 
@@ -30,7 +33,7 @@ class Libtorch {
   // at::Tensor.
   TABI_INLINE bool describe(const Dispatch& how, PyObject* object, DLTensor& t) const {
     const ExchangeTable* table = how.framework.table;
-    if (table != table_ || !how.is_torch) return table->describe(object, &t) == 0;
+    if (table != table_ || !how.is_torch()) return table->describe(object, &t) == 0;
     return succeeds([&]() TABI_INLINE_LAMBDA { describe_(handle_of(object), &t); });
   }
 
@@ -49,11 +52,39 @@ class Libtorch {
            static_cast<u64>(offset) * ((t.dtype.bits + 7U) / 8U);
   }
 
-  // Counts a write in its version. False if autograd may need to hear more than that.
+  // False if autograd surely does not record what is done with it.
+  TABI_INLINE bool may_be_recorded(PyObject* object) const {
+    return !is_found() ||
+           (autograd_meta_(*handle_of(object)) != nullptr && is_recorded(handle_of(object)));
+  }
+
+  // False if no tensor can have a forward-mode tangent now.
+  TABI_INLINE bool may_have_tangents() const {
+    return !is_found() || PyDict_GetItemWithError(forward_ad_, level_name_) != no_level_;
+  }
+
+  // Whether it surely is a torch.Tensor that autograd has never touched, and still what `t` says.
+  bool is_just(PyObject* object, const DLTensor& t) const {
+    DLTensor now{};
+    if (Py_TYPE(object) != tensor_type_ || autograd_meta_(*handle_of(object)) != nullptr ||
+        !succeeds([&] { describe_(handle_of(object), &now); })) {
+      return false;
+    }
+    return address_of(now) == address_of(t) && DType(now.dtype) == t.dtype && now.ndim == t.ndim &&
+           for_all(static_cast<size_t>(t.ndim), [&](size_t i) {
+             const auto axis = static_cast<int>(i);
+             return now.shape[axis] == t.shape[axis] && stride_of(now, axis) == stride_of(t, axis);
+           });
+  }
+
+  // Whether it surely has no version.
+  bool is_inference(PyObject* object) const {
+    return is_found() && is_inference_(handle_of(object));
+  }
+
+  // Counts a write in its version. False if that is left to the caller.
   TABI_INLINE bool note_write(PyObject* object) const {
-    if (!is_found()) return false;
-    const Handle tensor = handle_of(object);
-    return !is_recorded(tensor) && (bump_version(tensor), true);
+    return is_found() && (bump_version(handle_of(object)), true);
   }
 
   // Whether autograd is surely recording what is done with it.
@@ -67,10 +98,40 @@ class Libtorch {
       succeeds([&]() TABI_INLINE_LAMBDA { bump_version_(tensor); });
   }
 
-  // Whether torch.jit.trace is surely recording this thread.
-  TABI_INLINE bool is_tracing() const { return is_found() && *tracing_state_() != nullptr; }
+  // False if no tracer is recording this thread.
+  TABI_INLINE bool may_be_traced() const {
+    if (!is_found()) return true;
+    if (included_keys == nullptr) [[unlikely]]
+      find_symbol(included_keys, included_keys_name);
+    return (*included_keys & tracing_keys_) != 0;
+  }
+
+  // Gives what keeps its data at its present address, whatever becomes of the tensor. None with an
+  // exception.
+  TABI_OUTLINE Object pin(PyObject* object) const {
+    Object storage(PyObject_CallMethod(object, "untyped_storage", nullptr));
+    void* impl = storage ? pointer_in(storage.get(), "_cdata") : nullptr;
+    if (impl == nullptr) return storage;
+    forbid_resize(storage.get(), static_cast<unsigned char*>(impl));
+    // share_memory_() would free it. The deleter of shared or pinned memory tells PyTorch so, and
+    // must stay.
+    if (wrap_storage_ == nullptr || says(storage.get(), "is_shared") || says(object, "is_pinned"))
+      return storage;
+    succeeds([&] { storage = Object(wrap_storage_(share_data_(Storage(impl)))); });
+    return storage;
+  }
 
  private:
+  // A c10::Storage that releases nothing. Its destructor has it passed as that is.
+  struct Storage {
+    explicit Storage(void* pointer) : impl(pointer) {}
+    Storage(const Storage&) = delete;
+    Storage& operator=(const Storage&) = delete;
+    ~Storage() {}  // NOLINT(*-use-equals-default)
+
+    void* impl;
+  };
+
   Handle handle_of(PyObject* object) const { return reinterpret_cast<Handle>(object) + place_; }
 
   template <class Body>
@@ -79,51 +140,96 @@ class Libtorch {
         guarded([&]() TABI_INLINE_LAMBDA -> TabiError* { return body(), nullptr; }));
   }
 
+  static void* pointer_in(PyObject* object, const char* name) {
+    const Object number = find_attribute(object, name);
+    void* pointer = number ? PyLong_AsVoidPtr(number.get()) : nullptr;
+    return PyErr_Clear(), pointer;
+  }
+
+  static bool says(PyObject* object, const char* method) {
+    const Object answer(PyObject_CallMethod(object, method, nullptr));
+    return PyErr_Clear(), answer.get() == Py_True;
+  }
+
+  // As Tensor.numpy() does, which is the only way from Python and takes only the host's tensors.
+  // The flag is found by the size before it, and PyTorch is asked whether it was the right one.
+  static void forbid_resize(PyObject* storage, unsigned char* impl) {
+    enum : size_t { size_at = 8 + (5 * sizeof(void*)), flag_at = size_at + 9 };
+    if (!says(storage, "resizable")) return;
+    const Object nbytes(PyObject_CallMethod(storage, "nbytes", nullptr));
+    i64 size = 0;
+    std::memcpy(&size, impl + size_at, sizeof size);
+    if (!nbytes || size != PyLong_AsLongLong(nbytes.get()) || impl[flag_at] != 1) return;
+    impl[flag_at] = 0;
+    if (says(storage, "resizable")) impl[flag_at] = 1;
+  }
+
   TABI_COLD void search(PyObject* object) {
     searched_ = true;
-    if (!find_functions()) return;
-    const Object impl = find_attribute(object, "_cdata");
-    const void* address = impl ? PyLong_AsVoidPtr(impl.get()) : nullptr;
+    const Object facts = find_functions() ? run_torch_script("watchers", "()") : Object();
+    unsigned long long keys = 0;
+    const bool has_facts = facts && PyArg_ParseTuple(facts.get(), "KOOO", &keys, &forward_ad_,
+                                                     &level_name_, &no_level_) != 0;
+    tracing_keys_ = keys;
     PyErr_Clear();
+    const void* address = has_facts ? pointer_in(object, "_cdata") : nullptr;
     // It follows the object's head, in older versions after a flag.
     for (const size_t flags : {0U, 1U}) {
       const size_t place = (sizeof(PyObject) / sizeof(void*)) + flags;
       if (address != nullptr && reinterpret_cast<Handle>(object)[place] == address) {
         place_ = place;
         const Object type = describe_ != nullptr ? find_loaded("torch", "Tensor") : Object();
-        if (type) table_ = exchange_table_of(reinterpret_cast<PyTypeObject*>(type.get()));
+        tensor_type_ = reinterpret_cast<PyTypeObject*>(type.get());
+        if (type) table_ = exchange_table_of(tensor_type_);
         return;
       }
     }
   }
 
+  template <class T>
+  bool find_symbol(T*& found, [[maybe_unused]] const char* name) const {
+#if defined(__ELF__) && defined(__cpp_exceptions)
+    found = reinterpret_cast<T*>(dlsym(library_, name));
+#endif
+    return found != nullptr;
+  }
+
   bool find_functions() {
-#if __has_include(<dlfcn.h>) && defined(__cpp_exceptions)
+#if defined(__ELF__) && defined(__cpp_exceptions)
     const Object file = find_loaded("torch._C", "__file__");
     const Object path(file ? PyUnicode_EncodeFSDefault(file.get()) : nullptr);
     PyErr_Clear();
-    void* library = path ? dlopen(PyBytes_AS_STRING(path.get()), RTLD_LAZY | RTLD_NOLOAD) : nullptr;
-    const auto find = [library]<class F>(F*& function, const char* name) {
-      function = reinterpret_cast<F*>(dlsym(library, name));
-      return function != nullptr;
-    };
-    if (library == nullptr) return false;
-    find(describe_, "_ZN2at17toDLPackNonOwningERKNS_6TensorEP8DLTensor");
-    return find(is_neg_, "_ZN2at6native6is_negERKNS_6TensorE") &&
-           find(is_conj_, "_ZN2at6native7is_conjERKNS_6TensorE") &&
-           find(is_inference_, "_ZN2at6native12is_inferenceERKNS_6TensorE") &&
-           find(storage_offset_, "aoti_torch_get_storage_offset") &&
-           find(requires_grad_, "_ZNK3c1010TensorImpl13requires_gradEv") &&
-           find(is_grad_enabled_, "_ZN3c108GradMode10is_enabledEv") &&
-           find(bump_version_, "_ZN5torch8autograd4impl12bump_versionERKN2at6TensorE") &&
-           find(tracing_state_, "_ZN5torch3jit6tracer15getTracingStateEv");
-#else
-    return false;
+    library_ = path ? dlopen(PyBytes_AS_STRING(path.get()), RTLD_LAZY | RTLD_NOLOAD) : nullptr;
 #endif
+    if (library_ == nullptr) return false;
+    find_symbol(describe_, "_ZN2at17toDLPackNonOwningERKNS_6TensorEP8DLTensor");
+    if (find_symbol(share_data_, "_ZN3c1035newStorageImplFromRefcountedDataPtrERKNS_7StorageE"))
+      find_symbol(wrap_storage_, "_Z15THPStorage_WrapN3c107StorageE");
+    return find_symbol(is_neg_, "_ZN2at6native6is_negERKNS_6TensorE") &&
+           find_symbol(is_conj_, "_ZN2at6native7is_conjERKNS_6TensorE") &&
+           find_symbol(is_inference_, "_ZN2at6native12is_inferenceERKNS_6TensorE") &&
+           find_symbol(storage_offset_, "aoti_torch_get_storage_offset") &&
+           find_symbol(autograd_meta_, "_ZNK3c1010TensorImpl13autograd_metaEv") &&
+           find_symbol(requires_grad_, "_ZNK3c1010TensorImpl13requires_gradEv") &&
+           find_symbol(is_grad_enabled_, "_ZN3c108GradMode10is_enabledEv") &&
+           find_symbol(bump_version_, "_ZN5torch8autograd4impl12bump_versionERKN2at6TensorE") &&
+           find_symbol(included_keys, included_keys_name);
   }
 
+  // The dispatch keys that this thread has turned on.
+  TABI_HIDDEN static inline thread_local const u64* included_keys = nullptr;
+  TABI_HIDDEN static constexpr char included_keys_name[] =
+      "_ZN3c104impl26raw_local_dispatch_key_setE";
+
+  void* library_ = nullptr;
+  // What the script's `watchers` gives, and keeps alive.
+  u64 tracing_keys_ = 0;
+  PyObject* forward_ad_ = nullptr;
+  PyObject* level_name_ = nullptr;
+  PyObject* no_level_ = nullptr;
   bool searched_ = false;
   size_t place_ = 0;                      // of the at::Tensor in its object, in pointers
+  PyTypeObject* tensor_type_ = nullptr;   // null without `describe_`
   const ExchangeTable* table_ = nullptr;  // the one that `describe_` stands in for
   void (*describe_)(Handle, DLTensor*) = nullptr;
   bool (*is_neg_)(Handle) = nullptr;
@@ -133,7 +239,9 @@ class Libtorch {
   bool (*requires_grad_)(const void* impl) = nullptr;
   bool (*is_grad_enabled_)() = nullptr;
   void (*bump_version_)(Handle) = nullptr;
-  const void* const* (*tracing_state_)() = nullptr;  // a shared_ptr
+  const void* (*autograd_meta_)(const void* impl) = nullptr;
+  Storage (*share_data_)(const Storage&) = nullptr;
+  PyObject* (*wrap_storage_)(Storage) = nullptr;  // which takes it over
 };
 
 TABI_HIDDEN inline constinit Libtorch libtorch;
