@@ -122,6 +122,7 @@ Value fetch(Optional<Any> /*framework*/) { return kept; }
 void push(const Value& list, Value item) { list.as<List>()->push_back(std::move(item)); }
 
 using Counter = Handle<int, "counter">;
+using Total = Handle<f32, "total">;
 
 // The Context
 
@@ -278,6 +279,12 @@ TABI_EXPORT(fetch);
 TABI_EXPORT(push);
 TABI_EXPORT_AS("new_counter", [] { return Counter::make(0); });
 TABI_EXPORT_AS("count", [](const Counter& counter) { return ++*counter; });
+TABI_EXPORT_AS("new_total", [](Vector x) { return Total::make(x(0)); });
+TABI_EXPORT_AS("add_total", [](const Total& total, Ndarray<f32, B> x) {
+  auto y = empty<Ndarray<f32, B>>(x.size());
+  for (i64 i = 0; i < x.size(); ++i) y(i) = *total += x(i);
+  return y;
+});
 TABI_EXPORT_AS("where", where<Any>);
 TABI_EXPORT_AS("where_typed", where<ListOf<Anywhere>, Named<"last", Optional<Anywhere>>>);
 TABI_EXPORT(allocate);

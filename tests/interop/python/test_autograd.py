@@ -96,6 +96,15 @@ def test_what_a_callee_kept_has_no_gradient_in_a_recorded_call(k):
     k.keep(None)
 
 
+def test_no_gradient_passes_through_a_handle(k):
+    w, zero = leaf(1), torch.zeros(1)
+    total = k.new_total(w)
+    with torch.no_grad():
+        assert k.add_total(total, zero).numpy().tolist() == [1]
+    with raises(RuntimeError, NO_GRADIENT):
+        (w + k.add_total(total, zero)).backward()
+
+
 # Shared memory
 
 each_alias = pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 // What autograd is told of a call, which it cannot see. A result in an argument's memory becomes a
 // view of it, a written tensor gets a new version, and if an argument is being recorded, all else
-// that the call made or wrote gets a node that raises.
+// that the call made or wrote gets a node that raises. A handle has that node by way of its
+// history, an empty tensor that stands in for it.
 #pragma once
 
 #include <string_view>
@@ -30,7 +31,7 @@ class Autograd {
     return std::exchange(is_untraced_, true) || !libtorch.may_be_traced() ? nullptr : ask_tracers();
   }
 
-  // `cell` has the memory of the torch tensor `object`, and lasts until `finish`.
+  // The torch tensor `object` stands for `cell`, which lasts until `finish`.
   TABI_OUTLINE TabiError* add(PyObject* object, const TabiValue& cell, Use use,
                               const Trail* trail) {
     const bool is_plain = !libtorch.may_be_recorded(object) && !libtorch.may_have_tangents();
@@ -169,6 +170,7 @@ class Autograd {
   bool visit(TabiValue& cell, Depth depth) {
     if (framework_.kind != Framework::Kind::torch) return true;
     if (cell.kind == TABI_TENSOR) return link(cell);
+    if (cell.kind == TABI_HANDLE && is_recorded_ && is_in_results_) return give_history(cell);
     if (!is_container(cell)) return true;
     if (!depth.admits(cell.as.list->size)) {
       return !is_recorded_ ||
@@ -183,7 +185,7 @@ class Autograd {
     const Cell held = Cell::share(cell);
     const TabiList& list = *cell.as.list;
     for (size_t i = 0; i < list.size; ++i) {
-      if (list.items[i].kind != TABI_TENSOR && !is_container(list.items[i])) continue;
+      if (!has_record(list.items[i])) continue;
       const Cell before = Cell::share(list.items[i]);
       TabiValue item = Cell(before).leak();
       const bool done = visit(item, depth.inner());
@@ -214,6 +216,14 @@ class Autograd {
     if (source) made = run_torch_script("alias", "(OOi)", source.get(), made.get(), +is_view);
     return made && (!made_ || PyList_Append(made_.get(), made.get()) == 0) &&
            Importer::tie(cell, made.get());
+  }
+
+  TABI_COLD bool give_history(const TabiValue& handle) {
+    Object wrapper = from_cell(handle, Py_None, {});
+    Object history = wrapper ? run_torch_script("new_history", "()") : Object();
+    if (!history || PyList_Append(made_.get(), history.get()) != 0) return false;
+    const Object former(std::exchange(wrapped(wrapper.get()).form, history.leak()));
+    return holder_.hold(std::move(wrapper)) || PyErr_NoMemory() != nullptr;
   }
 
   TABI_OUTLINE bool index_arguments() {

@@ -108,7 +108,9 @@ class FastReader {
       case Kind::handle:
         if (Py_TYPE(object) != state.shared->handle_type) return false;
         cell = wrapped(object).cell;
-        return holder_.hold(Object::share(object));
+        return (wrapped(object).form == Py_None ||
+                !libtorch.may_be_recorded(wrapped(object).form)) &&
+               holder_.hold(Object::share(object));
       case Kind::null:
       case Kind::any:
       case Kind::array:

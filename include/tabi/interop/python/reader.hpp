@@ -261,7 +261,10 @@ class Reader : public LeafReader {
     if (may_change && autograd() != nullptr) {
       if (TabiError* error = autograd()->add_output(object)) return error;
     }
-    return survey(cell, framework, spot);
+    PyObject* history = cell.kind == TABI_HANDLE ? wrapped(object).form : Py_None;
+    if (history == Py_None || autograd() == nullptr) return survey(cell, framework, spot);
+    TabiError* error = autograd()->add(history, cell, Autograd::Use::read, nullptr);
+    return error != nullptr ? refuse(error, object, spot) : nullptr;
   }
 
   // For a tensor of tabi's own that stands for one of PyTorch's.

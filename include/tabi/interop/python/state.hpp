@@ -42,7 +42,7 @@ struct Wrapped {
   PyObject head;
   TabiValue cell;  // counted
   Framework framework;
-  PyObject* form;  // of a container's items; see results.hpp
+  PyObject* form;  // of a container's items, as in results.hpp; a handle's history, or None
   PyObject* key;   // in Shared::wrappers; null for a tensor
 };
 

@@ -82,6 +82,12 @@ class TabiCall(torch.autograd.Function):
     def backward(context, *gradients):
         refuse_gradient(context.subject)
 
+@entry
+def new_history():
+    """A tensor that is only there to be given a node."""
+    with _C._DisableFuncTorch():
+        return torch.empty(0, device="cpu")
+
 # Written views of a kind that PyTorch lets nothing write, such as the parts from split().
 parts = WeakIdKeyDictionary()
 
@@ -109,7 +115,7 @@ def record(name, inputs, results, writes):
     is_transformed = _C._are_functorch_transforms_active()
     with temporarily_clear_interpreter_stack() if is_transformed else contextlib.nullcontext():
         if writes:
-            outputs.append(torch.empty(0, device="cpu"))
+            outputs.append(new_history())
         if outputs:
             TabiCall.apply(f"the tabi function {name} was called eagerly", outputs, *inputs)
         for x, place in writes:
