@@ -213,7 +213,8 @@ class Autograd {
     // Of two arguments in the same memory, nothing says which has the gradient. One that the callee
     // kept may have been written.
     const bool is_view = argument != nullptr && !(is_recorded_ && index_.has_several(range));
-    if (source) made = run_torch_script("alias", "(OOi)", source.get(), made.get(), +is_view);
+    if (source)
+      made = run_torch_script("alias", "(OOi)", source.get(), made.get(), is_view ? 1 : 0);
     return made && (!made_ || PyList_Append(made_.get(), made.get()) == 0) &&
            Importer::tie(cell, made.get());
   }
