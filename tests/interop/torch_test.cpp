@@ -343,7 +343,15 @@ TEST_CASE("autograd sees a write to a Writable argument or an output, and no rea
     const c10::InferenceMode mode;
     return counting({2});
   }();
+  CHECK(write(inferred).error().code() == ErrorCode::access);
+  const c10::InferenceMode mode;
   CHECK(write(inferred));
+}
+
+TEST_CASE("a read-only tensor is copied on its way to torch") {
+  const Tensor source = as<Tensor>(counting({2})).value();
+  as<at::Tensor>(source.slice(0, 1, 2).value().read_only()).value().add_(5);
+  CHECK(as<at::Tensor>(source).value()[1].item<f32>() == 1);
 }
 
 TEST_CASE("the manual's call runs") {

@@ -5,6 +5,7 @@
 #include <ATen/ops/empty_ops.h>
 #include <ATen/ops/from_blob.h>
 #include <c10/core/GradMode.h>
+#include <c10/core/InferenceMode.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
 #include <optional>
@@ -74,9 +75,11 @@ inline TorchFlaw describe_torch(const at::Tensor& tensor, DLTensor& t) {
   }
 }
 
-// Autograd would not see a write.
+// Autograd would not see a write. An inference tensor has no version to tell it by.
 inline u32 torch_flags(const at::Tensor& tensor) {
-  return tensor.requires_grad() && c10::GradMode::is_enabled() ? u32{TABI_READ_ONLY} : 0;
+  const bool is_guarded = (tensor.requires_grad() && c10::GradMode::is_enabled()) ||
+                          (tensor.is_inference() && !c10::InferenceMode::is_enabled());
+  return is_guarded ? u32{TABI_READ_ONLY} : 0;
 }
 
 // Makes `cell` describe the tensor through `t`. False if it is no array; an undefined one is null.
@@ -306,6 +309,17 @@ auto if_supported(const Get& get) -> decltype(get()) {
   }
 }
 
+// In PyTorch 2.10 a back end cannot be asked, and only its default stream has a known handle.
+template <class Backend>
+void* native_handle(const Backend& backend, c10::Stream stream) {
+  if constexpr (requires { backend.getStreamNativeHandle(stream); }) {
+    return backend.getStreamNativeHandle(stream);
+  } else {
+    TORCH_CHECK(stream.id() == 0, "this version gives the handle of no stream but the default one");
+    return nullptr;
+  }
+}
+
 template <>
 struct ValueFrom<at::Tensor> {
   static Value make(const at::Tensor& tensor) { return to_value(tensor).value(); }
@@ -326,9 +340,10 @@ void find_device(DLDevice& device, const T& value) {
 }  // namespace detail
 
 /// Lets an `at::Tensor` be passed for any array, and stand in a signature for any owned array. The
-/// data is shared in both directions, and a tensor that went in comes out as itself. An undefined
-/// tensor is null. Receiving one fails with `type` for an element type that torch lacks, and with
-/// `layout` for a negative stride.
+/// data is shared in both directions, and a tensor that went in comes out as itself. Any other that
+/// is read-only is copied, since torch would write to it. An undefined tensor is null. Receiving
+/// one fails with `type` for an element type that torch lacks, and with `layout` for a negative
+/// stride.
 /// @members -descriptor -unpack
 template <>
 struct Marshal<at::Tensor> {
@@ -337,8 +352,11 @@ struct Marshal<at::Tensor> {
   static at::Tensor unpack(descriptor array) {
     detail::Cell& cell = detail::Access::cell(array);
     at::Tensor original = detail::original_torch(cell.raw());
+    if (original.defined()) return original;
+    const bool is_read_only = (cell.raw().flags & TABI_READ_ONLY) != 0;
     const DLTensor& t = array.dl();
-    return original.defined() ? original : detail::torch_view(t, std::move(cell));
+    const at::Tensor view = detail::torch_view(t, std::move(cell));
+    return is_read_only ? detail::with_torch_errors([&view] { return view.clone(); }) : view;
   }
 };
 
@@ -355,7 +373,7 @@ inline Context torch_context(at::Device device) {
     if (!device.has_index()) device = backend.getDevice();
     const c10::Stream stream = backend.getStream(device);
     // To a CUDA kernel null is another stream, and not the lack of one.
-    const auto handle = [&] { return backend.getStreamNativeHandle(stream); };
+    const auto handle = [&] { return native_handle(backend, stream); };
     return {if_supported([&] { return at::torchDeviceToDLDevice(device); }),
             device.is_cuda() || device.is_hip() ? handle() : if_supported(handle),
             &torch_allocator()};
