@@ -54,10 +54,10 @@ Object node_of(Slot slot) {
       !std::all_of(slot.choices(), slot.choices() + slot.choice_count(),
                    [](DType dtype) { return is_integer(dtype) || dtype.code == kDLBool; }) ||
       (slot->kind == Kind::array && slot.choice_count() == 0);
-  return build("(IsOOOOOOOO)", slot.index(), word_for(slot), name.get(), items.get(), values.get(),
+  return build("(IsOOOOOOOOi)", slot.index(), word_for(slot), name.get(), items.get(), values.get(),
                as_bool(slot->optional), as_bool(slot->options.writable),
                as_bool(slot->kind == Kind::scalar && slot.size() != 0), as_bool(is_cuda),
-               as_bool(may_be_float));
+               as_bool(may_be_float), slot->variable);
 }
 
 Object plain_value(Slot slot, const TabiValue& cell) {
@@ -103,12 +103,13 @@ Object describe_operator(SharedOp op) {
       new_list(op->inputs().size(), [&](size_t i) { return fields_of(op->inputs()[i]); });
   const Object outputs =
       new_list(op->outputs().size(), [&](size_t i) { return fields_of(op->outputs()[i]); });
+  const Object reflection = checked(new_str(op->target().original.reflection()));
   auto held = std::make_unique<SharedOp>(std::move(op));
   const Object capsule = checked(PyCapsule_New(held.get(), operator_capsule, [](PyObject* self) {
     delete static_cast<SharedOp*>(PyCapsule_GetPointer(self, operator_capsule));
   }));
   std::ignore = held.release();
-  return build("(OOO)", capsule.get(), inputs.get(), outputs.get());
+  return build("(OOOO)", capsule.get(), inputs.get(), outputs.get(), reflection.get());
 }
 
 }  // namespace py

@@ -70,10 +70,12 @@ class Inputs {
     const char* name = nullptr;
     PyObject* shape = nullptr;
     PyObject* strides = nullptr;
-    int gpu = -1;
-    parse(spec, "sO!O!i", &name, &PyList_Type, &shape, &PyList_Type, &strides, &gpu);
+    int device_type = 0;
+    int device_id = 0;
+    parse(spec, "sO!O!(ii)", &name, &PyList_Type, &shape, &PyList_Type, &strides, &device_type,
+          &device_id);
     DLTensor& t = *arena_.make<DLTensor>(1);
-    t = blank_tensor(gpu < 0 ? cpu() : DLDevice{kDLCUDA, gpu}, dtype(operand, name),
+    t = blank_tensor({static_cast<DLDeviceType>(device_type), device_id}, dtype(operand, name),
                      {numbers(shape), static_cast<size_t>(PyList_GET_SIZE(shape))});
     t.data = no_data();
     if (PyList_GET_SIZE(strides) == t.ndim) {
@@ -119,8 +121,8 @@ Object describe_output(Slot slot, size_t count, const HostArguments& args,
                  : new_list(
                        static_cast<size_t>(t.ndim),
                        [&](size_t i) { return Object(PyLong_FromLongLong(t.shape[i])); });
-  return build("(OOin)", checked(new_str(name)).get(), extents.get(),
-               t.device.device_type == kDLCUDA ? t.device.device_id : -1,
+  return build("(OO(ii)n)", checked(new_str(name)).get(), extents.get(),
+               static_cast<int>(t.device.device_type), t.device.device_id,
                static_cast<Py_ssize_t>(count));
 }
 

@@ -1,6 +1,6 @@
 // Operators in PyTorch's dispatcher. tabi/torch.py defines their schemas.
 
-#include "torch_tensors.hpp"
+#include "torch_autograd.hpp"
 // Python.h must come first.
 #include <array>
 #include <bit>
@@ -21,8 +21,7 @@ constexpr Host pytorch{"PyTorch", [](DType dtype) { return torch.number_of(dtype
 struct Registered {
   SharedOp op;
   std::vector<bool> optional;
-  std::string name;  // with its namespace
-  bool writes = false;
+  size_t index;  // among all
 };
 
 void* handle_in(StackValue value) { return std::bit_cast<void*>(value); }
@@ -89,7 +88,6 @@ class TorchCall final : HostOutputs {
       if (inputs[i].kind == TABI_NULL && !operand.optional && operand.fallback != nullptr)
         inputs[i] = *operand.fallback;
     }
-    if (is_recorded_) forbid_gradient_of_writes();
     context_.allocator = &memory;
     const TorchDevice device(context_);
     return HostCall(op_, context_, *this, arena_).run(inputs);
@@ -130,16 +128,29 @@ class TorchCall final : HostOutputs {
       raise(refuse_at(ErrorCode::type, Text() << operand.path,
                       Text() << "the tensor must be " << wanted << "; expected " << operand.slot));
     }
-    if (registered_.writes) note(tensor, operand.is_written());
+    if (op_.writes()) note(operand, tensor);
     if (t.device.device_type == kDLCUDA && !is_set(context_.device)) context_.device = t.device;
     set_pointer(cell, TABI_TENSOR, 0, &t);
   }
 
-  void note(void* tensor, bool is_written) {
+  void note(const Operand& operand, void* tensor) {
+    const bool is_written = operand.is_written();
+    if (is_written && autograd.forbids_writing(tensor)) {
+      raise(refuse_at(
+          ErrorCode::access, Text() << operand.path,
+          Text() << "must be writable, found an inference tensor outside inference mode"));
+    }
     const bool is_recorded = libtorch.is_recorded(static_cast<Libtorch::Handle>(tensor));
-    if (is_written) libtorch.bump_version(static_cast<Libtorch::Handle>(tensor));
     if (is_written || is_recorded) noted_ = &(*arena_.make<Noted>() = {tensor, is_written, noted_});
     is_recorded_ = is_recorded_ || is_recorded;
+  }
+
+  // Autograd hears of the writes beforehand, because a kernel that fails may have made them too.
+  void will_run() override {
+    for (const Noted* each = noted_; each != nullptr; each = each->next) {
+      if (each->is_written) libtorch.bump_version(static_cast<Libtorch::Handle>(each->tensor));
+    }
+    if (is_recorded_) forbid_gradient_of_writes();
   }
 
   // libtorch's fallback has seen to the outputs. _torch_autograd.py does the rest, with an
@@ -153,10 +164,9 @@ class TorchCall final : HostOutputs {
       void* sources = query<void*>(torch.torch_new_list_reserve_size, size_t{0});
       for (const Noted* each = noted_; each != nullptr; each = each->next)
         require(torch.torch_list_push_back(sources, copy(each->tensor)));
-      const std::string& name = registered_.name;
+      // Not its name, since PyTorch leaks each string that crosses the stable ABI this way.
       StackValue stack[] = {copy(written->tensor), std::bit_cast<StackValue>(sources),
-                            std::bit_cast<StackValue>(query<void*>(torch.torch_new_string_handle,
-                                                                   name.data(), name.size()))};
+                            registered_.index};
       require(torch.torch_call_dispatcher("tabi::_forbid_gradient", "", stack, torch_api::version));
     }
   }
@@ -165,6 +175,9 @@ class TorchCall final : HostOutputs {
     if (form.optional) {
       if (value == 0) return;
       release(kind, form.present(), *std::bit_cast<StackValue*>(value));
+      // Before there was a function for it, PyTorch's own headers used `delete`.
+      if (torch.torch_delete_stable_ivalue == nullptr)
+        return delete std::bit_cast<StackValue*>(value);
       torch.torch_delete_stable_ivalue(std::bit_cast<StackValue*>(value));
     } else if (form.is_list) {
       size_t size = 0;
@@ -211,8 +224,6 @@ class TorchCall final : HostOutputs {
   HostArena arena_;
 };
 
-// A kernel of the stable ABI gets no pointer of its own, so each operator needs its own function.
-constexpr size_t most_operators = 1024;
 std::array<const Registered*, most_operators> registered;  // each for ever
 size_t registered_count = 0;
 
@@ -227,24 +238,10 @@ constexpr std::array<torch_api::Kernel, sizeof...(I)> kernels_for(
   return {+[](StackValue* stack, u64 /*inputs*/, u64 /*outputs*/) { run(I, stack); }...};
 }
 
-// It lives for ever, and so do its registrations.
-void* new_library(const char* space, const char* key) {
-  return query<void*>(torch.aoti_torch_library_init_impl, space, key, "tabi.torch", 0U);
-}
-
-// `find` is a Python function from a name to its address, or 0.
-template <class F>
-bool look_up(PyObject* find, const std::string& name, F*& function) {
-  function = reinterpret_cast<F*>(
-      PyLong_AsVoidPtr(checked(PyObject_CallFunction(find, "s", name.c_str())).get()));
-  if (PyErr_Occurred() != nullptr) throw PythonError{};
-  return function != nullptr;
-}
-
 template <class F>
 void require_function(PyObject* find, const char* name, F*& function) {
   if (look_up(find, name, function)) return;
-  PyErr_Format(PyExc_ImportError, "tabi.torch needs PyTorch 2.13 or later, found one without %s",
+  PyErr_Format(PyExc_ImportError, "tabi.torch needs PyTorch 2.10 or later, found one without %s",
                name);
   throw PythonError{};
 }
@@ -259,6 +256,9 @@ Object torch_start(PyObject* args) {
 #define TABI_LOOK_UP(name, ...) require_function(find, #name, torch.name);
   TABI_TORCH_FUNCTIONS(TABI_LOOK_UP)
 #undef TABI_LOOK_UP
+#define TABI_LOOK_UP(name, ...) look_up(find, #name, torch.name);
+  TABI_TORCH_OPTIONAL_FUNCTIONS(TABI_LOOK_UP)
+#undef TABI_LOOK_UP
   torch.cpu_type = torch.aoti_torch_device_type_cpu();
   torch.cuda_type = torch.aoti_torch_device_type_cuda();
   torch.strided = torch.aoti_torch_layout_strided();
@@ -271,6 +271,7 @@ Object torch_start(PyObject* args) {
       torch.dtypes[number()] = dtype_named(name);
   }
   libtorch.find(tensor);
+  autograd.find(find);
   return Object::share(Py_None);
 }
 
@@ -283,10 +284,6 @@ Object torch_operator(PyObject* args) {
       op->refuse(output, "a result whose rank the arguments do not fix");
   }
   op->require_effect();
-  if (registered_count == most_operators)
-    op->refuse(
-        (Text() << "can have at most " << most_operators << " of tabi's operators in a process")
-            .view());
   return describe_operator(std::move(op));
 }
 
@@ -296,44 +293,30 @@ Object torch_implement(PyObject* args) {
   const char* name = nullptr;
   PyObject* optional = nullptr;
   parse(args, "OssO!", &capsule, &space, &name, &PyList_Type, &optional);
-  auto made = std::make_unique<Registered>(
-      Registered{operator_in(capsule), {}, std::string(space) + "::" + name});
-  made->writes = made->op->writes();
+  auto made = std::make_unique<Registered>(Registered{operator_in(capsule), {}, registered_count});
+  if (registered_count == most_operators) {
+    made->op->refuse(
+        (Text() << "can have at most " << most_operators << " of tabi's operators in a process")
+            .view());
+  }
   for (Py_ssize_t i = 0; i < PyList_GET_SIZE(optional); ++i)
     made->optional.push_back(PyList_GET_ITEM(optional, i) == Py_True);
   static constexpr auto kernels = kernels_for(std::make_index_sequence<most_operators>());
   registered.at(registered_count) = made.release();
   require(torch.torch_library_impl(new_library(space, "CompositeExplicitAutograd"), name,
                                    kernels[registered_count++], torch_api::version));
-  return Object::share(Py_None);
+  return checked(PyLong_FromSize_t(registered_count - 1));
 }
 
-// The stable ABI has no part in autograd, and a kernel in Python would triple the cost of a call.
-// So this uses three of libtorch's C++ functions if they are there. Only speed depends on them.
 Object torch_forbid_gradient(PyObject* args) {
-  PyObject* find = nullptr;
+  Py_ssize_t index = 0;
   const char* space = nullptr;
   const char* name = nullptr;
-  parse(args, "Oss", &find, &space, &name);
-  // Room for a torch::CppFunction, which takes about 100 bytes.
-  struct CppFunction {
-    ~CppFunction() {}  // NOLINT(*-use-equals-default): so it is returned in place, as that is
-    alignas(16) char room[1024];
-  };
-  CppFunction (*make)() = nullptr;
-  void* (*implement)(void* library, const char*, CppFunction*, int registers) = nullptr;
-  void (*destroy)(CppFunction*) = nullptr;
-  if (!libtorch.is_found() ||
-      !look_up(find, "_ZN5torch8autograd30autogradNotImplementedFallbackEv", make) ||
-      !look_up(find, "_ZNR5torch7Library5_implEPKcONS_11CppFunctionENS_17_RegisterOrVerifyE",
-               implement) ||
-      !look_up(find, "_ZN5torch11CppFunctionD1Ev", destroy)) {
-    return Object::share(Py_False);
-  }
-  CppFunction fallback = make();
-  const std::unique_ptr<CppFunction, void (*)(CppFunction*)> held(&fallback, destroy);
-  implement(new_library(space, "Autograd"), name, &fallback, 0);
-  return Object::share(Py_True);
+  PyObject* in_grad_mode = nullptr;
+  parse(args, "nssO", &index, &space, &name, &in_grad_mode);
+  const bool done = autograd.register_fallback(static_cast<size_t>(index), space, name,
+                                               in_grad_mode != Py_None ? in_grad_mode : nullptr);
+  return Object::share(done ? Py_True : Py_False);
 }
 
 }  // namespace py

@@ -1,5 +1,5 @@
 // The part of PyTorch's stable C ABI that tabi calls. It is looked up at run time, so the package
-// builds without PyTorch and suits any version from 2.13 on.
+// builds without PyTorch and suits any version from 2.10 on.
 #pragma once
 
 #include <cstddef>
@@ -18,8 +18,8 @@ using Handle = void*;
 using StackValue = uint64_t;
 using Kernel = void (*)(StackValue* stack, uint64_t arg_count, uint64_t result_count);
 
-// 2.13, as torch_library_impl takes it.
-inline constexpr uint64_t version = (uint64_t{2} << 56U) | (uint64_t{13} << 48U);
+// 2.10, as torch_library_impl takes it.
+inline constexpr uint64_t version = (uint64_t{2} << 56U) | (uint64_t{10} << 48U);
 
 // X(name, result, parameters...)
 #define TABI_TORCH_FUNCTIONS(X)                                                                  \
@@ -27,7 +27,7 @@ inline constexpr uint64_t version = (uint64_t{2} << 56U) | (uint64_t{13} << 48U)
     Handle*)                                                                                     \
   X(torch_library_impl, Status, Handle, const char*, Kernel, uint64_t)                           \
   X(torch_call_dispatcher, Status, const char*, const char*, StackValue*, uint64_t)              \
-  X(torch_exception_get_what_without_backtrace, const char*, void)                               \
+  X(aoti_torch_grad_mode_is_enabled, bool, void)                                                 \
   X(aoti_torch_device_type_cpu, int32_t, void)                                                   \
   X(aoti_torch_device_type_cuda, int32_t, void)                                                  \
   X(aoti_torch_layout_strided, int32_t, void)                                                    \
@@ -54,20 +54,25 @@ inline constexpr uint64_t version = (uint64_t{2} << 56U) | (uint64_t{13} << 48U)
   X(torch_list_get_item, Status, Handle, size_t, StackValue*)                                    \
   X(torch_list_push_back, Status, Handle, StackValue)                                            \
   X(torch_delete_list, Status, Handle)                                                           \
-  X(torch_new_string_handle, Status, const char*, size_t, Handle*)                               \
   X(torch_string_length, Status, Handle, size_t*)                                                \
   X(torch_string_c_str, Status, Handle, const char**)                                            \
   X(torch_delete_string, Status, Handle)                                                         \
-  X(torch_delete_stable_ivalue, Status, StackValue*)                                             \
   X(aoti_torch_create_device_guard, Status, int32_t, Handle*)                                    \
   X(aoti_torch_delete_device_guard, Status, Handle)                                              \
   X(aoti_torch_get_current_stream, Status, int32_t, Handle*)                                     \
-  X(torch_stream_native_handle, Status, Handle, void**)                                          \
   X(aoti_torch_delete_stream, Status, Handle)
+
+// These may be null. The last is in each build for CUDA, and the others are newer than 2.10.
+#define TABI_TORCH_OPTIONAL_FUNCTIONS(X)                           \
+  X(torch_exception_get_what_without_backtrace, const char*, void) \
+  X(torch_delete_stable_ivalue, Status, StackValue*)               \
+  X(torch_stream_native_handle, Status, Handle, void**)            \
+  X(aoti_torch_get_current_cuda_stream, Status, int32_t, void**)
 
 struct Functions {
 #define TABI_DECLARE(name, Result, ...) Result (*name)(__VA_ARGS__);  // NOLINT(*-macro-parentheses)
   TABI_TORCH_FUNCTIONS(TABI_DECLARE)
+  TABI_TORCH_OPTIONAL_FUNCTIONS(TABI_DECLARE)
 #undef TABI_DECLARE
 };
 

@@ -5,6 +5,7 @@
 #include "torch_api.hpp"
 // Python.h must come first.
 #include <memory>
+#include <string>
 
 namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
@@ -35,8 +36,18 @@ inline void require(torch_api::Status status) {
   if (status == 0) [[likely]] {
     return;
   }
+  const auto what = torch.torch_exception_get_what_without_backtrace;
   raise(fail(ErrorCode::failed,
-             Text() << "torch: " << torch.torch_exception_get_what_without_backtrace()));
+             Text() << "torch: " << (what != nullptr ? what() : "failed, and has logged why")));
+}
+
+// `find` is a Python function from a name to its address, or 0.
+template <class F>
+bool look_up(PyObject* find, const std::string& name, F*& function) {
+  function = reinterpret_cast<F*>(
+      PyLong_AsVoidPtr(checked(PyObject_CallFunction(find, "s", name.c_str())).get()));
+  if (PyErr_Occurred() != nullptr) throw PythonError{};
+  return function != nullptr;
 }
 
 // Calls a function whose last parameter is its result.
@@ -46,6 +57,14 @@ TABI_INLINE T query(Function function, Args... args) {
   require(function(args..., &answer));
   return answer;
 }
+
+// It lives for ever, and so do its registrations.
+inline void* new_library(const char* space, const char* key) {
+  return query<void*>(torch.aoti_torch_library_init_impl, space, key, "tabi.torch", 0U);
+}
+
+// A kernel gets no pointer of its own, so each operator needs functions of its own.
+inline constexpr size_t most_operators = 1024;
 
 template <auto Delete>
 struct TorchDeleter {
@@ -163,6 +182,13 @@ class TorchDevice {
   explicit TorchDevice(TabiContext& context) {
     if (context.device.device_type != kDLCUDA) return;
     guard_.reset(query<void*>(torch.aoti_torch_create_device_guard, context.device.device_id));
+    if (torch.aoti_torch_get_current_cuda_stream != nullptr) {
+      context.stream =
+          query<void*>(torch.aoti_torch_get_current_cuda_stream, context.device.device_id);
+      return;
+    }
+    if (torch.torch_stream_native_handle == nullptr)
+      raise(fail(ErrorCode::unsupported, Text() << "this PyTorch does not give its CUDA stream"));
     const TorchOwner<&TorchRuntime::aoti_torch_delete_stream> stream(
         query<void*>(torch.aoti_torch_get_current_stream, context.device.device_id));
     context.stream = query<void*>(torch.torch_stream_native_handle, stream.get());

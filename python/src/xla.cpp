@@ -1,18 +1,24 @@
 // Operators as custom calls of XLA's FFI. tabi/jax.py makes the calls.
 //
 // The attribute "tabi.target" names the operator, and "tabi.counts" says how many buffers each
-// input and each output has. An input with a count of -1 is the attribute of its name, or else
+// input and each output has. Input 3, if its count is -1, is the attribute "tabi.3", or else
 // absent. A number there is an array of one. Each array that the kernel writes to has one more
 // result, after the outputs, which is its alias.
 
 #include "support.hpp"
 #include "xla_api.hpp"
 // Python.h must come first.
+#include <charconv>
 #include <cstring>
 #include <map>
 #include <mutex>
 #include <shared_mutex>
 #include <string>
+#include <tabi/signature/rewrite.hpp>
+
+#if defined(__x86_64__) || defined(_M_X64)
+#include <xmmintrin.h>
+#endif
 
 namespace tabi::inline v2::detail {
 namespace py TABI_HIDDEN {
@@ -84,7 +90,8 @@ class XlaCall final : HostOutputs {
     for (size_t i = 0; i < op_.outputs().size(); ++i)
       first_results_[i] = std::exchange(next_result_, next_result_ + count[input_count + i]);
     auto* inputs = arena_.make<TabiValue>(input_count);
-    for (size_t i = 0; i < input_count; ++i) read(op_.inputs()[i], count[i], inputs[i]);
+    for (size_t i = 0; i < input_count; ++i)
+      count[i] < 0 ? read_attribute(i, inputs[i]) : read(op_.inputs()[i], count[i], inputs[i]);
     return HostCall(op_, context_, *this, arena_).run(inputs);
   }
 
@@ -99,7 +106,6 @@ class XlaCall final : HostOutputs {
   }
 
   void read(const Operand& operand, i64 count, TabiValue& cell) {
-    if (count < 0) return read_attribute(operand, cell);
     if (!operand.is_list()) return read_buffer(operand, cell);
     TabiValue* items = arena_.list(cell, static_cast<size_t>(count));
     for (i64 i = 0; i < count; ++i) read_buffer(operand, items[i]);
@@ -119,20 +125,23 @@ class XlaCall final : HostOutputs {
     set_pointer(cell, TABI_TENSOR, 0, &t);
   }
 
-  void read_attribute(const Operand& operand, TabiValue& cell) {
+  void read_attribute(size_t input, TabiValue& cell) {
+    const Operand& operand = op_.inputs()[input];
+    char text[32] = "tabi.";
+    const std::string_view name(text, std::to_chars(text + 5, std::end(text), input).ptr);
     cell = {};
-    if (const auto* list = attribute<xla::Array>(frame_, operand.name, xla::array_attribute)) {
+    if (const auto* list = attribute<xla::Array>(frame_, name, xla::array_attribute)) {
       if (!operand.is_list() && list->size != 1) refuse_call("one that gives a list for a number");
       const DType dtype = xla::dtype_of_type(list->type);
       TabiValue* items = operand.is_list() ? arena_.list(cell, list->size) : &cell;
       for (size_t i = 0; i < list->size; ++i)
         read_number(operand, dtype, static_cast<const u8*>(list->data) + (i * dtype.bits / 8),
                     items[i]);
-    } else if (const auto* text =
-                   attribute<xla::Text>(frame_, operand.name, xla::string_attribute)) {
+    } else if (const auto* string = attribute<xla::Text>(frame_, name, xla::string_attribute)) {
       if (operand.slot->kind == Kind::dtype)
-        return set_dtype(cell, dtype_named({text->data, text->size}));
-      set_pointer(cell, TABI_STRING, 0, &(*arena_.make<TabiString>() = {text->data, text->size}));
+        return set_dtype(cell, dtype_named({string->data, string->size}));
+      set_pointer(cell, TABI_STRING, 0,
+                  &(*arena_.make<TabiString>() = {string->data, string->size}));
     }
   }
 
@@ -165,13 +174,50 @@ class XlaCall final : HostOutputs {
   HostArena arena_;
 };
 
+// XLA's threads flush subnormal numbers to zero. This stops that for as long as it lives.
+class KeepSubnormals {
+ public:
+  KeepSubnormals() {
+    if ((before_ & flushes) != 0) set(before_ & ~flushes);
+  }
+  KeepSubnormals(const KeepSubnormals&) = delete;
+  KeepSubnormals& operator=(const KeepSubnormals&) = delete;
+  ~KeepSubnormals() {
+    if ((before_ & flushes) != 0) set(before_);
+  }
+
+ private:
+#if defined(__x86_64__) || defined(_M_X64)
+  static constexpr u64 flushes = 0x8040;  // MXCSR's FTZ and DAZ
+  static u64 get() { return _mm_getcsr(); }
+  static void set(u64 mode) { _mm_setcsr(static_cast<u32>(mode)); }
+#elif defined(__aarch64__)
+  static constexpr u64 flushes = 1U << 24U;  // FPCR's FZ
+  static u64 get() {
+    u64 mode = 0;
+    asm volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+  }
+  static void set(u64 mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
+#else
+  static constexpr u64 flushes = 0;  // nor does XLA know how
+  static u64 get() { return 0; }
+  static void set(u64 /*mode*/) {}
+#endif
+
+  u64 before_ = get();
+};
+
 // Gives null, or XLA's error.
 template <DLDeviceType Device>
 void* handle(xla::CallFrame* frame) noexcept {
   if (const xla::Extension* more = frame->head.extension;
       more != nullptr && more->type == xla::metadata_extension) {
-    // XLA gives up on a handler of a version that is newer than its own.
-    more->metadata->version = {{sizeof(xla::Version)}, 0, 1};
+    // XLA refuses a version that is newer than its own, and in time one that is older. A minor
+    // version only appends to the records, so this handler speaks any. JAX 0.8 does not say its
+    // own.
+    const i32 minor = frame->api != nullptr ? frame->api->version.minor : 1;
+    more->metadata->version = {{sizeof(xla::Version)}, xla::major_version, minor};
     more->metadata->traits = 0;
     return nullptr;
   }
@@ -185,6 +231,7 @@ void* handle(xla::CallFrame* frame) noexcept {
     context.stream = stream.answer;
     context.device.device_id = device.answer;
   }
+  const KeepSubnormals as_in_an_eager_call;
   const Ref<TabiError> error(guarded([&] { return XlaCall(*frame, context).run(); }));
   if (!error) return nullptr;
   const auto code = static_cast<ErrorCode>(error->code);
@@ -202,6 +249,42 @@ const Operand* obstacle_on_gpu(const HostOp& op) {
     if (!output.is_out) return &output;
   }
   return nullptr;
+}
+
+// A function that gives back its argument, as an eager call would have made an array of it for that
+// input. A second argument may give the element type that the input's TypeVar has elsewhere.
+Object array_maker(const HostOp& op, const Operand& input) {
+  Builder made = copy_of(op.table());
+  const Slot slot = input.slot;
+  const u32 first = made.add_items(Builder::args_node, slot.has_variable() ? 2 : 1);
+  Node& array = made.nodes[first];
+  array.kind = Kind::array;
+  array.owned = true;
+  array.any_rank = slot->any_rank;
+  array.dtype = slot->dtype;
+  array.variable = slot->variable;
+  array.items = slot->items;
+  made.set_name(first, input.name);
+  if (slot.has_variable()) {
+    Node& element = made.nodes[first + 1];
+    element.kind = Kind::dtype;
+    element.optional = true;
+    element.variable = slot->variable;
+  }
+  const u32 result = made.add_items(Builder::results_node, 1);
+  made.nodes[result].kind = Kind::any;
+  forget_dim_names(made);
+  const std::string name(op.name());
+  const std::string json = to_json(Signature({}, std::move(made)));
+  const TabiCall call = [](void* /*state*/, const TabiContext* /*context*/, const TabiValue* args,
+                           size_t /*arg_count*/, TabiValue* results,
+                           size_t /*result_count*/) { return own(*args, *results); };
+  const Callee callee = Callee::adopt({sizeof(TabiFunction), name.c_str(), json.c_str(), call,
+                                       nullptr, 1, 0, nullptr})
+                            .value();
+  return FunctionClass::wrap(
+      bind_function(callee).value().with(op.converts() ? Convert::as_needed : Convert::never),
+      false);
 }
 
 }  // namespace
@@ -222,7 +305,11 @@ Object xla_operator(PyObject* args) {
       op->first_on(DeviceRule::cuda) != nullptr ? obstacle_on_gpu(*op) : nullptr;
   if (obstacle != nullptr)
     op->refuse(*obstacle, "host memory, or a result that is no Out, in a call on a GPU");
-  return describe_operator(std::move(op));
+  const Object makers = new_list(op->inputs().size(), [&op](size_t i) {
+    const Operand& input = op->inputs()[i];
+    return input.is_array() ? array_maker(*op, input) : Object::share(Py_None);
+  });
+  return build("(OO)", describe_operator(std::move(op)).get(), makers.get());
 }
 
 Object xla_handlers(PyObject* args) {

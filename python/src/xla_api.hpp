@@ -14,6 +14,7 @@ struct Head {
   struct Extension* extension = nullptr;
 };
 
+enum : i32 { major_version = 0 };
 enum : i32 { metadata_extension = 1, execute_stage = 3 };
 enum : i32 { array_attribute = 1, string_attribute = 4 };
 enum : i32 { unknown_error = 2, invalid_argument = 3 };

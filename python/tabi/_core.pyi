@@ -60,8 +60,8 @@ class Dict(MutableMapping[str, Any]):
 
 # The fields of one of the classes in _signature.py.
 _Fields: TypeAlias = tuple[Any, ...]
-# A capsule, the inputs and the outputs.
-_Operator: TypeAlias = tuple[object, list[_Fields], list[_Fields]]
+# A capsule, the inputs, the outputs and the reflection.
+_Operator: TypeAlias = tuple[object, list[_Fields], list[_Fields], str]
 # From the name of one of libtorch's functions to its address, or 0.
 _Finder: TypeAlias = Callable[[str], int]
 
@@ -80,10 +80,10 @@ def signature_tree(function: object, /) -> tuple[_Fields, _Fields] | None:
 
 def infer_outputs(
     operator: object, inputs: list[Any], has_sizes: bool, /
-) -> list[tuple[str, list[int] | None, int, int]]:
-    """Checks inputs, in which an array is (dtype, shape, strides, GPU or -1).
+) -> list[tuple[str, list[int] | None, tuple[int, int], int]]:
+    """Checks inputs, in which an array is (dtype, shape, strides, DLPack's device).
 
-    Gives each output's dtype, shape, GPU and number of arrays. An unknown extent is -1.
+    Gives each output's dtype, shape, device and number of arrays. An unknown extent is -1.
     """
 
 def shape_rules(
@@ -93,12 +93,18 @@ def shape_rules(
 
 def torch_start(find: _Finder, any_tensor: object, dtypes: list[str], /) -> None: ...
 def torch_operator(function: object, /) -> _Operator: ...
-def torch_implement(operator: object, namespace: str, name: str, optional: list[bool], /) -> None:
-    """`optional` says which inputs are so in the schema."""
+def torch_implement(operator: object, namespace: str, name: str, optional: list[bool], /) -> int:
+    """`optional` says which inputs are so in the schema. Gives the operator's index."""
 
-def torch_forbid_gradient(find: _Finder, namespace: str, name: str, /) -> bool:
-    """False if this libtorch lacks the means."""
+def torch_forbid_gradient(index: int, namespace: str, name: str, in_grad_mode: object, /) -> bool:
+    """Registers libtorch's autograd kernel for an operator that has no gradient.
 
-def xla_operator(function: object, /) -> _Operator: ...
+    `in_grad_mode` is None, or a kernel to run in its place while grad mode is on. False if this
+    libtorch lacks the means.
+    """
+
+def xla_operator(function: object, /) -> tuple[_Operator, list[Any]]:
+    """Also gives, for each array input, a function that makes one of a list as eager calls do."""
+
 def xla_handlers(operator: object, target: str, /) -> dict[str, object]:
     """Makes `target` stand for the operator, and gives the handler for each platform."""

@@ -6,10 +6,12 @@ import operator
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from . import _core
 from ._signature import Operator
+
+CPU, CUDA = (1, 0), (2, 0)  # DLPack's type of device, and the first of that type
 
 
 @dataclass
@@ -19,7 +21,7 @@ class Spec:
     dtype: str
     shape: Sequence[Any]
     strides: Sequence[Any] = ()
-    gpu: int = -1
+    device: tuple[int, int] = CPU
 
 
 @dataclass
@@ -30,6 +32,8 @@ class Symbols:
     hint: Callable[[Any], int | None]  # the symbol's value in this call, if it has one
     minimum: Callable[[Any, Any], Any]
     maximum: Callable[[Any, Any], Any]
+    # Only for a framework in which comparing symbols gives a symbol:
+    is_surely: Callable[[Any], bool] = bool  # for all values of the symbols
     require: Callable[[Any, str], None] | None = None  # makes a condition a guard
 
 
@@ -44,9 +48,9 @@ def infer(op: Operator, inputs: Sequence[Any], symbols: Symbols) -> list[list[Sp
         if isinstance(value, list):
             return [concrete(item) for item in value]
         if isinstance(value, Spec) and has_hints:
-            return value.dtype, concrete([*value.shape]), concrete([*value.strides]), value.gpu
+            return value.dtype, concrete([*value.shape]), concrete([*value.strides]), value.device
         if isinstance(value, Spec):
-            return value.dtype, [1] * len(value.shape), [], value.gpu
+            return value.dtype, [1] * len(value.shape), [], value.device
         if symbols.is_symbol(value):
             return symbols.hint(value) if has_hints else 1
         return value
@@ -56,17 +60,31 @@ def infer(op: Operator, inputs: Sequence[Any], symbols: Symbols) -> list[list[Sp
     for output, (_, shape, *_) in zip(op.outputs, outputs, strict=True):
         if shape is None:
             raise ValueError(f"{op.name}: {output.path}: no argument of this call fixes its rank")
+    shapes = [[n if n >= 0 else None for n in shape or ()] for _, shape, *_ in outputs]
     if unknowns:
         dims, conditions = _core.shape_rules(op.native, example)
-        call = _Call(op.name, values, symbols)
-        for condition, text in conditions if symbols.require else ():
-            call.require(call.evaluate(condition), text)
-        shapes = [call.shape(each) for each in dims]
-    else:
-        shapes = [[n if n >= 0 else None for n in shape or ()] for _, shape, *_ in outputs]
+        solved = True
+        if has_hints:
+            # The rules solve for each name in one way. That fails where it divides by zero, as for
+            # the G of `(N - M) * G`. Then this trace serves only these very sizes.
+            numbers = [
+                Spec(v.dtype, concrete([*v.shape])) if isinstance(v, Spec) else concrete(v)
+                for v in values
+            ]
+            check = _Evaluator(numbers, symbols, has_hints)
+            solved = (
+                all(check.test(each)[0] is not None for each, _ in conditions)
+                and [check.shape(each) for each in dims] == shapes
+                and check.defined is not None
+            )
+        if solved:
+            shapes = _Evaluator(values, symbols, has_hints).apply(op.name, dims, conditions)
+        else:
+            for size in unknowns:
+                operator.index(size)
     return [
-        [Spec(dtype, shape, gpu=gpu)] * count
-        for shape, (dtype, _, gpu, count) in zip(shapes, outputs, strict=True)
+        [Spec(dtype, shape, device=device)] * count
+        for shape, (dtype, _, device, count) in zip(shapes, outputs, strict=True)
     ]
 
 
@@ -76,65 +94,74 @@ def flattened(inputs: Sequence[Any]) -> Iterator[Any]:
         yield from (x for x in (each if isinstance(each, list) else [each]) if x is not None)
 
 
-def _is_zero(size: Any) -> bool:
-    return isinstance(size, int) and size == 0
-
-
 def _bits_of(dtype: str) -> int:
     digits = re.search(r"\d+", dtype)
     return int(digits[0]) if digits else 8
 
 
-def _negation(condition: Any) -> Any:
-    return not condition if isinstance(condition, int) else condition.__sym_not__()
-
-
-def _same(a: Any, b: Any) -> Any:
-    return (a & b) | (_negation(a) & _negation(b))
-
-
-# By their tags in reflection. A divisor is 0 only where the name that it gives does not matter.
-_UNARY: dict[str, Callable[[Any], Any]] = {
+# By their tags in reflection.
+_MEASURES: dict[str, Callable[[Any], Any]] = {
     "rank_of": len,
     "size_of": math.prod,
     "bits_of": _bits_of,
-    "has": lambda _: True,
-    "not": _negation,
 }
-_BINARY: dict[str, Callable[[Any, Any], Any]] = {
-    "sum": operator.add,
-    "difference": operator.sub,
-    "product": operator.mul,
-    "mod": lambda a, b: 0 if _is_zero(b) else a % b,
-    "floor_div": lambda a, b: 0 if _is_zero(b) else a // b,
-    "ceil_div": lambda a, b: 0 if _is_zero(b) else (a + b - 1) // b,
+_DIVISIONS: dict[str, Callable[[Any, Any], Any]] = {
+    "quotient": operator.floordiv,
+    "floor_div": operator.floordiv,
+    "ceil_div": lambda a, b: -(-a // b),
+    "mod": operator.mod,
+}
+_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "==": operator.eq,
     "!=": operator.ne,
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
     ">=": operator.ge,
-    "and": operator.and_,
-    "or": operator.or_,
-    "iff": _same,
-    "xor": lambda a, b: _negation(_same(a, b)),
 }
+_OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+
+# When something is so: while each of these comparisons of symbols holds, or None for never.
+_When: TypeAlias = tuple[tuple[str, Any, Any], ...] | None
+_ALWAYS: _When = ()
+
+
+def _both(a: _When, b: _When) -> _When:
+    return None if a is None or b is None else a + b
 
 
 @dataclass
-class _Call:
-    name: str
+class _Evaluator:
+    """Evaluates dims and conditions on numbers or on symbols, and never branches on a symbol."""
+
     values: list[Any]
     symbols: Symbols
+    has_hints: bool
+    is_condition: bool = False  # else it evaluates shapes, which the call needs in any case
+    defined: _When = _ALWAYS  # no division so far is by zero, or is a `/` with a remainder
+    is_open: bool = False  # only the kernel's own check can tell
 
-    def require(self, condition: Any, text: str) -> None:
-        if self.symbols.require:
-            self.symbols.require(condition, f"{self.name}: {text} fails")
+    def apply(self, name: str, dims: list[Any], conditions: list[Any]) -> list[list[Any]]:
+        """Requires each condition, and gives each shape."""
+
+        def require(when: _When, message: str) -> None:
+            if when is None:
+                raise ValueError(f"{name}: {message}")
+            for tag, a, b in when:
+                assert self.symbols.require, "other frameworks compare only numbers"
+                self.symbols.require(_COMPARISONS[tag](a, b), f"{name}: {message}")
+
+        for condition, text in conditions:
+            require(self.test(condition)[0], f"{text} fails")
+        shapes = [self.shape(each) for each in dims]
+        require(self.defined, "the shape of a result divides by zero, or leaves a remainder")
+        return shapes
 
     def shape(self, dims: list[Any]) -> list[Any]:
-        axes = [self.evaluate(dim) for dim in dims]
+        axes = [self.number(dim) for dim in dims]
         return [size for axis in axes for size in (axis if isinstance(axis, list) else [axis])]
 
-    def evaluate(self, expression: Any) -> Any:
+    def number(self, expression: Any) -> Any:
         match expression:
             case ("axis", value, axis):
                 return self.values[value].shape[axis]
@@ -144,28 +171,96 @@ class _Call:
                 return self.values[value] + 0  # a Flag counts as 0 or 1
             case ("dtype", value):
                 return getattr(self.values[value], "dtype", self.values[value])
+            case (tag, [operand]) if tag in _MEASURES:
+                return _MEASURES[tag](self.number(operand))
+            case (tag, operands) if tag in _DIVISIONS:
+                return self.divide(tag, *map(self.number, operands))
             case (tag, operands):
-                return self.apply(tag, map(self.evaluate, operands))
+                joins: dict[str, Callable[[Any, Any], Any]] = {
+                    "sum": operator.add,
+                    "difference": operator.sub,
+                    "product": operator.mul,
+                    "min": self.symbols.minimum,
+                    "max": self.symbols.maximum,
+                }
+                return functools.reduce(joins[tag], map(self.number, operands))
         return expression
 
-    def apply(self, tag: str, operands: Iterator[Any]) -> Any:
-        first = next(operands)
-        if tag in _UNARY:
-            return _UNARY[tag](first)
-        if (tag, first is True, first is False) in (("or", True, False), ("and", False, True)):
-            return first
-        if tag == "one_of":
-            return functools.reduce(operator.or_, (first == each for each in operands))
-        if tag == "==":
-            second = next(operands)
-            pairs = (
-                zip(first, second, strict=True) if isinstance(first, list) else [(first, second)]
-            )
-            return functools.reduce(operator.and_, (a == b for a, b in pairs), True)
+    def divide(self, tag: str, a: Any, b: Any) -> Any:
+        nonzero, zero = self.compare("!=", b, 0)
+        self.defined = _both(self.defined, nonzero)
+        if zero is not None and self.is_condition:
+            # With no example to try, this may be solving for a name that the call leaves unbound.
+            self.is_open |= not self.has_hints
+            # A framework computes even what `||` would skip, so 1 stands in for 0.
+            b = 1 if self.is_open else b + self.symbols.maximum(0, 1 - b * b)
+        elif nonzero is None:
+            return 0
         if tag == "quotient":
-            divisor = next(operands)
-            if self.symbols.require:
-                self.require(_BINARY["mod"](first, divisor) == 0, "an exact division")
-            return _BINARY["floor_div"](first, divisor)
-        extremes = {"min": self.symbols.minimum, "max": self.symbols.maximum}
-        return functools.reduce((_BINARY | extremes)[tag], operands, first)
+            self.defined = _both(self.defined, self.compare("==", a % b, 0)[0])
+        return _DIVISIONS[tag](a, b)
+
+    def compare(self, tag: str, a: Any, b: Any) -> tuple[_When, _When]:
+        if isinstance(a, list):  # two Dims, which are only ever required to be equal
+            pairs = (self.compare(tag, x, y)[0] for x, y in zip(a, b, strict=True))
+            return functools.reduce(_both, pairs, _ALWAYS), _ALWAYS
+        if not self.symbols.require and any(map(self.symbols.is_symbol, (a, b))):
+            return _ALWAYS, _ALWAYS
+        if self.symbols.is_surely(_COMPARISONS[tag](a, b)):
+            return _ALWAYS, None
+        if self.symbols.is_surely(_COMPARISONS[_OPPOSITES[tag]](a, b)):
+            return None, _ALWAYS
+        return ((tag, a, b),), ((_OPPOSITES[tag], a, b),)
+
+    def test(self, condition: Any) -> tuple[_When, _When]:
+        """When it holds, and when it fails.
+
+        It does neither where it is undefined, and both if only the kernel's own check can tell.
+        """
+        tag, operands = condition
+        if tag == "has":  # the rules have no name that is unbound
+            return _ALWAYS, None
+        if tag == "not":
+            holds, fails = self.test(operands[0])
+            return fails, holds
+        if tag in ("and", "or", "iff", "xor"):
+            return functools.reduce(functools.partial(self.connect, tag), map(self.test, operands))
+        inner = _Evaluator(self.values, self.symbols, self.has_hints, is_condition=True)
+        first, *others = map(inner.number, operands)
+        if inner.is_open:
+            return _ALWAYS, _ALWAYS
+        answers = [self.compare("==" if tag == "one_of" else tag, first, x) for x in others]
+        holds = functools.reduce(self.either, (each for each, _ in answers))
+        fails = functools.reduce(_both, (each for _, each in answers))
+        return _both(inner.defined, holds), _both(inner.defined, fails)
+
+    def connect(
+        self, tag: str, left: tuple[_When, _When], right: tuple[_When, _When]
+    ) -> tuple[_When, _When]:
+        """As in C++, the right side of `&&` and `||` counts only if the left has not decided."""
+        (holds, fails), (also_holds, also_fails) = left, right
+        if tag == "and":
+            return _both(holds, also_holds), self.either(fails, _both(holds, also_fails))
+        if tag == "or":
+            return self.either(holds, _both(fails, also_holds)), _both(fails, also_fails)
+        same = self.either(_both(holds, also_holds), _both(fails, also_fails))
+        differ = self.either(_both(holds, also_fails), _both(fails, also_holds))
+        return (same, differ) if tag == "iff" else (differ, same)
+
+    def either(self, a: _When, b: _When) -> _When:
+        """As one comparison, since PyTorch fails on some guards that have `|` in them."""
+        if not a or not b:
+            return b if a is None else a if b is None else _ALWAYS
+        margins = (
+            functools.reduce(self.symbols.minimum, (self.margin(*each) for each in when))
+            for when in (a, b)
+        )
+        return ((">=", self.symbols.maximum(*margins), 0),)
+
+    def margin(self, tag: str, a: Any, b: Any) -> Any:
+        """A number that is negative just where the comparison fails."""
+        if tag in ("<", ">", "!="):
+            return -1 - self.margin(_OPPOSITES[tag], a, b)
+        return (
+            a - b if tag == ">=" else b - a if tag == "<=" else self.symbols.minimum(a - b, b - a)
+        )

@@ -20,6 +20,7 @@ class Node:
     is_dim: bool  # an Extent or a Flag
     is_cuda: bool
     may_be_float: bool
+    variable: int  # its TypeVar, or -1
 
     @classmethod
     def of(cls, fields: tuple[Any, ...]) -> "Node":
@@ -51,11 +52,12 @@ class Operand:
 class Operator:
     """A function whose records are spread out, as a framework needs it."""
 
-    def __init__(self, name: str, described: tuple[object, list[Any], list[Any]]) -> None:
+    def __init__(self, name: str, described: tuple[object, list[Any], list[Any], str]) -> None:
         self.name = name
-        self.native, inputs, outputs = described
+        self.native, inputs, outputs, self.reflection = described
         self.inputs = [Operand.of(each) for each in inputs]
         self.outputs = [Operand.of(each) for each in outputs]
+        self.writes = any(each.node.writable for each in self.inputs)
 
 
 def tree_of(function: object) -> tuple[Node, Node] | None:

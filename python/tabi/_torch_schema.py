@@ -12,6 +12,7 @@ import torch
 from ._signature import Operand, Operator
 
 _TYPES = {"array": "Tensor", "int": "SymInt", "dtype": "ScalarType"}
+_MOST_INPUTS = 64
 
 
 @dataclass
@@ -33,6 +34,14 @@ def schema_of(op: Operator) -> Schema:
             )
     if keyword.iskeyword(op.name):
         raise NotImplementedError(f"{op.name}: PyTorch cannot compile a call of a Python keyword")
+    if len(op.inputs) > _MOST_INPUTS:
+        raise NotImplementedError(
+            f"{op.name}: PyTorch takes at most {_MOST_INPUTS} inputs, found {len(op.inputs)}"
+        )
+    if op.writes and any(each.container for each in op.outputs):
+        raise NotImplementedError(
+            f"{op.name}: PyTorch cannot compile a call with a Writable array and a list of results"
+        )
     names = [x.name + "_" * keyword.iskeyword(x.name) for x in op.inputs]
     if len(set(names)) != len(names):
         raise NotImplementedError(f"{op.name}: PyTorch needs distinct names, and would get {names}")

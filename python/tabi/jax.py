@@ -1,8 +1,10 @@
 """A plugin's functions as calls of XLA's FFI."""
 
+import array
 import functools
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import jax
@@ -10,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from . import _core
-from ._shapes import Spec, Symbols, flattened, infer
+from ._shapes import CPU, CUDA, Spec, Symbols, flattened, infer
 from ._signature import Node, Operand, Operator
 from ._structure import Structure
 
@@ -55,40 +57,46 @@ def _register(kernel: Any, op: Operator) -> str:
 
 class _Call:
     def __init__(self, kernel: Any, vmap_method: str) -> None:
-        native = _core.xla_operator(kernel)
+        native, self.array_makers = _core.xla_operator(kernel)
         self.op = Operator(kernel.__name__, native)
         self.structure = Structure(kernel, self.op)
         self.target = _register(kernel, self.op)
         self.vmap_method = vmap_method
         on_gpu = any(each.node.is_cuda for each in [*self.op.inputs, *self.op.outputs])
-        self.gpu = 0 if on_gpu else -1
+        self.device = CUDA if on_gpu else CPU
 
     def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         op = self.op
         inputs = list(map(self.read, op.inputs, self.structure.spread(args, kwargs)))
+        self.make_arrays(inputs)
+        mesh_axes = _varying_as(list(flattened(inputs)))
         outputs = infer(op, list(map(self.describe, op.inputs, inputs)), _SYMBOLS)
         results = []
         for operand, specs in zip(op.outputs, outputs, strict=True):
             if any(size is None for spec in specs for size in spec.shape):
                 raise ValueError(f"{op.name}: {operand.path}: no argument here fixes its shape")
-            results += [(operand, jax.ShapeDtypeStruct(x.shape, x.dtype)) for x in specs]
+            results += [
+                (operand, jax.ShapeDtypeStruct(x.shape, x.dtype, **mesh_axes)) for x in specs
+            ]
 
         buffers: list[tuple[Operand, Any]] = []
         aliases = {}
         counts = []
         attributes: dict[str, Any] = {"tabi.target": self.target}
-        for operand, value in zip(op.inputs, inputs, strict=True):
+        for i, (operand, value) in enumerate(zip(op.inputs, inputs, strict=True)):
             values = list(flattened([value]))
             if value is None or (values and not any(map(_is_buffer, values))):
                 counts.append(-1)
-                attributes |= {operand.name: _attribute(operand.node, value)} if values else {}
+                attributes |= {f"tabi.{i}": _attribute(operand.node, value)} if values else {}
                 continue
             counts.append(len(values))
             for x in values:
                 if operand.node.writable:
                     aliases[len(buffers)] = len(results)
-                    results.append((operand, jax.ShapeDtypeStruct(x.shape, x.dtype)))
-                buffers.append((operand, x if operand.node.kind == "array" else _widened(x)))
+                    results.append((operand, jax.ShapeDtypeStruct(x.shape, x.dtype, **mesh_axes)))
+                buffers.append(
+                    (operand, x if operand.node.kind == "array" else _widened(operand.node, x))
+                )
         attributes["tabi.counts"] = np.array(counts + list(map(len, outputs)), np.int64)
 
         arrays = jax.ffi.ffi_call(
@@ -133,7 +141,7 @@ class _Call:
             return None
         try:
             if node.kind == "array":
-                return _as_array(value)
+                return _Untyped(value) if _is_untyped(value) else _as_array(value)
             if node.kind == "dtype" and not isinstance(value, str):
                 return np.dtype(value).name
         except (TypeError, ValueError):
@@ -150,34 +158,105 @@ class _Call:
             self.refuse(operand, "a single value", value)
         return value
 
+    def make_arrays(self, inputs: list[Any]) -> None:
+        """Replaces each number or list that stands for an array, as an eager call does."""
+        types = {  # of the TypeVars
+            operand.node.variable: x.dtype if isinstance(x, jax.Array) else _dtype_named(x)
+            for operand, value in zip(self.op.inputs, inputs, strict=True)
+            for x in flattened([value])
+            if operand.node.variable >= 0 and not isinstance(x, _Untyped)
+        }
+
+        def made(i: int, x: Any) -> Any:
+            if not isinstance(x, _Untyped):
+                return [made(i, item) for item in x] if isinstance(x, list) else x
+            variable = self.op.inputs[i].node.variable
+            traced = None
+            if any(map(_is_traced, jax.tree.leaves(x.value))):
+                # JAX makes this one, and only the numbers beside its tracers can be checked.
+                traced = jnp.asarray(x.value)
+                x = _Untyped(jax.tree.map(_without_tracer, x.value))
+                types.setdefault(variable, traced.dtype)
+            known = [types[variable]] if variable >= 0 and variable in types else []
+            result = _as_array(self.array_makers[i](x.value, *known))
+            types[variable] = result.dtype
+            return result if traced is None else traced
+
+        inputs[:] = [made(i, x) for i, x in enumerate(inputs)]
+
     def describe(self, operand: Operand, value: Any) -> Any:
         if isinstance(value, list):
             return [self.describe(operand, item) for item in value]
         if not isinstance(value, jax.Array):
             return value
         if operand.node.kind == "array":
-            return Spec(value.dtype.name, value.shape, gpu=self.gpu)
+            return Spec(value.dtype.name, value.shape, device=self.device)
         # The kernel checks the number itself when it runs, so one of its type will do.
         if operand.node.values and jnp.issubdtype(value.dtype, jnp.integer):
             return operand.node.values[0]
         return np.zeros((), value.dtype).item()
 
 
+@dataclass
+class _Untyped:
+    """A number or nested sequences, which have no element type of their own."""
+
+    value: Any
+
+
+def _is_untyped(value: Any) -> bool:
+    if hasattr(value, "dtype") or isinstance(value, array.array | memoryview | bytes | bytearray):
+        return False
+    return isinstance(value, int | float | complex | Sequence) and not isinstance(value, str)
+
+
+def _dtype_named(name: Any) -> Any:
+    """An eager call takes tabi's names, such as "f16", but not NumPy's."""
+    return np.dtype(name) if isinstance(name, str) and hasattr(jnp, name) else name
+
+
+def _is_traced(value: Any) -> bool:
+    return isinstance(value, jax.core.Tracer) or jax.export.is_symbolic_dim(value)
+
+
+def _without_tracer(value: Any) -> Any:
+    return np.zeros(getattr(value, "shape", ()), int).tolist() if _is_traced(value) else value
+
+
 def _as_array(value: Any) -> jax.Array:
     if isinstance(value, jax.Array):
         return value
-    # Without x64, JAX would narrow an array of 64 bits in silence.
-    with jax.enable_x64(hasattr(value, "dtype") or jax.config.jax_enable_x64):
+    if jax.export.is_symbolic_dim(value):
         return jnp.asarray(value)
+    plain = np.asanyarray(memoryview(value) if isinstance(value, bytes) else value)
+    # Without x64, JAX would narrow an array of 64 bits in silence.
+    with jax.enable_x64(True):
+        return jnp.asarray(plain)
+
+
+def _varying_as(inputs: list[Any]) -> dict[str, Any]:
+    """Under `shard_map`, has a ShapeDtypeStruct vary over each mesh axis that an input does."""
+    types: list[Any] = [jax.typeof(x) for x in inputs if isinstance(x, jax.Array)]
+    is_new = bool(types) and hasattr(types[0], "manual_axis_type")
+    axes = frozenset().union(*(x.manual_axis_type.varying if is_new else x.vma for x in types))
+    if not axes:
+        return {}
+    sharding = jax.NamedSharding(jax.sharding.get_abstract_mesh(), jax.P())
+    if is_new:
+        return {
+            "sharding": sharding,
+            "manual_axis_type": type(types[0].manual_axis_type)(varying=axes),
+        }
+    return {"sharding": sharding, "vma": axes}
 
 
 def _is_buffer(value: Any) -> bool:
     return isinstance(value, jax.Array) or jax.export.is_symbolic_dim(value)
 
 
-def _widened(number: Any) -> jax.Array:
+def _widened(node: Node, number: Any) -> jax.Array:
     """The handler reads numbers of 32 and 64 bits."""
-    x = jnp.asarray(number)
+    x = _as_array(number if _is_buffer(number) else _attribute(node, number)[0])
     if x.dtype.itemsize >= 4:
         return x
     return x.astype(jnp.float32 if jnp.issubdtype(x.dtype, jnp.floating) else jnp.int32)

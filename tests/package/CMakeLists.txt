@@ -2,7 +2,8 @@
 
 tabi_own_plugin(package_plugin plugin.cpp)
 set_target_properties(package_plugin PROPERTIES OUTPUT_NAME plugin)
-add_dependencies(package_plugin tabi_wheel)
+tabi_own_plugin(package_described described.cpp)
+add_dependencies(package_plugin tabi_wheel package_described)
 
 tabi_own_components(found "the tests of the Python package" onnxruntime python torch)
 if(NOT found OR NOT TABI_BUILD_EXAMPLES)
@@ -10,6 +11,7 @@ if(NOT found OR NOT TABI_BUILD_EXAMPLES)
 endif()
 
 tabi_add_pytest(package "PYTHONPATH=${tabi_site}" "PLUGIN=$<TARGET_FILE:package_plugin>" CXX=g++
+                "DESCRIBED=$<TARGET_FILE:package_described>"
                 "EXTENSION=$<TARGET_FILE:python_kernels>" "TORCHINDUCTOR_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/inductor"
                 "ONNXRUNTIME_OPS=$<TARGET_FILE:onnxruntime_ops>" "ENGINE=$<TARGET_FILE:hosts_engine>")
 

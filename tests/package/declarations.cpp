@@ -1,5 +1,6 @@
 // Holds the package's own declarations of XLA's and PyTorch's C interfaces to their headers.
 
+#define USE_CUDA  // only for its declarations
 #include <torch/csrc/stable/c/shim.h>
 #include <xla/ffi/api/c_api.h>
 
@@ -46,6 +47,7 @@ SAME(Attributes, names, XLA_FFI_Attrs, names);
 SAME(Attributes, values, XLA_FFI_Attrs, attrs);
 SAME(NewError, message, XLA_FFI_Error_Create_Args, message);
 SAME(NewError, code, XLA_FFI_Error_Create_Args, errc);
+SAME(Api, version, XLA_FFI_Api, api_version);
 SAME(Api, new_error, XLA_FFI_Api, XLA_FFI_Error_Create);
 SAME(Api, get_stream, XLA_FFI_Api, XLA_FFI_Stream_Get);
 SAME(Api, get_device, XLA_FFI_Api, XLA_FFI_DeviceOrdinal_Get);
@@ -58,7 +60,8 @@ SAME(CallFrame, attributes, XLA_FFI_CallFrame, attrs);
 // NOLINTEND(bugprone-sizeof-expression)
 
 constexpr bool same(int ours, int theirs) { return ours == theirs; }
-static_assert(same(xla::metadata_extension, XLA_FFI_Extension_Metadata) &&
+static_assert(same(xla::major_version, XLA_FFI_API_MAJOR) &&
+              same(xla::metadata_extension, XLA_FFI_Extension_Metadata) &&
               same(xla::execute_stage, XLA_FFI_ExecutionStage_EXECUTE) &&
               same(xla::array_attribute, XLA_FFI_AttrType_ARRAY) &&
               same(xla::string_attribute, XLA_FFI_AttrType_STRING) &&
@@ -78,6 +81,7 @@ constexpr bool calls_alike(R (* /*ours*/)(A...), S (* /*theirs*/)(B...)) {
 #define CALLS_ALIKE(name, ...) \
   static_assert(calls_alike(decltype(tabi::torch_api::Functions::name){}, decltype(&(name)){}));
 TABI_TORCH_FUNCTIONS(CALLS_ALIKE)
-static_assert(tabi::torch_api::version == TORCH_VERSION_2_13_0);
+TABI_TORCH_OPTIONAL_FUNCTIONS(CALLS_ALIKE)
+static_assert(tabi::torch_api::version == TORCH_VERSION_2_10_0);
 
 }  // namespace

@@ -68,6 +68,23 @@ void accumulate(Ndarray<f32, N, Writable> sum, Vector x) {
   for (i64 i = 0; i < x.size(); ++i) sum(i) += x(i);
 }
 
+void reverse(Ndarray<f32, N, Writable> y, Ndarray<f32, N, Strided> x) {
+  for (i64 i = 0; i < x.size(); ++i) y(i) = x(x.size() - 1 - i);
+}
+
+// PyTorch's dispatcher does not look into these lists.
+f32 sum_firsts(Optional<ListOf<Vector>> some, ListOf<Optional<Vector>> gaps) {
+  f32 sum = 0;
+  for (std::size_t i = 0; some && i < some->size(); ++i) sum += (*some)[i](0);
+  for (const auto each : gaps) sum += each ? (*each)(0) : 0;
+  return sum;
+}
+
+// Its numbers are named as JAX's own parameters are.
+void affine(Ndarray<f64, N> x, ListOf<f64> ctx, f64 self, Out<Ndarray<f64, N>> y) {
+  for (i64 i = 0; i < x.size(); ++i) y(i) = std::accumulate(ctx.begin(), ctx.end(), self * x(i));
+}
+
 // It writes to the cache, and gives what that held.
 void swap_in(Vector x, ListOf<Ndarray<f32, N, Writable>> cache, Out<Vector> before) {
   for (i64 i = 0; i < x.size(); ++i) {
@@ -228,6 +245,9 @@ TABI_EXPORT(add_gradient);
 TABI_EXPORT(shift, "x"_a, "before"_a, "after"_a, "more"_a);
 TABI_EXPORT(total, "parts"_a);
 TABI_EXPORT(accumulate, "sum"_a, "x"_a);
+TABI_EXPORT(reverse, "y"_a, "x"_a);
+TABI_EXPORT(sum_firsts, "some"_a, "gaps"_a);
+TABI_EXPORT(affine, "x"_a, "ctx"_a, "self"_a);
 TABI_EXPORT(swap_in, "x"_a, "cache"_a);
 TABI_EXPORT(append, "past"_a, "x"_a);
 TABI_EXPORT(negate_all, "parts"_a);

@@ -1,9 +1,13 @@
-"""The functions of plugin.cpp."""
+"""The functions of plugin.cpp, and others that are made at run time."""
 
+import ctypes
+import json
 import os
 import re
+import shutil
 import subprocess
 import sys
+import tempfile
 
 import pytest
 import tabi
@@ -27,6 +31,28 @@ ELEMENT_TYPES = [
     *("bool", "float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
     *(f"float8_{name}" for name in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")),
 ]
+
+
+_folder = tempfile.TemporaryDirectory()
+_strings = []
+
+
+def described(**signatures):
+    """A plugin whose functions do nothing. Each has its arguments and its Outs, as in JSON.
+
+    One that is no signature is left out.
+    """
+    path = os.path.join(tempfile.mkdtemp(dir=_folder.name), "described.so")
+    library = ctypes.CDLL(shutil.copy(os.environ["DESCRIBED"], path))
+    for name, (args, outs) in signatures.items():
+        text = json.dumps({"a": args, "r": [["out", each] for each in outs]})
+        _strings.extend([name.encode(), text.encode()])
+        library.describe(*_strings[-2:])
+    return tabi.load(path)
+
+
+def vector(dim="n", element="f32", **options):
+    return ["ndarray", element, 1, dim, *[options] * bool(options)]
 
 
 def raises(kind, words):

@@ -1,3 +1,5 @@
+import array
+import ctypes
 import inspect
 
 import jax
@@ -6,6 +8,8 @@ import numpy as np
 import pytest
 import tabi
 from support import ELEMENT_TYPES, INEXPRESSIBLE, k, raises, strict
+
+jax.config.update("jax_num_cpu_devices", 2)
 
 
 class Functions:
@@ -43,7 +47,7 @@ def test_it_is_one_custom_call_with_the_kernels_parameters():
 
 
 def test_values_arrive_and_return():
-    assert f.scale(np.ones(2), factor=3).tolist() == [3, 3]
+    assert f.scale(np.ones(2, "f"), factor=3).tolist() == [3, 3]
     assert jitted(f.shift, x, after=x, more=1) == [1, 12, 23, 34]
     assert jitted(f.total, (x, x, x)) == [0, 3, 6, 9]
     assert jitted(f.options, x, 4) == [4, 1, 2, 0.75, 0, 0, float("inf"), 9]
@@ -144,10 +148,81 @@ def test_bad_input_is_refused_while_tracing(call, kind, words):
         jax.eval_shape(call, x)
 
 
-def test_arguments_are_converted_as_the_function_does():
-    assert jitted(f.scale, jnp.arange(2)) == [0, 2]
-    with raises(TypeError, "scale: args.x: element type must be f32, found i32"):
-        jax.eval_shape(tabi.jax.function(strict.scale), jnp.arange(2))
+def test_no_array_is_cast():
+    for given in jnp.arange(2), np.ones(2), array.array("d", [1]):
+        with raises(TypeError, "scale: args.x: element type must be f32, found"):
+            jax.eval_shape(lambda given=given: f.scale(given))
+
+
+def test_lists_and_numbers_have_the_eager_calls_values():
+    def both(call):
+        return np.asarray(call(f)).tolist(), np.asarray(jax.jit(lambda: call(f))()).tolist()
+
+    for call in [
+        lambda m: m.same(array.array("q", [2**40 + 1])),
+        lambda m: m.same([2**40 + 1]),
+        lambda m: m.affine([0.1], [], 1),
+        lambda m: m.affine([5e-324], [], 2),
+        lambda m: m.scale([[1, 2]]),
+        lambda m: m.add([0.1], np.zeros(1, "e")),
+        lambda m: m.add([0.1], np.zeros(1, "f")),
+        lambda m: m.total([[1], range(1)]),
+        lambda m: m.convert_to([0.1], "f16"),
+    ]:
+        assert both(call) == (np.asarray(call(k)).tolist(),) * 2
+    beside = jax.jit(lambda n: f.affine([0.0], [1e300, n], 1))(1.0)
+    assert beside.tolist() == [1e300]
+    assert jax.jit(lambda n: f.scale([n, n]))(1.0).tolist() == [2, 2]
+    with raises(ValueError, "count_true: args.flags: element [1] must be"):
+        jax.jit(lambda n: f.count_true([n, 2]))(True)
+    with raises(ValueError, "high_bits: args.ids: element [0] must be a whole number"):
+        f.high_bits([0.5], 0, 0.0)
+    with raises(TypeError, "scale: args.x: must be an array"):
+        tabi.jax.function(strict.scale)([1.0])
+
+
+def test_a_number_may_have_any_name():
+    assert jitted(f.affine, np.ones(1), ctx=[1, 2], self=4) == [7]
+
+
+def test_an_input_that_is_also_written_keeps_its_values():
+    assert jax.jit(lambda y: f.reverse(y, y), donate_argnums=0)(x + 0).tolist() == [3, 2, 1, 0]
+
+
+def test_results_vary_over_a_mesh_as_the_inputs_do():
+    mesh = jax.sharding.Mesh(jax.devices()[:2], "i")
+    twice = jax.custom_vjp(lambda x: f.scale(x))
+    twice.defvjp(lambda x: (twice(x), x), lambda x, dy: (f.scale_gradient(dy, x, 2),))
+
+    def sharded(step, out="i"):
+        return jax.shard_map(step, mesh=mesh, in_specs=jax.P("i"), out_specs=jax.P(*out))
+
+    def looped(x):
+        return jax.lax.scan(
+            lambda y, _: (f.accumulate(f.scale(y), jnp.ones(2)), None), x, length=2
+        )[0]
+
+    assert sharded(f.scale)(x).tolist() == [0, 2, 4, 6]
+    gradient = jax.grad(lambda x: sharded(lambda x: twice(x) * x)(x).sum())
+    assert jax.jit(gradient)(x).tolist() == [0, 4, 8, 12]
+    assert jax.jit(sharded(looped))(x).tolist() == [3, 7, 11, 15]
+    with raises(ValueError, "replication"):
+        sharded(f.scale, out=())(x)
+
+
+def test_the_handler_speaks_the_hosts_version():
+    """XLA's side of the question, in words of 8 bytes, as from a host of version 0.77."""
+    api = (ctypes.c_uint64 * 5)(0, 0, 0, 0, 77 << 32)
+    metadata = (ctypes.c_uint64 * 6)()
+    extension = (ctypes.c_uint64 * 4)(0, 1, 0, ctypes.addressof(metadata))
+    frame = (ctypes.c_uint64 * 3)(0, ctypes.addressof(extension), ctypes.addressof(api))
+    (native, *_), _ = tabi._core.xla_operator(k.scale)
+    unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    address = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(
+        tabi._core.xla_handlers(native, "asked")["cpu"], None
+    )
+    assert ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(address)(frame) is None
+    assert metadata[3] == api[4]
 
 
 @pytest.mark.parametrize(
@@ -199,7 +274,7 @@ def test_grad_raises_and_custom_vjp_works():
 def test_a_custom_call_from_elsewhere_is_refused():
     f.scale(x)
     call = jax.ffi.ffi_call("tabi.plugin.scale", jax.ShapeDtypeStruct((2,), "f"))
-    given = {"tabi.target": "tabi.plugin.scale", "factor": np.ones(1)}
+    given = {"tabi.target": "tabi.plugin.scale", "tabi.1": np.ones(1)}
     for counts, words in ([1], "other inputs"), ([1, 1, 1], "too few"), ([1, -1, 1], "f32[2]"):
         with raises((ValueError, jax.errors.JaxRuntimeError), words):
             call(x, **given, **{"tabi.counts": np.array(counts)}).block_until_ready()

@@ -1,13 +1,17 @@
+import ctypes
+import os
 import resource
+import sys
 import types
 import warnings
 
 import pytest
 import tabi
 import torch
-from support import ELEMENT_TYPES, INEXPRESSIBLE, k, raises, strict
+from support import ELEMENT_TYPES, INEXPRESSIBLE, described, k, python, raises, strict, vector
 from torch._dynamo.testing import CompileCounterWithBackend
-from torch._subclasses.fake_tensor import FakeTensorMode
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+from torch.autograd import forward_ad
 from torch.export import Dim, export
 from torch.testing._internal.two_tensor import TwoTensor
 
@@ -109,6 +113,64 @@ def test_a_wrong_registration_is_refused():
     assert not hasattr(torch.ops.other, "scale")
 
 
+def test_a_second_registration_changes_nothing():
+    with pytest.warns(UserWarning, match="not registered"):
+        assert tabi.torch.register(k, "mine", gradients=GRADIENTS) is ops
+    x = r(2, requires_grad=True)
+    ops.scale(x).sum().backward()
+    assert x.grad.tolist() == [2, 2]
+
+
+def test_what_pytorch_would_fail_on_is_left_out():
+    written = ["py_homogeneous_list", vector(writable=True)]
+    module = described(
+        a_wide=([vector()] * 65, [vector()]),
+        b_listed=([written], [["py_homogeneous_list", vector()]]),
+        c_fits=([vector()] * 64, [vector()]),
+    )
+    with pytest.warns(UserWarning, match="not registered") as seen:
+        wide = tabi.torch.register(module, "wide")
+    assert [str(each.message).removeprefix("not registered: ") for each in seen] == [
+        "a_wide: PyTorch takes at most 64 inputs, found 65",
+        "b_listed: PyTorch cannot compile a call with a Writable array and a list of results",
+    ]
+    assert wide.c_fits(*[r(2)] * 64).shape == (2,)
+
+
+# Each child is a new process to PyTorch, and saves the time of importing it.
+IN_NEW_PROCESSES = """
+import os, warnings, tabi, torch, torch._inductor.compile_fx
+from support import described, vector
+
+def compiled(result):
+    ops = tabi.torch.register(described(f=([vector()], [result])), "cached")
+    y = torch.compile(lambda x: ops.f(x).view(1, -1), fullgraph=True)(torch.ones(4))
+    print(y.dtype, y.numel(), flush=True)
+
+def many(count):
+    module = described(**{f"f{i:04}": ([vector()], [vector()]) for i in range(count)})
+    with warnings.catch_warnings(record=True) as caught:
+        ops = tabi.torch.register(module, "many")
+    print(ops.f1023(torch.ones(3)).numel(), hasattr(ops, "f1024"), caught[0].message, flush=True)
+
+for step, given in (compiled, vector()), (compiled, vector(["sum", "n", 1], "i32")), (many, 1025):
+    if os.fork() == 0:
+        step(given)
+        os._exit(0)
+    os.wait()
+"""
+
+
+def test_a_new_signature_misses_the_cache_and_operators_run_out_by_name():
+    done = python("-c", IN_NEW_PROCESSES, cwd=os.path.dirname(__file__))
+    assert done.stdout.splitlines() == [
+        "torch.float32 4",
+        "torch.int32 5",
+        "3 False not registered: f1024: PyTorch can have at most 1024 of tabi's operators in a"
+        " process",
+    ], done.stderr
+
+
 def test_values_arrive_and_return():
     x = torch.arange(4.0)
     assert ops.shift(x, after=x, more=1).tolist() == [1, 12, 23, 34]
@@ -142,12 +204,77 @@ def test_nothing_is_copied_and_outputs_are_torchs_own():
         assert y.untyped_storage().resizable()
 
 
-def test_arguments_are_converted_as_the_function_does():
+def test_a_layout_is_mended_and_nothing_is_cast():
     x = torch.arange(8.0)
-    for given in x[::2], x[::2].double(), torch._neg_view(-x[::2]):
+    for given in x[::2], torch._neg_view(-x[::2]):
         assert ops.scale(given).tolist() == [0, 4, 8, 12]
-    with raises(RuntimeError, "scale: args.x: element type must be f32, found f64"):
-        torch.ops.strict.scale(x.double())
+    with raises(RuntimeError, "scale: args.x: "):
+        torch.ops.strict.scale(x[::2])
+    for device in "cpu", "meta":
+        y = x.to(device)
+        with raises(RuntimeError, "scale: args.x: element type must be f32, found f64"):
+            ops.scale(y.double())
+        with raises(RuntimeError, "total: args.parts[1]: element type must be f32, found i32"):
+            ops.total([y[::2], y[:4].int()])
+        with raises(RuntimeError, "add: args.b: element type must be"):
+            ops.add(y.half(), y.double())
+
+
+def test_an_input_that_overlaps_a_written_one_is_copied():
+    def step(x):
+        ops.reverse(x, x.clone())
+
+    for call in torch.compile(step, fullgraph=True), lambda x: torch.ops.strict.reverse(x, x):
+        x = torch.arange(4.0)
+        call(x)
+        assert x.tolist() == [3, 2, 1, 0]
+    x = torch.arange(8.0)
+    ops.reverse(x[1:5], x[::2])
+    assert x.tolist() == [0, 6, 4, 2, 0, 5, 6, 7]
+
+
+def negated():
+    return torch.tensor([1 + 2j]).conj().imag
+
+
+def test_tensors_in_optional_lists_are_seen():
+    assert ops.sum_firsts([negated()], []) == ops.sum_firsts(None, [None, negated()]) == -2
+    for step in lambda x: ops.sum_firsts([x], []), lambda x: ops.sum_firsts(None, [None, x]):
+        for each in compiled_and_not(lambda x, step=step: step(x) + x):
+            with pytest.raises(Exception, match="derivative for mine::sum_firsts"):
+                each(r(1, requires_grad=True)).backward()
+        with raises(NotImplementedError, "forward AD with mine::sum_firsts"):
+            torch.func.jvp(step, (r(1),), (r(1),))
+
+
+def test_a_gradient_reaches_into_lists():
+    gaps, parts = (["py_homogeneous_list", x] for x in (["optional", vector()], vector()))
+    module = described(
+        f=([vector(), gaps], [vector()]),
+        df=([vector(), vector(), gaps], [vector(), parts]),
+    )
+    lists = tabi.torch.register(module, "lists", gradients={"f": "df"})
+    x = r(3, requires_grad=True)
+    lists.f(r(3), [None, x]).sum().backward()
+    assert x.grad.shape == (3,)
+
+
+def test_a_tensor_that_cannot_be_written_is_refused():
+    with raises(RuntimeError, "args.sum: must be writable, found a view that is negated"):
+        ops.accumulate(negated(), r(1))
+    with torch.inference_mode():
+        x = torch.zeros(1)
+        ops.accumulate(x, negated())
+    with raises(RuntimeError, "args.sum: must be writable, found an inference tensor outside"):
+        ops.accumulate(x, torch.ones(1))
+    assert x.item() == -2
+
+
+def test_a_refused_call_leaves_no_mark():
+    for x in r(4), r(4, device="meta"), TwoTensor(r(4), r(4)):
+        with raises(RuntimeError, "accumulate: args.x: axis 0"):
+            ops.accumulate(x, x[1:].clone().requires_grad_())
+        assert (x._version, x.requires_grad) == (0, False)
 
 
 def freed():
@@ -197,6 +324,27 @@ def test_calls_leak_nothing():
     assert run(3000) - before < 50_000  # KiB; a leak of one array a call would be 192,000
 
 
+def test_a_recorded_write_leaks_nothing():
+    class Heap(ctypes.Structure):
+        _fields_ = [
+            ("before", ctypes.c_size_t * 7),
+            ("used", ctypes.c_size_t),
+            ("after", ctypes.c_size_t * 2),
+        ]
+
+    heap = ctypes.CDLL(None).mallinfo2
+    heap.restype = Heap
+    x = r(4, requires_grad=True)
+
+    def run(count):
+        for _ in range(count):
+            ops.accumulate(torch.zeros(4), x)
+        return heap().used
+
+    before = run(100)
+    assert run(2000) - before < 20_000  # a string a call would be 96,000
+
+
 @each_call
 def test_opcheck(call):
     op, *args = call
@@ -231,6 +379,21 @@ def test_a_gpu_kernel_can_be_traced():
     assert ops.on_gpu(r(3, device="meta")).is_meta
     with FakeTensorMode():
         assert ops.on_gpu(torch.empty(3, device="cuda:0")).device == torch.device("cuda:0")
+
+
+def test_a_traced_result_is_on_its_inputs_device():
+    anywhere = vector(device="any")
+    devices = tabi.torch.register(described(f=([anywhere] * 2, [anywhere])), "devices")
+    with FakeTensorMode() as mode:
+        cpu, first, second = (
+            FakeTensor(mode, r(3, device="meta"), torch.device(x))
+            for x in ("cpu", "xpu:0", "xpu:1")
+        )
+        assert [devices.f(x, x).device for x in (cpu, second)] == [cpu.device, second.device]
+        with raises(RuntimeError, "f: args[1]: device must be"):
+            devices.f(first, second)
+        with raises(RuntimeError, "scale: args.x: must be"):
+            ops.scale(first)
 
 
 def test_a_new_size_needs_no_new_compilation():
@@ -363,6 +526,28 @@ def test_a_gradient_gets_defaults_and_the_layout_that_it_wants():
     assert torch.equal(columns.grad, given)
 
 
+def test_a_gradient_runs_no_python_without_grad_mode():
+    x, frames = r(4, requires_grad=True), []
+    call = ops.scale.default._op
+    with torch.no_grad():
+        sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame))
+        y = call(x)
+        sys.setprofile(None)
+        with forward_ad.dual_level(), raises(NotImplementedError, "forward AD with mine::scale"):
+            call(forward_ad.make_dual(x, r(4)))
+    assert (frames, y.requires_grad, y.tolist()) == ([], False, (2 * x).tolist())
+
+
+@pytest.mark.filterwarnings("ignore:Warning only once")
+def test_a_later_gradient_replaces_the_first():
+    some = types.SimpleNamespace(scale=k.scale, scale_gradient=k.scale_gradient)
+    again = tabi.torch.register(some, "again", gradients={"scale": "scale_gradient"})
+    torch.library.register_autograd("again::scale", lambda ctx, dy: 7 * dy)
+    x = r(2, requires_grad=True)
+    again.scale(x).sum().backward()
+    assert x.grad.tolist() == [7, 7]
+
+
 def test_forward_mode_raises():
     for op in ops.scale, lambda x: ops.join(x, x):
         with raises(NotImplementedError, "forward AD with mine::"):
@@ -370,10 +555,12 @@ def test_forward_mode_raises():
 
 
 def test_python_stands_in_for_libtorchs_fallback(monkeypatch):
-    monkeypatch.setattr(tabi.torch, "_address_of", lambda name: 0)
-    other = tabi.torch.register(
-        types.SimpleNamespace(join=k.join, add_to=k.accumulate), "in_python"
-    )
+    monkeypatch.setattr(tabi._core, "torch_forbid_gradient", lambda *args: False)
+    some = types.SimpleNamespace(join=k.join, add_to=k.accumulate, f=k.scale, df=k.scale_gradient)
+    other = tabi.torch.register(some, "in_python", gradients={"f": "df"})
+    x = r(2, requires_grad=True)
+    other.f(x).sum().backward()
+    assert x.grad.tolist() == [2, 2]
     y = r(2)
     other.add_to(y, r(2, requires_grad=True))
     with raises(RuntimeError, "derivative for in_python::add_to"):
@@ -384,6 +571,8 @@ def test_python_stands_in_for_libtorchs_fallback(monkeypatch):
 
 @pytest.mark.parametrize("name", ELEMENT_TYPES)
 def test_each_element_type(name):
+    if name == "float8_e8m0fnu" and not tabi.torch._address_of(f"aoti_torch_dtype_{name}"):
+        pytest.skip("the stable ABI of PyTorch 2.10 lacks this type")
     given = torch.tensor([1.0, 2.0]).to(getattr(torch, name))
     y = ops.same(given)
     assert (y.dtype, y.tolist()) == (given.dtype, given.tolist())

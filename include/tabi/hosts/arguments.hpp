@@ -1,7 +1,13 @@
-// From an operator's inputs to the arguments of its function, checked and converted.
+// From an operator's inputs to the arguments of its function. As with a framework's own operators,
+// an array may be copied to another layout, and is never cast.
 #pragma once
 
+#include <algorithm>
+#include <utility>
+
+#include "tabi/call/result_shape.hpp"
 #include "tabi/convert/bools.hpp"
+#include "tabi/core/overlap.hpp"
 #include "tabi/hosts/operator.hpp"
 
 namespace tabi::inline v2::detail {
@@ -49,6 +55,8 @@ class HostArguments {
     values_ = arena_.take<i64>(plan_.table().sizes.symbols);
     if (values_ == nullptr) return no_memory();
     if (TabiError* error = has_data_ ? mend_bools(inputs) : nullptr) return error;
+    if (TabiError* error = has_data_ && op_.writes() ? separate(context, inputs) : nullptr)
+      return error;
     const Slot root = args_of(plan_.table());
     if (TabiError* error = gather(root, inputs, whole, cell_)) return error;
     const Side side{"args", Role::argument, root, &cell_, has_data_};
@@ -130,6 +138,78 @@ class HostArguments {
     return error;
   }
 
+  // Copies each array that is only read and overlaps one that is written. A compiler takes that for
+  // granted: it may drop the user's own copy, or make one that the user did not.
+  TabiError* separate(const TabiContext* context, TabiValue* inputs) {
+    Footprint hull{~u64{0}, 0};
+    size_t count = 0;
+    each_array(inputs, true, [&](const Operand& /*operand*/, const TabiValue& cell) {
+      const Footprint bytes = footprint_of(*cell.as.tensor);
+      hull = {(std::min)(hull.begin, bytes.begin), (std::max)(hull.end, bytes.end)};
+      ++count;
+    });
+    bool may_overlap = false;
+    each_array(inputs, false, [&](const Operand& /*operand*/, const TabiValue& cell) {
+      may_overlap = may_overlap || hull.meets(footprint_of(*cell.as.tensor));
+    });
+    return may_overlap ? copy_overlaps(from_abi(context), inputs, count) : nullptr;
+  }
+
+  // Of those that are written, or of the others. An empty one is left out.
+  template <class Visit>
+  void each_array(TabiValue* inputs, bool is_written, const Visit& visit) const {
+    each_value(op_, inputs, [&](const Operand& operand, TabiValue& cell) {
+      if (cell.kind == TABI_TENSOR && operand.is_written() == is_written &&
+          element_count(*cell.as.tensor) != 0) {
+        visit(operand, cell);
+      }
+    });
+  }
+
+  TABI_OUTLINE TabiError* copy_overlaps(const Context& context, TabiValue* inputs, size_t count) {
+    auto* cells = arena_.take<TabiValue>(count);
+    if (cells == nullptr) return no_memory();
+    TabiValue* next = cells;
+    each_array(inputs, true,
+               [&](const Operand& /*operand*/, const TabiValue& cell) { *next++ = cell; });
+    MemoryIndex written;
+    if (!written.build(cells, count, arena_)) return no_memory();
+    TabiError* error = nullptr;
+    each_array(inputs, false, [&](const Operand& operand, TabiValue& cell) {
+      if (error != nullptr || written.find(footprint_of(*cell.as.tensor)) == nullptr) return;
+      if (TabiError* cause = copy_bytes(context, *cell.as.tensor, operand.slot->options.alignment))
+        error = refuse_new_array({operand.path.c_str(), nullptr}, cause);
+    });
+    return error;
+  }
+
+  // Gives `t` a copy of all the bytes that it spans, so it keeps strides that it shares with
+  // another. No host has negative ones.
+  TabiError* copy_bytes(const Context& context, DLTensor& t, size_t alignment) {
+    const Footprint bytes = footprint_of(t);
+    const auto size = static_cast<i64>(bytes.end - bytes.begin);
+    DLTensor from = blank_tensor(t.device, dtype_of<u8>, {&size, 1});
+    Cell made;
+    TabiValue copy;
+    if (TabiError* error = allocate(made, context, from, alignment)) return error;
+    if (!arena_.hold(std::move(made), copy)) return no_memory();
+    from.data = std::exchange(t.data, copy.as.tensor->data);
+    from.byte_offset = std::exchange(t.byte_offset, copy.as.tensor->byte_offset);
+    return copy_tensor(context, from, *copy.as.tensor);
+  }
+
+  // Takes each array of another element type back from the Converter, whose check then refuses it.
+  static void forbid_casts(Slot slot, TabiValue& cell) {
+    if (cell.kind == TABI_TENSOR && slot->kind == Kind::array &&
+        !slot.admits(cell.as.tensor->dtype))
+      cell.flags &= ~u32{to_be_converted};
+    for (size_t i = 0; cell.kind == TABI_LIST && has_items(slot->kind) && i < cell.as.list->size;
+         ++i) {
+      if (!is_record(slot->kind) || i < slot.size())
+        forbid_casts(slot.item(i), cell.as.list->items[i]);
+    }
+  }
+
   TABI_OUTLINE TabiError* convert(const Side& side, const TabiContext* context) {
     Converter converter(arena_);
     const TabiValue given = cell_;
@@ -140,6 +220,7 @@ class HostArguments {
                    .has_keys = false});
     const std::span values(reinterpret_cast<const Value*>(given.as.list->items), side.slot.size());
     if (TabiError* error = packer.call(side.slot, values, {}, cell_, side.label)) return error;
+    forbid_casts(side.slot, cell_);
     return converter.run(side, context);
   }
 

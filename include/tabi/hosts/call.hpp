@@ -16,6 +16,8 @@ class HostOutputs {
   virtual TabiError* allocate(size_t output, size_t item, DLTensor& t) = 0;
   // Takes a row-major array that the kernel has returned. False if it must be copied.
   virtual bool adopt(size_t /*output*/, const TabiValue& /*result*/) { return false; }
+  // The call has been accepted, and the kernel runs next.
+  virtual void will_run() {}
 
  protected:
   ~HostOutputs() = default;
@@ -58,6 +60,7 @@ class HostCall {
     const Slot root = results_of(op_.table());
     TabiValue results;
     if (TabiError* error = lay_out(root, 0, 0, results)) return error;
+    outputs_.will_run();
     const TabiFunction& function = op_.target().callee.abi();
     if (TabiError* error =
             function.call(function.state, &context_, args_.cells(), args_of(op_.table()).size(),

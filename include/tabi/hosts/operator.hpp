@@ -58,6 +58,7 @@ class HostOp {
       }
     }
     require_distinct_names();
+    writes_ = std::any_of(inputs_.begin(), inputs_.end(), std::mem_fn(&Operand::is_written));
   }
 
   const DynTarget& target() const { return parts_.target; }
@@ -72,9 +73,7 @@ class HostOp {
   // How many of those a slot has become.
   u32 operand_count(Slot slot) const { return counts_[slot.index()]; }
 
-  bool writes() const {
-    return std::any_of(inputs_.begin(), inputs_.end(), std::mem_fn(&Operand::is_written));
-  }
+  bool writes() const { return writes_; }
 
   // What the arguments can fix of an output.
   bool fixes_rank(Slot output) const {
@@ -111,7 +110,7 @@ class HostOp {
       refuse(input, "a list of strings or element types");
   }
 
-  // For a host whose user has no say in how an array lies. One that is only read is converted.
+  // For a host whose user has no say in how an array lies. One that is only read is copied.
   void require_usable_layout(const Operand& input) const {
     if (!input.is_written()) return;
     if (input.slot->options.alignment > 64)
@@ -256,6 +255,7 @@ class HostOp {
   std::vector<u32> counts_;  // by node
   std::vector<Operand> inputs_;
   std::vector<Operand> outputs_;
+  bool writes_ = false;
 };
 
 }  // namespace tabi::inline v2::detail

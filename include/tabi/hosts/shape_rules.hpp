@@ -32,16 +32,19 @@ class ShapeRules {
   }
 
   // That each axis is what its dim says, or leaves no negative number for the name that it binds;
-  // and the conditions of each Where. One with a name that the call does not bind is left out.
+  // that no Extent is negative; and the conditions of each Where. One with a name that the call
+  // does not bind is left out.
   std::vector<DimExpr> conditions() const {
     std::vector<DimExpr> all;
     each_dim([&](Slot slot, u32 axis) {
       const Axis& written = table_.axes[axis];
+      if (slot->kind == Kind::scalar) all.push_back(not_negative(solver().found_at(slot, axis)));
       if (const Axis name = name_bound_at(slot, axis); name.is_name()) {
-        if (written.is_expression())
-          all.push_back(
-              DimBuilder::comparison(Op::greater_equal, solver().dim(name), solver().dim({0, {}})));
-      } else if (DimExpr wanted = solver().dim(written); wanted.kind() != DimKind::any) {
+        if (written.is_expression()) all.push_back(not_negative(solver().dim(name)));
+        // Solving has made it equal, but has hidden a divisor that may be zero.
+        if (table_.expression(written).count(Op::divide) == 0) return;
+      }
+      if (DimExpr wanted = solver().dim(written); wanted.kind() != DimKind::any) {
         all.push_back(
             DimBuilder::comparison(Op::equal, solver().found_at(slot, axis), std::move(wanted)));
       }
@@ -70,6 +73,10 @@ class ShapeRules {
   }
 
   DimBuilder solver() const { return {table_, &order_}; }
+
+  DimExpr not_negative(DimExpr dim) const {
+    return DimBuilder::comparison(Op::greater_equal, std::move(dim), solver().dim({0, {}}));
+  }
 
   template <class Visit>
   void each_dim(const Visit& visit) const {
