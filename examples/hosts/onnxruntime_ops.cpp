@@ -3,6 +3,8 @@
 //   options.add_session_config_entry("tabi.plugin", "./libkernels.so")
 //   options.add_session_config_entry("tabi.domain", "com.mine")
 //   options.register_custom_ops_library("./libonnxruntime_ops.so")
+//
+// Repeat that for each plugin.
 
 #define ORT_API_MANUAL_INIT
 #include <tabi/engines/onnxruntime.hpp>

@@ -85,6 +85,23 @@ TEST_CASE("any unknown attribute in a file is refused") {
   CHECK(says(graph("nested"), R"(shift: unknown attribute "offset")"));
 }
 
+TEST_CASE("a session of the caller's own takes no default, since it cannot check the names") {
+  const Ort::Env environment(ORT_LOGGING_LEVEL_FATAL);
+  Ort::SessionOptions options = with_ops();
+  REQUIRE(load_onnxruntime(file("op_last_gap.onnx"), options));
+  CHECK_THROWS_AS(Ort::Session(environment, file("op_far.onnx").c_str(), options), Ort::Exception);
+  options.AddConfigEntry("tabi.allow_unchecked_attributes", "1");
+  CHECK_NOTHROW(Ort::Session(environment, file("op_last_gap.onnx").c_str(), options));
+}
+
+TEST_CASE("a copy of options cannot add to a domain that it shares with them") {
+  const Warnings warnings;
+  const Ort::SessionOptions options = with_ops();
+  const Ort::SessionOptions copy = options.Clone();
+  CHECK(says(register_onnxruntime_ops(copy, kernels(), "com.mine"), "these options are a copy"));
+  CHECK(register_onnxruntime_ops(copy, kernels(), "com.other"));
+}
+
 TEST_CASE("a session of the caller's own refuses an attribute that is nearly right") {
   const Ort::Env environment(ORT_LOGGING_LEVEL_FATAL);
   std::string message;

@@ -6,30 +6,33 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 import pytest
-from support import INEXPRESSIBLE, PLUGIN, raises
+from support import INEXPRESSIBLE, PLUGIN, described, raises, vector
 
 x = np.arange(4, dtype="f")
 
 
-def new_options():
+def new_options(*plugins, allows_defaults=True):
     made = ort.SessionOptions()
     made.log_severity_level = 4
-    made.add_session_config_entry("tabi.plugin", PLUGIN)
     made.add_session_config_entry("tabi.domain", "com.mine")
-    made.register_custom_ops_library(os.environ["ONNXRUNTIME_OPS"])
+    if allows_defaults:
+        made.add_session_config_entry("tabi.allow_unchecked_attributes", "1")
+    for plugin in plugins or [PLUGIN]:
+        made.add_session_config_entry("tabi.plugin", plugin)
+        made.register_custom_ops_library(os.environ["ONNXRUNTIME_OPS"])
     return made
 
 
 OPTIONS = new_options()
 
 
-def session(inputs, outputs, nodes):
+def session(inputs, outputs, nodes, options=OPTIONS):
     """The outputs have no types, so those that a session shows are inferred."""
     model = onnx.parser.parse_model(
         f'<ir_version: 9, opset_import: ["" : 20, "com.mine" : 1]>'
         f"g ({inputs}) => ({outputs}) {{ {nodes.replace('@', 'com.mine.')} }}"
     )
-    return ort.InferenceSession(model.SerializeToString(), OPTIONS)
+    return ort.InferenceSession(model.SerializeToString(), options)
 
 
 def run(node, **arrays):
@@ -104,6 +107,35 @@ def test_types_and_shapes_are_inferred(inputs, node, wanted):
     assert [(y.type, y.shape) for y in found] == [(f"tensor({t})", shape) for t, shape in wanted]
 
 
+def test_two_plugins_share_a_domain(capfd):
+    other = described(
+        longer=([vector()], [vector(["sum", "n", 1])]), scale=([vector()], [vector()])
+    )
+    options = new_options(PLUGIN, other.__file__)
+    assert 'scale: ONNX Runtime has an op of that name in "com.mine"' in capfd.readouterr().err
+    made = session("float[4] x", "y, z", "y = @scale(x) z = @longer(y)", options)
+    y, z = made.run(None, {"x": x})
+    assert (y.tolist(), z.shape) == ([0, 2, 4, 6], (5,))
+
+
+@pytest.mark.parametrize("dim", [["max", "n", "m"], ["difference", ["sum", "n", "m"], "m"]])
+def test_the_names_of_dims_stay_short(dim):
+    options = new_options(described(f=([vector(), vector("m")], [vector(dim)])).__file__)
+    nodes = " ".join(f"n{i} = Neg(x{i}) x{i + 1} = @f(x{i}, n{i})" for i in range(22))
+    made = session("float[n] x0", "x22", nodes, options)
+    assert len(made.get_outputs()[0].shape[0]) < 300
+    assert made.run(None, {"x0": x})[0].shape == (4,)
+
+
+def test_a_default_is_not_used_where_attributes_cannot_be_checked():
+    options = new_options(allows_defaults=False)
+    for node in "y = @scale<multiplier = 5.0>(x)", "y = @shift<extra = 5.0>(x)":
+        with raises(Exception, 'config entry "tabi.allow_unchecked_attributes" to "1"'):
+            session("float[4] x", "y", node, options)
+    made = session("float[4] x", "y", "y = @scale<factor = 5.0>(x)", options)
+    assert made.run(None, {"x": x})[0].tolist() == [0, 5, 10, 15]
+
+
 def test_unknown_sizes_are_not_taken_for_equal():
     nodes = "a = @positive(x) n = Neg(x) b = @positive(n) y = Concat<axis = 0>(a, b)"
     made = session("float[] x", "y", nodes)
@@ -143,6 +175,8 @@ def test_a_wrong_attribute_is_refused_when_the_session_is_made(node, words):
         ("y = @head<count = 5>(x)", "head: m <= n fails"),
         ("y, a, b = @pool(x, z)", "pool: args.x: rank must be 2"),
         ("y = @negate_all(x, x)", "negate_all: results[0]: the node must have an output 1"),
+        (f"y = @negate_all({', '.join('x' * 40)})", "the node must have an output 1"),
+        (f"y, w = @swap_in({', '.join('x' * 40)})", "the node must have an output 2"),
         ("y, w = @negate_all(x)", "negate_all: the node must have 1 output, found 2"),
     ],
 )
@@ -159,6 +193,7 @@ def test_what_onnx_cannot_express_is_refused_by_name(capfd):
         "append": "args.past.key: ONNX Runtime has no place for a list of arrays that is optional,",
         "writes_aligned": "args.x: ONNX Runtime has no place for a Writable array that is aligned",
         "writes_columns": "args.x: ONNX Runtime has no place for a Writable array whose axes have",
+        "sum_firsts": "args.gaps: ONNX Runtime has no place for a list of optional values",
         "does_nothing": "ONNX Runtime drops a call that has no result",
     }
     assert len(lines) == len(reasons)

@@ -74,6 +74,10 @@ inline std::set<std::string> misspellings_of(const std::string& name) {
   return all;
 }
 
+// Entries of a session's options. With either, a node may leave out an attribute.
+TABI_HIDDEN inline constexpr char attributes_checked_key[] = "tabi.attributes_checked";
+TABI_HIDDEN inline constexpr char unchecked_attributes_key[] = "tabi.allow_unchecked_attributes";
+
 class NodeAttributes {
  public:
   NodeAttributes(const HostOp& op, const OrtKernelInfo* info)
@@ -110,8 +114,23 @@ class NodeAttributes {
     if (input.fallback == nullptr && !input.optional)
       op_.refuse(refuse_at(ErrorCode::arity, Text() << input.path,
                            Text() << "missing attribute " << Quoted{input.name}));
+    if (!is_set(attributes_checked_key) && !is_set(unchecked_attributes_key)) {
+      op_.refuse(refuse_at(
+          ErrorCode::arity, Text() << input.path,
+          Text() << "missing attribute " << Quoted{input.name}
+                 << ", which may be there under a wrong name: ONNX Runtime cannot list a node's "
+                    "attributes. To get the default, use load_onnxruntime, or set the session's "
+                    "config entry "
+                 << Quoted{unchecked_attributes_key} << R"( to "1")"));
+    }
     // The default lasts as long as the op.
     return input.fallback != nullptr ? share_value(*input.fallback) : Value();
+  }
+
+  bool is_set(const char* key) const {
+    const Ort::KeyValuePairs entries = Ort::ConstKernelInfo(info_).GetConfigEntries();
+    const char* value = entries.GetValue(key);
+    return value != nullptr && std::string_view(value) == "1";
   }
 
   void require_known(const std::string& name) const {
@@ -204,11 +223,14 @@ inline void remember_attributes(OrtSessionOptions* options, std::string_view dom
   if (!wrapped.HasConfigEntry(has_ops_key)) wrapped.AddConfigEntry(has_ops_key, "1");
 }
 
-inline TabiError* check_attributes(const std::string& path, const Ort::SessionOptions& options) {
+// Holds the file's nodes to their ops. `own` are options for that file alone, which then say so.
+inline TabiError* check_attributes(const std::string& path, OrtSessionOptions* own) {
+  Ort::UnownedSessionOptions options(own);
   Ref<TabiError> error;
-  if (static_cast<OrtSessionOptions*>(options) == nullptr || !options.HasConfigEntry(has_ops_key))
-    return nullptr;
+  if (own == nullptr || !options.HasConfigEntry(has_ops_key)) return nullptr;
+  bool has_nodes = false;  // a file in ONNX Runtime's own format shows none
   each_onnx_node(path, [&](const OnnxNode& node) {
+    has_nodes = true;
     const std::string key = attributes_key(node.domain, node.op_type);
     if (error || !options.HasConfigEntry(key.c_str())) return;
     std::vector<std::string> known;
@@ -220,6 +242,7 @@ inline TabiError* check_attributes(const std::string& path, const Ort::SessionOp
                           fail_in(node.op_type, unknown_attribute(name, known))));
     }
   });
+  if (has_nodes && !error) options.AddConfigEntry(attributes_checked_key, "1");
   return error.leak();
 }
 

@@ -2,6 +2,7 @@
 // errors, so what does not fit is left for the run to refuse.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <optional>
 #include <string>
@@ -22,11 +23,9 @@ class OrtNodeShapes {
     raise_if(error_of(api_.ShapeInferContext_GetInputCount(node_, &count)));
     auto* inputs = arena_.make<TabiValue>(op_.inputs().size());
     size_t next = 0;
-    size_t list_size = 0;
     for (size_t i = 0; i < op_.inputs().size(); ++i) {
       const Operand& input = op_.inputs()[i];
-      if (input.is_array() && input.is_list()) list_size = count - (std::min)(next, count);
-      const size_t size = input.is_array() && input.is_list() ? list_size : 1;
+      const size_t size = input.is_array() && input.is_list() ? count - (std::min)(next, count) : 1;
       TabiValue* cells = arena_.list(inputs[i], size);
       for (size_t item = 0; item < size; ++item) {
         const bool is_there =
@@ -36,6 +35,8 @@ class OrtNodeShapes {
       }
     }
 
+    // ONNX Runtime does not say how many outputs the node has, and writes past them if it is told
+    // to. So of a list, which comes last, only the first gets a shape.
     const ShapeRules rules(op_, inputs);
     size_t index = 0;
     for (const Operand& output : op_.outputs()) {
@@ -48,15 +49,21 @@ class OrtNodeShapes {
         part ? static_cast<void>(shape->insert(shape->end(), part->begin(), part->end()))
              : shape.reset();
       }
-      for (size_t item = 0; item < (output.is_list() ? list_size : 1); ++item)
-        set(index++, dtype_of_output(output.slot), shape);
+      set(index++, dtype_of_output(output.slot), shape);
     }
-    for (const Given& value : values_) {
-      if (value.slot->options.writable) set(index++, value.dtype, value.shape);
+    for (const Operand& input : op_.inputs()) {
+      if (!input.is_written()) continue;
+      const auto first = std::find_if(values_.begin(), values_.end(), [&](const Given& value) {
+        return value.slot.node == input.slot.node;
+      });
+      if (first != values_.end()) set(index, first->dtype, first->shape);
+      ++index;
     }
   }
 
  private:
+  enum : u16 { longest_name = 256 };
+
   // A number, a name, or neither.
   struct Size {
     i64 number = -1;
@@ -145,14 +152,18 @@ class OrtNodeShapes {
     return total;
   }
 
-  // Equal names promise equal sizes, so an expression's name is its text.
+  // Equal names promise equal sizes, so an expression's name is its text. A long one gets a new
+  // name in its place, or the text could double with each node.
   static Size combined(Op op, const Size& a, const Size& b) {
     if (i64 value = 0; a.number >= 0 && b.number >= 0)
       return {apply(op, a.number, b.number, value) == Undefined::no ? value : -1};
     const auto text = [](const Size& each) {
       return each.number >= 0 ? std::to_string(each.number) : each.name;
     };
-    if (text(a).empty() || text(b).empty()) return {};
+    if (text(a).empty() || text(b).empty() || text(a).size() + text(b).size() > longest_name)
+      return {};
+    if ((op == Op::min || op == Op::max) && a.number < 0 && b.number < 0 && a.name == b.name)
+      return a;
     const Operator& spelling = operator_for(op);
     return {-1, spelling.precedence != 0 ? '(' + text(a) + ' ' + spelling.cpp + ' ' + text(b) + ')'
                                          : spelling.cpp + ('(' + text(a) + ", " + text(b) + ')')};

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <deque>
 #include <memory>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -172,42 +173,70 @@ class OrtOverload : public OrtCustomOp {
   bool on_gpu_;
 };
 
-// Sessions refer to it, and ONNX Runtime does not say when the last is gone. So it lives for ever.
-struct OrtOpDomain {
-  explicit OrtOpDomain(const std::string& name) : domain(name.c_str()) {}
+// ONNX Runtime takes one OrtCustomOpDomain of each name, so the options remember theirs for
+// whatever library adds to it next. Sessions refer to it for ever.
+inline Result<OrtCustomOpDomain*> op_domain(OrtSessionOptions* options, const std::string& name) {
+  Ort::UnownedSessionOptions wrapped(options);
+  const std::string key = "tabi.op_domain:" + name;
+  if (!wrapped.HasConfigEntry(key.c_str())) {
+    Ort::CustomOpDomain made(name.c_str());
+    std::ostringstream entry;
+    entry << static_cast<void*>(options) << ' '
+          << static_cast<void*>(static_cast<OrtCustomOpDomain*>(made));
+    wrapped.AddConfigEntry(key.c_str(), entry.str().c_str());
+    wrapped.Add(made);
+    return made.release();
+  }
+  void* owner = nullptr;
+  void* domain = nullptr;
+  std::istringstream(wrapped.GetConfigEntry(key.c_str())) >> owner >> domain;
+  if (owner == options) return static_cast<OrtCustomOpDomain*>(domain);
+  return Failure{
+      fail(ErrorCode::malformed,
+           Text() << "register_onnxruntime_ops: these options are a copy, and share the domain "
+                  << Quoted{name} << " with their original; add to it before you copy them")};
+}
 
-  void add(const Callee& callee) {
+// Sessions refer to it, and ONNX Runtime does not say when the last is gone. So it lives for ever.
+struct OrtOps {
+  void add(const Callee& callee, OrtSessionOptions* options, const std::string& domain_name) {
     auto schema = std::make_unique<const OrtOpSchema>(bind_function(callee).value());
+    if (Ort::ConstSessionOptions(options).HasConfigEntry(
+            attributes_key(domain_name, schema->name).c_str()))
+      schema->op.refuse(
+          (Text() << "has an op of that name in " << Quoted{domain_name} << " already").view());
     const std::vector<std::vector<DType>> choices = schema->choices();
+    remember_attributes(options, domain_name, schema->op);
     const OrtOpSchema& kept = *schemas.emplace_back(std::move(schema));
     for (const bool on_gpu : {false, true}) {
       for (size_t i = 0; (on_gpu ? kept.runs_on_gpu : kept.runs_on_cpu) && i < choices.size(); ++i)
-        domain.Add(&overloads.emplace_back(kept, choices[i], on_gpu));
+        raise_if(error_of(Ort::GetApi().CustomOpDomain_Add(
+            domain, &overloads.emplace_back(kept, choices[i], on_gpu))));
     }
   }
 
   // So that a leak checker finds it reachable.
-  TABI_HIDDEN static OrtOpDomain& keep(std::unique_ptr<OrtOpDomain> made) {
-    static std::atomic<OrtOpDomain*> last;
+  TABI_HIDDEN static OrtOps& keep(std::unique_ptr<OrtOps> made) {
+    static std::atomic<OrtOps*> last;
     made->previous = last.exchange(made.get());
     return *made.release();
   }
 
-  Ort::CustomOpDomain domain;
+  OrtCustomOpDomain* domain = nullptr;
   std::vector<std::unique_ptr<const OrtOpSchema>> schemas;
   std::deque<OrtOverload> overloads;
-  OrtOpDomain* previous = nullptr;
+  OrtOps* previous = nullptr;
 };
 
 }  // namespace detail
 
 /// Makes each function of `kernels` a custom op, by its name in `domain`, for the sessions that are
 /// made with `options`. The ops are never freed, so `kernels` need not outlive them.
-/// docs/frameworks.md says which signatures can be ops.
+/// Several modules may share a domain. docs/frameworks.md says which signatures can be ops.
 ///
-/// A function that cannot be an op is left out with a warning, and the result has an `Error` for
-/// each of those. Fails with `malformed` if `options` is null, or if `domain` is empty or is
-/// `ai.onnx`.
+/// A function that cannot be an op, or whose name the domain has already, is left out with a
+/// warning, and the result has an `Error` for each of those. Fails with `malformed` if `options` is
+/// null, or is a copy of options that had the domain; or if `domain` is empty or is `ai.onnx`.
 inline Result<std::vector<Error>> register_onnxruntime_ops(OrtSessionOptions* options,
                                                            const Module& kernels,
                                                            const std::string& domain) {
@@ -221,15 +250,17 @@ inline Result<std::vector<Error>> register_onnxruntime_ops(OrtSessionOptions* op
     return refuse(Text() << "expected a domain of your own, such as \"com.example\", got "
                          << Quoted{domain});
   return trying_ort([&]() -> Result<std::vector<Error>> {
-    auto made = std::make_unique<OrtOpDomain>(domain);
+    const Result<OrtCustomOpDomain*> shared = op_domain(options, domain);
+    if (!shared) return failure_of(shared);
+    OrtOps& ops = OrtOps::keep(std::make_unique<OrtOps>());
+    ops.domain = *shared;
     std::vector<Error> refusals;
     for (const Callee& callee : kernels.functions()) {
-      if (TabiError* error = guarded([&]() -> TabiError* { return made->add(callee), nullptr; })) {
+      if (TabiError* error =
+              guarded([&]() -> TabiError* { return ops.add(callee, options, domain), nullptr; })) {
         warn(Text() << "not registered: " << refusals.emplace_back(error).what());
       }
     }
-    for (const auto& schema : made->schemas) remember_attributes(options, domain, schema->op);
-    Ort::UnownedSessionOptions(options).Add(OrtOpDomain::keep(std::move(made)).domain);
     return refusals;
   });
 }
