@@ -1,4 +1,5 @@
 #include <ATen/detail/XPUHooksInterface.h>
+#include <ATen/ops/_make_dual_ops.h>
 #include <c10/core/InferenceMode.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
@@ -312,6 +313,59 @@ TEST_CASE("other back ends have a context too") {
   const DLDevice second{kDLOneAPI, 6};
   CHECK(detail::same_device(torch_context(x.on(second)).device, second));
   CHECK(!detail::is_set(torch_context(at::kMeta).device));
+}
+
+TEST_CASE("no gradient passes through a call") {
+  using Read = Ndarray<f32, N>;
+  using Written = Ndarray<f32, N, Writable>;
+  const auto has_no_gradient = [](const at::Tensor& tensor) {
+    try {
+      tensor.sum().backward();
+      return false;
+    } catch (const std::exception& error) {
+      return std::string(error.what()).find("tabi function has no gradient") != std::string::npos;
+    }
+  };
+  const auto doubles = [](Read x, Written y) {
+    for (i64 i = 0; i < x.size(); ++i) y(i) = 2 * x(i);
+  };
+  const auto out = make_function([=](Read x, Out<Read> y) { doubles(x, y); });
+  const auto twice = bind_function<at::Tensor(Read)>(out.callee()).value();
+  const at::Tensor x = counting({2}).requires_grad_();
+  CHECK(twice(x).value()[1].item<f32>() == 2);
+  CHECK(has_no_gradient(x.add(twice(x).value())));
+  CHECK(has_no_gradient(x.add(twice.with(torch_context(x))(x).value())));
+  CHECK(!twice(x.detach())->requires_grad());
+
+  // Inference may write to one cache again and again.
+  const at::Tensor cache = counting({2, 2});
+  for (i64 row = 0; row < 2; ++row) REQUIRE(make_function(doubles)(x, cache[row]));
+  CHECK(cache[1][1].item<f32>() == 2);
+  CHECK(has_no_gradient(x.add(cache)));
+  const at::Tensor y = counting({2});
+  REQUIRE(out.into(y)(x));
+  CHECK(has_no_gradient(x.add(y)));
+
+  const c10::AutoGradMode no_grad(false);
+  CHECK(!twice(x)->requires_grad());
+}
+
+TEST_CASE("a result in an argument's memory is a view of it, and a tangent or a trace is refused") {
+  const auto tail = bind_function<at::Tensor(at::Tensor)>(
+                        make_function([](const Tensor& x) { return x.slice(0, 1, 3); }).callee())
+                        .value();
+  const at::Tensor x = counting({3});
+  const i64 version = x._version();
+  tail(x).value().mul_(2);
+  CHECK(x[2].item<f32>() == 4);
+  CHECK(x._version() > version);
+
+  const u64 level = torch::autograd::ForwardADLevel::get_next_idx();
+  const std::string dual = outcome(tail(at::_ops::_make_dual::call(x, x.clone(), 0)));
+  torch::autograd::ForwardADLevel::release_idx(level);
+  CHECK(dual.find("with a tangent") != std::string::npos);
+  const c10::impl::IncludeDispatchKeyGuard tracing(c10::DispatchKey::Tracer);
+  CHECK(outcome(tail(x)).find("in a trace") != std::string::npos);
 }
 
 TEST_CASE("autograd sees a write to a Writable argument or an output, and no read") {

@@ -7,12 +7,14 @@
 #include <c10/core/GradMode.h>
 #include <c10/core/InferenceMode.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
+#include <c10/core/impl/LocalDispatchKeySet.h>
 
 #include <optional>
 #include <span>
 #include <type_traits>
 
 #include "tabi/dynamic/lazy.hpp"
+#include "tabi/interop/torch/autograd.hpp"
 
 // From ATen/DLConvertor.h, which would bring in every operator of ATen.
 // NOLINTBEGIN(readability-redundant-declaration)
@@ -31,7 +33,7 @@ namespace detail {
 
 // Why a tensor is no array. It travels as a handle of such a name, so that the usual check refuses
 // it with its path.
-enum class TorchFlaw : u8 { none, layout, conjugate, negated, rank, dtype, no_data };
+enum class TorchFlaw : u8 { none, layout, conjugate, negated, rank, dtype, no_data, dual, traced };
 
 TABI_HIDDEN TABI_COLD TabiValue flawed_tensor(TorchFlaw flaw) {
   static char nothing = 0;
@@ -41,7 +43,9 @@ TABI_HIDDEN TABI_COLD TabiValue flawed_tensor(TorchFlaw flaw) {
       {{1, nullptr}, {"at::Tensor that needs resolve_neg()", &nothing}},
       {{1, nullptr}, {"at::Tensor of more than 64 dims", &nothing}},
       {{1, nullptr}, {"at::Tensor of quantized or packed elements", &nothing}},
-      {{1, nullptr}, {"at::Tensor with no data that DLPack can point to", &nothing}}};
+      {{1, nullptr}, {"at::Tensor with no data that DLPack can point to", &nothing}},
+      {{1, nullptr}, {"at::Tensor with a tangent, which a call would drop", &nothing}},
+      {{1, nullptr}, {"at::Tensor in a trace, which would leave the call out", &nothing}}};
   return pointer_cell(TABI_HANDLE, TABI_COUNTED, &handles[static_cast<int>(flaw) - 1].handle);
 }
 
@@ -53,6 +57,8 @@ inline TorchFlaw describe_torch(const at::Tensor& tensor, DLTensor& t) {
     if (tensor.is_conj()) return TorchFlaw::conjugate;
     if (tensor.is_neg()) return TorchFlaw::negated;
     if (tensor.dim() > max_rank) return TorchFlaw::rank;
+    if (tensor._fw_grad(0).defined()) return TorchFlaw::dual;
+    if (c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::Tracer)) return TorchFlaw::traced;
     unless = TorchFlaw::dtype;
     t.dtype = at::getDLDataType(tensor);
     if (t.dtype.lanes != 1) return unless;
@@ -140,17 +146,25 @@ struct SharedTorchStorage {
   Cell held;
 };
 
-// Tells autograd of a write, so that it refuses a backward pass that needs the old values. It does
-// so beforehand, because a call that fails may have written too.
-template <class Inner>
-struct WrittenTorchStorage : Inner {
-  WrittenTorchStorage(TabiValue& cell, const at::Tensor& tensor, bool& ok)
-      : Inner(cell, tensor, ok) {
-    if (cell.kind != TABI_TENSOR || (cell.flags & TABI_READ_ONLY) != 0) return;
+// For an array's slot. It tells autograd of a write, so that it refuses a backward pass that needs
+// the old values. It does so beforehand, because a call that fails may have written too.
+template <class Inner, bool Written>
+struct WatchedTorchStorage : Inner {
+  WatchedTorchStorage(TabiValue& cell, const at::Tensor& tensor, bool& ok)
+      : Inner(cell, tensor, ok), argument(tensor, Written && begin_write(cell, tensor)) {}
+
+  static bool begin_write(TabiValue& cell, const at::Tensor& tensor) {
+    if (cell.kind != TABI_TENSOR) return false;
+    if (tensor.requires_grad() && !is_leaf_with_gradient(tensor))
+      cell.flags &= ~u32{TABI_READ_ONLY};
+    if ((cell.flags & TABI_READ_ONLY) != 0) return false;
     c10::TensorImpl& written = *tensor.unsafeGetTensorImpl();
     // An inference tensor has no counter.
     if (written.version_counter().enabled()) written.bump_version();
+    return true;
   }
+
+  TorchArgument argument;
 };
 
 template <class D>
@@ -162,7 +176,7 @@ constexpr auto torch_frame() {
   } else {
     constexpr bool written =
         Descriptor<D>::output || decode_options(Descriptor<D>::option_bits).writable;
-    return Use<std::conditional_t<written, WrittenTorchStorage<Inner>, Inner>, false>{};
+    return Use<WatchedTorchStorage<Inner, written>, false>{};
   }
 }
 
@@ -351,12 +365,12 @@ struct Marshal<at::Tensor> {
 
   static at::Tensor unpack(descriptor array) {
     detail::Cell& cell = detail::Access::cell(array);
-    at::Tensor original = detail::original_torch(cell.raw());
-    if (original.defined()) return original;
-    const bool is_read_only = (cell.raw().flags & TABI_READ_ONLY) != 0;
+    at::Tensor made = detail::original_torch(cell.raw());
+    const bool copies = !made.defined() && (cell.raw().flags & TABI_READ_ONLY) != 0;
     const DLTensor& t = array.dl();
-    const at::Tensor view = detail::torch_view(t, std::move(cell));
-    return is_read_only ? detail::with_torch_errors([&view] { return view.clone(); }) : view;
+    if (!made.defined()) made = detail::torch_view(t, std::move(cell));
+    return detail::with_torch_errors(
+        [&] { return detail::TorchArgument::result(copies ? made.clone() : made); });
   }
 };
 
