@@ -2,8 +2,9 @@
 //
 // The attribute "tabi.target" names the operator, and "tabi.counts" says how many buffers each
 // input and each output has. Input 3, if its count is -1, is the attribute "tabi.3", or else
-// absent. A number there is an array of one. Each array that the kernel writes to has one more
-// result, after the outputs, which is its alias.
+// absent; a program that tabi 0.1 exported has the input's name in place of that. A number there is
+// an array of one. Each array that the kernel writes to has one more result, after the outputs,
+// which is its alias.
 
 #include "support.hpp"
 #include "xla_api.hpp"
@@ -128,7 +129,12 @@ class XlaCall final : HostOutputs {
   void read_attribute(size_t input, TabiValue& cell) {
     const Operand& operand = op_.inputs()[input];
     char text[32] = "tabi.";
-    const std::string_view name(text, std::to_chars(text + 5, std::end(text), input).ptr);
+    std::string_view name(text, std::to_chars(text + 5, std::end(text), input).ptr);
+    if (attribute<void>(frame_, name, xla::array_attribute) == nullptr &&
+        attribute<void>(frame_, name, xla::string_attribute) == nullptr &&
+        !operand.name.starts_with("tabi.")) {
+      name = operand.name;
+    }
     cell = {};
     if (const auto* list = attribute<xla::Array>(frame_, name, xla::array_attribute)) {
       if (!operand.is_list() && list->size != 1) refuse_call("one that gives a list for a number");

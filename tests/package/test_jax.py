@@ -181,6 +181,14 @@ def test_lists_and_numbers_have_the_eager_calls_values():
         tabi.jax.function(strict.scale)([1.0])
 
 
+def test_a_program_that_version_0_1_exported_keeps_its_numbers():
+    f.scale(x)
+    target = "tabi.plugin.scale"
+    attributes = {"tabi.target": target, "tabi.counts": np.array([1, -1, 1])}
+    scale = jax.ffi.ffi_call(target, jax.ShapeDtypeStruct(x.shape, x.dtype))
+    assert scale(x, factor=np.array([5.0]), **attributes).tolist() == [0, 5, 10, 15]
+
+
 def test_a_number_may_have_any_name():
     assert jitted(f.affine, np.ones(1), ctx=[1, 2], self=4) == [7]
 
