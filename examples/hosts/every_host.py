@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import kernels
+import my_kernels as kernels
 import numpy as np
 import onnx
 import tabi
@@ -86,7 +86,7 @@ def main() -> None:
     numbers = {name: [float(x) for y in all for x in y.flatten()] for name, all in hosts.items()}
     with tempfile.TemporaryDirectory() as folder:
         save_graph(Path(folder, "step.onnx"))
-        lines = subprocess.check_output([engine, kernels.__file__, Path(folder, "step.onnx")])
+        lines = subprocess.check_output([engine, kernels.PLUGIN, Path(folder, "step.onnx")])
     for name, *words in map(str.split, lines.decode().splitlines()):
         numbers[name] = list(map(float.fromhex, words))
 

@@ -26,7 +26,8 @@ wrap = load("by_hand").wrap
 def test_its_functions_become_operators():
     ops = tabi.torch.register(types.SimpleNamespace(score=kernels.score), "extension")
     assert ops.score(torch.ones(2, 4), torch.ones(4), 0.5).tolist() == [2, 2]
-    assert tabi.jax.function(kernels.score)(np.ones((2, 4)), np.ones(4), 0.5).tolist() == [2, 2]
+    score = tabi.jax.function(kernels.score)
+    assert score(np.ones((2, 4), "f"), np.ones(4, "f"), 0.5).tolist() == [2, 2]
 
 
 def test_it_gives_jax_a_tensor_of_its_own():

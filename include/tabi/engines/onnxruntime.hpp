@@ -87,10 +87,14 @@ inline Result<Module> load_onnxruntime(const std::string& path,
   using namespace detail;
   return module_of(path, trying_ort([&]() -> Result<Callee> {
                      if (TabiError* error = check_file(path)) return Failure{error};
-                     if (TabiError* error = check_attributes(path, options)) return Failure{error};
+                     // The check leaves its mark on the options, so this session gets its own.
+                     const bool is_null = static_cast<OrtSessionOptions*>(options) == nullptr;
+                     const Ort::SessionOptions own =
+                         is_null ? Ort::SessionOptions() : options.Clone();
+                     if (TabiError* error = check_attributes(path, own)) return Failure{error};
                      const Ref model(new Box<OrtModel>(nullptr));
                      model->value.session = std::make_shared<Ort::Session>(
-                         model->value.environment->value, native_path(path).c_str(), options);
+                         model->value.environment->value, native_path(path).c_str(), own);
                      model->value.describe();
                      model->value.in_place = in_place_pairs(path, model->value.ports);
                      return ort_callee(model);
