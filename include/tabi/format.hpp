@@ -19,7 +19,7 @@
 #error "tabi/format.hpp needs UTF-8, as fmt does: compile with /utf-8"
 #endif
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // As in NumPy: an array of more than `most` elements shows `edge` at each end of each axis.
 enum : i64 { most_shown = 1000, edge_shown = 3 };
@@ -219,7 +219,7 @@ struct StringFormatter : fmt::formatter<fmt::string_view> {
   }
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail
 
 /// These let fmt print these types. Arrays look as NumPy's do, and those of more than 1,000
 /// elements are elided. An array that is empty or on a device shows only its type. For an array or

@@ -5,7 +5,7 @@
 #include <tuple>
 #include <utility>
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 namespace {
 
@@ -113,4 +113,4 @@ Object describe_operator(SharedOp op) {
 }
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -5,7 +5,7 @@
 #include <optional>
 #include <tabi/hosts/shape_rules.hpp>
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 namespace {
 
@@ -187,4 +187,4 @@ Object shape_rules(PyObject* args) {
 }
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

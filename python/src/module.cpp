@@ -4,7 +4,7 @@
 // Python.h must come first.
 #include <string>
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 namespace {
 
@@ -130,7 +130,7 @@ DynFunction function_in(PyObject* function) {
 }
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail
 
 PyMODINIT_FUNC PyInit__core() {  // NOLINT(bugprone-reserved-identifier): Python chooses the name
   using namespace tabi::detail::py;

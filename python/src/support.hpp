@@ -7,7 +7,7 @@
 #include <string_view>
 #include <tabi/hosts/call.hpp>
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 // Thrown while a Python exception is set.
@@ -67,4 +67,4 @@ Object xla_operator(PyObject* args);
 Object xla_handlers(PyObject* args);
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

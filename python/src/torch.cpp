@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 namespace {
 
@@ -320,4 +320,4 @@ Object torch_forbid_gradient(PyObject* args) {
 }
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <utility>
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 class TorchAutograd {
@@ -107,4 +107,4 @@ class TorchAutograd {
 inline TorchAutograd autograd;
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

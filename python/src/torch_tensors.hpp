@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 struct TorchRuntime : torch_api::Functions {
@@ -199,4 +199,4 @@ class TorchDevice {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -21,7 +21,7 @@
 #include <xmmintrin.h>
 #endif
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 namespace {
 
@@ -339,4 +339,4 @@ Object xla_handlers(PyObject* args) {
 }
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

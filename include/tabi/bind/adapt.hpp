@@ -5,7 +5,7 @@
 #include "tabi/core/callee.hpp"
 #include "tabi/signature/signature.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // A checked callee with the declared signature: `callee` itself if it is that already. Errors
 // do not start with the callee's name.
@@ -20,7 +20,7 @@ TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee&
 // What calls are held to, of a callee's own signature.
 TABI_COLD_API Signature enforced_part(const Callee& callee, const Signature& own);
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail
 
 #ifdef TABI_DEFINITIONS
 #include "tabi/bind/binder.hpp"

@@ -7,7 +7,7 @@
 #include "tabi/core/callee.hpp"
 #include "tabi/signature/signature.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // A checked function with the declared signature.
 struct Adapter : AdapterHead {
@@ -165,4 +165,4 @@ struct Adapter : AdapterHead {
   }
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

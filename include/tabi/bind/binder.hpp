@@ -13,7 +13,7 @@
 #include "tabi/reflect/parse.hpp"
 #include "tabi/signature/rewrite.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 TABI_SMALL inline TabiError* refuse_match(const Matcher& matcher, const Signature& declared,
                                           const Signature& offered) {
@@ -176,4 +176,4 @@ TABI_COLD_API Result<Bound> adapt(const Signature& declared, const Callee& calle
   return error != nullptr ? Failure{error} : bound;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -5,7 +5,7 @@
 #include "tabi/core/error.hpp"
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// What binding does when you declare names and the callee has none to compare them with. Position
 /// alone then decides, so a wrong order of like types gives wrong numbers.
@@ -81,4 +81,4 @@ TABI_INLINE TabiError* call_unchecked(TabiCall call, void* state, const TabiCont
 }
 
 }  // namespace detail
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

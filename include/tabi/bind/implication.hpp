@@ -7,7 +7,7 @@
 
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 class Implication {
  public:
@@ -149,4 +149,4 @@ class Implication {
   Buffer<std::pair<Expression, Expression>> expressions_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -9,14 +9,14 @@
 #include "tabi/check/check.hpp"
 #include "tabi/core/callee.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // `args` is the list for `declared`, which `bound` has. Errors start with the callee's name.
 TABI_COLD_API Result<std::vector<TensorSpec>> infer(const Table& declared, const Bound& bound,
                                                     const TabiContext* context,
                                                     const TabiValue& args);
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail
 
 #ifdef TABI_DEFINITIONS
 
@@ -25,7 +25,7 @@ TABI_COLD_API Result<std::vector<TensorSpec>> infer(const Table& declared, const
 #include "tabi/check/compare.hpp"
 #include "tabi/core/arena.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Results travel back as cells, so that an Adapter can reorder them: a tensor with no data for an
 // array, a list for a record or a container of known length, a dict of one item for any other
@@ -230,6 +230,6 @@ TABI_COLD_API Result<std::vector<TensorSpec>> infer(const Table& declared, const
       [&](TabiError* error) { return blame(bound.callee, error); });
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail
 
 #endif

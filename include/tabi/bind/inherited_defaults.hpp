@@ -8,7 +8,7 @@
 #include "tabi/signature/defaults.hpp"
 #include "tabi/signature/signature.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Changes `declared` only if it gets a default. `args` makes the callee's arguments from its own.
 TABI_SMALL inline TabiError* inherit_defaults(Signature& declared, const Table& callee,
@@ -43,4 +43,4 @@ TABI_SMALL inline TabiError* inherit_defaults(Signature& declared, const Table& 
   return nullptr;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -5,7 +5,7 @@
 #include "tabi/core/dtype.hpp"
 #include "tabi/signature/buffer.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Into item `index` of a list that must have `size` items.
 struct PathIndex {
@@ -57,4 +57,4 @@ TABI_SMALL inline bool invert(const Mapping& mapping, Mapping& inverse) {
   return true;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

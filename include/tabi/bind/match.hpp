@@ -13,7 +13,7 @@
 #include "tabi/signature/name_index.hpp"
 #include "tabi/signature/signature.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // One unnamed record as the only result, which an engine may spread over several.
 inline bool is_lone_record(Slot results) {
@@ -463,4 +463,4 @@ class Matcher {
   Text cause_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

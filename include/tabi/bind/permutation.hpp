@@ -10,7 +10,7 @@
 #include "tabi/call/reinterpret_sign.hpp"
 #include "tabi/call/store_owned.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 class Permutation {
  public:
@@ -270,4 +270,4 @@ class Permutation {
   u32 cell_count_ = 1;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

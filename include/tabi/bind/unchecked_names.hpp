@@ -6,7 +6,7 @@
 #include "tabi/core/warning.hpp"
 #include "tabi/signature/brief.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Whether it has a record whose names could be in the wrong order. Keys that travel cannot be.
 inline bool has_ordered_names(Slot root, bool keys_travel = false) {
@@ -44,4 +44,4 @@ TABI_SMALL inline TabiError* report_unchecked_names(const Table& declared, const
   return nullptr;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

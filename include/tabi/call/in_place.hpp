@@ -4,7 +4,7 @@
 #include "tabi/core/overlap.hpp"
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 class InPlaceArgs {
  public:
@@ -81,4 +81,4 @@ class InPlaceArgs {
   MemoryIndex memory_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

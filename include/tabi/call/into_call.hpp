@@ -9,7 +9,7 @@
 #include "tabi/core/copy.hpp"
 #include "tabi/core/overlap.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // In a tree of outputs, the place for a result that holds no array. It never crosses the ABI.
 struct Assignment {
@@ -244,4 +244,4 @@ TABI_API TabiError* deliver(const Table& table, const TabiContext* context, Tabi
 
 #endif
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

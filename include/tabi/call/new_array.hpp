@@ -4,7 +4,7 @@
 #include "tabi/check/check.hpp"
 #include "tabi/core/context.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Makes `out` an array for the slot, with the device, type and shape of `like`. `values` has what
 // the call has bound, and gains the names of the strides that were free; null if there is no call.
@@ -31,7 +31,7 @@ inline bool is_misplaced(Slot slot, const DLTensor& t) {
 TABI_API TabiError* provide_outs(const Table& table, const TabiContext* context,
                                  const TabiValue* args, i64* values, TabiValue* results) noexcept;
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail
 
 #ifdef TABI_DEFINITIONS
 #include "tabi/call/outs.hpp"

@@ -8,7 +8,7 @@
 #include "tabi/core/arena.hpp"
 #include "tabi/core/heap.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // A copy of `values`; or if that is null, what the array's own extents bind. Null when memory runs
 // out.
@@ -169,4 +169,4 @@ TABI_API TabiError* provide_outs(const Table& table, const TabiContext* context,
 }
 // NOLINTEND(readability-non-const-parameter)
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

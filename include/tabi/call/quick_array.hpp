@@ -5,7 +5,7 @@
 #include "tabi/core/overlap.hpp"
 #include "tabi/core/tensor.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Whether the rule bounds an array's size, and that size says which bytes it has.
 constexpr bool is_dense(const ArrayRule& rule) {
@@ -47,4 +47,4 @@ TABI_INLINE bool make_usual_array(TabiValue& out, const ArrayRule& rule, DType d
                           (rule.alignment_mask | (host_alignment - 1U)) + size_t{1});
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -3,7 +3,7 @@
 #include "tabi/core/arena.hpp"
 #include "tabi/core/tensor.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // The same bits, read with the other sign. False when memory runs out.
 inline bool reinterpret_sign(DType dtype, const TabiValue& from, TabiValue& target, Arena& arena) {
@@ -31,4 +31,4 @@ inline bool reinterpret_sign(DType dtype, const TabiValue& from, TabiValue& targ
   return true;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

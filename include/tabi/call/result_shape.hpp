@@ -5,7 +5,7 @@
 #include "tabi/check/solver.hpp"
 #include "tabi/core/context.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Gives `t` its element type, of zero bits if that is not known; its rank, or -1; and its extents,
 // or -1 for each. `shape` has room for twice the greatest rank. False if any is not known.
@@ -59,4 +59,4 @@ TABI_COLD TabiError* refuse_new_array(const Path& path, TabiError* cause) {
                    Text() << message_of(*cause));
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

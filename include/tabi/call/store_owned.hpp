@@ -7,7 +7,7 @@
 #include "tabi/core/heap.hpp"
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 TABI_HIDDEN inline constexpr Node any_node = [] {
   Node node;
@@ -107,4 +107,4 @@ TABI_OUTLINE bool copy_layout(const TabiValue& from, TabiValue& to, Arena& arena
   return true;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

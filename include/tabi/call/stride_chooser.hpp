@@ -7,7 +7,7 @@
 #include "tabi/check/solver.hpp"
 #include "tabi/core/overlap.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 class StrideChooser {
  public:
@@ -81,4 +81,4 @@ class StrideChooser {
   i64 steps_[max_rank];
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

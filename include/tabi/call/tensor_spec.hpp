@@ -6,7 +6,7 @@
 
 #include "tabi/core/dlpack.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 namespace detail {
 class Inference;
@@ -84,4 +84,4 @@ class TensorSpec {
   int rank_ = -1;
 };
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

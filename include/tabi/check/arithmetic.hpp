@@ -6,7 +6,7 @@
 
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Why an expression has no value.
 enum class Undefined : u8 { no, overflow, division_by_zero, remainder };
@@ -116,4 +116,4 @@ TABI_INLINE Truth connect(Op op, Truth left, const Right& right) {
   return left == Truth::unknown && other != decisive ? left : other;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -8,7 +8,7 @@
 #include "tabi/check/search.hpp"
 #include "tabi/core/arena.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // What fails gives false, and says why in the Fault.
 class CallSolver {
@@ -246,4 +246,4 @@ class CallSolver {
   Pending** last_ = &pending_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

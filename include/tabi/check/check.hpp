@@ -6,7 +6,7 @@
 
 #include "tabi/check/path.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // The sides are of one signature, and share its names and the context's device. If they fit,
 // `values` gets what they bind, by symbol, unless it is null.
@@ -48,7 +48,7 @@ TABI_OUTLINE TabiError* check_results(const Table& table, const TabiContext* con
   return check_sides(sides, context);
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail
 
 #ifdef TABI_DEFINITIONS
 #include "tabi/check/checker.hpp"

@@ -12,7 +12,7 @@
 #include "tabi/core/arena.hpp"
 #include "tabi/core/overlap.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 class Checker {
  public:
@@ -341,4 +341,4 @@ TABI_API TabiError* check_counts(const TabiContext* context, const TabiValue* re
   return refuse_counts(whole ? nullptr : context, count, wanted);
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -5,7 +5,7 @@
 #include "tabi/check/rule.hpp"
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Why no array can fit two slots.
 struct Conflict {
@@ -158,4 +158,4 @@ constexpr bool proves(Slot known, Slot wanted) {
   return true;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

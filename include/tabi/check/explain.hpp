@@ -5,7 +5,7 @@
 
 #include "tabi/check/explain_dims.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // `context` is null unless it is what is wrong.
 TABI_COLD TabiError* refuse_counts(const TabiContext* context, size_t results, size_t wanted) {
@@ -212,4 +212,4 @@ class Explainer {
   Text out_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -7,7 +7,7 @@
 
 #include "tabi/check/fault.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 class DimExplainer {
  public:
@@ -160,4 +160,4 @@ class DimExplainer {
   bool has_stride_ = false;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

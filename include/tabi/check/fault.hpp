@@ -6,7 +6,7 @@
 #include "tabi/check/path.hpp"
 #include "tabi/check/pattern.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 struct CheckedCall {
   const Table& table() const { return *sides[0].slot.table; }
@@ -48,4 +48,4 @@ struct Fault {
   Undefined undefined = Undefined::no;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

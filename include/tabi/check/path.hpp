@@ -6,7 +6,7 @@
 #include "tabi/core/error.hpp"
 #include "tabi/signature/brief.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 enum class Role : u8 {
   argument,
@@ -137,4 +137,4 @@ TABI_COLD void describe_range(Text& out, DType dtype) {
   }
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -7,7 +7,7 @@
 
 #include "tabi/check/rule.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 struct Pattern {
   constexpr bool has_dims() const { return variadic != count; }
@@ -141,4 +141,4 @@ TABI_INLINE Misfit strides_fit(const Pattern& pattern, const DLTensor& t, u32 ch
   return misfit;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -5,7 +5,7 @@
 
 #include "tabi/check/rule.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 enum class Pass : u8 {
   argument,
@@ -144,4 +144,4 @@ struct QuickLoop {
   }
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

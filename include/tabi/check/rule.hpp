@@ -13,7 +13,7 @@
 #include "tabi/core/overlap.hpp"
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Why a value does not fit.
 enum class Problem : u8 {
@@ -406,4 +406,4 @@ TABI_SMALL TABI_OUTLINE Misfit misfit_of(const ArrayRule& rule, const TabiValue&
   return fits(rule, cell, checks & (check_own | check_shared), bound);
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

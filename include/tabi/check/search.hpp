@@ -6,7 +6,7 @@
 
 #include "tabi/check/solver.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Whole numbers, both ends included. It is empty until it is given some.
 struct Interval {
@@ -168,4 +168,4 @@ class Search {
   Interval range_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

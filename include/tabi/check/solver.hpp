@@ -8,7 +8,7 @@
 #include "tabi/check/arithmetic.hpp"
 #include "tabi/check/rule.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // `known + factor * unknown`. An open unknown is any whole number from 0 up, and an opaque one any
 // at all.
@@ -200,4 +200,4 @@ struct Tester {
   Undefined undefined = Undefined::no;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

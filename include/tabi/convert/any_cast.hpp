@@ -4,7 +4,7 @@
 #include "tabi/convert/elements.hpp"
 #include "tabi/convert/sweep.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // The first element that a checked cast refuses.
 struct Inexact {
@@ -52,4 +52,4 @@ class AnyCast {
   decltype(Codec::store) store_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

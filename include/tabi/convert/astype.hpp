@@ -6,7 +6,7 @@
 #include "tabi/convert/cast.hpp"
 #endif
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// Casts a host tensor into a new row-major one, and refuses no value. Floats round to nearest
 /// even. Into an integer type, integers wrap, and floats go toward zero and saturate, with NaN as
@@ -31,4 +31,4 @@ TABI_API Result<Tensor> astype(const Tensor& tensor, DType dtype) {
 }
 #endif
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

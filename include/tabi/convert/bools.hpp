@@ -6,7 +6,7 @@
 #include "tabi/convert/astype.hpp"
 #include "tabi/core/arena.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Calls `visit(first, count, stride)` for runs that cover a tensor of bytes, which has elements.
 template <class Visit>
@@ -60,4 +60,4 @@ TABI_COLD TabiError* copy_bools(TabiValue& cell, Arena& arena) {
 
 TABI_HIDDEN inline constexpr char odd_bools[] = "bools must be the bytes 0 and 1, found others";
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -8,7 +8,7 @@
 #include "tabi/core/context.hpp"
 #include "tabi/core/tensor.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // `to` is row-major, packed and of the same shape. After a refusal its elements mean nothing.
 TABI_OUTLINE Inexact cast(const DLTensor& from, u32 flags, const DLTensor& to, bool checked,
@@ -25,4 +25,4 @@ TABI_OUTLINE Inexact cast(const DLTensor& from, u32 flags, const DLTensor& to, b
   return any.run_in_order(sweep, true);
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -6,7 +6,7 @@
 
 #include "tabi/convert/number.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 template <class... T>
 FloatFormat format_among(DType dtype) {
@@ -156,4 +156,4 @@ inline Elements elements_of(const DLTensor& t, u32 flags) {
   return {static_cast<u8*>(address_of(t)), t.dtype, bits_per_element(t.dtype, flags)};
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -9,7 +9,7 @@
 #include "tabi/convert/sweep.hpp"
 #include "tabi/convert/tile.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 struct Tuning {
   Isa isa = best_isa();
@@ -250,4 +250,4 @@ class Gather {
   alignas(line) u8 buffer_[large_tile * 3 / 2];
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -20,7 +20,7 @@
 #define TABI_VECTORS
 #endif
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // A processor that has one of these has those of its own family before it.
 enum class Isa : u8 { portable, avx2, avx512, neon };
@@ -86,4 +86,4 @@ TABI_HIDDEN inline bool has_slow_streams() {
 #endif
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

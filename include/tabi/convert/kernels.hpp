@@ -5,7 +5,7 @@
 #include "tabi/convert/neon.hpp"
 #include "tabi/convert/x86.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 template <class Set, class... From, class... To>
 CastRun kernel_among(DType from, DType to, Pair<From, To>... /*pairs*/) {
@@ -42,4 +42,4 @@ inline Kernels kernels_for([[maybe_unused]] Isa isa, DType from, DType to) {
   return {cast_in<Portable>(from, to), Portable::copy, Portable::fill};
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

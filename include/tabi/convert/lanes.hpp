@@ -13,7 +13,7 @@
 #include "tabi/convert/isa.hpp"
 #include "tabi/convert/sweep.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Where a run of elements goes.
 struct Sink {
@@ -157,4 +157,4 @@ TABI_INLINE void round_to_bf16(Vec<u32, Bytes>& bits) {
 
 #endif
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -3,7 +3,7 @@
 
 #include "tabi/convert/elements.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // The numbers that an element type holds, or those of them that a cast drops.
 struct Precision {
@@ -69,4 +69,4 @@ class Loss {
   Precision lost_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -5,7 +5,7 @@
 
 #ifdef TABI_ARM_VECTORS
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 struct Neon {
   static constexpr i64 lanes = 8;
@@ -82,6 +82,6 @@ struct Neon {
   }
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail
 
 #endif

@@ -6,7 +6,7 @@
 #include "tabi/core/cell.hpp"
 #include "tabi/core/element.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // These spare every file <cmath>, which takes longer to compile than all of this folder.
 TABI_HOST_DEVICE inline u64 magnitude_bits(f64 x) { return __builtin_bit_cast(u64, x) << 1U >> 1U; }
@@ -121,4 +121,4 @@ TABI_HOST_DEVICE TABI_INLINE T to_float(const Number& number, bool& exact) {
   }
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -8,7 +8,7 @@
 
 #include "tabi/core/dlpack.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // For a new host tensor that is about to be filled. A very large one is freshly mapped, and a fault
 // for each small page would take many times longer than the conversion.
@@ -24,4 +24,4 @@ inline void prefer_huge_pages([[maybe_unused]] const DLTensor& fresh) {
 #endif
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

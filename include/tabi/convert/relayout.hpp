@@ -4,7 +4,7 @@
 #include "tabi/convert/cast.hpp"
 #include "tabi/core/copy.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // As copy_tensor. Where `to` is dense on the host, it is row-major once the axes of both are in the
 // order of its strides, and so the kernels for transposes apply.
@@ -28,4 +28,4 @@ TABI_OUTLINE TabiError* relayout(const Context& context, const DLTensor& from, c
   return nullptr;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -4,7 +4,7 @@
 #include "tabi/convert/any_cast.hpp"
 #include "tabi/core/copy.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Downloads the element with a row-major `index`.
 TABI_COLD TabiError* fetch_number(const Context& context, const DLTensor& t, i64 index,
@@ -54,4 +54,4 @@ inline TabiError* cast_remote(const Context& context, const DLTensor& from, cons
                                        << ", and cannot be shown: " << message_of(*error));
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

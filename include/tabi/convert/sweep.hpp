@@ -3,7 +3,7 @@
 
 #include "tabi/core/dlpack.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 TABI_HOST_DEVICE constexpr i64 lesser(i64 a, i64 b) { return a < b ? a : b; }
 
@@ -56,4 +56,4 @@ struct Sweep {
   Axis axes[max_rank];
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -8,7 +8,7 @@
 #include "tabi/convert/isa.hpp"
 #include "tabi/convert/sweep.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Steps count bytes. The target's columns lie side by side.
 struct Tile {
@@ -238,4 +238,4 @@ TABI_OUTLINE void move_tile(const Tile& tile, i64 size, Isa isa) {
   }
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -10,7 +10,7 @@
 // An instruction with one source, in both of the assembler's dialects.
 #define TABI_UNARY(name) name " {%1, %0|%0, %1}"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 struct Avx2 {
   static constexpr i64 lanes = 16;
@@ -262,7 +262,7 @@ struct Avx512 {
   }
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail
 
 #undef TABI_AVX2
 #undef TABI_AVX512

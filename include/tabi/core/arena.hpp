@@ -7,7 +7,7 @@
 
 #include "tabi/core/cell.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Uninitialised scratch memory for one call: on the stack first, then in growing heap blocks.
 class Arena {
@@ -80,4 +80,4 @@ class Arena {
   Block* blocks_ = nullptr;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -8,7 +8,7 @@
 #include "tabi/core/object.hpp"
 #include "tabi/core/result.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 class Callee;
 
@@ -194,4 +194,4 @@ TABI_COLD Failure blame(const Callee& callee, TabiError* error) noexcept {
 }
 
 }  // namespace detail
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

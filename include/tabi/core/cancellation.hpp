@@ -5,7 +5,7 @@
 
 #include "tabi/core/context.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// Stops the calls whose `Context` points to it, which then fail with `cancelled`. It stays
 /// cancelled, so use a new one for each request. Any thread may call its functions at any time. No
@@ -64,4 +64,4 @@ class Cancellation : public TabiCancellation {
   std::size_t now_ = 0;
 };
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -11,7 +11,7 @@
 #include "tabi/core/element.hpp"
 #include "tabi/core/object.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// What a `Value` holds.
 enum class ValueKind : u8 { null, boolean, integer, floating, string, tensor, list, dict, handle };
@@ -275,4 +275,4 @@ TABI_COLD void print(Text& out, Summary summary) {
 }
 
 }  // namespace detail
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -86,7 +86,7 @@
 #define TABI_HOST_DEVICE
 #endif
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// Each is a descriptor for a number, and an element type for an array. So is `bool`. An integer
 /// parameter takes any integer that is in its range. A float parameter takes any number, which may
@@ -136,4 +136,4 @@ template <class...>
 concept never = false;
 
 }  // namespace detail
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

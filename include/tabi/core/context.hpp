@@ -6,7 +6,7 @@
 #include "tabi/core/result.hpp"
 #include "tabi/core/tensor.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 namespace detail {
 
@@ -250,4 +250,4 @@ TABI_OUTLINE TabiError* allocate(Cell& out, const Context& context, const DLTens
 }
 
 }  // namespace detail
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

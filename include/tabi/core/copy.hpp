@@ -7,7 +7,7 @@
 #include "tabi/core/dlpack.hpp"
 #include "tabi/core/element.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // `from_at` and `to_at` count elements from each tensor's first.
 inline void copy_axis(const DLTensor& from, i64 from_at, const DLTensor& to, i64 to_at, int axis) {
@@ -55,4 +55,4 @@ TABI_OUTLINE TabiError* copy_tensor(const Context& context, const DLTensor& from
   return nullptr;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

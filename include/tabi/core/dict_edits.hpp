@@ -14,7 +14,7 @@
 #include "tabi/core/error.hpp"
 #include "tabi/core/heap.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // All zero bits mean no edits. `dict` is always the same counted dict, and gets `apply` before it
 // is shared, read directly or released.
@@ -261,4 +261,4 @@ class DictCell {
 
 inline const TabiValue& raw(const DictCell& cell) { return cell.raw(); }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

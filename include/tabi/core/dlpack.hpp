@@ -10,7 +10,7 @@
 #include "tabi/core/error.hpp"
 #include "tabi/core/text.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 constexpr DLDevice cpu() { return {kDLCPU, 0}; }
 
@@ -276,4 +276,4 @@ TABI_COLD TabiError* refuse_tensor(Defect defect, const DLTensor& t) {
   return fail(ErrorCode::malformed, text << "; got " << TensorType{t});
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

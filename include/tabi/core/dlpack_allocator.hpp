@@ -3,7 +3,7 @@
 
 #include "tabi/core/context.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // DLPackManagedTensorAllocator, which headers before dlpack 1.2 lack.
 using AllocateManaged = int (*)(DLTensor* like, DLManagedTensorVersioned** out, void* error_context,
@@ -48,4 +48,4 @@ class DLPackAllocator : public Allocator {
   AllocateManaged function_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

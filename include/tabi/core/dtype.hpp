@@ -6,7 +6,7 @@
 #include "tabi/abi.h"
 #include "tabi/core/text.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// An element type as a value, with the fields of DLPack's `DLDataType`. `dtype_of` gives that of a
 /// C++ type, and `to_string` its name. A default-constructed one has zero bits, which stands for a
@@ -150,4 +150,4 @@ inline std::string to_string(DType dtype) {
   return std::string((detail::Text() << detail::DTypeText{dtype}).view());
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -7,7 +7,7 @@
 #include "tabi/core/dtype.hpp"
 #include "tabi/core/small_float.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 // An integer of a width that C++ lacks. It wraps as the built-in ones do.
@@ -151,4 +151,4 @@ using c128 = detail::Complex<f64>;
 template <detail::Element T>
 TABI_HIDDEN inline constexpr DType dtype_of = detail::find_dtype<T>();
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

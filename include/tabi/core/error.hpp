@@ -11,7 +11,7 @@
 #include "tabi/core/object.hpp"
 #include "tabi/core/text.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// The kind of an `Error`. The values are those of `TABI_ERROR_*` in the C ABI.
 enum class ErrorCode : i32 {
@@ -202,4 +202,4 @@ TABI_INLINE TabiError* guarded(Body body) noexcept {
 }
 
 }  // namespace detail
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

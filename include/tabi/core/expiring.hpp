@@ -17,7 +17,7 @@
       "tabi: this view of a temporary dangles once the statement ends; keep the owner in a " \
       "variable")]]
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 template <class T>
 struct Expiring {};
@@ -54,7 +54,7 @@ class RetainedSpan : public std::span<T> {
   Owner owner_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail
 
 // As for a span, so that an algorithm may give an iterator into a temporary one.
 template <class T, class Owner>

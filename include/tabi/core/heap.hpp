@@ -10,7 +10,7 @@
 #include "tabi/core/object.hpp"
 #include "tabi/core/sort.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // These return false when memory runs out, and then leave the cell alone.
 
@@ -161,4 +161,4 @@ TABI_OUTLINE void sort_by_key(TabiList& dict) {
       });
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -10,7 +10,7 @@
 #include "tabi/core/cell.hpp"
 #include "tabi/core/result.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Over the cells of a list or a dict. `Reader::read(cell)` gives each item, by value.
 template <class Reader, bool Keyed>
@@ -51,4 +51,4 @@ TABI_COLD Failure missing_key(std::string_view key, size_t keys) {
                Text() << "missing key " << Quoted{key} << " in a dict of " << Count{keys, "key"})};
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

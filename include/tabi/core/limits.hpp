@@ -3,7 +3,7 @@
 
 #include "tabi/core/text.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 enum : int { max_rank = 64, max_depth = 64 };
 
@@ -63,4 +63,4 @@ TABI_COLD void print(Text& out, TooDeep /*tag*/) {
       << " items in all, found more, or a list that contains itself";
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

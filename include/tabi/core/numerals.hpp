@@ -9,7 +9,7 @@
 
 #include "tabi/core/config.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // The value of a string of decimal digits; -1 if it is anything else, or above INT64_MAX.
 inline i64 whole_number(std::string_view digits) {
@@ -35,4 +35,4 @@ inline f64 real_number(std::string_view text) {
   return std::strtod((digits + 'e' + std::to_string(exponent)).c_str(), nullptr);
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

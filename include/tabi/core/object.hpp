@@ -12,7 +12,7 @@
 #include "tabi/abi.h"
 #include "tabi/core/config.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // A trivially destructible T, which starts with its TabiObject, and `extra` bytes behind it.
 // Null when memory runs out.
@@ -109,4 +109,4 @@ class Ref {
   T* pointer_ = nullptr;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -8,7 +8,7 @@
 #include "tabi/core/context.hpp"
 #include "tabi/core/sort.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // The bytes from a tensor's lowest element to its highest.
 struct Footprint {
@@ -205,4 +205,4 @@ class MemoryIndex {
   size_t size_ = 0;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -7,7 +7,7 @@
 
 #include "tabi/core/text.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Whether the text could name a file.
 inline bool is_path(std::string_view text) {
@@ -37,4 +37,4 @@ inline std::string text_of(const std::filesystem::path& path) {
 #endif
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -7,7 +7,7 @@
 #include "tabi/core/error.hpp"
 #include "tabi/core/expiring.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 template <class T>
 class Result;
@@ -177,4 +177,4 @@ class [[nodiscard]] Result<void> : public detail::ResultBase {
   void value() const { require_value(); }
 };
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -5,7 +5,7 @@
 
 #include "tabi/core/dtype.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 // Which bit patterns are not numbers.
@@ -175,4 +175,4 @@ using f6e3m2fn      = detail::SmallFloat<detail::code_f6e3m2fn,      3,  2,   3,
 using f4e2m1fn      = detail::SmallFloat<detail::code_f4e2m1fn,      2,  1,   1, detail::Specials::none>;
 // clang-format on
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

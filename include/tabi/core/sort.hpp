@@ -4,7 +4,7 @@
 
 #include "tabi/core/config.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 template <class Less, class Swap>
 void heapsort(size_t first, size_t count, const Less& less, const Swap& swap) {
@@ -49,4 +49,4 @@ void sort_indices(size_t count, Less less, Swap swap) {
   if (sorted < count) introsort(0, count, 48, less, swap);
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -7,7 +7,7 @@
 
 #include "tabi/core/copy.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 // What keeps a tensor from being stacked with the first, or null.
@@ -104,4 +104,4 @@ inline Result<Tensor> stack_padded(std::initializer_list<Tensor> tensors,
   return detail::stack_tensors({tensors.begin(), tensors.size()}, context, true);
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

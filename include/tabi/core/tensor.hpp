@@ -12,7 +12,7 @@
 #include "tabi/core/dlpack.hpp"
 #include "tabi/core/result.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 class Tensor;
 
@@ -357,4 +357,4 @@ class Tensor {
   detail::Cell cell_;
 };
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

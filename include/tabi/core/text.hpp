@@ -14,7 +14,7 @@
 #error "tabi needs macOS 13.3 or later: raise CMAKE_OSX_DEPLOYMENT_TARGET or -mmacosx-version-min"
 #endif
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Builds messages and reflection, while compiling too. It never throws: when memory runs out it
 // stops growing and `complete` turns false. Other types join in by overloading `print(Text&, T)`.
@@ -146,4 +146,4 @@ TABI_COLD void print(Text& out, Count count) {
   out << count.number << ' ' << count.noun << (count.number == 1 ? "" : "s");
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

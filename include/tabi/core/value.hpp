@@ -16,7 +16,7 @@
 #include "tabi/core/result.hpp"
 #include "tabi/core/tensor.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 class Value;
 class List;
@@ -318,4 +318,4 @@ class Dict : public detail::SharedContainer<TABI_DICT> {
 inline Value::Value(const List& list) : cell_(detail::Access::cell(list)) {}
 inline Value::Value(const Dict& dict) : cell_(detail::Access::cell(dict).get()) {}
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -7,7 +7,7 @@
 #include "tabi/core/object.hpp"
 #include "tabi/core/text.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// A function that receives warnings. It may run on any thread. The message is valid until it
 /// returns.
@@ -41,4 +41,4 @@ TABI_HIDDEN inline WarningHandler set_warning_handler(WarningHandler handler) no
       detail::atomic_swap(detail::warning_handler, reinterpret_cast<std::size_t>(handler)));
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -4,7 +4,7 @@
 #include "tabi/check/compare.hpp"
 #include "tabi/signature/solve_order.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 enum class Breach : u8 {
   none,
@@ -135,4 +135,4 @@ constexpr bool report() {
   return true;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -9,7 +9,7 @@
 #include "tabi/descriptors/meta.hpp"
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 template <class T, class Shape, u64 OptionBits>
 class BasicNdarray;
@@ -466,4 +466,4 @@ concept Native = Own<T>::form == F;
 using AnyArray = Ndarray<Any, AnyRank, Strided, AnyDevice>;
 
 }  // namespace detail
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -9,7 +9,7 @@
 #include "tabi/descriptors/meta.hpp"
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 // A name is the Chars of a dim, or one of these.
@@ -324,4 +324,4 @@ constexpr auto has(detail::DimValue<detail::Chars<C...>> /*name*/) {
   return detail::join_operands<detail::Op::has>(detail::bare_name<detail::Chars<C...>>());
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -7,7 +7,7 @@
 
 #include "tabi/descriptors/dim_value.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 // Enums, because nvcc garbles the values of empty classes in template arguments.
@@ -280,4 +280,4 @@ TABI_HIDDEN inline constexpr auto ColumnMajor = detail::NamedOrder::column_major
 /// needs a rank of 3 or more.
 TABI_HIDDEN inline constexpr auto ChannelsLast = detail::NamedOrder::channels_last;
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

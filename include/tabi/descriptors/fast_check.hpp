@@ -12,7 +12,7 @@
 #include "tabi/descriptors/fast_dims.hpp"
 #include "tabi/descriptors/lower.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 constexpr bool may_leave_host(Slot root) {
   return any_slot(root, [](Slot slot) {
@@ -392,4 +392,4 @@ TABI_INLINE TabiError* verify(const TabiValue& cell, const char* label, Role rol
   return check_value({label, role, slot_of<D>(), &cell});
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

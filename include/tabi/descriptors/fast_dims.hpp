@@ -8,7 +8,7 @@
 #include "tabi/descriptors/lower.hpp"
 #include "tabi/signature/solve_order.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // L is a Lowered. An expression is known by its first term and its size, and a dim by its index
 // among the table's axes.
@@ -198,4 +198,4 @@ class TABI_HIDDEN FastDims {
   }
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -4,7 +4,7 @@
 #include "tabi/call/quick_array.hpp"
 #include "tabi/descriptors/fast_check.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 constexpr bool is_plain_scalar(Slot slot) {
   return slot->kind == Kind::scalar && !slot->optional && !says_more(slot);
@@ -177,4 +177,4 @@ class TABI_HIDDEN FastOutputs {
   }
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -7,7 +7,7 @@
 #include "tabi/core/result.hpp"
 #include "tabi/descriptors/lower.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 template <class R>
@@ -113,4 +113,4 @@ Signature signature_of() {
   return {{}, detail::CallOf<Sig>::Data::table};
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -7,7 +7,7 @@
 
 #include "tabi/descriptors/descriptor.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 // T is a value, or a reference to an lvalue that is not small.
@@ -140,4 +140,4 @@ constexpr detail::Key<detail::chars_t<K>> operator""_a() {
 }
 
 }  // namespace literals
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -9,7 +9,7 @@
 #include "tabi/descriptors/descriptor.hpp"
 #include "tabi/descriptors/keyword.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // A fixed number of values, some with keys: a tuple, one of tabi's records, or a call's arguments.
 template <class T>
@@ -300,4 +300,4 @@ TABI_INLINE decltype(auto) value_for(V&& values) {
   }
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

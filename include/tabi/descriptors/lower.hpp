@@ -11,7 +11,7 @@
 #include "tabi/descriptors/keyword_plan.hpp"
 #include "tabi/signature/signature.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // The number of symbols if there is none.
 constexpr u32 find_symbol(const Table& table, std::string_view name, Symbol::Sort sort) {
@@ -381,4 +381,4 @@ constexpr Slot slot_of() {
 template <class From, class To>
 concept Proves = std::is_same_v<From, To> || proves(slot_of<From>(), slot_of<To>());
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

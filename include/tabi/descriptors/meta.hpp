@@ -7,7 +7,7 @@
 
 #include "tabi/core/config.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 template <size_t N>
 struct Name {
@@ -106,4 +106,4 @@ struct Indexed<TypeList<T...>> : Parts<std::type_identity<T>...> {};
 template <size_t I, class L>
 using type_at = typename decltype(type_in<I>(static_cast<const Indexed<L>*>(nullptr)))::type;
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

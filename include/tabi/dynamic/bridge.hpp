@@ -11,7 +11,7 @@
 #include "tabi/dynamic/packer.hpp"
 #endif
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 namespace detail {
 
@@ -201,4 +201,4 @@ struct Builtin<T> {
 };
 
 }  // namespace detail
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -13,7 +13,7 @@
 #include "tabi/dynamic/nested_lists.hpp"
 #include "tabi/dynamic/plan.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Whether a tensor differs from its slot in a way that a conversion mends.
 inline bool needs_conversion(Slot slot, const ArrayRule& rule, const TabiValue& cell) {
@@ -337,4 +337,4 @@ class Converter {
   i64* values_ = nullptr;  // what the call binds, by symbol
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

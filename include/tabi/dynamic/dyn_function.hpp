@@ -11,7 +11,7 @@
 #include "tabi/dynamic/value_or_spec.hpp"
 #include "tabi/typed/bind.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// Whether a `DynFunction` may convert an argument that does not fit its array.
 enum class Convert : u8 {
@@ -254,7 +254,7 @@ inline Result<DynFunction> bind_function(const Callee& callee, const Signature& 
 /// position and results come back as they are.
 TABI_COLD_API Result<DynFunction> bind_function(const Callee& callee);
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3
 
 #ifdef TABI_DEFINITIONS
 #include "tabi/dynamic/target.hpp"

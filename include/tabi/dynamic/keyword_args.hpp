@@ -8,7 +8,7 @@
 
 #include "tabi/core/value.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // A NamedValue that need not outlive a call, and so does not copy its key.
 using BorrowedKeyword = std::pair<std::string_view, Value>;
@@ -42,4 +42,4 @@ class KeywordArgs {
   size_t size_ = 0;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -7,7 +7,7 @@
 
 #include "tabi/dynamic/bridge.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// A `Value` whose tensors, at any depth, come out as `T`, such as `at::Tensor`. `T` is any type
 /// that `Value::as` reads, except a view. It shares the container and follows changes to it, and
@@ -77,4 +77,4 @@ struct detail::Builtin<Lazy<T>> {
   static Lazy<T> unpack(const descriptor& any) { return Lazy<T>(to_value(any)); }
 };
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

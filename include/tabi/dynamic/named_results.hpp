@@ -7,7 +7,7 @@
 #include "tabi/dynamic/target.hpp"  // NOLINT(misc-header-include-cycle)
 #include "tabi/signature/rewrite.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 TABI_COLD_API Result<Ref<DynHead>> with_results(const DynHead& target,
                                                 std::span<const std::string_view> names) {
@@ -54,4 +54,4 @@ TABI_API TabiError* name_results(const DynHead& target, Value& results) {
   });
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -8,7 +8,7 @@
 #include "tabi/convert/cast.hpp"
 #include "tabi/core/arena.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 inline bool is_number(const TabiValue& cell) {
   return cell.kind >= TABI_BOOL && cell.kind <= TABI_FLOAT;
@@ -147,4 +147,4 @@ class NestedLists {
   }
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

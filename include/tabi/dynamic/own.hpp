@@ -4,7 +4,7 @@
 #include "tabi/check/quick.hpp"
 #include "tabi/core/value.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Shares tensors, handles and the containers that can change. The other containers become ones that
 // can, and what is borrowed is copied, though never a tensor's data. `to` is the caller's to
@@ -43,4 +43,4 @@ TABI_OUTLINE TabiError* own(const TabiValue& from, TabiValue& to, TabiObject* so
   return nullptr;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

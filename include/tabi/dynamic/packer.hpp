@@ -15,7 +15,7 @@
 #include "tabi/dynamic/suggest.hpp"
 #include "tabi/reflect/source.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 class Packer {
  public:
@@ -357,4 +357,4 @@ class Packer {
   Rules rules_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -13,7 +13,7 @@
 #include "tabi/signature/name_index.hpp"
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // The parts of a rule that a conversion can mend.
 enum : u16 { convertible_checks = check_element | check_memory };
@@ -231,4 +231,4 @@ class Plan {
   std::vector<NamedItem> names_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -7,7 +7,7 @@
 #include "tabi/dynamic/own.hpp"
 #include "tabi/dynamic/plan.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // As `own`, for a result that has been checked. Its dicts get their keys back. With `Takes`, the
 // references in lists that the caller laid out are moved, and `from` has none left after a success.
@@ -62,4 +62,4 @@ TABI_INLINE TabiError* rebuild_results(const Plan& plan, TabiValue* results, Val
              : rebuild_items<Takes>(plan, root, Cells(results, root.size()).cell(), cell);
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -6,7 +6,7 @@
 
 #include "tabi/core/text.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Keeps the name that is nearest to an unknown one, if any is near.
 class Suggestion {
@@ -52,4 +52,4 @@ class Suggestion {
   std::string_view nearest_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -12,7 +12,7 @@
 #include "tabi/dynamic/unreflected.hpp"
 #include "tabi/reflect/parse.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // It packs Values for a callee, and rebuilds Values from the results.
 struct DynTarget : DynHead {
@@ -221,12 +221,12 @@ inline Signature any_results(size_t count) {
   return {{}, std::move(builder)};
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail
 
 #ifdef TABI_DEFINITIONS
 #include "tabi/dynamic/named_results.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 TABI_COLD_API detail::Ref<detail::DynHead> detail::new_dyn_target(const Callee& original,
                                                                   const Bound& checked,
@@ -290,5 +290,5 @@ TABI_COLD_API Result<DynFunction> bind_function(const Callee& callee) {
   return DynFunction({}, callee, *bound, enforced, &*shown);
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3
 #endif

@@ -8,7 +8,7 @@
 #include "tabi/core/value.hpp"
 #include "tabi/dynamic/keyword_args.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // For a callee whose integers are all i64.
 inline TabiError* check_signed(const TabiValue& cell, const Path& path) {
@@ -65,4 +65,4 @@ inline TabiError* pack_unreflected(std::span<const Value> args, const KeywordArg
   return nullptr;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -6,7 +6,7 @@
 #include "tabi/call/tensor_spec.hpp"
 #include "tabi/core/value.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // An address that is never read, and as aligned as any slot can ask.
 inline void* no_data() {
@@ -54,4 +54,4 @@ struct ValueOrSpec {
   }
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

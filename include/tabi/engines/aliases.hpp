@@ -6,7 +6,7 @@
 
 #include "tabi/call/into_call.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // A tensor that is an engine's object. Its shape and strides lie behind it.
 template <class Object, void (*Release)(Object*)>
@@ -95,4 +95,4 @@ class Aliases {
   bool noted_ = false;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -10,7 +10,7 @@
 #include "tabi/engines/aoti/call_spec.hpp"
 #include "tabi/engines/aoti/run.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// What to do with a package that was made without `tabi.aoti`, and so has no types or shapes. Its
 /// code reads past the end of an argument that is too short.
@@ -136,4 +136,4 @@ inline Result<Module> load_aoti(const std::string& path, const AotiOptions& opti
                    }));
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -13,7 +13,7 @@
 #include "tabi/engines/iree/parameters.hpp"
 #include "tabi/engines/onnx.hpp"  // IWYU pragma: export
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// The options of `load_iree`.
 struct IreeOptions {
@@ -278,4 +278,4 @@ inline Result<Tensor> download_iree(const Tensor& tensor) {
   return Access::make<Tensor>(std::move(copy));
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -10,7 +10,7 @@
 #include "tabi/engines/onnx/types.hpp"
 #include "tabi/engines/onnx/wire.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 struct OnnxGraph {
@@ -159,4 +159,4 @@ inline Result<Signature> read_onnx_signature(const std::string& path) {
   return signature;
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

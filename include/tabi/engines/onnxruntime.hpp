@@ -9,7 +9,7 @@
 #include "tabi/engines/onnxruntime/ops.hpp"
 #include "tabi/engines/onnxruntime/run.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 // Of a session that has no input with an obstacle. `loose` is as for a PortSignature.
@@ -101,4 +101,4 @@ inline Result<Module> load_onnxruntime(const std::string& path,
                    }));
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -10,7 +10,7 @@
 #include "tabi/core/path.hpp"
 #include "tabi/engines/openvino/run.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 inline Ports ports_of(const OvModel& model, const std::set<std::string>& declared) {
@@ -120,4 +120,4 @@ inline Result<Module> wrap_openvino(ov::CompiledModel compiled) {
                    }));
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -10,7 +10,7 @@
 #include "tabi/signature/rewrite.hpp"
 #include "tabi/tabi.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Another engine's options would be ignored, or read as what they are not.
 TABI_OUTLINE TabiError* check_run_options(const TabiHandle& given, const char* wanted) {
@@ -150,4 +150,4 @@ TABI_OUTLINE TabiError* check_loose(const TabiValue& cell, const Path& path, Dep
   return refuse_at(ErrorCode::malformed, path, cause);
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

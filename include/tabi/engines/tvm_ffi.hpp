@@ -11,7 +11,7 @@
 #include "tabi/engines/tvm_ffi/call.hpp"
 #include "tabi/engines/tvm_ffi/export.hpp"  // IWYU pragma: export
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 inline Result<Callee> tvm_callee(const TvmFunction::Target& target, const std::string& name,
@@ -132,4 +132,4 @@ inline Result<tvm::ffi::Any> to_tvm_ffi(const Value& value) {
   });
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

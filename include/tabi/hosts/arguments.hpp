@@ -10,7 +10,7 @@
 #include "tabi/core/overlap.hpp"
 #include "tabi/hosts/operator.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // An Arena that throws when memory runs out, for a host's reading of its inputs.
 struct HostArena : Arena {
@@ -233,4 +233,4 @@ class HostArguments {
   i64* values_ = nullptr;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

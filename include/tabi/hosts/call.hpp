@@ -7,7 +7,7 @@
 #include "tabi/check/pattern.hpp"
 #include "tabi/hosts/arguments.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Each array of the outputs gets one of these calls. Those of one list come in order.
 class HostOutputs {
@@ -168,4 +168,4 @@ class HostCall {
   Offer** last_ = &offers_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

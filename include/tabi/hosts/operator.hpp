@@ -12,7 +12,7 @@
 #include "tabi/dynamic/target.hpp"
 #include "tabi/signature/solve_order.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // What differs between frameworks.
 struct Host {
@@ -258,4 +258,4 @@ class HostOp {
   bool writes_ = false;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -8,7 +8,7 @@
 #include "tabi/hosts/arguments.hpp"
 #include "tabi/signature/dim_builder.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // For one call. In its expressions, `arg()` has one number: a position among the values of the
 // inputs that are not null. Strides have no part in them.
@@ -119,4 +119,4 @@ class ShapeRules {
   SolveOrder order_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -7,7 +7,7 @@
 
 #include "tabi/typed.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 template <class M>
@@ -191,4 +191,4 @@ class Owned<M> : public Owned<typename Marshal<M>::descriptor> {
   operator M() const&& = delete;
 };
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

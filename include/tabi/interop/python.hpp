@@ -9,7 +9,7 @@
 #include "tabi/interop/python/module.hpp"
 #include "tabi/tabi.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// Wraps a function as a Python callable, which keeps what `with` and `into` have set. The caller
 /// must hold the GIL. It returns a new reference, or null with a Python exception set.
@@ -18,7 +18,7 @@ namespace tabi::inline v2 {
   return detail::py::FunctionClass::wrap(std::move(function), gil == Gil::release).leak();
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3
 
 /// Makes a shared library the Python module `name`, which has a function for each `TABI_EXPORT` in
 /// the library. Write it at global scope, in one source file. A `Gil` and a `Convert` may follow

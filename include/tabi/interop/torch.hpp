@@ -26,7 +26,7 @@ TORCH_API Device dlDeviceToTorchDevice(DLDeviceType type, c10::DeviceIndex index
 }  // namespace at
 // NOLINTEND(readability-redundant-declaration)
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 // From torch
@@ -405,4 +405,4 @@ Context torch_context(const T&... values) {
       detail::with_torch_errors([device] { return detail::torch_device(device); }));
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

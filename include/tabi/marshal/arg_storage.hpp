@@ -17,7 +17,7 @@
 #include "tabi/views/array_base.hpp"
 #include "tabi/views/read.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // The storage for an lvalue of type T in the slot D. Its constructor takes the cell, the value, and
 // a flag that it clears if memory runs out. `statically_checked` says whether T proves all that a
@@ -491,4 +491,4 @@ using ListStorage = RangeStorage<ArgStorageFor<Item, range_item_t<T>>, T, 1>;
 template <class Item, class T>
 using MapStorage = RangeStorage<EntryStorage<Item, range_item_t<T>>, T, 2>;
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -4,7 +4,7 @@
 
 #include "tabi/marshal/marshal.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 // Reading a dict by its keys is the runtime path's work; dynamic/bridge.hpp defines this.
@@ -86,4 +86,4 @@ Result<D> as(T&& value) {
   }
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

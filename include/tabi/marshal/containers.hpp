@@ -14,7 +14,7 @@
 #include "tabi/descriptors/fast_check.hpp"
 #include "tabi/marshal/store.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 template <class Item>
@@ -230,4 +230,4 @@ class Owned<DictOf<D>> : public detail::OpenOwner<DictOf<D>, D, true> {
   }
 };
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -5,7 +5,7 @@
 
 #include "tabi/marshal/arg_storage.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 // T is a reference to a variable, or else a temporary that it keeps.
@@ -52,4 +52,4 @@ detail::InPlace<T> in_place(T&& output) {
   return detail::InPlace<T>(std::forward<T>(output));
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

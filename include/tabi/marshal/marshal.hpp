@@ -13,7 +13,7 @@
 #include "tabi/marshal/containers.hpp"
 #include "tabi/marshal/structs.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // `tabi_copies` lists all that may still borrow once a value is unpacked, where that is less than
 // its descriptor says. `tabi_parts` lists what lies in the object itself, for has_no_identity.
@@ -233,4 +233,4 @@ template <class T>
   requires(!IsOwned<T>::value)
 struct ExposesOwner<T> : std::bool_constant<holds_owner<T>()> {};
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -11,7 +11,7 @@
 #include "tabi/views/ndarray.hpp"
 #include "tabi/views/wrappers.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 template <class F, bool StaticallyChecked = true>
 struct Use {
@@ -396,4 +396,4 @@ constexpr auto choose_storage() {
 template <class D, class T>
 struct ChooseStorage : decltype(choose_storage<D, T>()) {};
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

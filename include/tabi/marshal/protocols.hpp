@@ -11,7 +11,7 @@
 
 #include "tabi/descriptors/descriptor.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 template <class T>
 concept HasPack = requires(T& value) { Marshal<std::remove_cv_t<T>>::pack(value); };
@@ -109,4 +109,4 @@ struct RangeView {
   }
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -7,7 +7,7 @@
 #include "tabi/call/store_owned.hpp"
 #include "tabi/marshal/pack.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 template <class D>
 bool has_room(const TabiValue& cell);
@@ -122,4 +122,4 @@ TABI_INLINE bool store(TabiValue& cell, T&& value) {
 template <class D>
 using stored_t = std::conditional_t<Descriptor<D>::owned, D, Owned<D>>;
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -8,7 +8,7 @@
 #include "tabi/descriptors/keyword_plan.hpp"
 #include "tabi/descriptors/meta.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 enum : size_t { max_members = 32 };
 
@@ -180,4 +180,4 @@ constexpr auto member_name() {
 template <class T, size_t I>
 using member_t = std::remove_cvref_t<decltype(part<I>(members_of(std::declval<T&>())))>;
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -7,7 +7,7 @@
 
 #include "tabi/core/result.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Tells one version of a file from another.
 struct FileStamp {
@@ -51,4 +51,4 @@ TABI_COLD Failure refuse_unloadable(std::string_view cause) {
                Text() << "cannot be loaded as a shared library: " << Escaped{cause})};
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

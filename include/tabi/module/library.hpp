@@ -8,7 +8,7 @@
 #include "tabi/module/posix.hpp"
 #include "tabi/module/windows.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // A library is never closed, because the deleters of its results live in it.
 class Library {
@@ -58,4 +58,4 @@ class Library {
   void* handle_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

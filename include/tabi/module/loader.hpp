@@ -7,7 +7,7 @@
 #include "tabi/module/module.hpp"  // NOLINT(misc-header-include-cycle)
 #include "tabi/signature/name_index.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 TABI_COLD_API Result<Module> Module::load(const std::string& path) {
   Module loaded(path);
@@ -104,4 +104,4 @@ TABI_COLD_API Result<Callee> Module::find(std::string_view name) const {
   return Failure{fail(ErrorCode::not_found, text)};
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

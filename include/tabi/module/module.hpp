@@ -11,7 +11,7 @@
 #include "tabi/dynamic/dyn_function.hpp"
 #include "tabi/typed/bind.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 class Module;
 
@@ -127,7 +127,7 @@ class Module {
   Result<Callee> (*find_)(const TabiObject* finder, std::string_view name) = nullptr;
 };
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3
 
 #ifdef TABI_DEFINITIONS
 #include "tabi/module/loader.hpp"

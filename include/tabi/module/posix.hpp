@@ -18,7 +18,7 @@
 
 #include "tabi/module/file.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 inline FileStamp stamp_of(const struct stat& status) {
 #ifdef __APPLE__
@@ -88,6 +88,6 @@ inline void* own_symbol_in(void* library, const char* name) {
   return definer == library ? address : nullptr;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail
 
 #endif

@@ -21,7 +21,7 @@ __declspec(dllimport) unsigned long __stdcall GetLastError();
 __declspec(dllimport) int __stdcall SetThreadErrorMode(unsigned long, unsigned long*);
 }
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 TABI_COLD Result<LocatedFile> locate_file(const std::string& path) {
   namespace fs = std::filesystem;
@@ -57,6 +57,6 @@ inline void* own_symbol_in(void* library, const char* name) {
   return reinterpret_cast<void*>(::GetProcAddress(static_cast<HINSTANCE__*>(library), name));
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail
 
 #endif

@@ -5,7 +5,7 @@
 
 #include "tabi/signature/signature.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 class CppWriter {
@@ -190,4 +190,4 @@ inline std::string to_cpp(const Signature& signature) {
   return detail::take_string(text);
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -9,7 +9,7 @@
 #include "tabi/reflect/source.hpp"
 #include "tabi/signature/name_index.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 class DeclarationReader : Scanner {
  public:
@@ -291,4 +291,4 @@ class DeclarationReader : Scanner {
   size_t types_ = 0;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

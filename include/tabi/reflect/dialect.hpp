@@ -5,7 +5,7 @@
 #include "tabi/core/result.hpp"
 #include "tabi/signature/signature.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// The kind of JSON that `to_json` writes: tabi's own, or the subset that IREE reads as `iree.abi`.
 enum class Dialect : u8 { tabi, iree };
@@ -15,13 +15,13 @@ enum class Dialect : u8 { tabi, iree };
 /// `Optional` or a `Writable` array.
 TABI_COLD_API Result<std::string> to_json(const Signature& signature, Dialect dialect);
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3
 
 #ifdef TABI_DEFINITIONS
 
 #include "tabi/signature/rewrite.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 // What of the slot itself IREE's reflection has no weaker form for; null if nothing.
@@ -77,6 +77,6 @@ TABI_COLD_API Result<std::string> to_json(const Signature& signature, Dialect di
   return to_json(Signature({}, std::move(copy)));
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3
 
 #endif

@@ -6,7 +6,7 @@
 #include "tabi/reflect/tree_reader.hpp"
 #include "tabi/signature/name_index.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 class DimReader : TreeReader {
  public:
@@ -116,4 +116,4 @@ class DimReader : TreeReader {
   NameIndex symbols_[3];  // by sort
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

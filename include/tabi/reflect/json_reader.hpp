@@ -7,7 +7,7 @@
 
 #include "tabi/reflect/source.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 struct Json {
   enum class Type : u8 { null, boolean, number, string, array, object };
@@ -144,4 +144,4 @@ class JsonReader : Scanner {
   }
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -6,7 +6,7 @@
 
 #include "tabi/reflect/tree_reader.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 class LiteralReader : TreeReader {
  public:
@@ -82,4 +82,4 @@ class LiteralReader : TreeReader {
   }
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

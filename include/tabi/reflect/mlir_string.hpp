@@ -7,7 +7,7 @@
 
 #include "tabi/reflect/source.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Text without its byte order mark, as UTF-8. `room` holds it if it was UTF-16.
 TABI_SMALL TABI_OUTLINE std::string_view without_bom(std::string_view text, std::string& room) {
@@ -81,4 +81,4 @@ class MlirString : Scanner {
   }
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

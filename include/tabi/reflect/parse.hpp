@@ -6,7 +6,7 @@
 #include "tabi/core/result.hpp"
 #include "tabi/signature/signature.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// Reads JSON reflection in either `Dialect`, or an `iree.abi.declaration`. The text may be escaped
 /// as in an MLIR file, and need not outlive the result. Fails with `parse`, and gives the line, the
@@ -14,7 +14,7 @@ namespace tabi::inline v2 {
 /// `limit` for text that is too large or too deep.
 TABI_COLD_API Result<Signature> parse_signature(std::string_view text);
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3
 
 #ifdef TABI_DEFINITIONS
 
@@ -23,7 +23,7 @@ TABI_COLD_API Result<Signature> parse_signature(std::string_view text);
 #include "tabi/reflect/mlir_string.hpp"
 #include "tabi/reflect/reflection_reader.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 TABI_SMALL inline bool read_json(Source& source, Builder& builder) {
@@ -77,6 +77,6 @@ TABI_COLD_API Result<Signature> parse_signature(std::string_view text) {
   return Signature({}, std::move(builder));
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3
 
 #endif

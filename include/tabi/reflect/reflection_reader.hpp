@@ -11,7 +11,7 @@
 #include "tabi/signature/name_index.hpp"
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // From MLIR's name of an element type; zero bits if there is none.
 TABI_SMALL TABI_OUTLINE DType dtype_named(std::string_view name) {
@@ -427,4 +427,4 @@ class ReflectionReader : TreeReader {
   NameIndex variables_;  // that have listed their types
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -11,7 +11,7 @@
 #include "tabi/core/numerals.hpp"
 #include "tabi/core/text.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Keeps the first error that a parser reports.
 class Source {
@@ -161,4 +161,4 @@ class Scanner {
   size_t at_ = 0;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

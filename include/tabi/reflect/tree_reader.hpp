@@ -7,7 +7,7 @@
 #include "tabi/reflect/json_reader.hpp"
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 class TreeReader {
  public:
@@ -41,4 +41,4 @@ class TreeReader {
   Builder& out_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

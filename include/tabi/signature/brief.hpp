@@ -4,7 +4,7 @@
 
 #include "tabi/signature/text_writer.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 struct Brief {
   enum : size_t { most_bytes = 600 };
@@ -23,4 +23,4 @@ TABI_COLD void print(Text& out, Brief brief) {
   out << "...";
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

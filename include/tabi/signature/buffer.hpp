@@ -4,7 +4,7 @@
 
 #include "tabi/core/config.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Part of a Buffer.
 struct Range {
@@ -66,4 +66,4 @@ class Buffer {
   u32 capacity_ = 0;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

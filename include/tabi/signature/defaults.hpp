@@ -7,7 +7,7 @@
 #include "tabi/core/numerals.hpp"
 #include "tabi/signature/text_writer.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // For an f32: the double with the fewest digits that rounds to it, so that 1e-6F shows as 1e-06.
 TABI_SMALL inline f64 shortest_for_f32(f64 number) {
@@ -51,4 +51,4 @@ TABI_SMALL inline TabiError* add_default(Builder& out, u32 argument, const TabiV
                      << " must hold no array, handle or dict, found " << Summary{cell});
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -10,7 +10,7 @@
 #include "tabi/signature/signature.hpp"
 #include "tabi/signature/solve_order.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 class DimBuilder {
  public:
@@ -199,4 +199,4 @@ class DimBuilder {
   u32 terms_ = 0;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -7,7 +7,7 @@
 
 #include "tabi/core/config.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 class DimBuilder;
 }  // namespace detail
@@ -65,4 +65,4 @@ class DimExpr {
 /// A dim or a condition, such as `past + seq` or `args[0].shape[1] / 2`.
 TABI_COLD_API std::string to_string(const DimExpr& dim);
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

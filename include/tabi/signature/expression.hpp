@@ -7,7 +7,7 @@
 #include "tabi/core/text.hpp"
 #include "tabi/signature/buffer.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 enum class Op : u32 {
   name,
@@ -257,4 +257,4 @@ class InfixWriter {
   const Table& table_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

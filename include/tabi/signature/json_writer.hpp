@@ -6,7 +6,7 @@
 #include "tabi/core/text.hpp"
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // The tag of what has children, in reflection; empty for the other kinds.
 constexpr std::string_view json_tag(Kind kind) {
@@ -241,4 +241,4 @@ class JsonWriter {
   Text& out_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -5,7 +5,7 @@
 
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // One type for every set or order of names, since each file that includes it pays for each type.
 // A tree, so that no choice of names is slow.
@@ -20,4 +20,4 @@ TABI_OUTLINE NameIndex names_in(Slot record) {
   return names;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -4,7 +4,7 @@
 
 #include "tabi/core/text.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 // From the strictest to the loosest.
@@ -151,4 +151,4 @@ TABI_HIDDEN inline constexpr auto Cuda = detail::option({.device = detail::Devic
 /// The array may be on the host or on any device.
 TABI_HIDDEN inline constexpr auto AnyDevice = detail::option({.device = detail::DeviceRule::any});
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -6,7 +6,7 @@
 #include "tabi/signature/name_index.hpp"
 #include "tabi/signature/signature.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // The order in which dict values travel when the other side does not name them. A dict that the
 // callee spreads over its `result_count` results never travels, and stays as it is.
@@ -57,4 +57,4 @@ inline Signature without_dim_names(const Table& table) {
   return {{}, std::move(copy)};
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -11,7 +11,7 @@
 #include "tabi/signature/table.hpp"
 #include "tabi/signature/text_writer.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 class Signature;
 class SignatureNode;
@@ -128,4 +128,4 @@ inline std::string to_string(const Signature& signature) {
 /// may still bind.
 inline bool operator==(const Signature& a, const Signature& b) { return to_json(a) == to_json(b); }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -5,7 +5,7 @@
 
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Whether `e` is `a + b * symbol`, with the symbol in neither a nor b.
 constexpr bool is_linear(Expression e, u32 symbol) {
@@ -136,4 +136,4 @@ class SolveOrder {
   u32 time_ = 0;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

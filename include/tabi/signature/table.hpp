@@ -11,7 +11,7 @@
 #include "tabi/signature/expression.hpp"
 #include "tabi/signature/options.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 enum class Kind : u8 {
   null,
@@ -366,4 +366,4 @@ TABI_SMALL inline Builder copy_of(const Table& table) {
   return copy;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

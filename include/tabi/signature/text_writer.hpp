@@ -5,7 +5,7 @@
 #include "tabi/signature/json_writer.hpp"
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 struct AxisText {
   const Table* table;
@@ -213,4 +213,4 @@ TABI_COLD void print(Text& out, PathStep step) {
   }
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

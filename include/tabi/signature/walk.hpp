@@ -8,7 +8,7 @@
 #include "tabi/signature/dim_expr.hpp"
 #include "tabi/signature/signature.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// What a `SignatureNode` is. `list`, `tuple`, `dict` and `kwargs` are `SList`, `STuple`, `SDict`
 /// and `Kwargs`, and `dtype` is `DTypeOf`. `Optional`, `Named`, `Owned` and `Out` are properties of
@@ -112,13 +112,13 @@ class SignatureNode {
   u32 index_;
 };
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3
 
 #ifdef TABI_DEFINITIONS
 
 #include "tabi/signature/dim_builder.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 TABI_COLD_API std::vector<SignatureNode> Signature::args() const {
   return SignatureNode({}, *this, detail::Builder::args_node).items();
@@ -191,6 +191,6 @@ TABI_COLD_API DimExpr SignatureNode::stride(int axis) const {
 
 TABI_COLD_API std::string to_string(const DimExpr& dim) { return detail::DimBuilder::text(dim); }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3
 
 #endif

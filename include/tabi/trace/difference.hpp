@@ -7,7 +7,7 @@
 
 #include "tabi/trace/snapshot.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 class Comparer {
  public:
@@ -134,4 +134,4 @@ class Comparer {
   const char* when_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -6,7 +6,7 @@
 
 #include "tabi/reflect/json_reader.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Whatever returns false or null has noted an error, of which the first is kept.
 class Document {
@@ -81,4 +81,4 @@ class Document {
   Json root_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

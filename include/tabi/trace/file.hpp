@@ -23,7 +23,7 @@
 #pragma warning(disable : 4996)
 #endif
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 #ifdef _WIN32
 // Making one may throw, so that is done before any file is touched.
@@ -113,7 +113,7 @@ TabiError* write_whole(const char* path, const Fill& fill) {
   return error;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail
 
 #ifdef _MSC_VER
 #pragma warning(pop)

@@ -8,7 +8,7 @@
 #include "tabi/core/dlpack.hpp"
 #include "tabi/core/element.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 static_assert(std::endian::native == std::endian::little,
               "tabi: recordings need a little-endian machine, because safetensors files are that");
@@ -110,4 +110,4 @@ inline u32 checksum(std::string_view bytes, u32 crc = 0) {
   return ~crc;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

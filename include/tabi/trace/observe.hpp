@@ -13,7 +13,7 @@
 #include "tabi/reflect/parse.hpp"
 #include "tabi/trace/walk.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// What an observer sees of a call. It is valid until the observer returns. The tensors are the
 /// call's own, so only one that has an owner may be kept.
@@ -222,4 +222,4 @@ Result<DynFunction> observe(const DynFunction& function, Observer&& observer) {
              : bind_function(*observed, *declared, UncheckedNames::allow);
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

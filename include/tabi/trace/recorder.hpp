@@ -13,7 +13,7 @@
 #include "tabi/trace/observe.hpp"
 #include "tabi/trace/writer.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// An observer for `observe` that saves each call as a safetensors file, whether it fails or not.
 /// Copies share one sequence of files, and many threads and functions may use it at once. A call
@@ -164,4 +164,4 @@ struct detail::WatcherFor<Recorder> {
   bool may_write_ = true;
 };
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -11,7 +11,7 @@
 #include "tabi/trace/file.hpp"
 #include "tabi/trace/value_reader.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// A call that a `Recorder` saved. It owns its tensors, which are row-major and in host memory.
 struct Recording {
@@ -185,4 +185,4 @@ inline Result<Recording> Recording::load(const std::string& path) {
   return Failure{fail_in(path.empty() ? "\"\"" : path, failure_of(loaded).error)};
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

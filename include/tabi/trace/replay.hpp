@@ -9,7 +9,7 @@
 #include "tabi/trace/observe.hpp"
 #include "tabi/trace/recording.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// How `replay` calls and compares.
 struct ReplayOptions {
@@ -223,4 +223,4 @@ Result<void> replay(const Recording& recording, const F& function,
   return replay(recording, function.callee(), options);
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -9,7 +9,7 @@
 #include "tabi/core/copy.hpp"
 #include "tabi/core/overlap.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Recording
 
@@ -108,4 +108,4 @@ class SharedBlock {
   Cell block_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -10,7 +10,7 @@
 #include "tabi/trace/format.hpp"
 #include "tabi/trace/walk.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Of a row-major host tensor.
 inline std::string_view bytes_of(const DLTensor& t) {
@@ -133,4 +133,4 @@ class Snapshot {
   Cell live_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

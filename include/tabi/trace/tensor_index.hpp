@@ -8,7 +8,7 @@
 #include "tabi/trace/document.hpp"
 #include "tabi/trace/snapshot.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 TABI_COLD TabiError* refuse_length(u64 wanted, u64 found, const char* least = "") {
   return fail(ErrorCode::malformed,
@@ -145,4 +145,4 @@ class TensorIndex {
   std::vector<const Entry*> by_offset_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

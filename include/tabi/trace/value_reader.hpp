@@ -10,7 +10,7 @@
 #include "tabi/trace/shared_memory.hpp"
 #include "tabi/trace/tensor_index.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Cells are null at first, and the caller's to release, also after a failure. False with no error
 // in the Document means that memory ran out.
@@ -203,4 +203,4 @@ class RecordedValues {
   TensorIndex& index_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -8,7 +8,7 @@
 #include "tabi/dynamic/plan.hpp"
 #include "tabi/signature/signature.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Where a value is. The slot has no node where no signature reaches, or the value does not fit it.
 struct Spot {
@@ -133,4 +133,4 @@ TabiError* map_tree(const Spot& at, const TabiValue& from, Cell& to, const Leaf&
 
 inline const TabiValue& cell_of(const List& list) { return Access::cell(list).raw(); }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -9,7 +9,7 @@
 #include "tabi/trace/shared_memory.hpp"
 #include "tabi/trace/snapshot.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // The lists are snapshots. `args_after` has the shape of `args`, and shares what did not change.
 struct CallToSave {
@@ -277,4 +277,4 @@ class RecordingWriter {
   Arena arena_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -9,7 +9,7 @@
 #include "tabi/marshal/marshal.hpp"
 #include "tabi/signature/defaults.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// A doc string for `TABI_EXPORT` or `make_function`. It goes into the function's reflection, and
 /// Python's `help` shows it. The text is copied.
@@ -154,4 +154,4 @@ constexpr bool require_annotations() {
 }
 
 }  // namespace detail
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

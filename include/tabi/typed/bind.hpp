@@ -4,7 +4,7 @@
 #include "tabi/typed/function.hpp"
 #include "tabi/typed/reorder.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 // An Adapter's entry with the declared signature's fast path.
@@ -49,4 +49,4 @@ Result<Function<Sig>> bind_function(const Callee& callee,
   return Function<Sig>(Unchecked{}, *bound);
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -11,7 +11,7 @@
 #include "tabi/descriptors/fast_check.hpp"
 #include "tabi/views/ndarray.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 // `Plain` if the slot has no Dims and no layout of its own.
@@ -154,4 +154,4 @@ TABI_INLINE Owned<detail::writable_t<D>> empty(const E&... type_and_extents) {
   return empty<D>(Context{}, type_and_extents...).value();
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

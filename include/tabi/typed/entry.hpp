@@ -10,7 +10,7 @@
 #include "tabi/marshal/marshal.hpp"
 #include "tabi/views/where.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // The function type of a function pointer, or of a class with one operator().
 template <class F>
@@ -335,4 +335,4 @@ class TABI_HIDDEN Entry {
   }
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -7,7 +7,7 @@
 #include "tabi/typed/annotations.hpp"
 #include "tabi/typed/entry.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // A function that lasts as long as its library.
 struct Exported {
@@ -151,7 +151,7 @@ constexpr Exported describe_export(const char* name, Make /*make*/) {
                                std::make_index_sequence<Made::note_count>{});
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail
 
 extern "C" TABI_PLUGIN_API inline const TabiModule* tabi_module() {
   return tabi::detail::list_exports();

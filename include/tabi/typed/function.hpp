@@ -15,7 +15,7 @@
 #include "tabi/typed/annotations.hpp"
 #include "tabi/typed/entry.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 template <class Sig>
 class Function;
@@ -406,4 +406,4 @@ auto make_function(F callable, const First& first, const Notes&... notes) {
   return make_function(std::move(callable), "", first, notes...);
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -8,7 +8,7 @@
 #include "tabi/core/callee.hpp"
 #include "tabi/descriptors/fast_outputs.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // L is a Lowered. `Trusted` arguments are statically checked.
 template <class L, bool Trusted>
@@ -164,4 +164,4 @@ class TABI_HIDDEN Into {
   }
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

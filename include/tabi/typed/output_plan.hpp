@@ -7,7 +7,7 @@
 #include "tabi/call/store_owned.hpp"
 #include "tabi/marshal/marshal.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 template <class... K, class... D>
 Results<BasicNamed<K, D>...>* fields_as_results(TypeList<BasicField<K, D>...>);
@@ -88,4 +88,4 @@ struct KeptResult {
   TabiValue* cell;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -7,7 +7,7 @@
 #include "tabi/bind/entries.hpp"
 #include "tabi/descriptors/fast_check.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // L is a Lowered. The callee's cells and lists are kept by the index of the declared node.
 template <class L>
@@ -98,4 +98,4 @@ class TABI_HIDDEN Reorder {
   TabiList lists_[L::sizes.nodes];
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

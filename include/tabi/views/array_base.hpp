@@ -11,7 +11,7 @@
 #include "tabi/descriptors/descriptor.hpp"
 #include "tabi/views/geometry.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Where the elements lie. There is no member for what the type fixes.
 template <class Pointer, DeviceRule Rule>
@@ -269,4 +269,4 @@ struct Described {
   i64 dims[described_dims<D>()];
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -8,7 +8,7 @@
 
 #include "tabi/views/read.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 // Reads as a T.
@@ -127,4 +127,4 @@ class DTypeOf : public DType {
   TABI_INLINE explicit DTypeOf(detail::From<H> from) : DType(detail::dtype_in(from.cell)) {}
 };
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

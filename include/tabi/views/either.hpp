@@ -4,7 +4,7 @@
 
 #include "tabi/views/read.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 // The cell fits one of them. Its kind is usually enough to say which.
@@ -53,4 +53,4 @@ class Either : public std::variant<D...> {
   }
 };
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -6,7 +6,7 @@
 #include "tabi/core/dlpack.hpp"
 #include "tabi/descriptors/dims.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 template <int N>
 struct Integers {
@@ -231,4 +231,4 @@ class Geometry<WithOrder<S, Order...>, L> : public Geometry<S, Layout::row_major
   }
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

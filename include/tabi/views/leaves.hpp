@@ -8,7 +8,7 @@
 #include "tabi/core/heap.hpp"
 #include "tabi/views/read.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 template <class T>
@@ -214,4 +214,4 @@ class BasicHandle {
   bool counted_ = false;
 };
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

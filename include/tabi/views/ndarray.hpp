@@ -11,7 +11,7 @@
 #include "tabi/views/array_base.hpp"
 #include "tabi/views/read.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 template <class From, class To>
@@ -368,4 +368,4 @@ decltype(auto) visit(F&& body, const First& first, const Rest&... rest) {
   return detail::visit_arrays(body, detail::without_name(first), detail::without_name(rest)...);
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

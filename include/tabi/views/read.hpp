@@ -6,7 +6,7 @@
 #include "tabi/descriptors/descriptor.hpp"
 #include "tabi/descriptors/function_type.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 template <class D>
 concept HasView =
@@ -103,4 +103,4 @@ constexpr bool runs_user_code() {
   }
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -8,7 +8,7 @@
 #include "tabi/descriptors/keyword_plan.hpp"
 #include "tabi/views/read.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 template <class From, class To>
@@ -217,7 +217,7 @@ template <class D>
 struct IsOwnRecord<Out<D>> : IsOwnRecord<D> {};
 
 }  // namespace detail
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3
 
 // NOLINTBEGIN(cert-dcl58-cpp): the tuple protocol
 template <class R>

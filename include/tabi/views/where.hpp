@@ -5,7 +5,7 @@
 #include "tabi/check/solver.hpp"
 #include "tabi/views/read.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 // The names of dims among some terms, each once.
@@ -121,4 +121,4 @@ class BasicWhere : public detail::WhereBase<Conditions...> {
   using Base::Base;
 };
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -9,7 +9,7 @@
 #include "tabi/views/read.hpp"
 #include "tabi/views/records.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 template <class T>
@@ -347,4 +347,4 @@ class Owned : public detail::OwnedBase<D>::type {
   Owned(const Base& value) : Base(value) {}
 };
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -8,7 +8,7 @@
 #include "tabi/engines/support.hpp"
 #include "tabi/reflect/json_reader.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Reads two serialised pytree specs. A leaf is any array. Among the arguments it may be a constant
 // too, which the package does not take, so there it is optional.
@@ -89,4 +89,4 @@ class CallSpecReader {
   Builder out_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

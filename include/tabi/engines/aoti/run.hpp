@@ -16,7 +16,7 @@
 #include "tabi/engines/support.hpp"
 #include "tabi/interop/torch.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 using AotiLoader = torch::inductor::AOTIModelPackageLoader;
 
@@ -154,4 +154,4 @@ inline TabiError* AotiFunction::call(const TabiContext* context, std::span<const
   return failure_of(trying_aoti([&] { return AotiRun(*this, context, args).run(results); })).error;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

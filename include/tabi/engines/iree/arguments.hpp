@@ -9,7 +9,7 @@
 #include "tabi/engines/iree/function.hpp"
 #include "tabi/engines/iree/values.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 class IreeArguments {
  public:
@@ -254,4 +254,4 @@ class IreeArguments {
   std::map<const iree_hal_buffer_t*, const DLTensor*> borrowed_;  // filled once a result asks
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -6,7 +6,7 @@
 #include "tabi/engines/aliases.hpp"
 #include "tabi/engines/iree/runtime.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // IREE's kinds of number, with DLPack's codes. Each side takes the first that matches.
 struct IreeNumber {
@@ -252,4 +252,4 @@ inline TabiError* make_view(IreeView& out, iree_hal_buffer_t* buffer, const DLTe
       IREE_HAL_ENCODING_TYPE_DENSE_ROW_MAJOR, iree_allocator_system(), out.out()));
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

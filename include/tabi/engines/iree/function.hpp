@@ -7,7 +7,7 @@
 
 #include "tabi/engines/iree/reflection.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// When an argument is copied into a new buffer of the device. IREE may compile a function to
 /// overwrite an argument without saying so, and only a copy is sure to protect one. A `Writable`
@@ -63,4 +63,4 @@ struct IreeFunction : IreeReflection {
 };
 
 }  // namespace detail
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -6,7 +6,7 @@
 
 #include "tabi/engines/iree/arguments.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 class IreeInvocation {
  public:
@@ -183,4 +183,4 @@ inline TabiError* IreeFunction::call(const TabiContext* context, std::span<const
   return IreeInvocation(*this, context, args, results).run();
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

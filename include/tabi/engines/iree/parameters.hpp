@@ -13,7 +13,7 @@
 
 #include "tabi/engines/iree/runtime.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// A file of weights: `.irpa`, `.safetensors` or `.gguf`. Several files may have one scope, which
 /// may be empty.
@@ -68,4 +68,4 @@ inline TabiError* append_parameters(iree_runtime_session_t* session,
 }
 
 }  // namespace detail
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

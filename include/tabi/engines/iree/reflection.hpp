@@ -8,7 +8,7 @@
 
 #include "tabi/engines/iree/runtime.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // The VM's types of a function: i and I are integers, f and F floats, and r references.
 struct Convention {
@@ -179,4 +179,4 @@ inline Result<IreeReflection> reflect(const iree_vm_function_t& function) {
   return {*convention, Signature({}, std::move(copy)), std::move(storage), false};
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

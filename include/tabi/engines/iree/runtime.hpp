@@ -12,7 +12,7 @@
 
 #include "tabi/engines/support.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 inline std::string_view view_of(iree_string_view_t text) { return {text.data, text.size}; }
 
@@ -98,4 +98,4 @@ TABI_HIDDEN inline Ref<IreeShared> share_iree(iree_vm_context_t* context,
   return shared;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -6,7 +6,7 @@
 
 #include "tabi/engines/iree/reflection.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Any other reference of the VM's, as the object of a Handle.
 struct IreeObject {
@@ -57,4 +57,4 @@ inline void read_vm_value(const iree_vm_value_t& value, const Node& node, TabiVa
   if (dtype == dtype_of<bf16>) set_scalar(out, bf16::from_bits(static_cast<u16>(bits)));
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // What a call needs for itself and is costly to make. It holds as many as have been in use at once.
 template <class T>
@@ -32,4 +32,4 @@ class Pool {
   std::vector<std::unique_ptr<T>> idle_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -9,7 +9,7 @@
 
 #include "tabi/engines/support.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 struct PortDim {
   i64 extent = dynamic;
@@ -136,4 +136,4 @@ class PortSignature {
   std::map<std::string, u32> symbols_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -4,7 +4,7 @@
 #include <unistd.h>
 #endif
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // The process that made this object. A child of `fork` has the object, but none of the threads that
 // were started for it, so whatever waits for one of those never returns.
@@ -24,4 +24,4 @@ class HomeProcess {
   long id_ = current_id();
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -12,7 +12,7 @@
 #include "tabi/call/result_shape.hpp"
 #include "tabi/engines/support.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 class ResultAllocator {
  public:
@@ -87,4 +87,4 @@ class ResultAllocator {
   size_t count_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -8,7 +8,7 @@
 #include "tabi/bind/match.hpp"
 #include "tabi/engines/model/ports.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 struct Usage {
   // `json` is the caller's signature, or nothing for a caller that takes the model as it is.
@@ -78,4 +78,4 @@ struct Usage {
   }
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

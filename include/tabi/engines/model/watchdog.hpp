@@ -13,7 +13,7 @@
 #include "tabi/core/context.hpp"
 #include "tabi/engines/model/process.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 class WatchdogThread {
  public:
@@ -117,4 +117,4 @@ inline const TabiCancellation* cancellation_in(const TabiContext* context) {
   return more != nullptr ? more->cancellation : nullptr;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -12,7 +12,7 @@
 #include "tabi/engines/model/ports.hpp"
 #include "tabi/engines/onnx/nodes.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Whether the node's kernel gives the right result when these two have one shape and one address.
 inline bool works_in_place(const OnnxNode& node, size_t input, size_t output) {
@@ -50,4 +50,4 @@ TABI_COLD InPlacePairs in_place_pairs(const std::string& path, const Ports& port
   return pairs;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

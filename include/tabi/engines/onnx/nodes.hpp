@@ -9,7 +9,7 @@
 #include "tabi/engines/onnx/wire.hpp"
 #include "tabi/module/library.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 struct OnnxNode {
   std::string name;
@@ -73,4 +73,4 @@ void each_onnx_node(const std::string& path, const Visit& visit) {
   if (located && file) OnnxNodeReader(file, static_cast<u64>(located->stamp.size), visit).read();
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

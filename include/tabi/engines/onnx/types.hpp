@@ -5,7 +5,7 @@
 
 #include "tabi/engines/model/ports.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 enum : u8 { onnx_int64 = 7, onnx_string = 8 };
 
@@ -84,4 +84,4 @@ inline void set_map(Port& port, u64 key, u64 value) {
     port.obstacle = "a map that is not from strings or i64 to strings, i64, f32 or f64";
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -8,7 +8,7 @@
 #include "tabi/core/limits.hpp"
 #include "tabi/core/result.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 class WireReader {
  public:
@@ -109,4 +109,4 @@ class WireReader {
   Ref<TabiError> error_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

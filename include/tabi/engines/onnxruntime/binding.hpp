@@ -6,7 +6,7 @@
 
 #include "tabi/engines/onnxruntime/session.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // What one name is bound to. It never owns the memory, and reads it only in a call that passes it.
 class BoundBuffer {
@@ -54,4 +54,4 @@ struct OrtBinding {
   std::vector<BoundBuffer> outputs;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -5,7 +5,7 @@
 
 #include "tabi/engines/onnxruntime/session.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // The bytes of the model `() => (y) { y = SequenceEmpty<dtype>() }`, by the fields of onnx.proto.
 TABI_COLD std::string empty_sequence_model(int element) {
@@ -41,4 +41,4 @@ TABI_COLD Ort::Session empty_sequence_session(const Ort::Env& environment, int e
   return Ort::Session(session);
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

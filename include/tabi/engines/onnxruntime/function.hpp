@@ -15,7 +15,7 @@
 #include "tabi/engines/onnxruntime/binding.hpp"
 #include "tabi/engines/onnxruntime/empty_sequence.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // How many lists deep the slot's strings lie. It is -1 for an Any, and -2 if they are no strings.
 inline int depth_of_strings(Slot slot) {
@@ -103,4 +103,4 @@ struct OrtFunction {
   std::unique_ptr<Pool<OrtBinding>> bindings = std::make_unique<Pool<OrtBinding>>();
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -8,7 +8,7 @@
 
 #include "tabi/engines/onnxruntime/strings.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // These throw as ONNX Runtime's C++ API does, and raise tabi's own errors.
 
@@ -77,4 +77,4 @@ inline void store_map(Ort::ConstValue map, TabiValue& out) {
   sort_by_key(*out.as.list);
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -12,7 +12,7 @@
 #include "tabi/engines/onnxruntime/session.hpp"
 #include "tabi/hosts/operator.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 inline bool succeeded(OrtStatus* status) { return Ort::Status(status).IsOK(); }
 
@@ -246,4 +246,4 @@ inline TabiError* check_attributes(const std::string& path, OrtSessionOptions* o
   return error.leak();
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -8,7 +8,7 @@
 #include "tabi/engines/onnxruntime/op_attributes.hpp"
 #include "tabi/hosts/call.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 struct OrtNodeKernel {
   const HostOp& op;
@@ -115,4 +115,4 @@ class OrtNodeCall final : HostOutputs {
   HostArena arena_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

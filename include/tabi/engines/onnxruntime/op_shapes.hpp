@@ -12,7 +12,7 @@
 #include "tabi/engines/onnxruntime/op_attributes.hpp"
 #include "tabi/hosts/shape_rules.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 class OrtNodeShapes {
  public:
@@ -198,4 +198,4 @@ class OrtNodeShapes {
   HostArena arena_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -13,7 +13,7 @@
 #include "tabi/engines/onnxruntime/op_shapes.hpp"
 #include "tabi/module/module.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 // ONNX Runtime has no complex tensors, and only some builds have the types after the 4-bit
@@ -265,4 +265,4 @@ inline Result<std::vector<Error>> register_onnxruntime_ops(OrtSessionOptions* op
   });
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

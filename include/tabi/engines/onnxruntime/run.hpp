@@ -9,7 +9,7 @@
 #include "tabi/engines/onnxruntime/shapes.hpp"
 #include "tabi/engines/onnxruntime/values.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 class OrtRun {
  public:
@@ -251,4 +251,4 @@ inline TabiError* OrtFunction::call(const TabiContext* context, std::span<const 
                         [&] { return OrtRun(*this, context, args, results).run(); });
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -18,7 +18,7 @@
 #error "tabi: the adapter needs ONNX Runtime 1.24 or later"
 #endif
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 template <>
 struct RunOptionsType<Ort::RunOptions> {
@@ -175,4 +175,4 @@ struct OrtModel {
   mutable Watchdog watchdog;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -4,7 +4,7 @@
 
 #include "tabi/engines/support.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Of an output's shape ONNX Runtime only warns, and it does not look at those inside a sequence.
 // This forgets each such shape that is `chosen`.
@@ -46,4 +46,4 @@ inline bool has_declared_shape(Slot output, const DLTensor& t) {
   return true;
 }
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -8,7 +8,7 @@
 
 #include "tabi/engines/onnxruntime/session.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // These throw as ONNX Runtime's C++ API does, and raise tabi's own errors.
 
@@ -140,4 +140,4 @@ class StringsOut {
   std::vector<size_t> starts_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

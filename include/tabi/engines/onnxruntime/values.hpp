@@ -10,7 +10,7 @@
 #include "tabi/engines/onnxruntime/function.hpp"
 #include "tabi/engines/onnxruntime/maps.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 inline void release_ort(OrtValue* value) { Ort::GetApi().ReleaseValue(value); }
 using OrtTensor = EngineTensor<OrtValue, release_ort>;
@@ -190,4 +190,4 @@ class OrtReader {
   Aliases& aliases_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -18,7 +18,7 @@
 #include "tabi/engines/model/watchdog.hpp"
 #include "tabi/engines/openvino/narrowing.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Runs code of OpenVINO's, which throws.
 template <class Body>
@@ -203,4 +203,4 @@ class OvModel {
   std::map<std::vector<u32>, std::shared_ptr<OvCompiled>> compiled_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -24,7 +24,7 @@
 
 #include "tabi/engines/support.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 inline bool becomes_i32(ov::element::Type type) {
   return type == ov::element::i64 || type == ov::element::u64 || type == ov::element::u32;
@@ -149,4 +149,4 @@ class IntegerRanges {
   std::vector<Limit> limits_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -12,7 +12,7 @@
 #include "tabi/engines/model/usage.hpp"
 #include "tabi/engines/openvino/model.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 inline void release_ov(ov::Tensor* tensor) { delete tensor; }
 using OvTensor = EngineTensor<ov::Tensor, release_ov>;
@@ -172,4 +172,4 @@ class OvFunction {
   std::vector<Output> outputs_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

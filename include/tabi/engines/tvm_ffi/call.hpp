@@ -11,7 +11,7 @@
 #include "tabi/dynamic/target.hpp"
 #include "tabi/engines/tvm_ffi/values.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 TABI_COLD TabiError* tvm_failure(TVMFFIObjectHandle error) {
   const TVMFFIErrorCell& cell = *TVMFFIErrorGetCellPtr(error);
@@ -300,4 +300,4 @@ class TvmFunction {
   bool checked_args_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -12,7 +12,7 @@
 #include "tabi/dynamic/target.hpp"
 #include "tabi/engines/tvm_ffi/values.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // An export's metadata is this, its reflection, and a closing brace.
 TABI_HIDDEN inline constexpr std::string_view tvm_metadata_start = R"({"tabi.signature":)";
@@ -86,7 +86,7 @@ class TvmExport {
   bool keeps_;  // an argument, which then needs an owner
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail
 
 /// Exports a typed function from a shared library as tvm-ffi's own macro would, so that
 /// `tvm_ffi.load_module` can call it. Write it at namespace scope. It takes the annotations of

@@ -18,7 +18,7 @@
 #include "tabi/engines/aliases.hpp"
 #include "tabi/engines/support.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 namespace ffi = ::tvm::ffi;
 
@@ -340,4 +340,4 @@ struct TvmReader {
   }
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -18,7 +18,7 @@
 #define TABI_IN_PLACE
 #endif
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 // Lowers `*refused`, unless that is null, to each index that is refused. It is a template because
@@ -165,7 +165,7 @@ class CudaAllocator : public Allocator {
   }
 };
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3
 
 #undef TABI_IN_PLACE
 

@@ -7,7 +7,7 @@
 
 #include "tabi/core/context.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 TABI_COLD TabiError* cuda_failure(cudaError_t status, std::string_view what) {
   // Or the next launch, whoever makes it, would seem to have failed.
@@ -102,4 +102,4 @@ class CurrentDevice {
   bool changed_ = false;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

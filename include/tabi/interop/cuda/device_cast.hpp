@@ -6,7 +6,7 @@
 #include "tabi/convert/elements.hpp"
 #include "tabi/convert/sweep.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 // Between tensors of one shape, which are not padded. A packed target must be row-major.
 class DeviceCast {
@@ -48,4 +48,4 @@ class DeviceCast {
   i64 group_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

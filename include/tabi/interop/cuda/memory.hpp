@@ -10,7 +10,7 @@
 #include "tabi/core/tensor.hpp"
 #include "tabi/interop/cuda/stream.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 struct CudaBlock {
@@ -132,4 +132,4 @@ inline Result<Tensor> empty_managed(DType dtype, std::initializer_list<i64> shap
   return empty_managed(dtype, std::span(shape.begin(), shape.size()));
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

@@ -9,7 +9,7 @@
 #include "tabi/core/warning.hpp"
 #include "tabi/interop/cuda/device.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 // What null means to CUDA depends on how a file is compiled, but a Context's is the legacy stream.
@@ -96,4 +96,4 @@ inline Result<void> wait_for_stream(const Context& context, cudaStream_t produce
 }
 
 }  // namespace per_thread_streams, or legacy_streams
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

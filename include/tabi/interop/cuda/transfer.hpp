@@ -6,7 +6,7 @@
 #include "tabi/convert/astype.hpp"
 #include "tabi/core/copy.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 namespace detail {
 
 inline DLTensor blank_like(DLDevice device, const DLTensor& t) {
@@ -62,4 +62,4 @@ inline Result<Tensor> download(const Context& context, const Tensor& tensor) {
   return copy_of(context, tensor.dl(), cpu());
 }
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3

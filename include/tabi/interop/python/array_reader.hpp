@@ -9,7 +9,7 @@
 #include "tabi/dynamic/converter.hpp"
 #include "tabi/interop/python/leaf_reader.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 // A tuple of the first `size` items of a sequence, or of as many as it gives.
@@ -249,4 +249,4 @@ class ArrayReader {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -13,7 +13,7 @@
 #include "tabi/interop/python/results.hpp"
 #include "tabi/interop/python/spot.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 // Its errors name no place, and an exception may be set beside one, as its cause.
@@ -255,4 +255,4 @@ class Autograd {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -10,7 +10,7 @@
 #include "tabi/dynamic/target.hpp"
 #include "tabi/interop/python/fast_reader.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 struct Callable : DynParts {
@@ -233,4 +233,4 @@ TABI_OUTLINE PyObject* call_any(const Callable& function, const Arguments& args)
 }
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

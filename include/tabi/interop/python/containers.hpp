@@ -9,7 +9,7 @@
 #include "tabi/interop/python/leaves.hpp"
 #include "tabi/interop/python/reader.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 class ContainerClass {
@@ -214,4 +214,4 @@ class ListClass : ContainerClass {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

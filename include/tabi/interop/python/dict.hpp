@@ -10,7 +10,7 @@
 #include "tabi/core/dict_edits.hpp"
 #include "tabi/interop/python/containers.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 class DictClass : ContainerClass {
@@ -189,4 +189,4 @@ class DictClass : ContainerClass {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

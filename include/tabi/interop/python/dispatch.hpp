@@ -6,7 +6,7 @@
 #include "tabi/interop/python/formats.hpp"
 #include "tabi/interop/python/state.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 enum class Way : u8 {
@@ -181,4 +181,4 @@ class DispatchCache {
 TABI_HIDDEN inline constinit DispatchCache dispatch_cache;
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

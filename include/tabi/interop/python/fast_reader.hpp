@@ -11,7 +11,7 @@
 #include "tabi/interop/python/reader.hpp"
 #include "tabi/interop/python/results.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 // The names of a signature's arguments and of their items, as interned strs.
@@ -214,4 +214,4 @@ TABI_OUTLINE Object from_result(const Plan& plan, Slot slot, PyObject* form, con
 }
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

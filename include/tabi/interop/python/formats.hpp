@@ -8,7 +8,7 @@
 #include "tabi/core/dlpack.hpp"
 #include "tabi/interop/python/object.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 // The public start of NumPy's PyArray_Descr and PyArrayObject.
@@ -174,4 +174,4 @@ inline bool spread_lanes(DLTensor& t, i64* shape, i64* strides) {
 }
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

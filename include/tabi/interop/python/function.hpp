@@ -12,7 +12,7 @@
 #include <structmember.h>
 #endif
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 // It holds a TabiFunction, which lasts as long as the tabi.Function.
@@ -178,4 +178,4 @@ class FunctionClass {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

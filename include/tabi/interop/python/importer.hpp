@@ -6,7 +6,7 @@
 #include "tabi/interop/python/torch.hpp"
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 enum : u8 { dlpack_copied = 2 };
@@ -368,4 +368,4 @@ class Importer {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -13,7 +13,7 @@
 #include "tabi/interop/python/spot.hpp"
 #include "tabi/interop/python/torch.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 class LeafReader {
@@ -259,4 +259,4 @@ class LeafReader {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -6,7 +6,7 @@
 #include "tabi/interop/python/results.hpp"
 #include "tabi/interop/python/script.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 // A type whose instances are Wrapped, and which Python cannot make.
@@ -262,4 +262,4 @@ TABI_COLD Object make_handle_class() {
 }
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

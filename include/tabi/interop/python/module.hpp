@@ -5,16 +5,16 @@
 #include "tabi/interop/python/function.hpp"
 #include "tabi/typed/export.hpp"
 
-namespace tabi::inline v2 {
+namespace tabi::inline v3 {
 
 /// Whether Python's GIL is held or released while a callee runs. Python can change that with
 /// `f.release_gil`. A callee that waits for a thread which may drop a tensor from Python must
 /// release it.
 enum class Gil : u8 { hold, release };
 
-}  // namespace tabi::inline v2
+}  // namespace tabi::inline v3
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 // Moves `made` to `field` for ever. False if it is none.
@@ -120,4 +120,4 @@ PyModuleDef define_module(const char* name) {
 }
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -15,7 +15,7 @@
 #error "tabi: python.hpp needs the full C API of Python 3.10 or later"
 #endif
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 // One reference, or none. A function that returns none has set an exception.
@@ -225,4 +225,4 @@ TABI_INLINE bool require_gil() {
 }
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

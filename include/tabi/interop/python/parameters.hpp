@@ -7,7 +7,7 @@
 #include "tabi/interop/python/fast_reader.hpp"
 #include "tabi/signature/text_writer.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 class Parameters {
@@ -133,4 +133,4 @@ class Parameters {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -7,7 +7,7 @@
 #include "tabi/core/arena.hpp"
 #include "tabi/interop/python/importer.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 class Placement {
@@ -139,4 +139,4 @@ class Placement {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

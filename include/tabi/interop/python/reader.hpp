@@ -7,7 +7,7 @@
 #include "tabi/check/explain.hpp"
 #include "tabi/interop/python/array_reader.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 // The cells last as long as it does, whatever Python code does meanwhile to their sources.
@@ -325,4 +325,4 @@ class Reader : public LeafReader {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -17,7 +17,7 @@
 #include "tabi/interop/python/importer.hpp"
 #include "tabi/signature/table.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 TABI_COLD Object form_for(Slot slot) {
@@ -321,4 +321,4 @@ inline Object from_cell(const TabiValue& cell, PyObject* form, const Framework& 
 }
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -4,7 +4,7 @@
 
 #include "tabi/interop/python/state.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 TABI_HIDDEN inline constexpr char script_source[] = R"(
@@ -166,4 +166,4 @@ TABI_COLD Object run_script(const char* name, const char* format, Args... args) 
 }
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

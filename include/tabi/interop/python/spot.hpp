@@ -8,7 +8,7 @@
 #include "tabi/dynamic/plan.hpp"
 #include "tabi/interop/python/object.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 // Where a value stands. Its slot has no node where no signature reaches.
@@ -80,4 +80,4 @@ class Holder {
 };
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

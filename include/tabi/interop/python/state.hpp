@@ -5,7 +5,7 @@
 #include "tabi/core/dlpack_allocator.hpp"
 #include "tabi/interop/python/object.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 TABI_HIDDEN inline constexpr char shared_name[] = "tabi.shared.2";
@@ -97,4 +97,4 @@ inline bool is_on_loan(const TabiList* list, const void* borrower = nullptr) {
 inline Wrapped& wrapped(PyObject* object) { return *reinterpret_cast<Wrapped*>(object); }
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -15,7 +15,7 @@
 #include <dlfcn.h>
 #endif
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 class Libtorch {
@@ -247,4 +247,4 @@ class Libtorch {
 TABI_HIDDEN inline constinit Libtorch libtorch;
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

@@ -3,7 +3,7 @@
 
 #include "tabi/interop/python/script.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 TABI_HIDDEN inline constexpr char torch_script_source[] = R"(
@@ -166,4 +166,4 @@ TABI_COLD Object run_torch_script(const char* name, const char* format, Args... 
 }
 
 }  // namespace py
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail

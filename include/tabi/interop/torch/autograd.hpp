@@ -10,7 +10,7 @@
 
 #include "tabi/core/config.hpp"
 
-namespace tabi::inline v2::detail {
+namespace tabi::inline v3::detail {
 
 inline at::Tensor base_of(const at::Tensor& tensor) {
   return tensor.is_view() ? at::Tensor(tensor._base()) : tensor;
@@ -104,4 +104,4 @@ class TorchArgument {
   TorchArgument* previous_;
 };
 
-}  // namespace tabi::inline v2::detail
+}  // namespace tabi::inline v3::detail
