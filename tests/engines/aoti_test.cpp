@@ -122,7 +122,7 @@ TEST_CASE("a package without a signature must be allowed, and writes only to wha
   Inputs in;
   const auto kept =
       module.get<Outputs(Batch, Extras, Null, Ndarray<f32, 1>, Named<"shift", Row>)>().value();
-  CHECK(kept(in.x.dl, in.extras, nullptr, in.total, Floats{1, 2, 3, 4})->y(1, 1, 3) == 78);
+  CHECK(kept(in.x.dl, in.extras, nullptr, in.total, Floats{1, 2, 3, 4}).value().y(1, 1, 3) == 78);
   CHECK(in.total[0] == 0);
   const auto written =
       module.get<Outputs(Batch, Extras, Null, Ndarray<f32, 1, Writable>, Named<"shift", Row>)>()
