@@ -86,6 +86,16 @@ TEST_CASE("a Value keeps the temporary that its tensors are views of") {
   CHECK(!to_value(Image())->as<Owned<V>>());
 }
 
+TEST_CASE("a temporary Result gives the members of a struct that has no owner in it") {
+  struct Node {
+    std::vector<Node> children;
+    int number;
+  };
+  CHECK(Result<Node>(Node{{}, 3})->number == 3);
+  STATIC_CHECK(detail::ExposesOwner<std::pair<int, Value>>::value);
+  STATIC_CHECK(detail::ExposesOwner<std::vector<Optional<Owned<V>>>>::value);
+}
+
 TEST_CASE("a keyword keeps the value that a small variable had") {
   const auto first_eps = make_function([](const std::vector<Options>& all) { return all[0].eps; });
   f32 eps = 1;

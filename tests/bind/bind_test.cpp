@@ -154,6 +154,8 @@ TEST_CASE("without a callee signature, dict values travel sorted by key") {
     results[1] = integer(args[0].as.list->items[1].as.integer + 20);
   };
   const Callee callee = raw_callee(nullptr, 2, body);
+  CHECK(outcome(bind_function<Results<i32, i32>(Dict)>(callee))
+            .starts_with("raw: args ({a: i32, z: i32}):"));
   const auto out = bind_function<Results<i32, i32>(Dict)>(callee, UncheckedNames::allow)
                        .value()(Dict(1, 2))
                        .value();

@@ -84,7 +84,7 @@ TEST_CASE("Disjoint does not take a device's handles for addresses") {
   CHECK(cause(f(a.dl, b.dl)) == shares("args[0]", "args[1]"));
 }
 
-TEST_CASE("Disjoint never passes an array that has one element in two places") {
+TEST_CASE("Disjoint passes an array exactly if no element is in two places") {
   Sample broadcast({2, 3});
   CHECK(cause(accepts<Grid>()(broadcast.with_strides({0, 1}))) ==
         "args[0]: must not overlap itself, found strides [0,1]");
@@ -92,21 +92,24 @@ TEST_CASE("Disjoint never passes an array that has one element in two places") {
   CHECK(outcome(accepts<Grid>()(broadcast.with_strides({1, 2}))) == "ok");
 
   std::mt19937 random(7);
-  const auto f = accepts<Grid>();
+  const auto f = accepts<Ndarray<f32, AnyRank, Strided, Disjoint>>();
   int passed = 0;
   for (int round = 0; round < 2000; ++round) {
     const auto roll = [&](u32 sides) { return static_cast<i64>(random() % sides); };
-    Sample sample({roll(4), roll(4)});
-    sample.with_strides({roll(9) - 4, roll(9) - 4}).data = sample.data + 128;
+    Sample sample({roll(4), roll(5), 1 + roll(3)});
+    sample.with_strides({roll(19) - 9, roll(19) - 9, roll(19) - 9}).data = sample.data + 128;
+    const std::vector<i64>& shape = sample.shape;
+    const i64 count = shape[0] * shape[1] * shape[2];
     std::set<i64> offsets;
-    for (i64 i = 0; i < sample.shape[0]; ++i) {
-      for (i64 j = 0; j < sample.shape[1]; ++j) {
-        offsets.insert((i * sample.strides[0]) + (j * sample.strides[1]));
-      }
+    for (i64 i = 0; i < count; ++i) {
+      offsets.insert((i % shape[0] * sample.strides[0]) +
+                     (i / shape[0] % shape[1] * sample.strides[1]) +
+                     (i / shape[0] / shape[1] * sample.strides[2]));
     }
-    if (!f(sample.dl)) continue;
-    ++passed;
-    REQUIRE(std::ssize(offsets) == sample.shape[0] * sample.shape[1]);
+    CAPTURE(shape, sample.strides);
+    const bool passes = static_cast<bool>(f(sample.dl));
+    REQUIRE(passes == (std::ssize(offsets) == count));
+    passed += passes ? 1 : 0;
   }
   CHECK(passed > 1000);
 }

@@ -100,6 +100,18 @@ TEST_CASE("strides alone can tell alternatives apart") {
   CHECK(f(std::tuple(Sample({2, 3}).with_strides({1, 2}))).value() == 1);
 }
 
+TEST_CASE("a float is not rounded for an alternative if a wider one follows") {
+  const auto f = make_function([](Either<f16, f32, f64> x) { return x.index(); });
+  CHECK(std::vector{*f(0.5), *f(2049.0), *f(0.1F), *f(0.1), *f(2049)} ==
+        std::vector<std::size_t>{0, 1, 1, 2, 1});
+  CHECK(DynFunction(f).call({16777217})->as<int>().value() == 2);
+  CHECK(as<Either<f32, f64>>(0.1)->index() == 1);
+  CHECK(as<Either<f32, Str, f16>>(0.1)->index() == 0);
+  const auto lists = make_function([](Either<ListOf<f16>, ListOf<f64>> x) { return x.index(); });
+  CHECK(std::pair(*lists(std::vector{1.0}), *lists(std::vector{1.0, 2049.0})) ==
+        std::pair<std::size_t, std::size_t>(0, 1));
+}
+
 TEST_CASE("the runtime path converts only if no alternative fits as it is") {
   const DynFunction f(
       make_function([](Either<V<Dyn>, Ndarray<f64, Dyn>, f32, i64> x) { return x.index(); }));

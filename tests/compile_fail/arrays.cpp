@@ -9,7 +9,7 @@ struct Outputs {
 };
 
 struct Image {
-  std::vector<f32> pixels{1, 2};
+  f32 pixels[2]{1, 2};
 };
 
 }  // namespace
@@ -17,7 +17,7 @@ struct Image {
 template <>
 struct tabi::Marshal<Image> {
   using descriptor = Ndarray<f32, Dyn>;
-  static descriptor pack(const Image& image) { return descriptor(image.pixels.data(), 2); }
+  static descriptor pack(const Image& image) { return descriptor(image.pixels, 2); }
 };
 
 int main() {

@@ -315,39 +315,45 @@ TEST_CASE("other back ends have a context too") {
   CHECK(!detail::is_set(torch_context(at::kMeta).device));
 }
 
-TEST_CASE("no gradient passes through a call") {
+TEST_CASE("a gradient that would lack a call's part is refused, on every path") {
   using Read = Ndarray<f32, N>;
-  using Written = Ndarray<f32, N, Writable>;
-  const auto has_no_gradient = [](const at::Tensor& tensor) {
+  const auto twice = make_function([](Read x, Out<Read> y) {
+    for (i64 i = 0; i < x.size(); ++i) y(i) = 2 * x(i);
+  });
+  // The gradient of x + step(x) at its first element, or the refusal.
+  const auto gradient = [](const auto& step) -> std::string {
+    const at::Tensor x = counting({2}).requires_grad_();
     try {
-      tensor.sum().backward();
-      return false;
-    } catch (const std::exception& error) {
-      return std::string(error.what()).find("tabi function has no gradient") != std::string::npos;
+      x.add(step(x)).sum().backward();
+      return std::to_string(x.grad()[0].item<int>());
+    } catch (const c10::Error& error) {
+      return std::string(error.what()).find("given to a tabi function") != std::string::npos
+                 ? "refused"
+                 : error.what();
     }
   };
-  const auto doubles = [](Read x, Written y) {
-    for (i64 i = 0; i < x.size(); ++i) y(i) = 2 * x(i);
-  };
-  const auto out = make_function([=](Read x, Out<Read> y) { doubles(x, y); });
-  const auto twice = bind_function<at::Tensor(Read)>(out.callee()).value();
-  const at::Tensor x = counting({2}).requires_grad_();
-  CHECK(twice(x).value()[1].item<f32>() == 2);
-  CHECK(has_no_gradient(x.add(twice(x).value())));
-  CHECK(has_no_gradient(x.add(twice.with(torch_context(x))(x).value())));
-  CHECK(!twice(x.detach())->requires_grad());
+  const auto typed = [&](const at::Tensor& x) { return as<at::Tensor>(twice(x).value()).value(); };
+  CHECK(gradient(typed) == "refused");
+  CHECK(gradient([&](const at::Tensor& x) { return typed(x.mul(3).flip(0)); }) == "refused");
+  CHECK(gradient([&](const at::Tensor& x) { return typed(x.detach()); }) == "1");
+  CHECK(gradient([&](const at::Tensor& x) {
+          return DynFunction(twice).call({x})->as<at::Tensor>().value();
+        }) == "refused");
+  CHECK(gradient([&](const at::Tensor& x) {
+          at::Tensor y = counting({2});
+          return twice.into(y)(x).value(), y;
+        }) == "refused");
+  CHECK(gradient([&](const at::Tensor& x) {
+          const c10::AutoGradMode no_grad(false);
+          return typed(x);
+        }) == "1");
 
-  // Inference may write to one cache again and again.
-  const at::Tensor cache = counting({2, 2});
-  for (i64 row = 0; row < 2; ++row) REQUIRE(make_function(doubles)(x, cache[row]));
-  CHECK(cache[1][1].item<f32>() == 2);
-  CHECK(has_no_gradient(x.add(cache)));
-  const at::Tensor y = counting({2});
-  REQUIRE(out.into(y)(x));
-  CHECK(has_no_gradient(x.add(y)));
-
-  const c10::AutoGradMode no_grad(false);
-  CHECK(!twice(x)->requires_grad());
+  // Inference goes on as it would without grad mode, and leaves one mark.
+  const at::Tensor weight = counting({2}).requires_grad_();
+  const std::vector<at::Tensor> cache = counting({2, 2}).unbind(0);
+  for (int step = 0; step < 3; ++step) REQUIRE(twice.into(cache[0])(weight));
+  CHECK(cache[0].add(cache[1])[1].item<f32>() == 5);
+  CHECK(torch::autograd::impl::hooks(weight).size() == 1);
 }
 
 TEST_CASE("a result in an argument's memory is a view of it, and a tangent or a trace is refused") {

@@ -171,7 +171,10 @@ TABI_COLD_API Result<Bound> adapt(const Signature& declared, const Callee& calle
   // An engine's function may take on the declared names, so only its first ones can confirm them.
   const Result<Signature> first =
       &fitted->abi() == &callee.abi() ? own : parse_signature(callee.reflection());
-  TabiError* error = report_unchecked_names(table_of(declared), callee,
+  // The message shows the order in which the values would travel.
+  const Signature ordered =
+      first ? declared : with_sorted_keys(table_of(declared), callee.abi().result_count);
+  TabiError* error = report_unchecked_names(table_of(ordered), callee,
                                             first ? &table_of(*first) : nullptr, assumed, names);
   return error != nullptr ? Failure{error} : bound;
 }

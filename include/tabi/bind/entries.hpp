@@ -12,7 +12,7 @@ namespace tabi::inline v3 {
 enum class UncheckedNames : u8 {
   /// Fails with `signature`. This is the default.
   refuse,
-  /// Binds them in the declared order, which you have checked.
+  /// Binds them in the order that the refusal shows, which you have checked.
   allow,
   /// The same, and gives one warning.
   warn,

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "tabi/check/path.hpp"
+#include "tabi/check/rule.hpp"
 
 namespace tabi::inline v3::detail {
 
@@ -30,10 +31,54 @@ TABI_OUTLINE TabiError* check_args(const Table& table, const TabiContext* contex
   return check_sides({&side, 1}, context, values);
 }
 
-// The first alternative of an Either that the cell fits on its own, or their number if none.
+// The width of the narrowest float that is no array's element, or 0 if the slot has none.
+constexpr int scalar_float_bits(Slot root) {
+  int bits = 0;
+  any_slot(root, [&bits](Slot slot) {
+    const bool is_real = slot->kind == Kind::scalar && is_float(slot->dtype);
+    if (is_real && (bits == 0 || slot->dtype.bits < bits)) bits = slot->dtype.bits;
+    return false;
+  });
+  return bits;
+}
+
+// The next alternative after `from` whose floats are wider than those of alternative `i`, or the
+// number of alternatives.
+constexpr u32 next_wider(Slot either, u32 i, u32 from) {
+  const int bits = scalar_float_bits(either[i]);
+  do ++from;
+  while (from < either.size() && (bits == 0 || scalar_float_bits(either[from]) <= bits));
+  return from;
+}
+
+// Whether the slot would round a float that is in the cell.
+TABI_OUTLINE bool rounds(Slot slot, const TabiValue& cell) {
+  if (cell.kind == TABI_FLOAT && slot->kind == Kind::scalar && is_float(slot->dtype)) {
+    const f64 real = cell.as.real;
+    if (slot->dtype.bits == 64 || !(magnitude_of(real) < overflow_of(slot->dtype))) return false;
+    if (slot->dtype.bits == 32) return static_cast<f32>(real) != real;
+    return (slot->dtype.code == kDLBfloat ? f32{bf16(real)} : f32{f16(real)}) != real;
+  }
+  if (!has_items(slot->kind) || !is_container(cell) || !is_well_formed(cell)) return false;
+  const TabiList& list = *cell.as.list;
+  if (is_record(slot->kind) && list.size != slot.size()) return false;
+  return !for_all(list.size, [&](size_t i) { return !rounds(slot.item(i), list.items[i]); });
+}
+
+// Whether alternative `i` of an Either gives way to a later one that rounds the cell less.
+TABI_OUTLINE bool gives_way(Slot either, u32 i, const TabiValue& cell) {
+  for (u32 j = next_wider(either, i, i); j < either.size(); j = next_wider(either, i, j)) {
+    if (rounds(either[i], cell) && fits_alone({"", Role::argument, either[j], &cell})) return true;
+  }
+  return false;
+}
+
+// The alternative that an Either takes for the cell on its own, or their number if none.
 TABI_OUTLINE u32 first_fit(Slot either, const TabiValue& cell) {
   u32 i = 0;
-  while (i < either.size() && !fits_alone({"", Role::argument, either[i], &cell})) ++i;
+  while (i < either.size() &&
+         (!fits_alone({"", Role::argument, either[i], &cell}) || gives_way(either, i, cell)))
+    ++i;
   return i;
 }
 

@@ -217,6 +217,7 @@ class Checker {
   TABI_COLD bool choose(const Origin& at) {
     const Slot either = call_.slot_at(at);
     for (u32 i = 0; i < either.size(); ++i) {
+      if (gives_way(either, i, *at.cell)) continue;
       bool bound = false;
       if (attempt(either[i], at, bound, nullptr)) {
         if (either.has_variable()) call_.values[either.variable()] = i;

@@ -25,7 +25,7 @@ enum : u32 {
 enum : u32 { max_operands = 128, max_expression_depth = 32, max_alternatives = 32 };
 // Of a dim that is given in terms of the arguments.
 enum : u32 { max_solved_terms = 1024 };
-// Of the search for an unknown that an expression cannot be inverted for.
+// Of a search: for an unknown that cannot be solved for, or for two elements that overlap.
 enum : int { max_search_steps = 1 << 14 };
 
 // Of a value that no signature bounds. A list counts each time that it appears, since a few lists

@@ -6,6 +6,7 @@
 
 #include "tabi/core/arena.hpp"
 #include "tabi/core/context.hpp"
+#include "tabi/core/limits.hpp"
 #include "tabi/core/sort.hpp"
 
 namespace tabi::inline v3::detail {
@@ -55,13 +56,36 @@ TABI_INLINE bool has_nested_strides(const DLTensor& t, int rank) {
   });
 }
 
+// Whether moves along the axes from `axis` on, of which there must be one unless `has_moved`, can
+// add up to `distance`. Those axes span `reach`. It says yes once it has run out of `steps`.
+TABI_SMALL inline bool can_span(const DLTensor& t, int axis, i64 reach, i64 distance,
+                                bool has_moved, int& steps) {
+  if (axis == t.ndim) return has_moved;
+  const i64 last = t.shape[axis] - 1;
+  const i64 stride = last == 0 ? 1 : (t.strides[axis] < 0 ? -t.strides[axis] : t.strides[axis]);
+  if (stride == 0) return true;
+  const i64 rest = reach - (stride * last);
+  // Up to the sign, so that the first move is forward.
+  i64 count = has_moved ? (distance - rest) / stride : 0;
+  for (count = count < -last ? -last : count; count <= last; ++count) {
+    const i64 left = distance - (count * stride);
+    if (left < -rest) break;
+    if (--steps < 0 ||
+        (left <= rest && can_span(t, axis + 1, rest, left, has_moved || count != 0, steps)))
+      return true;
+  }
+  return false;
+}
+
 // False if each axis steps over all that the axes of smaller strides reach, as in any slice or
-// transpose of a dense array.
+// transpose of a dense array, or if a short search shows that no two elements meet.
 TABI_OUTLINE bool may_overlap_itself(const DLTensor& t) {
   if (t.strides == nullptr || element_count(t) == 0) return false;
   const auto step = [&t](int axis) {
     return t.strides[axis] < 0 ? -t.strides[axis] : t.strides[axis];
   };
+  bool interleaves = false;
+  i64 whole = 0;
   for (int axis = 0; axis < t.ndim; ++axis) {
     if (t.shape[axis] == 1) continue;
     i64 reach = 0;
@@ -69,9 +93,11 @@ TABI_OUTLINE bool may_overlap_itself(const DLTensor& t) {
       if (other == axis || t.shape[other] == 1 || step(other) > step(axis)) continue;
       reach += step(other) * (t.shape[other] - 1);
     }
-    if (step(axis) <= reach) return true;
+    interleaves = interleaves || step(axis) <= reach;
+    whole += step(axis) * (t.shape[axis] - 1);
   }
-  return false;
+  int steps = max_search_steps;
+  return interleaves && can_span(t, 0, whole, 0, false, steps);
 }
 
 // The outputs of a call, to test that nothing else meets them. That is linear if they lie in order

@@ -349,6 +349,9 @@ class TABI_HIDDEN FastCheck {
       constexpr u32 alternative = slot(N)->items.first + I;
       if (I + 1 != slot(N).size() && is_ruled_out<alternative>(cell))
         return choose<N, Root, I + 1>(cell);
+      if constexpr (next_wider(slot(N), I, I) != slot(N).size()) {
+        if (gives_way(slot(N), I, cell)) return choose<N, Root, I + 1>(cell);
+      }
       if constexpr (slot(N).has_variable()) bound.of[slot(N).variable()] = I;
       return value < alternative,
              Root == Builder::args_node

@@ -77,6 +77,7 @@ class MdspanMarshal<M, std::index_sequence<Axis...>> {
                                                    : static_cast<i64>(M::static_extent(Axis))>...>,
                    (std::is_const_v<T> ? 0 : static_cast<u64>(Writable)) |
                        (is_always_row_major() ? 0 : static_cast<u64>(Strided))>;
+  using tabi_parts = TypeList<>;
 
   TABI_INLINE static descriptor pack(const M& view) {
     i64 shape[] = {static_cast<i64>(view.extent(Axis))..., 0};

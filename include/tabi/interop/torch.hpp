@@ -93,6 +93,7 @@ inline bool borrow_torch(TabiValue& cell, const at::Tensor& tensor, DLTensor& t)
   cell = TabiValue{};
   if (!tensor.defined()) return false;
   const TorchFlaw flaw = describe_torch(tensor, t);
+  if (tensor.requires_grad() && c10::GradMode::is_enabled()) forbid_gradient(tensor);
   cell = flaw == TorchFlaw::none ? pointer_cell(TABI_TENSOR, torch_flags(tensor), &t)
                                  : flawed_tensor(flaw);
   return flaw == TorchFlaw::none;
@@ -146,37 +147,36 @@ struct SharedTorchStorage {
   Cell held;
 };
 
-// For an array's slot. It tells autograd of a write, so that it refuses a backward pass that needs
-// the old values. It does so beforehand, because a call that fails may have written too.
-template <class Inner, bool Written>
-struct WatchedTorchStorage : Inner {
-  WatchedTorchStorage(TabiValue& cell, const at::Tensor& tensor, bool& ok)
-      : Inner(cell, tensor, ok), argument(tensor, Written && begin_write(cell, tensor)) {}
+// For an Owned array's slot.
+struct OwnedTorchStorage : SharedTorchStorage {
+  OwnedTorchStorage(TabiValue& cell, const at::Tensor& tensor, bool& ok)
+      : SharedTorchStorage(cell, tensor, ok), argument(tensor) {}
 
-  static bool begin_write(TabiValue& cell, const at::Tensor& tensor) {
-    if (cell.kind != TABI_TENSOR) return false;
-    if (tensor.requires_grad() && !is_leaf_with_gradient(tensor))
-      cell.flags &= ~u32{TABI_READ_ONLY};
-    if ((cell.flags & TABI_READ_ONLY) != 0) return false;
+  SharedArgument argument;
+};
+
+// Tells autograd of a write, so that it refuses a backward pass that needs the old values. It does
+// so beforehand, because a call that fails may have written too.
+template <class Inner>
+struct WrittenTorchStorage : Inner {
+  WrittenTorchStorage(TabiValue& cell, const at::Tensor& tensor, bool& ok)
+      : Inner(cell, tensor, ok) {
+    if (cell.kind != TABI_TENSOR || (cell.flags & TABI_READ_ONLY) != 0) return;
     c10::TensorImpl& written = *tensor.unsafeGetTensorImpl();
     // An inference tensor has no counter.
     if (written.version_counter().enabled()) written.bump_version();
-    return true;
   }
-
-  TorchArgument argument;
 };
 
 template <class D>
 constexpr auto torch_frame() {
-  using Inner = std::conditional_t<Descriptor<D>::owned || form_of<D> == Form::any,
-                                   SharedTorchStorage, BorrowedTorchStorage>;
   if constexpr (form_of<D> == Form::any) {
-    return Use<Inner, false>{};
+    return Use<SharedTorchStorage, false>{};
   } else {
+    using Inner = std::conditional_t<Descriptor<D>::owned, OwnedTorchStorage, BorrowedTorchStorage>;
     constexpr bool written =
         Descriptor<D>::output || decode_options(Descriptor<D>::option_bits).writable;
-    return Use<WatchedTorchStorage<Inner, written>, false>{};
+    return Use<std::conditional_t<written, WrittenTorchStorage<Inner>, Inner>, false>{};
   }
 }
 
@@ -365,12 +365,13 @@ struct Marshal<at::Tensor> {
 
   static at::Tensor unpack(descriptor array) {
     detail::Cell& cell = detail::Access::cell(array);
-    at::Tensor made = detail::original_torch(cell.raw());
-    const bool copies = !made.defined() && (cell.raw().flags & TABI_READ_ONLY) != 0;
+    at::Tensor original = detail::original_torch(cell.raw());
+    if (original.defined()) return original;
+    const bool is_read_only = (cell.raw().flags & TABI_READ_ONLY) != 0;
     const DLTensor& t = array.dl();
-    if (!made.defined()) made = detail::torch_view(t, std::move(cell));
+    const at::Tensor view = detail::torch_view(t, std::move(cell));
     return detail::with_torch_errors(
-        [&] { return detail::TorchArgument::result(copies ? made.clone() : made); });
+        [&] { return is_read_only ? view.clone() : detail::SharedArgument::relate(view); });
   }
 };
 

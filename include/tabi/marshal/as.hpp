@@ -61,10 +61,10 @@ Result<D> as(T&& value) {
   using namespace detail;
   using V = std::remove_reference_t<T>;
   using U = std::remove_cv_t<V>;
-  // A Marshal's descriptor may be a view of what the type itself owns.
+  // A Marshal's descriptor may be a view of what the type itself holds.
   constexpr bool temporary_owner = !std::is_lvalue_reference_v<T> && !DLTensorLike<U> &&
                                    !std::is_pointer_v<U> &&
-                                   (!borrows<U>() || !std::is_trivially_destructible_v<U>);
+                                   (!borrows<U>() || !has_no_identity<U>());
   static_assert(
       !borrows<D>() || !temporary_owner,
       "tabi: a view of a temporary would dangle; keep it in a variable, or ask for Owned<D>");

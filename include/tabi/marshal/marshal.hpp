@@ -13,6 +13,10 @@
 #include "tabi/marshal/containers.hpp"
 #include "tabi/marshal/structs.hpp"
 
+namespace tabi::inline v3 {
+class Value;
+}  // namespace tabi::inline v3
+
 namespace tabi::inline v3::detail {
 
 // `tabi_copies` lists all that may still borrow once a value is unpacked, where that is less than
@@ -207,30 +211,31 @@ template <class T>
   requires(std::is_aggregate_v<T> && !OwnAggregate<T> && PlainStruct<T>)
 struct Builtin<T> : StructMarshal<T> {};
 
-template <class T>
+template <class T, int Depth>
 constexpr bool holds_owner();
-template <class... T>
+template <int Depth, class... T>
 constexpr bool any_holds_owner(TypeList<T...> /*parts*/) {
-  return (holds_owner<std::remove_cv_t<T>>() || ...);
+  return (holds_owner<std::remove_cv_t<T>, Depth>() || ...);
 }
 
-template <class T>
+// `Depth` ends the search in a type that contains itself.
+template <class T, int Depth>
 constexpr bool holds_owner() {
-  if constexpr (IsOwned<T>::value) {
-    return true;
-  } else if constexpr (!std::is_class_v<T> || std::is_trivially_destructible_v<T>) {
+  if constexpr (IsOwned<T>::value || std::is_same_v<T, Tensor> || std::is_same_v<T, Value>) {
+    return Depth != 0;
+  } else if constexpr (!std::is_class_v<T> || std::is_trivially_destructible_v<T> || Depth == 8) {
     return false;
-  } else if constexpr (requires { typename T::value_type; }) {
-    return holds_owner<std::remove_cv_t<typename T::value_type>>();
+  } else if constexpr (requires { typename T::value_type; } && Own<T>::form == Form::none) {
+    return any_holds_owner<Depth + 1>(TypeList<typename T::value_type>{});
   } else if constexpr (requires { typename Marshal<T>::tabi_parts; }) {
-    return any_holds_owner(typename Marshal<T>::tabi_parts{});
+    return any_holds_owner<Depth + 1>(typename Marshal<T>::tabi_parts{});
   } else {
     return false;
   }
 }
 
 template <class T>
-  requires(!IsOwned<T>::value)
-struct ExposesOwner<T> : std::bool_constant<holds_owner<T>()> {};
+  requires(holds_owner<T, 0>())
+struct ExposesOwner<T> : std::true_type {};
 
 }  // namespace tabi::inline v3::detail
