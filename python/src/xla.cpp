@@ -257,22 +257,33 @@ const Operand* obstacle_on_gpu(const HostOp& op) {
   return nullptr;
 }
 
-// A function that gives back its argument, as an eager call would have made an array of it for that
-// input. A second argument may give the element type that the input's TypeVar has elsewhere.
-Object array_maker(const HostOp& op, const Operand& input) {
+// A function that gives back its arguments, as an eager call would have made arrays of them. It has
+// one for each input, and then one for the element type that each input's TypeVar has elsewhere.
+// Any may be null.
+Object array_maker(const HostOp& op) {
   Builder made = copy_of(op.table());
-  const Slot slot = input.slot;
-  const u32 first = made.add_items(Builder::args_node, slot.has_variable() ? 2 : 1);
-  Node& array = made.nodes[first];
-  array.kind = Kind::array;
-  array.owned = true;
-  array.any_rank = slot->any_rank;
-  array.dtype = slot->dtype;
-  array.variable = slot->variable;
-  array.items = slot->items;
-  made.set_name(first, input.name);
-  if (slot.has_variable()) {
-    Node& element = made.nodes[first + 1];
+  const auto count = static_cast<u32>(op.inputs().size());
+  const u32 first = made.add_items(Builder::args_node, 2 * count);
+  for (u32 i = 0; i < count; ++i) {
+    const Operand& input = op.inputs()[i];
+    const Slot slot = input.slot;
+    made.set_name(first + i, input.name);
+    made.nodes[first + i].kind = made.nodes[first + count + i].kind = Kind::any;
+    if (!input.is_array()) continue;
+    if (input.is_list()) {
+      made.nodes[first + i].kind = Kind::list_of;
+      made.nodes[first + i].optional = true;
+    }
+    const u32 at = input.is_list() ? made.add_items(first + i, 1) : first + i;
+    Node& array = made.nodes[at];
+    array.kind = Kind::array;
+    array.optional = array.owned = true;
+    array.any_rank = slot->any_rank;
+    array.dtype = slot->dtype;
+    array.variable = slot->variable;
+    array.items = slot->items;
+    if (!slot.has_variable()) continue;
+    Node& element = made.nodes[first + count + i];
     element.kind = Kind::dtype;
     element.optional = true;
     element.variable = slot->variable;
@@ -283,8 +294,14 @@ Object array_maker(const HostOp& op, const Operand& input) {
   const std::string name(op.name());
   const std::string json = to_json(Signature({}, std::move(made)));
   const TabiCall call = [](void* /*state*/, const TabiContext* /*context*/, const TabiValue* args,
-                           size_t /*arg_count*/, TabiValue* results,
-                           size_t /*result_count*/) { return own(*args, *results); };
+                           size_t arg_count, TabiValue* results, size_t /*result_count*/) {
+    Arena arena;
+    TabiValue all;
+    TabiValue* items = arena.container(all, TABI_LIST, 0, arg_count / 2);
+    if (items == nullptr) return no_memory();
+    std::copy_n(args, arg_count / 2, items);
+    return own(all, *results);
+  };
   const Callee callee = Callee::adopt({sizeof(TabiFunction), name.c_str(), json.c_str(), call,
                                        nullptr, 1, 0, nullptr})
                             .value();
@@ -311,11 +328,8 @@ Object xla_operator(PyObject* args) {
       op->first_on(DeviceRule::cuda) != nullptr ? obstacle_on_gpu(*op) : nullptr;
   if (obstacle != nullptr)
     op->refuse(*obstacle, "host memory, or a result that is no Out, in a call on a GPU");
-  const Object makers = new_list(op->inputs().size(), [&op](size_t i) {
-    const Operand& input = op->inputs()[i];
-    return input.is_array() ? array_maker(*op, input) : Object::share(Py_None);
-  });
-  return build("(OO)", describe_operator(std::move(op)).get(), makers.get());
+  const Object maker = array_maker(*op);
+  return build("(OO)", describe_operator(std::move(op)).get(), maker.get());
 }
 
 Object xla_handlers(PyObject* args) {

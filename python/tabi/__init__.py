@@ -78,11 +78,11 @@ def get_cmake_dir() -> str:
 def _to_jax_beside(array: Any) -> Callable[["Tensor"], Any]:
     """The function that makes a call's results, if this argument decides where they are."""
     (device,) = array.devices()
-    return _to_jax_on(device)
+    return _to_jax_on(device, array.committed)
 
 
 @functools.cache
-def _to_jax_on(device: Any) -> Callable[["Tensor"], Any]:
+def _to_jax_on(device: Any, committed: bool) -> Callable[["Tensor"], Any]:
     import jax
 
     def to_jax(tensor: "Tensor") -> Any:
@@ -90,8 +90,11 @@ def _to_jax_on(device: Any) -> Callable[["Tensor"], Any]:
         is_moved = device.platform == "cpu" and tensor.device.startswith("cpu")
         # Without x64, JAX would narrow a 64-bit result in silence.
         with jax.enable_x64(True):
-            made = jax.dlpack.from_dlpack(tensor)
-            return jax.device_put(made, device) if is_moved and made.device != device else made
+            made: Any = jax.dlpack.from_dlpack(tensor)
+            if is_moved and made.device != device:
+                made = jax.device_put(made, device)
+            # JAX commits whatever it imports, and has no function that undoes that.
+            return made if committed else type(made)(made.aval, made.sharding, [made], False)
 
     return to_jax
 

@@ -103,8 +103,8 @@ def torch_forbid_gradient(index: int, namespace: str, name: str, in_grad_mode: o
     libtorch lacks the means.
     """
 
-def xla_operator(function: object, /) -> tuple[_Operator, list[Any]]:
-    """Also gives, for each array input, a function that makes one of a list as eager calls do."""
+def xla_operator(function: object, /) -> tuple[_Operator, Callable[..., Any]]:
+    """Also gives a function that makes the inputs' arrays of lists, as an eager call does."""
 
 def xla_handlers(operator: object, target: str, /) -> dict[str, object]:
     """Makes `target` stand for the operator, and gives the handler for each platform."""

@@ -57,7 +57,7 @@ def _register(kernel: Any, op: Operator) -> str:
 
 class _Call:
     def __init__(self, kernel: Any, vmap_method: str) -> None:
-        native, self.array_makers = _core.xla_operator(kernel)
+        native, self.array_maker = _core.xla_operator(kernel)
         self.op = Operator(kernel.__name__, native)
         self.structure = Structure(kernel, self.op)
         self.target = _register(kernel, self.op)
@@ -160,29 +160,43 @@ class _Call:
 
     def make_arrays(self, inputs: list[Any]) -> None:
         """Replaces each number or list that stands for an array, as an eager call does."""
+        if not any(isinstance(x, _Untyped) for x in flattened(inputs)):
+            return
+        operands = self.op.inputs
         types = {  # of the TypeVars
             operand.node.variable: x.dtype if isinstance(x, jax.Array) else _dtype_named(x)
-            for operand, value in zip(self.op.inputs, inputs, strict=True)
+            for operand, value in zip(operands, inputs, strict=True)
             for x in flattened([value])
             if operand.node.variable >= 0 and not isinstance(x, _Untyped)
         }
 
-        def made(i: int, x: Any) -> Any:
-            if not isinstance(x, _Untyped):
-                return [made(i, item) for item in x] if isinstance(x, list) else x
-            variable = self.op.inputs[i].node.variable
-            traced = None
-            if any(map(_is_traced, jax.tree.leaves(x.value))):
-                # JAX makes this one, and only the numbers beside its tracers can be checked.
-                traced = jnp.asarray(x.value)
-                x = _Untyped(jax.tree.map(_without_tracer, x.value))
-                types.setdefault(variable, traced.dtype)
-            known = [types[variable]] if variable >= 0 and variable in types else []
-            result = _as_array(self.array_makers[i](x.value, *known))
-            types[variable] = result.dtype
-            return result if traced is None else traced
+        def untyped(x: Any) -> Any:
+            if isinstance(x, _Untyped):
+                return jax.tree.map(_without_tracer, x.value) if _has_tracer(x.value) else x.value
+            return list(map(untyped, x)) if isinstance(x, list) else None
 
-        inputs[:] = [made(i, x) for i, x in enumerate(inputs)]
+        def typed(operand: Operand, x: Any, made: Any) -> Any:
+            if isinstance(x, list):
+                return [typed(operand, *pair) for pair in zip(x, made, strict=True)]
+            return self.with_tracers(operand, x.value, made) if isinstance(x, _Untyped) else x
+
+        known = (types.get(operand.node.variable) for operand in operands)
+        inputs[:] = map(typed, operands, inputs, self.array_maker(*map(untyped, inputs), *known))
+
+    def with_tracers(self, operand: Operand, value: Any, made: Any) -> jax.Array:
+        """`made` is the array for `value`, with zeros in place of its tracers."""
+        if not _has_tracer(value):
+            return _as_array(made)
+        made = np.asarray(made)
+        if _is_traced(value):
+            traced = jnp.asarray(value)
+            if not _always_fits(traced.dtype, made.dtype):
+                self.refuse(operand, f"a list whose traced items fit {made.dtype}", traced)
+            with jax.enable_x64(True):
+                return traced.astype(made.dtype)
+        rows = [self.with_tracers(operand, *row) for row in zip(value, made, strict=True)]
+        with jax.enable_x64(True):
+            return jnp.stack(rows)
 
     def describe(self, operand: Operand, value: Any) -> Any:
         if isinstance(value, list):
@@ -219,8 +233,21 @@ def _is_traced(value: Any) -> bool:
     return isinstance(value, jax.core.Tracer) or jax.export.is_symbolic_dim(value)
 
 
+def _has_tracer(value: Any) -> bool:
+    return any(map(_is_traced, jax.tree.leaves(value)))
+
+
 def _without_tracer(value: Any) -> Any:
-    return np.zeros(getattr(value, "shape", ()), int).tolist() if _is_traced(value) else value
+    if isinstance(value, jax.core.Tracer):
+        return np.zeros(value.shape, value.dtype)
+    return 0 if _is_traced(value) else value
+
+
+def _always_fits(source: Any, target: Any) -> bool:
+    """Whether an eager call would refuse no value. A tracer has none to check."""
+    if jnp.issubdtype(source, jnp.integer) and jnp.issubdtype(target, jnp.inexact):
+        return bool(jnp.iinfo(source).max <= float(jnp.finfo(target).max))
+    return np.can_cast(source, target)
 
 
 def _as_array(value: Any) -> jax.Array:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import tabi
-from support import ELEMENT_TYPES, INEXPRESSIBLE, k, raises, strict
+from support import ELEMENT_TYPES, INEXPRESSIBLE, described, k, raises, strict, vector
 
 jax.config.update("jax_num_cpu_devices", 2)
 
@@ -179,6 +179,33 @@ def test_lists_and_numbers_have_the_eager_calls_values():
         f.high_bits([0.5], 0, 0.0)
     with raises(TypeError, "scale: args.x: must be an array"):
         tabi.jax.function(strict.scale)([1.0])
+
+
+def test_lists_that_share_a_type_variable_are_weighed_together():
+    element = ["typevar", "T", "f32", "i64"]
+    kernel = described(f=([vector(element=element)] * 2, [vector(element=element)])).f
+    for a, b, dtype in ([1], [2.0], "float32"), ([1.0], [2], "float32"), ([1], [2], "int64"):
+        assert tabi.jax.function(kernel)(a, b).dtype == np.asarray(kernel(a, b)).dtype == dtype
+
+
+def test_a_traced_item_gives_a_list_the_eager_calls_type():
+    one = jnp.float16(1)
+    for call in [
+        lambda m, s: m.add([2049.0, s], [0, 0]),
+        lambda m, s: m.affine([0.1, s], [], 1),
+        lambda m, s: m.scale([[2049.0, s], [s, 3]]),
+        lambda m, s: m.total([x[:2], [0.1, s]]),
+    ]:
+        eager, traced = np.asarray(call(k, one)), jax.jit(call, static_argnums=0)(f, one)
+        assert (traced.dtype, traced.tolist()) == (eager.dtype, eager.tolist())
+    assert jax.jit(lambda n: f.scale([n, 0.5]))(3).tolist() == [6, 1]
+    with raises(TypeError, "args.ids: must be a list whose traced items fit int64, got float16[]"):
+        jax.jit(lambda s: f.high_bits([s], 0, 0.0))(one)
+
+
+def test_a_disjoint_input_that_overlaps_another_is_copied():
+    apart = tabi.jax.function(described(f=([vector(disjoint=True), vector()], [vector()])).f)
+    assert jax.jit(lambda y: apart(y, jnp.copy(y)))(x).block_until_ready().shape == (4,)
 
 
 def test_a_program_that_version_0_1_exported_keeps_its_numbers():

@@ -72,9 +72,9 @@ def test_a_result_is_on_the_jax_device_of_its_arguments():
         (layer,) = k.append(k.append([dict(key=there, value=there)], 1.0), 1.0)
         for y in k.scale(x), k.scale(there), k.add(x, there), layer["key"]:
             print(y.device.id, end=" ")
-        print((k.scale(there) + there).tolist())"""
+        print((k.scale(there) + k.scale(x)).tolist(), k.scale(there).committed)"""
     done = python("-c", code, env=os.environ | {"JAX_NUM_CPU_DEVICES": "2"})
-    assert done.stdout == "0 1 1 1 [0.0, 3.0, 6.0, 9.0]\n", done.stderr
+    assert done.stdout == "0 1 1 1 [0.0, 4.0, 8.0, 12.0] True\n", done.stderr
 
 
 @pytest.mark.parametrize("transform", [jax.jit, jax.vmap, jax.grad], ids=lambda f: f.__name__)

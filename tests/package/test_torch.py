@@ -233,6 +233,15 @@ def test_an_input_that_overlaps_a_written_one_is_copied():
     assert x.tolist() == [0, 6, 4, 2, 0, 5, 6, 7]
 
 
+def test_a_disjoint_input_that_overlaps_another_is_copied():
+    apart = described(f=([vector(disjoint=True), vector()], [vector()]))
+    op, x = tabi.torch.register(apart, "apart").f, torch.ones(4)
+    assert torch.compile(lambda x: op(x, x.clone()), fullgraph=True)(x).shape == (4,)
+    assert op(x[1:], x[:3]).shape == (3,)
+    with raises(ValueError, "must overlap no other argument"):
+        apart.f(x, x)
+
+
 def negated():
     return torch.tensor([1 + 2j]).conj().imag
 

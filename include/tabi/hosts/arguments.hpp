@@ -57,6 +57,9 @@ class HostArguments {
     if (TabiError* error = has_data_ ? mend_bools(inputs) : nullptr) return error;
     if (TabiError* error = has_data_ && op_.writes() ? separate(context, inputs) : nullptr)
       return error;
+    if (TabiError* error =
+            has_data_ && op_.reads_apart() ? copy_disjoint(context, inputs) : nullptr)
+      return error;
     const Slot root = args_of(plan_.table());
     if (TabiError* error = gather(root, inputs, whole, cell_)) return error;
     const Side side{"args", Role::argument, root, &cell_, has_data_};
@@ -174,9 +177,25 @@ class HostArguments {
                [&](const Operand& /*operand*/, const TabiValue& cell) { *next++ = cell; });
     MemoryIndex written;
     if (!written.build(cells, count, arena_)) return no_memory();
+    return copy_each(context, inputs, [&](const Operand& /*operand*/, Footprint bytes) {
+      return written.find(bytes) != nullptr;
+    });
+  }
+
+  // For the same reason, copies each Disjoint array that is only read and overlaps any other.
+  TABI_OUTLINE TabiError* copy_disjoint(const TabiContext* context, TabiValue* inputs) {
+    MemoryIndex all;
+    if (!all.build(inputs, op_.inputs().size(), arena_)) return no_memory();
+    return copy_each(from_abi(context), inputs, [&](const Operand& operand, Footprint bytes) {
+      return operand.is_read_apart() && all.has_several(bytes);
+    });
+  }
+
+  template <class Wanted>
+  TabiError* copy_each(const Context& context, TabiValue* inputs, const Wanted& wanted) {
     TabiError* error = nullptr;
     each_array(inputs, false, [&](const Operand& operand, TabiValue& cell) {
-      if (error != nullptr || written.find(footprint_of(*cell.as.tensor)) == nullptr) return;
+      if (error != nullptr || !wanted(operand, footprint_of(*cell.as.tensor))) return;
       if (TabiError* cause = copy_bytes(context, *cell.as.tensor, operand.slot->options.alignment))
         error = refuse_new_array({operand.path.c_str(), nullptr}, cause);
     });

@@ -30,6 +30,7 @@ struct Operand {
   bool is_array() const { return slot->kind == Kind::array; }
   bool is_list() const { return list.node != nullptr; }
   bool is_written() const { return slot->options.writable; }
+  bool is_read_apart() const { return slot->options.disjoint && !is_written(); }
 
   Slot slot{};
   Slot list{};       // the ListOf around it, or a record of numbers that are alike; or no node
@@ -59,6 +60,8 @@ class HostOp {
     }
     require_distinct_names();
     writes_ = std::any_of(inputs_.begin(), inputs_.end(), std::mem_fn(&Operand::is_written));
+    reads_apart_ =
+        std::any_of(inputs_.begin(), inputs_.end(), std::mem_fn(&Operand::is_read_apart));
   }
 
   const DynTarget& target() const { return parts_.target; }
@@ -74,6 +77,8 @@ class HostOp {
   u32 operand_count(Slot slot) const { return counts_[slot.index()]; }
 
   bool writes() const { return writes_; }
+  // Whether an input is Disjoint and not Writable.
+  bool reads_apart() const { return reads_apart_; }
 
   // What the arguments can fix of an output.
   bool fixes_rank(Slot output) const {
@@ -256,6 +261,7 @@ class HostOp {
   std::vector<Operand> inputs_;
   std::vector<Operand> outputs_;
   bool writes_ = false;
+  bool reads_apart_ = false;
 };
 
 }  // namespace tabi::inline v3::detail

@@ -255,6 +255,10 @@ TABI_EXPORT_AS("add_to_each", [](ListOf<Ndarray<f32, Dyn, Writable, Strided>> su
 TABI_EXPORT(doubled);
 TABI_EXPORT(doubled_cache);
 TABI_EXPORT(tail);
+TABI_EXPORT_AS("doubled_twins", [](Ndarray<f32, B> x) {
+  const auto y = doubled(x);
+  return Results<Owned<Ndarray<f32, B>>, Owned<Ndarray<f32, B>>>{y, y};
+});
 TABI_EXPORT_AS("count_true", count_true<>);
 TABI_EXPORT_AS("count_writable", count_true<Writable>);
 TABI_EXPORT(gap);

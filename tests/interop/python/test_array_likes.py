@@ -216,6 +216,21 @@ def test_a_long_double_in_a_list_is_not_rounded():
     assert np.from_dlpack(k.as_i64([number])).tolist() == [int(number)]
 
 
+@pytest.mark.parametrize("kind", [np.longdouble, decimal.Decimal, Fraction])
+def test_a_number_beyond_any_float_is_refused(kind):
+    for huge in kind("1e400"), kind("-1e400"):
+        if abs(huge) == np.inf:
+            pytest.skip("a long double is a double here")
+        for given in [huge], np.array([huge]), [np.array([huge])], np.array(huge):
+            with pytest.raises(ValueError, match="must not overflow"):
+                k.as_f32(given)
+        with pytest.raises(ValueError, match=r"args\[3\]: must not overflow f64"):
+            k.scalars(True, 1, 1, huge, "")
+    if kind is not Fraction:
+        assert np.from_dlpack(k.as_f32(np.array([kind("-inf")]))).tolist() == [-np.inf]
+        assert k.scalars(True, 1, 1, kind("inf"), "")[3] == np.inf
+
+
 def test_objects_that_have_only_dlpack_are_stacked():
     class Only:
         def __dlpack__(self, **options):

@@ -1,5 +1,6 @@
 """PyTorch cannot see an eager call, and still gives no wrong gradient and no wrong trace."""
 
+import gc
 import weakref
 
 import extension
@@ -170,6 +171,32 @@ def test_each_reading_of_an_item_is_the_same_tensor(k, copied, by_callee):
         loss.backward()
 
 
+@pytest.mark.parametrize("way", ["fast", "converted", "recorded", "kept"])
+def test_results_that_are_one_tensor_share_the_version(k, way):
+    x = torch.ones(2, dtype=torch.double if way == "converted" else torch.float)
+    if way == "kept":
+        k.keep(k.doubled([1, 1]))
+        a, b = k.fetch(x), k.fetch(x)
+        k.keep(None)
+    else:
+        a, b = k.doubled_twins(x.requires_grad_(way == "recorded"))
+    w = leaf()
+    loss = (w * b).sum()
+    a.mul_(2)
+    assert b.tolist() == [4, 4]
+    with raises(RuntimeError, STALE):
+        torch.autograd.grad(loss, w)
+
+
+@pytest.mark.parametrize("by_callee", [False, True])
+def test_tabis_own_tensor_has_one_version(k, by_callee):
+    own = k.doubled([1, 1])
+    loss = torch.mul(leaf(), own).sum()
+    k.twice(own) if by_callee else torch.neg(torch.ones(2), out=own)
+    with raises(RuntimeError, STALE):
+        loss.backward()
+
+
 def test_an_item_keeps_its_history(k):
     w, cache = leaf(), k.doubled_cache([(torch.ones(2),) * 2])
     cache[0][0].mul_(w)
@@ -293,12 +320,15 @@ def test_a_function_of_autograds_may_write(k):
     assert w.grad.tolist() == [2, 2]
 
 
-def test_inference_tensors_are_written(k):
+def test_inference_tensors_are_written_only_in_inference_mode(k):
     with torch.inference_mode():
         x = torch.ones(2)
         k.twice(x)
-    k.twice(x)
-    assert x.tolist() == [4, 4]
+        k.twice_each(k.echo([x]))
+    for write in lambda: k.twice(x), lambda: k.add_to(x, leaf()), lambda: k.twice_each([x]):
+        with raises(ValueError, "must be writable, found an inference tensor outside inference"):
+            write()
+    assert k.doubled(x).tolist() == [8, 8]
 
 
 @pytest.mark.parametrize("name", ["writes_any", "writes_unreflected"])
@@ -354,6 +384,58 @@ def test_a_part_that_is_written_depends_on_the_other_arguments(k):
         torch.autograd.grad((query + w).sum(), w)
 
 
+each_split = pytest.mark.parametrize(
+    "split",
+    [
+        lambda cache: cache.view(2, 2).unbind(),
+        lambda cache: cache.chunk(2),
+        torch.no_grad()(lambda cache: (cache[:2], cache[2:])),
+    ],
+    ids=["unbind", "chunk", "no_grad"],
+)
+
+
+@each_split
+@pytest.mark.parametrize("lasting", [False, True])
+def test_inference_writes_a_split_cache_in_grad_mode(k, split, lasting):
+    w, cache = torch.nn.Parameter(torch.ones(2)), torch.zeros(4)
+    keys, values = split(cache)
+    gc.collect(1)  # which makes them old
+    for step in range(3):
+        keys, values = (keys, values) if lasting else split(cache)
+        k.add_to(keys, w)
+        assert (values + 1).tolist() == [step + 1] * 2
+        assert k.doubled(values).tolist() == [2 * step] * 2
+        k.add_to(values, w)
+    for written in keys, values, cache[:2]:
+        assert written.tolist() == [3, 3]
+        with raises(RuntimeError, NO_GRADIENT):
+            torch.autograd.grad((written + w).sum(), w)
+
+
+@each_split
+@pytest.mark.parametrize("recorded", [False, True])
+@pytest.mark.parametrize("part", [0, 1])
+def test_what_overlaps_a_written_part_gives_no_gradient(k, split, recorded, part):
+    w, other, cache = leaf(), leaf(4), torch.zeros(4, requires_grad=recorded) + 1
+    parts, twins = split(cache), split(cache)
+    loss = (other * cache).sum()
+    k.add_to(parts[part], w)
+    with raises(RuntimeError, STALE):
+        torch.autograd.grad(loss, other)
+    for written in parts[part], twins[part]:
+        with raises(RuntimeError, NO_GRADIENT):
+            torch.autograd.grad((written + w).sum(), w)
+
+
+def test_a_cache_depends_on_each_earlier_step(k):
+    early, cache = leaf() + 1, torch.zeros(2)
+    k.add_to(cache, early * 2)
+    k.add_to(cache, leaf())
+    with raises(RuntimeError, NO_GRADIENT):
+        torch.autograd.grad((cache + early).sum(), early)
+
+
 def test_a_part_that_was_saved_gets_a_new_version(k):
     w = leaf()
     query, _ = (leaf(4) + 0).chunk(2)
@@ -396,6 +478,16 @@ def test_transforms_are_refused(k):
     ):
         with pytest.raises((TypeError, ValueError), match=r"doubled: args\[0\]: "):
             run()
+
+
+def test_a_call_on_constants_works_in_a_transform(k):
+    constant = torch.ones(2)
+
+    def step(x):
+        return (x * k.allocate(constant, 2)[0].numel() * k.doubled(constant)).sum()
+
+    assert torch.func.grad(step)(constant).tolist() == [4, 4]
+    assert torch.func.functionalize(step)(constant) == 8
 
 
 def under_fake_mode(function, x):

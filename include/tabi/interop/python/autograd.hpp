@@ -34,8 +34,9 @@ class Autograd {
   // The torch tensor `object` stands for `cell`, which lasts until `finish`.
   TABI_OUTLINE TabiError* add(PyObject* object, const TabiValue& cell, Use use,
                               const Trail* trail) {
-    const bool is_plain = !libtorch.may_be_recorded(object) && !libtorch.may_have_tangents();
-    const State found = is_plain ? State::plain : state_of(object);
+    const bool is_plain = !libtorch.may_be_recorded(object) && !libtorch.may_have_tangents() &&
+                          (use != Use::written || !libtorch.may_be_frozen(object));
+    const State found = is_plain ? State::plain : state_of(object, use);
     if (TabiError* error = refusal_of(found, use)) return error;
     auto* argument = arena_.take<Argument>();
     if (argument == nullptr || !holder_.hold(Object::share(object))) return no_memory();
@@ -70,7 +71,7 @@ class Autograd {
   }
 
  private:
-  enum class State : u8 { plain, recorded, recorded_leaf, dual, unknown };
+  enum class State : u8 { plain, recorded, recorded_leaf, dual, frozen, unknown };
   enum : u32 { most_compared_bytes = 1U << 16U };
 
   struct Argument {
@@ -94,8 +95,9 @@ class Autograd {
                           "the operator that tabi.torch.register makes");
   }
 
-  TABI_COLD static State state_of(PyObject* object) {
-    const Object found = run_torch_script("grad_state", "(O)", object);
+  TABI_COLD static State state_of(PyObject* object, Use use) {
+    const Object found =
+        run_torch_script("grad_state", "(Oi)", object, use == Use::written ? 1 : 0);
     return found ? static_cast<State>(PyLong_AsLong(found.get())) : State::unknown;
   }
 
@@ -106,6 +108,10 @@ class Autograd {
       return fail(ErrorCode::unsupported,
                   Text() << "must have no forward-mode tangent, which the call would lose; detach "
                             "it, or make the call in a torch.autograd.Function with a jvp");
+    }
+    if (found == State::frozen) {
+      return fail(ErrorCode::access,
+                  Text() << "must be writable, found an inference tensor outside inference mode");
     }
     if (found != State::recorded_leaf || use != Use::written) return nullptr;
     return fail(ErrorCode::access, Text() << "must be writable, found a leaf that requires grad, "
@@ -213,6 +219,7 @@ class Autograd {
     // Of two arguments in the same memory, nothing says which has the gradient. One that the callee
     // kept may have been written.
     const bool is_view = argument != nullptr && !(is_recorded_ && index_.has_several(range));
+    if (!source && !Importer::tie_copies(cell, made.get())) return false;
     if (source)
       made = run_torch_script("alias", "(OOi)", source.get(), made.get(), is_view ? 1 : 0);
     return made && (!made_ || PyList_Append(made_.get(), made.get()) == 0) &&

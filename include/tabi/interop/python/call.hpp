@@ -158,6 +158,10 @@ class Invocation {
     TabiContextEx context = function_.context;
     if (TabiError* error = reader_.placement().settle(context.base)) return reader_.explain(error);
     const std::span values(reinterpret_cast<const Value*>(cells), count);
+    const bool is_watched = framework().kind == Framework::Kind::torch && libtorch.may_be_traced();
+    const Object guard = is_watched ? run_torch_script("suspend_transforms", "()") : Object();
+    if (is_watched && !guard)
+      return reader_.explain(fail(ErrorCode::failed, Text() << "PyTorch must suspend transforms"));
     has_called_ = true;
     return invoke(context, framework(), release_gil, [&](const TabiContext* abi) {
       TabiError* error =

@@ -114,8 +114,13 @@ class TensorClass {
     if (!type) return nullptr;
     const Framework torch =
         dispatch_cache.of(reinterpret_cast<PyTypeObject*>(type.get())).framework;
-    TabiValue cell = Cell::share(wrapped(self).cell).leak();
+    TabiValue& own = wrapped(self).cell;
+    TabiValue cell = Cell::share(own).leak();
+    const bool has_source = static_cast<bool>(Importer::source_of(cell));
     Object made = make_strides_positive(cell) ? to_torch(cell, torch) : Object();
+    const bool ties = !has_source && cell.as.record == own.as.record && can_be_source(made, cell);
+    if (ties && !(Importer::tie_copies(cell, made.get()) && Importer::tie(own, made.get())))
+      made = {};
     release(cell);
     if (made || PyErr_Occurred() != nullptr) return made.leak();
     return set_error(

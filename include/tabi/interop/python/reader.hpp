@@ -2,6 +2,7 @@
 // It refuses only what no Value can hold; the rest is the runtime path's to judge.
 #pragma once
 
+#include <cmath>
 #include <utility>
 
 #include "tabi/check/explain.hpp"
@@ -85,7 +86,11 @@ class Reader : public LeafReader {
       case Way::integer:
         return integer(object, spot.is(Kind::scalar) ? spot.slot->dtype : dtype_of<i64>, spot,
                        cell);
-      case Way::floating: set_scalar(cell, PyFloat_AsDouble(object)); break;
+      case Way::floating:
+        set_scalar(cell, PyFloat_AsDouble(object));
+        if (!PyFloat_Check(object) && has_overflowed(object, cell.as.real))
+          return refuse_overflow(object, spot);
+        break;
       case Way::bytes:
       case Way::str: return str(object, spot, cell);
       case Way::list_or_tuple: return list(object, spot, cell);
@@ -97,6 +102,22 @@ class Reader : public LeafReader {
       default: return tensor(object, how, spot, cell);
     }
     return PyErr_Occurred() == nullptr ? nullptr : refuse_number(object, spot);
+  }
+
+  // Fraction raises, but Decimal and a long double give infinity.
+  TABI_OUTLINE static bool has_overflowed(PyObject* number, f64 rounded) {
+    if (!std::isinf(rounded)) return PyErr_ExceptionMatches(PyExc_OverflowError) != 0;
+    const Object limit(PyFloat_FromDouble(rounded));
+    const bool is_finite =
+        limit && PyObject_RichCompareBool(number, limit.get(), rounded > 0 ? Py_LT : Py_GT) > 0;
+    return PyErr_Clear(), is_finite;
+  }
+
+  TABI_COLD TabiError* refuse_overflow(PyObject* number, const Spot& spot) {
+    PyErr_Clear();
+    Text cause;
+    describe_range(cause, spot.is(Kind::scalar) ? spot.slot->dtype : dtype_of<f64>);
+    return refuse(ErrorCode::range, cause, number, spot);
   }
 
   TABI_OUTLINE TabiError* converted(PyObject* object, const Spot& spot, TabiValue& cell) {

@@ -195,6 +195,25 @@ inline Object from_tensor(const TabiValue& cell, const Framework& framework) {
   return new_wrapper(state.shared->tensor_type, cell);
 }
 
+// Whether `made`, which stands for a cell with no source, can be that.
+inline bool can_be_source(const Object& made, const TabiValue& cell) {
+  return made && (cell.flags & TABI_READ_ONLY) == 0 &&
+         dispatch_cache.of(Py_TYPE(made.get())).is_torch() && !libtorch.is_inference(made.get());
+}
+
+TABI_INLINE bool has_copies(const TabiValue& cell) {
+  return is_counted(cell) && !is_unique(tabi_object_of(&cell));
+}
+
+// The same for one that has copies, which PyTorch will then get as views of the first.
+TABI_OUTLINE Object from_shared(const TabiValue& cell, const Framework& framework) {
+  const bool has_source = static_cast<bool>(Importer::source_of(cell));
+  Object made = from_tensor(cell, framework);
+  if (!has_source && can_be_source(made, cell) && !Importer::tie_copies(cell, made.get()))
+    return {};
+  return made;
+}
+
 // Containers. Python code may run, and change one, between any two items.
 
 // `is_stored` says that the cell is inside a lazy container.
@@ -205,7 +224,7 @@ inline Object from_cell(const TabiValue& cell, PyObject* form, const Framework& 
 // first torch tensor that is made for an item becomes its source.
 template <class Find>
 Object from_stored(const TabiValue& container, Find find, PyObject* form, Framework framework) {
-  const bool has_copies = is_counted(*find()) && !is_unique(tabi_object_of(find()));
+  const bool is_shared = has_copies(*find());
   const Cell item = Cell::share(*find());
   const TabiValue& cell = item.raw();
   if (cell.kind != TABI_TENSOR) return from_cell(cell, form, framework, true);
@@ -213,15 +232,12 @@ Object from_stored(const TabiValue& container, Find find, PyObject* form, Framew
   if (source && framework.rank() == 0)
     framework = dispatch_cache.of(Py_TYPE(source.get())).framework;
   Object made = from_tensor(cell, framework);
-  if (!made || source || (cell.flags & TABI_READ_ONLY) != 0 ||
-      !dispatch_cache.of(Py_TYPE(made.get())).is_torch() || libtorch.is_inference(made.get())) {
-    return made;
-  }
+  if (source || !can_be_source(made, cell)) return made;
   auto* place = const_cast<TabiValue*>(find());
   const bool may_tie = place != nullptr && place->as.record == cell.as.record &&
                        can_change(container) && !is_on_loan(container.as.list);
   if (may_tie && !Importer::tie(*place, made.get())) return {};
-  if ((has_copies || !may_tie) && !Importer::tie_copies(cell, made.get())) return {};
+  if ((is_shared || !may_tie) && !Importer::tie_copies(cell, made.get())) return {};
   return made;
 }
 
@@ -276,8 +292,10 @@ inline Object from_record(const TabiValue& cell, PyObject* form, const Framework
     };
     const TabiValue* item = find();
     if (item == nullptr) return Object();
-    return is_stored ? from_stored(cell, find, item_form, framework)
-                     : from_cell(Cell::share(*item).raw(), item_form, framework);
+    if (is_stored) return from_stored(cell, find, item_form, framework);
+    if (item->kind == TABI_TENSOR && !has_copies(*item) && !has_copies(cell))
+      return from_tensor(Cell::share(*item).raw(), framework);
+    return from_cell(Cell::share(*item).raw(), item_form, framework);
   });
   if (!made || !is_stored || PyTuple_Check(made.get())) return made;
   const Object stored = new_lazy(cell, Py_None, framework);
@@ -310,7 +328,8 @@ inline Object from_cell(const TabiValue& cell, PyObject* form, const Framework& 
     case TABI_UINT: return Object(PyLong_FromUnsignedLongLong(cell.as.uinteger));
     case TABI_FLOAT: return Object(PyFloat_FromDouble(cell.as.real));
     case TABI_STRING: return new_str(string_in(cell));
-    case TABI_TENSOR: return from_tensor(cell, framework);
+    case TABI_TENSOR:
+      return has_copies(cell) ? from_shared(cell, framework) : from_tensor(cell, framework);
     case TABI_LIST:
     case TABI_DICT: return from_container(cell, form, framework, is_stored);
     case TABI_HANDLE: return only_wrapper(state.shared->handle_type, cell, Py_None, {});

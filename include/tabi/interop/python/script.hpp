@@ -39,7 +39,11 @@ def as_numbers(x, whole):
     if a.dtype.kind not in "biufc":
         return None
     if a.dtype.char in "gG":
-        near = a.astype("d" if a.dtype.char == "g" else "D")
+        with np.errstate(over="ignore"):
+            near = a.astype("d" if a.dtype.char == "g" else "D")
+        for part, rounded in (a.real, near.real), (a.imag, near.imag):
+            if (np.isinf(rounded) & np.isfinite(part)).any():
+                return part.tolist()  # to be refused
         if not whole or ((near == a) | (a != a)).all():
             return near
         if any(x != int(x.real) for x in a.flat):

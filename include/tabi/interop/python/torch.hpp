@@ -82,9 +82,14 @@ class Libtorch {
     return is_found() && is_inference_(handle_of(object));
   }
 
-  // Counts a write in its version. False if that is left to the caller.
+  // False if it surely is no inference tensor outside inference mode, which nothing may write.
+  bool may_be_frozen(PyObject* object) const {
+    return !is_found() || (is_inference_(handle_of(object)) && !in_inference_mode_());
+  }
+
+  // Counts a write in its version. False if that is left to the caller, or it may be frozen.
   TABI_INLINE bool note_write(PyObject* object) const {
-    return is_found() && (bump_version(handle_of(object)), true);
+    return is_found() && (bump_version(handle_of(object)) || in_inference_mode_());
   }
 
   // Whether autograd is surely recording what is done with it.
@@ -92,13 +97,15 @@ class Libtorch {
     return is_found() && requires_grad_(*tensor) && is_grad_enabled_();
   }
 
-  // An inference tensor has no version. Nor has one that was given other data, and that throws.
-  TABI_INLINE void bump_version(Handle tensor) const {
-    if (is_found() && !is_inference_(tensor))
-      succeeds([&]() TABI_INLINE_LAMBDA { bump_version_(tensor); });
+  // False for an inference tensor, which has no version. Nor has one that was given other data,
+  // and that throws.
+  TABI_INLINE bool bump_version(Handle tensor) const {
+    if (!is_found() || is_inference_(tensor)) return false;
+    succeeds([&]() TABI_INLINE_LAMBDA { bump_version_(tensor); });
+    return true;
   }
 
-  // False if no tracer is recording this thread.
+  // False if no tracer or transform is active on this thread.
   TABI_INLINE bool may_be_traced() const {
     if (!is_found()) return true;
     if (included_keys == nullptr) [[unlikely]]
@@ -208,6 +215,7 @@ class Libtorch {
     return find_symbol(is_neg_, "_ZN2at6native6is_negERKNS_6TensorE") &&
            find_symbol(is_conj_, "_ZN2at6native7is_conjERKNS_6TensorE") &&
            find_symbol(is_inference_, "_ZN2at6native12is_inferenceERKNS_6TensorE") &&
+           find_symbol(in_inference_mode_, "_ZN3c1013InferenceMode10is_enabledEv") &&
            find_symbol(storage_offset_, "aoti_torch_get_storage_offset") &&
            find_symbol(autograd_meta_, "_ZNK3c1010TensorImpl13autograd_metaEv") &&
            find_symbol(requires_grad_, "_ZNK3c1010TensorImpl13requires_gradEv") &&
@@ -235,6 +243,7 @@ class Libtorch {
   bool (*is_neg_)(Handle) = nullptr;
   bool (*is_conj_)(Handle) = nullptr;
   bool (*is_inference_)(Handle) = nullptr;
+  bool (*in_inference_mode_)() = nullptr;
   i32 (*storage_offset_)(Handle, i64*) = nullptr;
   bool (*requires_grad_)(const void* impl) = nullptr;
   bool (*is_grad_enabled_)() = nullptr;

@@ -7,11 +7,10 @@ namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 TABI_HIDDEN inline constexpr char torch_script_source[] = R"(
-import contextlib, functools, weakref
+import contextlib, functools, gc, weakref
 import torch
 from torch import _C
 from torch._functorch.pyfunctorch import temporarily_clear_interpreter_stack
-from torch.utils.weak import WeakIdKeyDictionary
 
 def entry(function):
     """Keeps torch.compile out of it. That watches every frame after a graph break."""
@@ -24,10 +23,10 @@ def entry(function):
 
 @entry
 def watchers():
-    """The bits of the dispatch keys that tracers turn on, and then a dict, a key, and its value
-    while there is no forward-mode level."""
-    keys = _C.DispatchKey.Python, _C.DispatchKey.PreDispatch, _C._parse_dispatch_key("Tracer")
-    bits = sum(_C.DispatchKeySet(key).raw_repr() for key in keys)
+    """The bits of the dispatch keys that tracers and transforms turn on, and then a dict, a key,
+    and its value while there is no forward-mode level."""
+    keys = "Python", "PreDispatch", "Tracer", "FuncTorchDynamicLayerFrontMode"
+    bits = sum(_C.DispatchKeySet(_C._parse_dispatch_key(key)).raw_repr() for key in keys)
     return bits, vars(torch.autograd.forward_ad), "_current_level", -1
 
 @entry
@@ -37,6 +36,13 @@ def is_traced():
     if _C._dispatch_tls_is_dispatch_key_included(_C.DispatchKey.PreDispatch):
         modes.append(torch._ops._get_dispatch_mode_pre_dispatch(kinds.PROXY))
     return _C._is_tracing() or any(mode is not None for mode in modes)
+
+@entry
+def suspend_transforms():
+    """For as long as the result lives. torch.func's would wrap what the allocator makes."""
+    guard = _C._DisableFuncTorch()
+    guard.__enter__()
+    return guard
 
 # Autograd
 
@@ -52,8 +58,10 @@ def may_have_gradient(x):
     return (x.is_floating_point() or x.is_complex()) and not x.is_inference()
 
 @entry
-def grad_state(x):
+def grad_state(x, is_written):
     """A value of Autograd::State."""
+    if is_written and x.is_inference() and not torch.is_inference_mode_enabled():
+        return 4
     if torch.autograd.forward_ad.unpack_dual(x).tangent is not None:
         return 3
     return 1 + is_leaf(x) if x.requires_grad and torch.is_grad_enabled() else 0
@@ -88,38 +96,70 @@ def new_history():
     with _C._DisableFuncTorch():
         return torch.empty(0, device="cpu")
 
-# Written views of a kind that PyTorch lets nothing write, such as the parts from split().
-parts = WeakIdKeyDictionary()
+def is_usual(x):
+    """False for a view that PyTorch refuses even to read once its base has a new history, such as
+    a part from split()."""
+    usual = _C._autograd.CreationMeta.DEFAULT
+    return x._base is None or _C._autograd._get_creation_meta(x) == usual
+
+def tensors_in(generation):
+    return [x for x in gc.get_objects(generation) if issubclass(type(x), torch.Tensor)]
+
+@functools.lru_cache(1)
+def old_unusual_views(collections):
+    """Only a collection adds to the oldest generation, which is slow to search."""
+    return [weakref.ref(x) for x in tensors_in(2) if not is_usual(x)]
+
+def unusual_views(x):
+    """Those of its base. PyTorch only counts them, so the garbage collector finds them."""
+    base = base_of(x)
+    found, count = {id(base): base, id(x): x}, base._use_count()
+    for generation in 0, 1:
+        if len(found) < count:
+            found.update((id(y), y) for y in tensors_in(generation) if y._base is base)
+    if len(found) < count:
+        old = old_unusual_views(sum(each["collections"] for each in gc.get_stats()[1:]))
+        found.update((id(y), y) for ref in old if (y := ref()) is not None and y._base is base)
+    return [y for y in found.values() if not is_usual(y)]
+
+def make_usual(view, subject):
+    with contextlib.suppress(RuntimeError):  # from one that PyTorch refuses already
+        is_later_output = view.output_nr != 0 and view.grad_fn is not None
+        _C._autograd._set_creation_meta(view, _C._autograd.CreationMeta.DEFAULT)
+        if is_later_output:  # which only a write makes the first output of a node
+            with torch.autograd._unsafe_preserve_version_counter(view):
+                TabiCall.apply(subject, [view], view)
+
+def takes_history(x):
+    return not is_leaf(x) and may_have_gradient(x) and may_have_gradient(base_of(x))
+
+def prepare_write(x, subject):
+    if takes_history(x) and not (x.requires_grad and is_usual(x)):
+        with _C.DisableTorchFunction():
+            views = unusual_views(x)
+        for view in views:
+            make_usual(view, subject)
 
 def record_write(x, subject, call):
-    base, versions = base_of(x), contextlib.nullcontext()
-    if is_leaf(x) or not (may_have_gradient(x) and may_have_gradient(base)):
-        return bump_version(x)
-    # After a new version, PyTorch would refuse even to read the other parts.
-    if x in parts and base.requires_grad and x._use_count() == 1:
-        base.register_hook(functools.partial(refuse_gradient, subject))
-        versions = torch.autograd._unsafe_preserve_version_counter(base)
-    with versions:
-        TabiCall.apply(subject, [base], base, call)
-        x.grad_fn  # a view takes up its base's history when asked, if the version is new
+    bump_version(x)  # past any version that make_usual has shown to a view
+    if takes_history(x):
+        TabiCall.apply(subject, [base_of(x)], base_of(x), call)
 
 @entry
 def record(name, inputs, results, writes):
     """Has a backward pass raise if it reaches what a call made or wrote."""
-    usual = _C._autograd.CreationMeta.DEFAULT
-    for x, _ in writes:
-        if x._base is not None and not is_leaf(x) and _C._autograd._get_creation_meta(x) != usual:
-            _C._autograd._set_creation_meta(x, usual)
-            parts[x] = True
+    writes = [(x, f"{name}: {at} of a tabi function was written in place") for x, at in writes]
     outputs = [y for y in results if y._base is None and may_have_gradient(y)]
     is_transformed = _C._are_functorch_transforms_active()
     with temporarily_clear_interpreter_stack() if is_transformed else contextlib.nullcontext():
+        for x, subject in writes:
+            prepare_write(x, subject)
         if writes:
             outputs.append(new_history())
         if outputs:
             TabiCall.apply(f"the tabi function {name} was called eagerly", outputs, *inputs)
-        for x, place in writes:
-            record_write(x, f"{name}: {place} of a tabi function was written in place", outputs[-1])
+        for x, subject in writes:
+            record_write(x, subject, outputs[-1])
 
 # Shared memory
 
