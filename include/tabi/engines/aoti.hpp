@@ -42,27 +42,26 @@ inline Result<Callee> aoti_callee(const AotiFunction& function, Specialise speci
 }
 
 // In a package without a signature, only the caller can say what is Writable.
-inline Signature with_writable_of(const Signature& declared, const Signature& own) {
+inline void take_writable(const Signature& declared, const Signature& own, Builder& copy) {
   Matcher matcher(table_of(declared), false);
   Mapping args;
-  if (Mapping results; !matcher.match(table_of(own), args, results)) return own;
-  Builder copy = copy_of(table_of(own));
+  if (Mapping results; !matcher.match(table_of(own), args, results)) return;
   for (const auto& [mine, theirs] : matcher.arrays())
     copy.nodes[theirs.index()].options.writable = mine->options.writable;
-  return {{}, std::move(copy)};
 }
 
 inline Result<Callee> fit_aoti(const Callee& callee, std::string_view declared) {
   AotiFunction fitted = state_of<AotiFunction>(callee);
-  if (fitted.copies_read_only && !declared.empty()) {
+  Builder copy = copy_of(table_of(fitted.signature));
+  if (!fitted.has_own_signature && !declared.empty()) {
     const Result<Signature> wanted = parse_signature(declared);
     if (!wanted) return failure_of(wanted);
-    fitted.signature = with_writable_of(*wanted, fitted.signature);
+    take_writable(*wanted, fitted.signature, copy);
   }
   // The compiler orders reads and writes as if no two arguments shared memory.
-  Builder copy = copy_of(table_of(fitted.signature));
   any_slot(args_of(table_of(fitted.signature)), [&copy](Slot slot) {
-    if (slot->options.writable) copy.nodes[slot.index()].options.disjoint = true;
+    auto& options = copy.nodes[slot.index()].options;
+    if (options.writable) options.disjoint = true;
     return false;
   });
   fitted.signature = Signature({}, std::move(copy));
@@ -104,7 +103,7 @@ inline Result<Callee> aoti_callee(const std::shared_ptr<AotiLoader>& loader,
                    "calls take turns; export it again with tabi.aoti to use several runners");
   }
   return aoti_callee(
-      {loader, *signature, !has_signature, takes_turns ? std::make_shared<std::mutex>() : nullptr},
+      {loader, *signature, has_signature, takes_turns ? std::make_shared<std::mutex>() : nullptr},
       fit_aoti);
 }
 

@@ -52,8 +52,7 @@ struct AotiFunction {
 
   std::shared_ptr<AotiLoader> loader;
   Signature signature;
-  // Without a signature of the package's own, nothing says which arguments it writes to.
-  bool copies_read_only;
+  bool has_own_signature;  // without one, nothing says which arguments the package writes to
   // Null unless the model may write to its buffers, which all the loader's runners share.
   std::shared_ptr<std::mutex> turn;
   std::vector<std::optional<at::ScalarType>> usual_types = usual_types_of(table_of(signature));
@@ -89,7 +88,7 @@ class AotiRun {
   TABI_INLINE void flatten(Slot slot, const TabiValue& cell) {
     if (cell.kind == TABI_TENSOR) [[likely]] {
       tensors_.push_back(view_of(slot, *cell.as.tensor));
-      if (function_.copies_read_only && !slot->options.writable)
+      if (!function_.has_own_signature && !slot->options.writable)
         tensors_.back() = tensors_.back().clone();
     } else if (cell.kind == TABI_LIST && has_items(slot->kind)) {
       flatten(slot, *cell.as.list);
