@@ -115,6 +115,13 @@ def test_replay_shows_progress_and_goes_on_after_a_failure(tmp_path):
     ]
 
 
+def test_replay_names_a_git_lfs_pointer(tmp_path):
+    (tmp_path / "call").write_text("version https://git-lfs.github.com/spec/v1\n")
+    status, output = replay(tmp_path / "call")
+    assert status == 1
+    assert "call: is a Git LFS pointer; get the file itself with `git lfs pull`" in output
+
+
 @pytest.mark.parametrize(
     ("words", "status", "text"),
     [

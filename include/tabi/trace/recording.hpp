@@ -1,12 +1,12 @@
 #pragma once
 
 #include <chrono>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include "tabi/module/library.hpp"
 #include "tabi/reflect/parse.hpp"
 #include "tabi/trace/file.hpp"
 #include "tabi/trace/value_reader.hpp"
@@ -15,8 +15,8 @@ namespace tabi::inline v3 {
 
 /// A call that a `Recorder` saved. It owns its tensors, which are row-major and in host memory.
 struct Recording {
-  /// Fails with `not_found` if the file cannot be opened, with `malformed` if it is truncated or
-  /// corrupt, and with `version` if its format is newer.
+  /// Fails with `not_found` if the file cannot be opened or is a Git LFS pointer, with `malformed`
+  /// if it is truncated or corrupt, and with `version` if its format is newer.
   static Result<Recording> load(const std::string& path);
 
   /// The function's name.
@@ -163,16 +163,11 @@ class RecordingReader {
 };
 
 inline Result<Recording> load_file(const std::string& path) {
-  std::error_code code = std::make_error_code(std::errc::invalid_argument);
-  // This refuses a folder, and a pipe that opening would wait for.
-  const u64 size = is_path(path) ? std::filesystem::file_size(native_path(path), code) : 0;
-  if (code) {
-    return Failure{
-        fail(ErrorCode::not_found, Text() << "cannot open the file: " << code.message())};
-  }
+  const Result<LocatedFile> located = locate_file(path);
+  if (!located) return Error(ErrorCode::not_found, located.error().message());
   File file(FileName{path.c_str()}, File::existing);
   if (!file) return Failure{refuse_file("open", ErrorCode::not_found)};
-  return RecordingReader::load(size,
+  return RecordingReader::load(static_cast<u64>(located->stamp.size),
                                [&file](void* to, size_t bytes) { return file.read(to, bytes); });
 }
 
