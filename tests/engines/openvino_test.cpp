@@ -14,6 +14,19 @@ Module load(const std::string& name, const char* threads = "0", const char* devi
   return load_openvino(file(name), device, {{"INFERENCE_NUM_THREADS", threads}}).value();
 }
 
+// A model of two arguments, called with one element in each.
+struct Numbers {
+  Result<Value> operator()(const char* output, const Value& a, const Value& b) const {
+    return module.get()->only({output})->call({List{a}, List{b}});
+  }
+  f64 first(const char* output, const Value& a, const Value& b) const {
+    const Tensor result = (*this)(output, a, b).value().as<Tensor>().value();
+    return *static_cast<const f64*>(astype(result, dtype_of<f64>).value().dl().data);
+  }
+
+  Module module;
+};
+
 }  // namespace
 
 TEST_CASE("ports bind by name, and each call's results are its own") {
@@ -104,24 +117,73 @@ TEST_CASE("in_place is right where the model moves elements, or reads them again
   check_in_place([](const std::string& name) { return load(name + ".onnx").functions()[0]; });
 }
 
-TEST_CASE("a number that OpenVINO would narrow is refused") {
-  const Module module = load("integers.onnx");
-  const auto call = [&module](const char* output, i64 a, i64 b) {
-    return module.get()->only({output})->call({List{a}, List{b}});
-  };
-  using Integers = Owned<Ndarray<i64, Dyn>>;
-  CHECK(call("sum", 2000000000, 1)->as<Integers>().value()(0) == 2000000001);
-  CHECK(call("rest", 16000001, 10)->as<Integers>().value()(0) == 1);
-  CHECK(says(call("sum", 5000000000, 1),
+TEST_CASE("an integer is right, or is refused") {
+  const Numbers wide{load("numbers_int64.onnx")};
+  CHECK(wide.first("sum", 2000000000, 1) == 2000000001);
+  CHECK(says(wide("sum", 5000000000, 1),
              "args.a: element 0 must lie within the range of i32, in which OpenVINO computes, "
              "found 5000000000"));
-  CHECK(says(call("sum", 2000000000, 2000000000), "must stay below 2^31"));
-  CHECK(says(call("rest", 2000000001, 10), "must stay below 2^24"));
-  CHECK(says(call("most", 1, 1), "results.most: element 0 must lie within the range of i32"));
+  CHECK(says(wide("sum", 2000000000, 2000000000),
+             "for OpenVINO to compute Add sum, its integers must stay below 2^31; to run it "
+             "unchecked, pass an ov::CompiledModel to wrap_openvino"));
+  CHECK(says(wide("large", 0, 0), "below 2^31"));
+  CHECK(wide.first("rest", 16000001, 10) == 1);
+  CHECK(says(wide("rest", 2000000001, 10), "below 2^24"));
+  for (const char* product : {"dot", "scaled"}) {
+    CHECK(wide.first(product, -4000, 4000) == -16000000);
+    CHECK(says(wide(product, 65536, 65536), "below 2^24"));
+  }
+  CHECK(says(wide("added", 2000000000, 2000000000), "below 2^24"));
+  CHECK(wide.first("placed", 1, 2000000001) == 2000000001);
+  CHECK(says(wide("padded", 1, 0), "below 2^24"));
+  CHECK(says(load("numbers_int8.onnx").get(), "the integer that it pads with must be a constant"));
   const Tensor none = Tensor::empty(dtype_of<i64>, {0}).value();
-  CHECK(outcome(module.get()->call({none, none})) == "ok");
-  CHECK(says(load("negate.onnx").get()->call({tensor_of<f64>({2}, {1, 1e300})}),
-             "args.x: element 1 must lie within the range of f32"));
+  CHECK(outcome(wide.module.get()->only({"sum", "rest"})->call({none, none})) == "ok");
+
+  const Numbers plain{load("numbers_int32.onnx")};
+  CHECK(plain.first("dot", 4095, 4095) == 16769025);
+  CHECK(says(plain("dot", 4099, 4099), "below 2^24"));
+  const Numbers natural{load("numbers_uint32.onnx")};
+  CHECK(natural.first("gap", 2, 1) == 1);
+  CHECK(says(natural("gap", 1, 2), "must stay within their type"));
+  const Numbers bytes{load("numbers_uint8.onnx")};
+  CHECK(bytes.first("sum", 200, 55) == 255);
+  CHECK(says(bytes("sum", 200, 56), "must stay within their type"));
+  CHECK(says(load("norm.xml").get(), "tabi must know how exact that operator is on integers"));
+}
+
+TEST_CASE("a constant beyond i32 may be a limit or be passed over, but not be computed with") {
+  const Numbers wide{load("numbers_int64.onnx")};
+  CHECK(wide.first("whole", 2000000001, 0) == 2000000001);
+  CHECK(wide.first("least", 5, 0) == 5);
+  CHECK(wide.first("looked_up", 1, 0) == 7);
+  for (const char* output : {"least", "looked_up", "most", "masked"})
+    CHECK(wide(output, 0, 0).error().code() == ErrorCode::range);
+  CHECK(says(wide("shifted", -2000000000, 0), "below 2^31"));
+}
+
+TEST_CASE("integers are checked in the branch that is taken, and in each turn of a loop") {
+  const Numbers wide{load("numbers_int64.onnx")};
+  CHECK(wide.first("chosen", 3, 4) == 12);
+  CHECK(wide.first("chosen", 100001, 100000) == 200001);
+  CHECK(says(wide("chosen", 100000, 100001), "Multiply p, its integers must stay below 2^31"));
+  CHECK(says(wide("chosen", 2000000000, 2000000000), "Add q, its integers must stay below 2^31"));
+  CHECK(wide.first("power", 10, 3) == 10000);
+  CHECK(wide.first("power", 65536, 0) == 65536);
+  // The first turn wraps around to 0.
+  CHECK(says(wide("power", 65536, 3), "below 2^31"));
+}
+
+TEST_CASE("an f64 is rounded, but never overflows or underflows") {
+  const Numbers real{load("numbers_double.onnx")};
+  CHECK(real.first("ratio", 2.0, 1.0) == 0.25);
+  CHECK(real.first("ratio", 2.0, 0.0) == 0);
+  CHECK(says(real("ratio", 1e20, 1e30), "must not overflow f32"));
+  CHECK(says(real("ratio", 1e-10, 1e30), "must not overflow f32"));
+  CHECK(says(real("ratio", 1e-30, 1e-30), "must not underflow f32"));
+  CHECK(says(real("scaled", 1e30, 1e20), "must not underflow f32"));
+  for (const f64 x : {1e300, 1e-50, std::numeric_limits<f64>::infinity()})
+    CHECK(says(real("ratio", x, x), "args.a: element 0 must lie within the range of f32"));
 }
 
 TEST_CASE("floats are computed in full precision by default") {

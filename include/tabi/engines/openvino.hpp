@@ -47,10 +47,12 @@ inline Result<Callee> fit_ov(const Callee& callee, std::string_view declared) {
   // It is about to be refused, so nothing is compiled for it.
   if (!usage->agrees) return engine_callee(OvListed{}, name, &whole, whole.result_count(), 0);
   const Signature signature = only_results(table_of(whole), usage->wanted);
-  return trying_ov([&] {
+  const auto compile = [&] {
     return engine_callee(OvFunction(model, signature, *usage), name, &signature,
                          signature.result_count(), 0);
-  });
+  };
+  return guarded([&] { return trying_ov(compile); },
+                 [](TabiError* error) { return Failure{error}; });
 }
 
 inline Result<Callee> ov_callee(std::shared_ptr<OvModel> model, const std::string& name) {
@@ -98,7 +100,8 @@ inline Result<Module> wrap_openvino(const std::shared_ptr<const ov::Model>& mode
 /// of one function with the model's name. Binding compiles the model for `device`, once for each
 /// set of outputs that callers declare, and in full precision unless `properties` ask for less.
 /// Many threads may call it at once. Fails with `unsupported` for a model that keeps state between
-/// calls. A call fails with `range` for a number that OpenVINO's narrower types cannot hold.
+/// calls. A call fails with `range` for a number that OpenVINO's narrower types cannot hold, and
+/// binding fails with `unsupported` for an integer operator that tabi cannot check.
 inline Result<Module> load_openvino(const std::string& path, const std::string& device = "CPU",
                                     const ov::AnyMap& properties = {}) {
   using namespace detail;

@@ -1,6 +1,8 @@
 // What every engine's adapter needs.
 #pragma once
 
+#include <algorithm>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
@@ -11,6 +13,10 @@
 #include "tabi/tabi.hpp"
 
 namespace tabi::inline v3::detail {
+
+inline bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::count(names, name) != 0;
+}
 
 // Another engine's options would be ignored, or read as what they are not.
 TABI_OUTLINE TabiError* check_run_options(const TabiHandle& given, const char* wanted) {

@@ -1,12 +1,9 @@
 // Which inputs of an ONNX model its outputs may be written over.
 #pragma once
 
-#include <algorithm>
-#include <initializer_list>
 #include <map>
 #include <set>
 #include <string>
-#include <string_view>
 #include <utility>
 
 #include "tabi/engines/model/ports.hpp"
@@ -16,14 +13,12 @@ namespace tabi::inline v3::detail {
 
 // Whether the node's kernel gives the right result when these two have one shape and one address.
 inline bool works_in_place(const OnnxNode& node, size_t input, size_t output) {
-  const auto is_one_of = [&node](std::initializer_list<std::string_view> ops) {
-    return std::ranges::count(ops, node.op_type) != 0;
-  };
   if (node.domain == "com.microsoft")
-    return is_one_of({"GroupQueryAttention"}) && output != 0 && input == output + 2;
+    return node.op_type == "GroupQueryAttention" && output != 0 && input == output + 2;
   if (!node.domain.empty() && node.domain != "ai.onnx") return false;
-  return is_one_of({"Add", "Div", "Identity", "Mul", "Neg", "Relu", "Sub", "Where"}) ||
-         (is_one_of({"ScatterElements", "ScatterND", "TensorScatter"}) && input == 0);
+  return is_one_of(node.op_type,
+                   {"Add", "Div", "Identity", "Mul", "Neg", "Relu", "Sub", "Where"}) ||
+         (is_one_of(node.op_type, {"ScatterElements", "ScatterND", "TensorScatter"}) && input == 0);
 }
 
 // The names of an input and of an output.

@@ -16,7 +16,7 @@
 #include "tabi/engines/model/pool.hpp"
 #include "tabi/engines/model/ports.hpp"
 #include "tabi/engines/model/watchdog.hpp"
-#include "tabi/engines/openvino/narrowing.hpp"
+#include "tabi/engines/openvino/ranges.hpp"
 
 namespace tabi::inline v3::detail {
 
@@ -141,7 +141,7 @@ struct OvCompiled {
   ov::CompiledModel model;
   bool infers_here = infer_reports_errors(model);
   HomeProcess home;
-  IntegerRanges ranges;                             // which has the last output, unless it is empty
+  RangeChecks ranges;                               // which has the last output, unless it is empty
   std::vector<std::optional<size_t>> overwritable;  // for each output, if tabi has seen the graph
   Pool<ov::InferRequest> requests;
   Watchdog watchdog;
@@ -183,7 +183,7 @@ class OvModel {
     const auto part =
         std::make_shared<ov::Model>(kept, copy->get_parameters(), copy->get_friendly_name());
     part->get_rt_info() = copy->get_rt_info();
-    IntegerRanges ranges(*part);
+    RangeChecks ranges(*part);
     made = std::make_shared<OvCompiled>(core().compile_model(part, device_, properties_));
     made->ranges = std::move(ranges);
     for (const auto& result : kept)
