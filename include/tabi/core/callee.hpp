@@ -16,12 +16,20 @@ namespace detail {
 
 using Specialise = Result<Callee> (*)(const Callee& callee, std::string_view declared);
 
+struct Table;
+
+// What an engine knows of the named result, beyond its signature, for these arguments of `table`.
+// It fills `shape`, which has room for any rank, and gives the rank or -1.
+using ShapeOfResult = int (*)(const Callee& callee, const Table& table, const TabiValue* args,
+                              std::string_view result, i64* shape);
+
 // The name and the signature lie behind it.
 struct HeapCallee {
   TabiObject object;
   TabiFunction function;
   void (*release_state)(void*);
   Specialise specialise;
+  ShapeOfResult shape_of_result;
   bool is_tentative;  // in place of the flag, which a wrapper that copied the record would inherit
 };
 
@@ -98,6 +106,7 @@ class Callee {
     made->function = known;
     made->release_state = release_state;
     made->specialise = specialise;
+    made->shape_of_result = nullptr;
     made->is_tentative = false;
 
     Callee callee;
@@ -137,6 +146,14 @@ class Callee {
     return specialise != nullptr ? specialise(callee, declared) : callee;
   }
 
+  friend detail::ShapeOfResult shape_of_result(const Callee& callee) {
+    return callee.owner_ ? callee.owner_->shape_of_result : nullptr;
+  }
+  // Before the callee is shared.
+  friend void set_shape_of_result(Callee& callee, detail::ShapeOfResult function) {
+    callee.owner_->shape_of_result = function;
+  }
+
   friend bool takes_tentative_calls(const Callee& callee) {
     return callee.owner_ && callee.owner_->is_tentative;
   }
@@ -157,7 +174,6 @@ class Callee {
 namespace detail {
 
 struct AdapterHead;
-struct Table;
 
 // With no move, as a Callee has none.
 struct KeptRef : Ref<> {
