@@ -17,6 +17,12 @@ GRAPHS = [
     "stale (float[n, 2] x) => (float[4, 2] y) { y = Relu(x) }",
     "stale_rank (float[] x) => (float[4] y) { y = Relu(x) }",
     "conflict (float[n, 2] x) => (float[4] y) { y = Relu(x) }",
+    "tiled (float[b, 4] x, int64[2] times) => (float[b, 4] y, float[b, 4] wide, float[b, 4] same)"
+    "<int64[2] twice = {1, 2}, float[b, 4] t>"
+    "{ y = Tile(x, times) t = Tile(x, twice) wide = Neg(t) same = Neg(x) }",
+    "branch (bool c, float[b, 4] x, int64[2] times) => (float[b, 4] y) { y = If(c) <"
+    "then_branch = t () => (float[b, 4] p) { p = Tile(x, times) },"
+    "else_branch = e () => (float[b, 4] q) { q = Neg(x) }> }",
     "scalar (float x) => (float y) { y = Relu(x) }",
     "twice (float[n] x) => (float[n] y, float[n] y, float[n] z, seq(float[n]) s, seq(float[n]) s)"
     "{ y = Neg(x) z = Abs(x) s = SequenceConstruct(x) }",
@@ -36,12 +42,11 @@ GRAPHS = [
     "{ present = Neg(past) y = Sub(past, present) }",
     "noise (float[n] x, float[m] like) => (float[n] y)"
     "{ drawn = RandomUniformLike<seed = 1.0>(like) y = Neg(drawn) }",
-    "heavy (float[n, 1] x) => (float[n, 1] y) <int64[2] size = {1, 1048576}, int64[1] last = {1}>"
-    "{ w = ConstantOfShape<value = float[1] {1}>(size) wide = Mul(x, w) y = ReduceMax(wide, last)}",
-    "negate (double[n] x) => (double[n] y) { y = Neg(x) }",
+    "heavy (float[n, 1] x) => (float[n, 1] y, optional(float[n, 1]) again)"
+    "<int64[2] size = {1, 256}, int64[1] last = {1}>"
+    "{ w = ConstantOfShape<value = float[1] {1}>(size) wide = Mul(x, w) y = ReduceMax(wide, last)"
+    "again = Optional(y) }",
     "word (string x) => (string y) { y = Identity(x) }",
-    "integers (int64[n] a, int64[n] b) => (int64[n] sum, int64[n] rest, int64[n] most)"
-    "<int64 far = {5000000000}> { sum = Add(a, b) rest = Mod(a, b) most = Max(a, far) }",
     "slow (float[n, n] x) => (float[n, n] y) {"
     + "".join(f"t{i + 1} = MatMul({f't{i}' if i else 'x'}, x) " for i in range(2000))
     + "y = Neg(t2000) }",

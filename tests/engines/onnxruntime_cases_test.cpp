@@ -54,6 +54,13 @@ bool is_same(const Ort::Value& raw, const Value& value) {
          (bytes == 0 || std::memcmp(tensor.data(), raw.GetTensorRawData(), bytes) == 0);
 }
 
+bool allows(const TensorSpec& spec, const Ort::Value& raw) {
+  return spec.rank() < 0 || spec.dtype().bits == 0 ||
+         std::ranges::equal(
+             spec.shape(), raw.GetTensorTypeAndShapeInfo().GetShape(),
+             [](i64 inferred, i64 found) { return inferred == -1 || inferred == found; });
+}
+
 }  // namespace
 
 TEST_CASE("the onnx package's own test models give the same bits through tabi") {
@@ -93,6 +100,9 @@ TEST_CASE("the onnx package's own test models give the same bits through tabi") 
         CHECK(is_same(expected[i], results->as<Dict>().value()[model->GetOutputNames()[i]]));
     }
     CHECK(outcome(bind_function(f.callee(), read_onnx_signature(path + ".onnx").value())) == "ok");
+    const std::vector<TensorSpec> specs =
+        load_onnxruntime(path + ".onnx", options)->get()->infer({}, keywords).value();
+    for (std::size_t i = 0; i < specs.size(); ++i) CHECK(allows(specs[i], expected[i]));
     ++compared;
   }
   std::cout << "ONNX Runtime runs " << compared << " of " << all << " cases\n";

@@ -49,19 +49,20 @@ TEST_CASE("results outlive their session, and what they alias") {
   CHECK(deletions == 1);
 }
 
-TEST_CASE("a result keeps neither the weights nor the scratch memory of its model") {
-  using Column = Ndarray<f32, N, 1>;
-  const Floats x{3, 4};
+TEST_CASE("a result keeps only its own memory, with an arena or without") {
+  const Floats x(20000, 3);
+  const Value column = to_value(Ndarray<f32, Dyn, 1>(x.data(), std::ssize(x))).value();
   const Module other = load("add");  // the first session also sets ONNX Runtime up
-  const i64 before = in_use();
-  const auto y = load("heavy").get<Column(Column)>().value()(Column(x.data(), 2)).value();
-  CHECK(in_use() - before < 1 << 20);
-  CHECK(values_of(y) == x);
-
-  // This one is too large to be copied.
-  const Floats many(1 << 15, 2);
-  const auto sum = get<"sum">(load("add").get<Add>().value()(many, many).value());
-  CHECK(values_of(sum) == Floats(many.size(), 4));
+  for (const bool has_arena : {true, false}) {
+    Ort::SessionOptions options;
+    if (!has_arena) options.DisableCpuMemArena();
+    const i64 before = in_use();
+    const List results =
+        load_onnxruntime(file("heavy.onnx"), options)->get()->call({column})->as<List>().value();
+    CHECK(in_use() - before < 1 << 20);
+    for (std::size_t i = 0; i < 2; ++i)
+      CHECK(values_of(results[i].as<Owned<Ndarray<f32, Dyn, 1>>>().value()) == x);
+  }
 }
 
 TEST_CASE("into binds the caller's buffers") {
@@ -153,10 +154,31 @@ TEST_CASE("the shape that a graph declares for an output is shown and compared, 
   CHECK(load("conflict").get<Rows(Rows)>().value()(x.dl).value().size() == 6);
 }
 
-TEST_CASE("infer on the runtime path gives the graph's shapes, but for those of an example") {
-  const TensorSpec rows(dtype_of<f32>, {3, 1});
-  CHECK(load("heavy").get()->infer({rows}).value()[0].shape() == std::vector<i64>{-1, 1});
-  CHECK(load("stale").get()->infer({TensorSpec(dtype_of<f32>, {3, 2})}).value()[0].rank() == -1);
+TEST_CASE("infer on the runtime path gives what follows from the nodes, not what is declared") {
+  using Shape = std::vector<i64>;
+  const auto spec = [](const Shape& shape) { return TensorSpec(dtype_of<f32>, shape); };
+  const TensorSpec times(dtype_of<i64>, {2});
+  const DynFunction tiled = load("tiled").get().value();
+  const std::vector<TensorSpec> all = tiled.infer({spec({2, 4}), times}).value();
+  CHECK(all[0].shape() == Shape{-1, -1});
+  CHECK(all[1].shape() == Shape{-1, 8});
+  CHECK(all[2].shape() == Shape{2, 4});
+  CHECK(tiled.only({"same"})->infer({spec({3, 4}), times}).value()[0].shape() == Shape{3, 4});
+  CHECK(load("stale").get()->infer({spec({3, 2})}).value()[0].shape() == Shape{3, 2});
+  const TensorSpec flag(dtype_of<bool>, {});
+  CHECK(load("branch").get()->infer({flag, spec({2, 4}), times}).value()[0].shape() ==
+        Shape{-1, -1});
+  // Both are declared as [n], which a run does not enforce.
+  CHECK(load("add").get()->infer({spec({1}), spec({5})}).value()[0].rank() == -1);
+}
+
+TEST_CASE("infer does not go by a file that has replaced the model's") {
+  const std::string path = file("replaced.onnx");
+  const auto overwrite = std::filesystem::copy_options::overwrite_existing;
+  std::filesystem::copy_file(file("stale.onnx"), path, overwrite);
+  const DynFunction relu = load_onnxruntime(path)->get().value();
+  std::filesystem::copy_file(file("scalar.onnx"), path, overwrite);
+  CHECK(relu.infer({TensorSpec(dtype_of<f32>, {3, 2})}).value()[0].rank() == -1);
 }
 
 TEST_CASE("an input of rank 0 is a scalar") {

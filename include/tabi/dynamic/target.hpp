@@ -1,7 +1,6 @@
 // What stands behind a DynFunction.
 #pragma once
 
-#include <algorithm>
 #include <span>
 #include <utility>
 #include <vector>
@@ -72,8 +71,8 @@ struct DynTarget : DynHead {
     if (TabiError* error = pack<false>(context, convert, args, keywords, sent, arena))
       return blame(original, error);
     Result<std::vector<TensorSpec>> specs = detail::infer(plan.table(), bound, context, sent);
-    for (u32 i = 0; specs && shown && i < specs->size(); ++i)
-      add_stated_shape((*specs)[i], results_of(table_of(*shown))[i]);
+    for (u32 i = 0; specs && i < specs->size(); ++i)
+      ask_engine((*specs)[i], results_of(plan.table())[i], sent.as.list->items);
     return specs;
   }
 
@@ -86,14 +85,12 @@ struct DynTarget : DynHead {
   size_t tentative_count = ~size_t{0};  // of arguments, if the callee takes such calls
 
  private:
-  // An engine may state a rank and fixed dims that it holds no call to. A shape with no free dim
-  // says nothing: exporters write their example's, and rank 0 for a rank that they do not know.
-  TABI_SMALL static void add_stated_shape(TensorSpec& spec, Slot stated) {
-    if (spec.rank() >= 0 || stated->kind != Kind::array || stated->any_rank) return;
-    std::vector<i64> shape(stated.size());
-    for (u32 i = 0; i < stated.size(); ++i) shape[i] = stated.axis(i).constant;
-    if (std::ranges::count(shape, dynamic) != 0)
-      spec = TensorSpec(spec.dtype(), std::move(shape), spec.device());
+  TABI_SMALL void ask_engine(TensorSpec& spec, Slot result, const TabiValue* args) const {
+    const ShapeOfResult ask = shape_of_result(original);
+    if (ask == nullptr || spec.rank() >= 0 || result->kind != Kind::array) return;
+    i64 shape[max_rank];
+    const int rank = ask(original, plan.table(), args, result.name(), shape);
+    if (rank >= 0) spec = TensorSpec(spec.dtype(), {shape, shape + rank}, spec.device());
   }
 
   TABI_OUTLINE TabiError* try_call(const TabiContext* context, const TabiValue* args,

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "tabi/core/path.hpp"
+#include "tabi/engines/onnxruntime/inference.hpp"
 #include "tabi/engines/onnxruntime/ops.hpp"
 #include "tabi/engines/onnxruntime/run.hpp"
 
@@ -55,8 +56,11 @@ inline Result<Callee> ort_callee(const Ref<Box<OrtModel>>& model) {
   if (const Result<Signature> any = PortSignature().of(model->value.ports); !any)
     return unusable(name, any.error());
   const Signature graph = graph_of(model->value, false);
-  return engine_callee(OrtFunction(model, graph, Usage::of(graph, {}).value()), name, &graph,
-                       graph.result_count(), TABI_FUNCTION_LOOSE_DIMS, fit_ort);
+  Result<Callee> callee =
+      engine_callee(OrtFunction(model, graph, Usage::of(graph, {}).value()), name, &graph,
+                    graph.result_count(), TABI_FUNCTION_LOOSE_DIMS, fit_ort);
+  if (callee) set_shape_of_result(*callee, inferred_shape);
+  return callee;
 }
 
 }  // namespace detail
@@ -86,7 +90,8 @@ inline Result<Module> load_onnxruntime(const std::string& path,
                                        const Ort::SessionOptions& options = {}) {
   using namespace detail;
   return module_of(path, trying_ort([&]() -> Result<Callee> {
-                     if (TabiError* error = check_file(path)) return Failure{error};
+                     const Result<LocatedFile> file = locate_file(path);
+                     if (!file) return failure_of(file);
                      // The check leaves its mark on the options, so this session gets its own.
                      const bool is_null = static_cast<OrtSessionOptions*>(options) == nullptr;
                      const Ort::SessionOptions own =
@@ -96,6 +101,7 @@ inline Result<Module> load_onnxruntime(const std::string& path,
                      model->value.session = std::make_shared<Ort::Session>(
                          model->value.environment->value, native_path(path).c_str(), own);
                      model->value.describe();
+                     model->value.file = *file;
                      model->value.in_place = in_place_pairs(path, model->value.ports);
                      return ort_callee(model);
                    }));

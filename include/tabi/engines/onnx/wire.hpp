@@ -16,6 +16,7 @@ class WireReader {
     u64 number = 0;
     u64 value = 0;  // an integer; or for bytes, the offset of their end
     bool has_bytes = false;
+    u64 start = 0;  // the offset of its key
   };
 
   WireReader(std::istream& in, u64 size) : in_(in), size_(size) {}
@@ -58,9 +59,10 @@ class WireReader {
   }
 
   Field next(u64 end) {
+    const u64 start = at_;
     const u64 key = integer();
     const u64 type = key & 7U;
-    Field field{key >> 3U, 0, type == bytes};
+    Field field{key >> 3U, 0, type == bytes, start};
     if (field.number == 0 || (type > bytes && type != fixed32)) {
       return refuse("there is no field, so this is no ONNX model"), field;
     }

@@ -31,10 +31,10 @@ inline int depth_of_strings(Slot slot) {
 // An output that the session is asked for.
 struct OrtOutput {
   const Port* port;
-  size_t place;       // among the results
-  bool takes_buffer;  // not if it may be absent, or is an input's memory whatever is bound to it
-  bool flat_strings;  // the caller wants one list
-  DeviceRule device;  // as the caller declares it
+  size_t place;                      // among the results
+  bool is_input;                     // and so has that input's memory, whatever is bound to it
+  bool flat_strings;                 // the caller wants one list
+  DeviceRule device;                 // as the caller declares it
   std::vector<size_t> overwritable;  // the inputs that the graph lets it be written over
 };
 
@@ -67,7 +67,7 @@ struct OrtFunction {
         continue;
       }
       const bool is_array = declared.node != nullptr && declared->kind == Kind::array;
-      outputs.push_back({&port, place, !port.optional && !inputs.contains(port.name),
+      outputs.push_back({&port, place, inputs.contains(port.name),
                          depth_of_strings(declared) == (port.in_sequence ? 2 : 1),
                          is_array ? declared->options.device : DeviceRule::any,
                          overwritable_by(port)});

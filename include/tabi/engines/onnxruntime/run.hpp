@@ -105,7 +105,7 @@ class OrtRun {
 
   TABI_INLINE bool can_bind(const OrtOutput& output) const {
     const TabiValue& offer = results_[output.place];
-    return is_on_offer(offer) && output.takes_buffer &&
+    return is_on_offer(offer) && !output.is_input && !output.port->optional &&
            (host_can_read(offer.as.tensor->device) ||
             same_device(offer.as.tensor->device, model_.device)) &&
            element_count(*offer.as.tensor) != 0 &&

@@ -4,6 +4,7 @@
 #include <onnxruntime_cxx_api.h>
 
 #include <memory>
+#include <mutex>
 #include <new>
 #include <optional>
 #include <string>
@@ -169,8 +170,11 @@ struct OrtModel {
   bool file_types = takes_file_types();
   Ports ports;
   std::optional<InPlacePairs> in_place;  // none for a session whose graph tabi has not seen
-  bool on_host = true;                   // whether it takes and gives everything there
-  DLDevice device{};                     // the CUDA device that it uses, if any
+  std::optional<LocatedFile> file;       // as it was loaded, if tabi did that
+  mutable std::once_flag infers;
+  mutable std::vector<Port> inferred;  // its outputs, once `infer` has asked for them
+  bool on_host = true;                 // whether it takes and gives everything there
+  DLDevice device{};                   // the CUDA device that it uses, if any
   const OrtMemoryInfo* device_memory = nullptr;
   mutable Watchdog watchdog;
 };

@@ -107,16 +107,18 @@ class OrtReader {
     TabiError* error = value != nullptr ? error_of(api_.HasValue(value, &present)) : nullptr;
     if (error != nullptr || present == 0) return set_null(out), error;
     if (!wanted.port->in_sequence && wanted.port->form == Port::Form::numbers) [[likely]] {
-      return tensor(value, wanted.takes_buffer, out);
+      return tensor(value, !wanted.is_input, out);
     }
     return other(wanted, Ort::ConstValue(value), out);
   }
 
  private:
-  // A value keeps the session's whole arena alive, so one that is cheap to copy is not kept.
-  enum : u32 { most_copied_bytes = 64 << 10 };
+  // A value in the session's arena would keep all of that alive.
+  static bool is_in_arena(const OrtValue* value) {
+    return Ort::ConstValue(value).GetTensorMemoryInfo().GetAllocatorType() == OrtArenaAllocator;
+  }
 
-  static TabiError* copy_small(const DLTensor& t, TabiValue& out) {
+  static TabiError* copy(const DLTensor& t, TabiValue& out) {
     TabiValue made{};
     if (TabiError* error = new_host_tensor(made, t, host_alignment)) return error;
     const auto bytes = static_cast<size_t>(byte_count(t, 0));
@@ -124,7 +126,7 @@ class OrtReader {
     return out = made, nullptr;
   }
 
-  // The value `is_own` unless it may be an argument's memory.
+  // The value `is_own` unless it is an argument's memory.
   TabiError* tensor(OrtValue*& value, bool is_own, TabiValue& out) {
     ONNXTensorElementDataType type{};
     const i64* shape = nullptr;
@@ -147,7 +149,7 @@ class OrtReader {
         DType(t.dtype) == out.as.tensor->dtype && same_shape(t, *out.as.tensor)) {
       return take_offer(out), nullptr;
     }
-    if (on_host && is_own && byte_count(t, 0) <= most_copied_bytes) return copy_small(t, out);
+    if (on_host && is_own && is_in_arena(value)) return copy(t, out);
     error = OrtTensor::make(out, t, 0, std::exchange(value, nullptr), model.environment.get());
     return error != nullptr
                ? error
@@ -179,7 +181,7 @@ class OrtReader {
         continue;
       }
       OrtValue* taken = item.release();
-      TabiError* error = tensor(taken, wanted.takes_buffer, out.as.list->items[i]);
+      TabiError* error = tensor(taken, !wanted.is_input, out.as.list->items[i]);
       release_ort(taken);
       raise_if(error);
     }

@@ -1,0 +1,79 @@
+// An ONNX model without the shapes that it declares but that no run is held to.
+#pragma once
+
+#include <fstream>
+#include <string>
+
+#include "tabi/core/path.hpp"
+#include "tabi/engines/onnx/wire.hpp"
+#include "tabi/module/file.hpp"
+
+namespace tabi::inline v3::detail {
+
+// The numbers are those of the fields in onnx.proto.
+class ShapeEraser {
+ public:
+  explicit ShapeEraser(const LocatedFile& file)
+      : in_(native_path(file.path), std::ios::binary),
+        bytes_(static_cast<size_t>(file.stamp.size), '\0') {}
+
+  // Empty if the file is no ONNX model.
+  TABI_COLD std::string model() && {
+    in_.read(bytes_.data(), std::ssize(bytes_)).seekg(0);
+    wire_.each(wire_.whole_file(), [&](const Field& field) {
+      if (field.number == 7) graph(field, 0);
+      if (field.number != 25) return;
+      wire_.each(field, [&](const Field& part) {
+        if (part.number == 7) node(part, 0);
+        if (part.number == 12) erase(part);
+      });
+    });
+    return Ref(wire_.take_error()) ? std::string() : std::move(bytes_);
+  }
+
+ private:
+  using Field = WireReader::Field;
+
+  // None of these messages has a field 3, so a reader skips it.
+  void erase(const Field& field) { bytes_[field.start] = (3 << 3) | 2; }
+
+  void graph(const Field& message, int depth) {
+    wire_.each(message, [&](const Field& field) {
+      if (field.number == 1) node(field, depth);
+      if (field.number == 13) erase(field);
+      if (field.number != 11 && field.number != 12) return;
+      const bool is_enforced = field.number == 11 && depth == 0;
+      each(field, 2, depth, [&](const Field& its_type) { type(its_type, is_enforced, depth); });
+    });
+  }
+
+  void node(const Field& message, int depth) {
+    each(message, 5, depth, [&](const Field& attribute) {
+      each(attribute, 6, depth, [&](const Field& inner) { graph(inner, depth + 1); });
+    });
+  }
+
+  void type(const Field& message, bool is_enforced, int depth) {
+    wire_.each(message, [&](const Field& kind) {
+      if (kind.number == 1 && !is_enforced)
+        each(kind, 2, depth, [&](const Field& shape) { erase(shape); });
+      if (kind.number == 4 || kind.number == 9)
+        each(kind, 1, depth,
+             [&](const Field& item) { type(item, is_enforced && kind.number == 9, depth + 1); });
+    });
+  }
+
+  template <class Visit>
+  void each(const Field& message, u64 number, int depth, const Visit& visit) {
+    if (depth >= max_depth) return wire_.refuse("the model is nested too deeply");
+    wire_.each(message, [&](const Field& field) {
+      if (field.number == number) visit(field);
+    });
+  }
+
+  std::ifstream in_;
+  std::string bytes_;
+  WireReader wire_{in_, bytes_.size()};
+};
+
+}  // namespace tabi::inline v3::detail
