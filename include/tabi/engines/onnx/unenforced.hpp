@@ -17,7 +17,7 @@ class ShapeEraser {
       : in_(native_path(file.path), std::ios::binary),
         bytes_(static_cast<size_t>(file.stamp.size), '\0') {}
 
-  // Empty if the file is no ONNX model.
+  // Empty if the file is no ONNX model, or has a node whose run may not agree with inference.
   TABI_COLD std::string model() && {
     in_.read(bytes_.data(), std::ssize(bytes_)).seekg(0);
     wire_.each(wire_.whole_file(), [&](const Field& field) {
@@ -48,9 +48,22 @@ class ShapeEraser {
   }
 
   void node(const Field& message, int depth) {
+    bool dilates = false;
+    bool pads_to_same = false;
     each(message, 5, depth, [&](const Field& attribute) {
-      each(attribute, 6, depth, [&](const Field& inner) { graph(inner, depth + 1); });
+      std::string name;
+      wire_.each(attribute, [&](const Field& field) {
+        if (field.number == 1) name = wire_.text(field);
+        if (field.number == 4 && name == "auto_pad")
+          pads_to_same = wire_.text(field).starts_with("SAME");
+        if (field.number == 6) graph(field, depth + 1);
+        // Packed integers are taken not to be 1.
+        if (field.number == 8 && name == "dilations" && (field.has_bytes || field.value != 1))
+          dilates = true;
+      });
     });
+    // ONNX Runtime's kernels then pad as if there were no dilation.
+    if (dilates && pads_to_same) wire_.refuse("a dilated window has SAME padding");
   }
 
   void type(const Field& message, bool is_enforced, int depth) {
