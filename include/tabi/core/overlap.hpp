@@ -70,8 +70,8 @@ TABI_SMALL inline bool can_span(const DLTensor& t, int axis, i64 reach, i64 dist
   for (count = count < -last ? -last : count; count <= last; ++count) {
     const i64 left = distance - (count * stride);
     if (left < -rest) break;
-    if (--steps < 0 ||
-        (left <= rest && can_span(t, axis + 1, rest, left, has_moved || count != 0, steps)))
+    if (--steps < 0) return true;
+    if (left <= rest && can_span(t, axis + 1, rest, left, has_moved || count != 0, steps))
       return true;
   }
   return false;

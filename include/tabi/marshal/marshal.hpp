@@ -225,7 +225,9 @@ constexpr bool holds_owner() {
     return Depth != 0;
   } else if constexpr (!std::is_class_v<T> || std::is_trivially_destructible_v<T> || Depth == 8) {
     return false;
-  } else if constexpr (requires { typename T::value_type; } && Own<T>::form == Form::none) {
+  } else if constexpr (requires { typename T::value_type; } &&
+                       (Own<T>::form == Form::none ||
+                        (Own<T>::form == Form::optional && Depth != 0))) {
     return any_holds_owner<Depth + 1>(TypeList<typename T::value_type>{});
   } else if constexpr (requires { typename Marshal<T>::tabi_parts; }) {
     return any_holds_owner<Depth + 1>(typename Marshal<T>::tabi_parts{});

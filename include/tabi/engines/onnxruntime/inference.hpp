@@ -14,7 +14,8 @@ namespace tabi::inline v3::detail {
 
 // None unless the file is as it was, and loads without the user's options, which may write files.
 TABI_COLD std::vector<Port> inferred_outputs(const OrtModel& model) try {
-  const Result<LocatedFile> file = locate_file(model.file ? model.file->path : "");
+  if (!model.file) return {};
+  const Result<LocatedFile> file = locate_file(model.file->path);
   if (!file || file->stamp != model.file->stamp) return {};
   const std::string bytes = ShapeEraser(*file).model();
   Ort::SessionOptions options;

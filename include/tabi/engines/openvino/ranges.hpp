@@ -291,7 +291,7 @@ class RangeChecks {
 
   static Value peak_of(const Value& value) {
     const auto axis = [](i64 n) { return Constant::create(ov::element::i64, {1}, {n}); };
-    const Value flat = make<ov::op::v1::Reshape>(magnitude(value), axis(-1), false);
+    Value flat = make<ov::op::v1::Reshape>(magnitude(value), axis(-1), false);
     if (flat.get_partial_shape() == ov::PartialShape{1}) return flat;
     // The zero is the peak of an empty tensor.
     return make<ov::op::v1::ReduceMax>(joined({flat, zeros(1)}), axis(0), true);
