@@ -106,7 +106,7 @@ TEST_CASE("a float is not rounded for an alternative if a wider one follows") {
         std::vector<std::size_t>{0, 1, 1, 2, 1});
   CHECK(DynFunction(f).call({16777217})->as<int>().value() == 2);
   CHECK(as<Either<f32, f64>>(0.1)->index() == 1);
-  CHECK(as<Either<f32, Str, f16>>(0.1)->index() == 0);
+  CHECK(as<Either<f32, bool, f16>>(0.1)->index() == 0);
   const auto lists = make_function([](Either<ListOf<f16>, ListOf<f64>> x) { return x.index(); });
   CHECK(std::pair(*lists(std::vector{1.0}), *lists(std::vector{1.0, 2049.0})) ==
         std::pair<std::size_t, std::size_t>(0, 1));
