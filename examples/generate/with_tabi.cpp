@@ -5,7 +5,9 @@
 #include "generate.hpp"
 
 Generate with_tabi(const std::string& path) {
-  const auto step = tabi::load_onnxruntime(path).value().get<distilgpt2::Main>().value();
+  Ort::SessionOptions options;
+  options.DisableCpuMemArena();  // so that the cache is not copied out of it
+  const auto step = tabi::load_onnxruntime(path, options).value().get<distilgpt2::Main>().value();
   return [step](std::vector<std::int64_t> ids, int count, auto deadline) {
     tabi::Cancellation stop;
     stop.cancel_at(deadline);
