@@ -1,15 +1,20 @@
 set(VCPKG_BUILD_TYPE release) # header-only
 
-# An overlay port, which builds the checkout that it lies in. The links in sources/ put the
-# checkout's files into the key of vcpkg's binary cache.
-get_filename_component(SOURCE_PATH "${CURRENT_PORT_DIR}/../../.." ABSOLUTE)
+include("${CMAKE_CURRENT_LIST_DIR}/source.cmake")
+if(tabi_url)
+    vcpkg_from_git(OUT_SOURCE_PATH SOURCE_PATH URL "${tabi_url}" REF "${tabi_commit}")
+elseif(EXISTS "${tabi_checkout}/include/tabi/version.h")
+    set(SOURCE_PATH "${tabi_checkout}")
+else()
+    message(FATAL_ERROR "This port lies in no checkout of tabi. Set tabi_url and tabi_commit in its source.cmake.")
+endif()
 
 # vcpkg.json cannot read the version from the header, so it has a copy.
 file(STRINGS "${SOURCE_PATH}/include/tabi/version.h" header_version REGEX "^#define TABI_VERSION_[A-Z]+ [0-9]+$")
 list(TRANSFORM header_version REPLACE "^.* " "")
 list(JOIN header_version . header_version)
 if(NOT header_version STREQUAL VERSION)
-    message(FATAL_ERROR "The port is of version ${VERSION}, and the headers of ${header_version}. Run cmake/vcpkg/link_sources.")
+    message(FATAL_ERROR "The port is of version ${VERSION}, and the headers of ${header_version}. Change the version in its vcpkg.json.")
 endif()
 
 vcpkg_cmake_configure(
