@@ -31,14 +31,8 @@ add_subdirectory(engines)
 add_subdirectory(generate)
 add_subdirectory(hosts)
 add_subdirectory(onnx)
-add_subdirectory(replay)
-
-add_executable(inspect inspect/inspect.cpp)
-target_link_libraries(inspect PRIVATE tabi_tool_library)
 
 if(TABI_BUILD_TESTS)
-  add_test(NAME example.inspect COMMAND "${CMAKE_COMMAND}" -DINSPECT=$<TARGET_FILE:inspect>
-           -DPLUGIN=$<TARGET_FILE:kernels> -P "${PROJECT_SOURCE_DIR}/tests/inspect.cmake")
   add_test(NAME example.attention COMMAND attention_engine $<TARGET_FILE:attention>)
   add_test(NAME example.server COMMAND server $<TARGET_FILE:meter1> $<TARGET_FILE:meter2>)
   add_test(NAME example.score COMMAND score_engine WORKING_DIRECTORY $<TARGET_FILE_DIR:kernels>)

@@ -37,8 +37,6 @@ void add_rows(const Trees& trees, const std::vector<Tree>& items, const std::str
   }
 }
 
-}  // namespace
-
 void print_tree(const std::string& name, const Signature& signature, std::ostream& out) {
   const Trees trees = trees_of(signature);
   Rows rows{{printable(name), ""}};
@@ -60,6 +58,25 @@ void print_tree(const std::string& name, const Signature& signature, std::ostrea
     out << label << std::string(type.empty() ? 0 : 2 + width - std::min(width, label.size()), ' ')
         << type << '\n';
   }
+}
+
+}  // namespace
+
+Result<void> print_function(const std::string& name, const Signature& signature, Format format,
+                            std::ostream& out) {
+  switch (format) {
+    case Format::tree: print_tree(name, signature, out); break;
+    case Format::text: out << printable(name) << ": " << to_string(signature) << '\n'; break;
+    case Format::cpp: out << printable(name) << ": " << to_cpp(signature) << '\n'; break;
+    case Format::json: out << to_json(signature) << '\n'; break;
+    case Format::iree: {
+      const Result<std::string> json = to_json(signature, Dialect::iree);
+      if (!json) return Error(json.error().code(), printable(name) + ": " + json.error().message());
+      out << *json << '\n';
+      break;
+    }
+  }
+  return {};
 }
 
 }  // namespace tool

@@ -3,6 +3,7 @@
 #include <cctype>
 #include <filesystem>
 #include <fstream>
+#include <iostream>
 #include <tabi/engines/onnx.hpp>
 
 #ifdef WITH_AOTI
@@ -39,15 +40,20 @@ Error in_file(const std::string& path, const Error& error) {
 
 Result<Signature> read_signature(const std::string& path) {
   if (extension_of(path) == ".onnx") return read_onnx_signature(path);
-  const Result<detail::LocatedFile> located = detail::locate_file(path);
-  if (!located) return in_file(path, located.error());
   // One byte past the limit is enough to be refused for it.
-  std::string text(static_cast<std::size_t>(
-                       std::min<i64>(located->stamp.size, detail::max_reflection_bytes + 1)),
-                   '\0');
-  if (!std::ifstream(detail::native_path(path), std::ios::binary)
-           .read(text.data(), std::ssize(text)))
+  i64 size = detail::max_reflection_bytes + 1;
+  std::ifstream file;
+  if (path != "-") {
+    const Result<detail::LocatedFile> located = detail::locate_file(path);
+    if (!located) return in_file(path, located.error());
+    size = std::min<i64>(size, located->stamp.size);
+    file.open(detail::native_path(path), std::ios::binary);
+  }
+  std::istream& in = path == "-" ? std::cin : file;
+  std::string text(static_cast<std::size_t>(size), '\0');
+  if (!in.read(text.data(), size) && !in.eof())
     return in_file(path, Error(ErrorCode::not_found, "cannot read the file"));
+  text.resize(static_cast<std::size_t>(in.gcount()));
   const Result<Signature> signature = parse_signature(text);
   return signature ? signature : in_file(path, signature.error());
 }
@@ -128,7 +134,8 @@ Result<std::vector<Function>> read_functions(const std::string& path, const Load
   const std::string extension = extension_of(path);
   const bool as_it_is =
       options.engine.empty() && options.signature.empty() && options.parameters.empty();
-  if (as_it_is && (extension == ".json" || extension == ".onnx")) {
+  if (as_it_is &&
+      (path == "-" || extension == ".json" || extension == ".txt" || extension == ".onnx")) {
     const Result<Signature> signature = read_signature(path);
     if (!signature) return signature.error();
     return std::vector<Function>{

@@ -18,7 +18,7 @@ using namespace tabi;
 struct Arguments {
   std::string model;
   tool::LoadOptions load;
-  bool json = false;
+  tool::Format format = tool::Format::tree;
   tool::HeaderOptions header;
   std::string output;
   std::vector<std::string> recordings;
@@ -52,14 +52,11 @@ bool inspect(const Arguments& arguments) {
   const std::vector<tool::Function> functions =
       tool::read_functions(arguments.model, arguments.load).value();
   for (const auto& [name, signature] : functions) {
-    if (!signature) {
-      std::cerr << signature.error() << '\n';
-      all = false;
-    } else if (arguments.json) {
-      std::cout << to_json(*signature) << '\n';
-    } else {
-      tool::print_tree(name, *signature, std::cout);
-    }
+    const Result<void> printed =
+        signature ? tool::print_function(name, *signature, arguments.format, std::cout)
+                  : signature.error();
+    if (!printed) std::cerr << printed.error() << '\n';
+    all = all && printed;
   }
   return all;
 }
@@ -105,8 +102,18 @@ int main(int argc, char** argv) try {
                                         std::to_string(TABI_VERSION_PATCH));
 
   CLI::App& inspects = add_command(
-      app, "inspect", "Show the functions of a model, a plugin or a .json signature", to);
-  inspects.add_flag("--json", to.json, "Print each signature as JSON reflection");
+      app, "inspect",
+      "Show the functions of a model or a plugin, or a signature in a .json or .txt file or from -",
+      to);
+  CLI::App& formats =
+      *inspects.add_option_group("Formats", "In place of a tree")->require_option(0, 1);
+  const auto add_format = [&](const char* flag, tool::Format format, const char* description) {
+    formats.add_flag_callback(flag, [&to, format] { to.format = format; }, description);
+  };
+  add_format("--text", tool::Format::text, "One line for each function, as errors show it");
+  add_format("--cpp", tool::Format::cpp, "A C++ function type for each");
+  add_format("--json", tool::Format::json, "JSON reflection");
+  add_format("--iree", tool::Format::iree, "JSON reflection in IREE's dialect");
 
   CLI::App& writes = add_command(
       app, "header", "Write a header with the structs and function types to call it by", to);

@@ -32,13 +32,8 @@ if(TABI_BUILD_TESTS)
                          "^10 26\nscore: args.1.: axis 0 must be 4, found 8. expected f32.4., got f32.8.\n$")
   endforeach()
   if(with_iree)
-    add_test(NAME example.inspect.vmfb COMMAND inspect --cpp score.vmfb)
-    set_tests_properties(example.inspect.vmfb PROPERTIES PASS_REGULAR_EXPRESSION
+    add_test(NAME tool.inspect.vmfb COMMAND tabi_tool inspect --cpp score.vmfb)
+    set_tests_properties(tool.inspect.vmfb PROPERTIES PASS_REGULAR_EXPRESSION
                          "^score: Ndarray<f32, Dyn>.Ndarray<f32, Dyn, 4>, Ndarray<f32, 4>.\n$")
-  endif()
-  if(with_onnxruntime)
-    add_test(NAME example.inspect.onnx COMMAND inspect --cpp score.onnx)
-    set_tests_properties(example.inspect.onnx PROPERTIES PASS_REGULAR_EXPRESSION
-                         [=[^score: Named<"y", Ndarray<f32, Dim<"n">>>.Named<"x", Ndarray<f32, Dim<"n">, 4>>, Named<"w", ]=])
   endif()
 endif()

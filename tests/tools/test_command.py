@@ -13,8 +13,9 @@ FILES = Path(os.environ["FILES"])
 LAYERS = FILES / "layers.onnx"
 
 
-def tabi(*words, status=0):
-    done = subprocess.run([os.environ["TABI"], *words], capture_output=True, text=True, check=False)
+def tabi(*words, status=0, given=None):
+    command = [os.environ["TABI"], *words]
+    done = subprocess.run(command, input=given, capture_output=True, text=True, check=False)
     assert done.returncode == status, done.stdout + done.stderr
     return done.stdout + done.stderr
 
@@ -38,6 +39,32 @@ def test_inspect_shows_a_tree():
         assert part in shown
     assert "\x1b" not in tabi("inspect", FILES / "odd.onnx")
     assert "present[32]" in tabi("inspect", LAYERS, "--engine", "openvino")
+
+
+@pytest.mark.parametrize(
+    ("flag", "line"),
+    [
+        ("--text", "main: (x: u8[?]) -> f32"),
+        ("--cpp", 'main: f32(Named<"x", Ndarray<u8, Dyn>>)'),
+        ("--json", '{"a":[["named","x",["ndarray","ui8",1,null]]],"r":["f32"],"v":1}'),
+        ("--iree", '{"a":[["named","x",["ndarray","i8",1,null]]],"r":["f32"],"v":1}'),
+    ],
+)
+def test_inspect_prints_a_declaration_in_each_format(tmp_path, flag, line):
+    declaration = "sync func @f(%x: tensor<?xui8>) -> (%output0: f32)\n"
+    (tmp_path / "f.txt").write_text(declaration)
+    assert tabi("inspect", flag, tmp_path / "f.txt") == f"{line}\n"
+    assert tabi("inspect", flag, "-", given=declaration) == f"{line}\n"
+
+
+def test_inspect_formats_any_file_or_says_why_not():
+    assert "halve: (" in tabi("inspect", "--text", os.environ["PLUGIN"])
+    assert 'Named<"ids", Ndarray<f32, Dim<"batch size">, 2>>' in tabi("inspect", "--cpp", LAYERS)
+    keyed = '{"a": [["dict_of", "f32"]], "r": []}'
+    assert tabi("inspect", "--iree", "-", given=keyed, status=1).startswith("main: ")
+    assert "line 1, column 1: expected JSON" in tabi("inspect", "-", given="words", status=1)
+    assert "found 16777217" in tabi("inspect", "-", given=" " * (17 << 20), status=1)
+    assert "at most 1" in tabi("inspect", "--cpp", "--json", LAYERS, status=2)
 
 
 @pytest.mark.parametrize("words", [["inspect"], ["inspect", "--json"], ["header"]])

@@ -1,4 +1,4 @@
-"""Python's safetensors opens tabi's recordings, and examples/replay runs those that it writes."""
+"""Python's safetensors opens tabi's recordings, and `tabi replay` runs those that it writes."""
 
 import json
 import os
@@ -90,7 +90,7 @@ def write_score(path, error=0.0, function="score"):
 
 
 def replay(*words):
-    command = [os.environ["REPLAY"], os.environ["KERNELS"], *words]
+    command = [os.environ["TABI"], "replay", os.environ["KERNELS"], *words]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     return done.returncode, done.stdout + done.stderr
 
@@ -129,9 +129,9 @@ def test_replay_names_a_git_lfs_pointer(tmp_path):
         (["--function", "score", "--relative", "1e-2"], 0, "1 of 1 match"),
         (["--function", "score", "--relative", "1e-3"], 1, "must be 50.25"),
         ([], 1, 'no function is named "older"; it has score'),
-        (["--absolute", "0,25"], 2, '--absolute must be a number from 0 up, found "0,25"'),
-        (["--absolute"], 2, "--absolute needs a value"),
-        (["--fast"], 2, "unknown option --fast"),
+        (["--absolute", "0,25"], 2, "--absolute"),
+        (["--absolute"], 2, "--absolute"),
+        (["--fast"], 2, "not expected: --fast"),
         (["--function", "score", VERSION1], 1, "callee:   (x: f32[batch,4], w: f32[4]"),
         (["missing"], 1, "missing: cannot open the file"),
     ],
@@ -144,4 +144,4 @@ def test_replay_options(tmp_path, words, status, text):
 
 
 def test_replay_refuses_a_folder_with_no_recordings(tmp_path):
-    assert replay(tmp_path) == (1, f"{tmp_path}: has no .safetensors file\n")
+    assert replay(tmp_path) == (1, f"tabi: {tmp_path}: has no .safetensors file\n")

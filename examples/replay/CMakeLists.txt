@@ -1,2 +1,0 @@
-add_executable(replay replay.cpp)
-target_link_libraries(replay PRIVATE tabi_tool_library)
