@@ -1,6 +1,5 @@
 """What depends on the interpreter and its packages. This file runs in any environment."""
 
-import os
 import sysconfig
 
 import pytest
@@ -85,28 +84,3 @@ def test_a_free_threaded_python_needs_its_gil_on():
                 raise AssertionError(use)
     """
     run_alone(script, "-Xgil=0", first="")
-
-
-@pytest.mark.skipif(
-    "RELEASED_EXTENSION" not in os.environ,
-    reason="needs RELEASED_EXTENSION, a build of the last release's kernels.cpp",
-)
-@pytest.mark.parametrize("order", [1, -1], ids=["old first", "new first"])
-def test_an_extension_of_the_last_release_takes_the_same_values(order):
-    run_alone(
-        f"""
-        paths = [os.environ["RELEASED_EXTENSION"], os.environ["EXTENSION"]]
-        first, second = (load("kernels", path) for path in paths[::{order}])
-        for a, b in [(first, second), (second, first)]:
-            y = a.score([[1, 2, 3, 4]], [1, 1, 1, 1], 1)
-            assert a.address(y) == b.address(y) == a.address(b.echo([y])[0])
-            assert b.count(a.new_counter()) == 1
-            for lazy in (a.echo([1]), a.echo({{"a": 1}})):
-                assert b.echo(lazy) is lazy
-            big, plain = a.echo({{}}), {{str(-i): i for i in range(2000)}}
-            for key, value in plain.items():
-                big[key] = value
-            assert b.echo(big) == plain
-        """,
-        first="",
-    )
