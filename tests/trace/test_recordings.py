@@ -47,7 +47,7 @@ def test_metadata_is_as_documented(sample):
     with safe_open(sample, "np") as file:
         metadata = file.metadata()
         crc = zlib.crc32(file.get_tensor("args.x").tobytes())
-    assert metadata["tabi.version"] == "1"
+    assert metadata["tabi.version"] == ("1" if sample == VERSION1 else "2")
     assert json.loads(metadata["tabi.signature"])["a"][0][:2] == ["named", "x"]
     checked = metadata["tabi.signature"] + metadata["tabi.call"]
     assert int(metadata["tabi.crc32"]) == zlib.crc32(checked.encode())

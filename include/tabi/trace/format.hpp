@@ -54,14 +54,10 @@ class StoredType {
     // safetensors has no tensor that ends within a byte.
     if (element_count(t) * t.dtype.bits % 8 != 0) return;
     for (const auto& known : names) {
-      if (known.dtype != t.dtype || known.since > version) continue;
-      name_ = known.name;
-      version_ = known.since;
+      if (known.dtype == t.dtype && known.since <= version) name_ = known.name;
     }
   }
 
-  // The lowest that has this form.
-  u32 version() const { return version_; }
   const char* name() const { return name_ != nullptr ? name_ : "U8"; }
   Numbers shape() const {
     return name_ != nullptr ? Numbers{tensor_.shape, tensor_.ndim} : Numbers{&bytes_, 1};
@@ -73,7 +69,6 @@ class StoredType {
   const DLTensor& tensor_;
   i64 bytes_;
   const char* name_ = nullptr;
-  u32 version_ = 1;
 };
 
 // Row `n` is the remainder of a byte with `n` more behind it.

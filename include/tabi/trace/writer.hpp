@@ -156,11 +156,7 @@ class RecordingWriter {
   }
 
   TabiError* make_header(std::string_view signature) {
-    u32 version = 1;
-    each_entry([&](const Entry& entry) {
-      version = (std::max)(version, StoredType(*entry.tensor).version());
-    });
-    header_ << R"({"__metadata__":{"tabi.version":")" << version << "\",";
+    header_ << R"({"__metadata__":{"tabi.version":")" << +newest_recording_version << "\",";
     if (!signature.empty()) header_ << R"("tabi.signature":)" << JsonBytes{signature} << ',';
     header_ << R"("tabi.call":)" << JsonBytes{call_.view()} << R"(,"tabi.crc32":")"
             << checksum(call_.view(), checksum(signature)) << "\"}";
