@@ -36,38 +36,14 @@ using Vec = typename VectorOf<T, Bytes>::type;
 #endif
 
 #ifdef TABI_X86_VECTORS
-struct CpuidLeaf {
-  u32 a, b, c, d;
-};
-
-TABI_COLD CpuidLeaf cpuid(u32 number) {
-  CpuidLeaf leaf{};
-  __asm__ volatile("cpuid"
-                   : "=a"(leaf.a), "=b"(leaf.b), "=c"(leaf.c), "=d"(leaf.d)
-                   : "a"(number), "c"(0));
-  return leaf;
-}
-
-TABI_COLD Isa detect_isa() {
-  const auto has = [](u32 found, u32 wanted) { return (found & wanted) == wanted; };
-  constexpr u32 osxsave_avx_f16c = 7U << 27U;
-  if (cpuid(0).a < 7 || !has(cpuid(1).c, osxsave_avx_f16c)) return Isa::portable;
-
-  // The registers that the operating system saves.
-  u32 saved = 0;
-  __asm__ volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
-  constexpr u32 ymm = 0x06;
-  constexpr u32 zmm = 0xe6;
-  constexpr u32 avx2 = 1U << 5U;
-  constexpr u32 avx512f = 1U << 16U;
-  const u32 features = cpuid(7).b;
-  if (!has(saved, ymm) || !has(features, avx2)) return Isa::portable;
-  return has(saved, zmm) && has(features, avx512f) ? Isa::avx512 : Isa::avx2;
-}
-
-TABI_HIDDEN inline Isa best_isa() {
-  static const Isa best = detect_isa();
-  return best;
+// The builtins also ask whether the operating system saves the registers.
+inline Isa best_isa() {
+  __builtin_cpu_init();                           // in case this runs in a static constructor
+#if !defined(__clang__) || __clang_major__ >= 19  // an older one has no name for it
+  if (!__builtin_cpu_supports("f16c")) return Isa::portable;
+#endif
+  if (!__builtin_cpu_supports("avx2")) return Isa::portable;
+  return __builtin_cpu_supports("avx512f") ? Isa::avx512 : Isa::avx2;
 }
 #elif defined(TABI_ARM_VECTORS)
 constexpr Isa best_isa() { return Isa::neon; }
@@ -76,11 +52,11 @@ constexpr Isa best_isa() { return Isa::portable; }
 #endif
 
 // One core of a Skylake or Cascade Lake Xeon writes past the caches no faster than through them.
-TABI_HIDDEN inline bool has_slow_streams() {
+inline bool has_slow_streams() {
 #ifdef TABI_X86_VECTORS
-  constexpr u32 family_6_model_85 = 0x50650;
-  static const bool slow = (cpuid(1).a & 0xfff0ff0U) == family_6_model_85;
-  return slow;
+  __builtin_cpu_init();
+  return __builtin_cpu_is("skylake-avx512") || __builtin_cpu_is("cascadelake") ||
+         __builtin_cpu_is("cooperlake");
 #else
   return false;
 #endif
