@@ -4,7 +4,6 @@
 #include <map>
 #include <random>
 #include <string>
-#include <thread>
 
 #include "support/support.hpp"
 
@@ -90,17 +89,6 @@ TEST_CASE("a call sees every change to a large dict, and erasing releases at onc
   CHECK(echo(owned)->size() == 1001);
 }
 
-TEST_CASE("threads may read a large dict that has just changed") {
-  for (int round = 0; round < 10; ++round) {
-    const Dict dict = descending(600);
-    bool found = false;
-    std::thread other([&] { found = dict.contains("100001") && dict.size() == 600; });
-    CHECK((*dict.begin()).first == "100001");
-    other.join();
-    CHECK(found);
-  }
-}
-
 TEST_CASE("keys in any order are sorted") {
   std::mt19937 random(2);
   const auto echo = make_function([](Owned<DictOf<i64>> entries) { return entries; });
@@ -110,7 +98,24 @@ TEST_CASE("keys in any order are sorted") {
     std::vector<std::pair<std::string, i64>> shuffled(model.begin(), model.end());
     std::shuffle(shuffled.begin(), shuffled.end(), random);
     CHECK(has_in_order(echo(shuffled).value(), model));
+    CHECK(has_in_order(Dict(shuffled), model));
+    CHECK(has_in_order(Value(Dict(model)).as<Owned<DictOf<i64>>>().value(), model));
   }
+}
+
+TEST_CASE("a dict that is made from a range has the last value of each key") {
+  std::mt19937 random(4);
+  const Allocations allocations;
+  {
+    std::vector<std::pair<std::string, i64>> entries;
+    Model model;
+    for (i64 i = 0; i < 2000; ++i) {
+      model[entries.emplace_back(std::to_string(random() % 300), i).first] = i;
+    }
+    const Dict dict(entries);
+    if (!has_in_order(dict, model) || !Value(Dict(dict)).is_same(dict)) FAIL("the dicts differ");
+  }
+  CHECK(allocations.live() == 0);
 }
 
 TEST_CASE("an output is offered to the callee exactly if it overlaps nothing else") {

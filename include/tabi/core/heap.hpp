@@ -150,6 +150,34 @@ TABI_INLINE TabiValue* find_value(const TabiList& dict, std::string_view key) {
   return nullptr;
 }
 
+// Swaps `value` with the key's, which is null if the key is new. There must be room for a new one.
+// False when memory runs out.
+TABI_OUTLINE bool swap_entry(TabiList& dict, std::string_view key, Cell& value) {
+  const size_t at = key_position(dict, key);
+  TabiValue* entry = dict.items + at;
+  if (at == dict.size || string_in(entry[0]) != key) {
+    TabiValue name;
+    if (!new_string(name, key)) return false;
+    std::memmove(entry + 2, entry, (dict.size - at) * sizeof(TabiValue));
+    dict.size += 2;
+    entry[0] = name;
+    set_null(entry[1]);
+  }
+  value = Cell(std::exchange(entry[1], value.leak()));
+  return true;
+}
+
+// Gives the value of the key, which is there. Releasing that may run code which looks at the dict.
+TABI_OUTLINE Cell erase_entry(TabiList& dict, std::string_view key) {
+  const size_t at = key_position(dict, key);
+  TabiValue* entry = dict.items + at;
+  release(entry[0]);
+  Cell value(entry[1]);
+  dict.size -= 2;
+  std::memmove(entry, entry + 2, (dict.size - at) * sizeof(TabiValue));
+  return value;
+}
+
 TABI_OUTLINE void sort_by_key(TabiList& dict) {
   TabiValue* cells = dict.items;
   sort_indices(

@@ -10,7 +10,6 @@
 #include <type_traits>
 #include <utility>
 
-#include "tabi/core/dict_edits.hpp"
 #include "tabi/core/heap.hpp"
 #include "tabi/core/iterator.hpp"
 #include "tabi/core/result.hpp"
@@ -173,13 +172,7 @@ class SharedContainer {
   SharedContainer& operator=(const SharedContainer&) = default;
   ~SharedContainer() = default;
 
-  size_t size() const noexcept {
-    if constexpr (keyed) {
-      return cell_.size();
-    } else {
-      return cells().size;
-    }
-  }
+  size_t size() const noexcept { return cells().size / (keyed ? 2 : 1); }
   bool empty() const noexcept { return size() == 0; }
   /// These iterate by value. A list gives each `Value`. A dict gives pairs of a `std::string_view`
   /// and a `Value`, in the order of the keys. A change of size invalidates the iterators.
@@ -204,16 +197,18 @@ class SharedContainer {
 
   TabiList& cells() const noexcept { return *cell_.raw().as.list; }
 
-  static void reserve(const Cell& container, size_t cells) {
-    TabiListObject* object = list_object_of(container.raw());
+  // The cells, with room for `more`.
+  TabiList& to_change(size_t more) const {
+    TabiListObject* object = list_object_of(cell_.raw());
     if (object->reserve == nullptr) {
       raise(new_error(ErrorCode::access,
                       "the plugin that made this container does not let it change", {}));
     }
-    if (cells != 0 && object->reserve(object, cells) == 0) raise(no_memory());
+    if (more != 0 && object->reserve(object, cells().size + more) == 0) raise(no_memory());
+    return cells();
   }
 
-  std::conditional_t<keyed, DictCell, Cell> cell_;
+  Cell cell_;
 };
 
 }  // namespace detail
@@ -265,8 +260,6 @@ class List : public detail::SharedContainer<TABI_LIST> {
   friend detail::Access;
   List(detail::Unchecked tag, detail::Cell cell) : SharedContainer(tag, std::move(cell)) {}
 
-  TabiList& to_change(std::size_t more) const { return reserve(cell_, size() + more), cells(); }
-
   TABI_COLD detail::Failure out_of_range(std::size_t index) const {
     using namespace detail;
     return {fail(ErrorCode::not_found,
@@ -275,47 +268,91 @@ class List : public detail::SharedContainer<TABI_LIST> {
 };
 
 /// A shared reference to a map from strings to values, in ascending order of the keys. What `List`
-/// says of sharing and of changes holds for it too. `set` and `erase` take logarithmic time while
-/// nothing else shares the dict, and linear time otherwise, so fill a large one before you share
-/// it.
+/// says of sharing and of changes holds for it too. It is a sorted array, so adding or removing a
+/// key moves those after it. Make a large one from a range of its entries.
 /// @members SharedContainer
 class Dict : public detail::SharedContainer<TABI_DICT> {
  public:
   Dict() = default;
   /// If a key is repeated, its last value counts.
   Dict(std::initializer_list<NamedValue> entries) : SharedContainer(2 * entries.size()) {
-    for (const auto& [key, value] : entries) set(key, value);
+    fill(entries);
+  }
+  /// Takes a map, or another range of pairs that can be read twice, in any order and in n log n
+  /// time. If a key is repeated, its last value counts.
+  template <class Entries>
+    requires(!std::derived_from<Entries, Dict> &&
+             requires(const Entries& all) {
+               std::string_view((*all.begin()).first);
+               Value((*all.begin()).second);
+             })
+  explicit Dict(const Entries& entries) {
+    fill(entries);
   }
 
-  bool contains(std::string_view key) const {
-    TabiValue value;
-    return cell_.find(key, value);
-  }
+  bool contains(std::string_view key) const { return detail::find_value(cells(), key) != nullptr; }
   /// Fails with `not_found` if there is no such key.
   Result<Value> at(std::string_view key) const {
-    if (TabiValue value; cell_.find(key, value)) return detail::share_value(value);
+    if (const TabiValue* value = detail::find_value(cells(), key))
+      return detail::share_value(*value);
     return detail::missing_key(key, size());
   }
   /// Throws an Error with the code `not_found` if there is no such key.
   TABI_INLINE Value operator[](std::string_view key) const {
-    TabiValue value;
-    if (!cell_.find(key, value)) detail::raise(detail::missing_key(key, size()).error);
-    return detail::share_value(value);
+    const TabiValue* value = detail::find_value(cells(), key);
+    if (value == nullptr) detail::raise(detail::missing_key(key, size()).error);
+    return detail::share_value(*value);
   }
 
   /// Adds the key, or replaces its value.
   void set(std::string_view key, Value value) {
-    cell_.set(key, std::move(detail::Access::cell(value)), reserve);
+    if (!detail::swap_entry(to_change(contains(key) ? 0 : 2), key, detail::Access::cell(value))) {
+      detail::raise(detail::no_memory());
+    }
   }
   /// Returns false if there was no such key.
-  bool erase(std::string_view key) { return cell_.erase(key, reserve); }
+  bool erase(std::string_view key) {
+    if (!contains(key)) return false;
+    detail::erase_entry(to_change(0), key);
+    return true;
+  }
 
  private:
   friend detail::Access;
   Dict(detail::Unchecked tag, detail::Cell cell) : SharedContainer(tag, std::move(cell)) {}
+
+  // The keys are sorted first and the values set after, since the sort is not stable.
+  template <class Entries>
+  void fill(const Entries& entries) {
+    for (const auto& entry : entries) {
+      Value key = std::string_view(entry.first);
+      TabiList& dict = to_change(2);
+      dict.items[dict.size++] = detail::Access::cell(key).leak();
+      detail::set_null(dict.items[dict.size++]);
+    }
+    sort_and_drop_repeats();
+    for (const auto& entry : entries) set(std::string_view(entry.first), Value(entry.second));
+  }
+
+  // While every value is null.
+  void sort_and_drop_repeats() {
+    TabiList& dict = cells();
+    detail::sort_by_key(dict);
+    std::size_t kept = 0;
+    for (std::size_t i = 0; i < dict.size; i += 2) {
+      if (kept != 0 &&
+          detail::string_in(dict.items[kept - 2]) == detail::string_in(dict.items[i])) {
+        detail::release(dict.items[i]);
+      } else {
+        dict.items[kept] = dict.items[i];
+        kept += 2;
+      }
+    }
+    dict.size = kept;
+  }
 };
 
 inline Value::Value(const List& list) : cell_(detail::Access::cell(list)) {}
-inline Value::Value(const Dict& dict) : cell_(detail::Access::cell(dict).get()) {}
+inline Value::Value(const Dict& dict) : cell_(detail::Access::cell(dict)) {}
 
 }  // namespace tabi::inline v3

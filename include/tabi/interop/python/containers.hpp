@@ -15,9 +15,8 @@ namespace py TABI_HIDDEN {
 class ContainerClass {
  protected:
   // The rest of its methods come from `abstract`, in collections.abc.
-  TABI_COLD static Object derive(const char* name, const char* abstract, PyType_Slot* slots,
-                                 int size) {
-    const Object base = new_wrapper_type("tabi.Container", slots, Py_TPFLAGS_BASETYPE, size);
+  TABI_COLD static Object derive(const char* name, const char* abstract, PyType_Slot* slots) {
+    const Object base = new_wrapper_type("tabi.Container", slots, Py_TPFLAGS_BASETYPE);
     const Object mixin = base ? imported("collections.abc", abstract) : Object();
     if (!mixin) return {};
     return Object(PyObject_CallFunction(as_object(Py_TYPE(mixin.get())), "s(OO){s:s,s:()}", name,
@@ -143,7 +142,7 @@ class ListClass : ContainerClass {
                            {Py_mp_subscript, as_slot(get)},
                            {Py_mp_ass_subscript, as_slot(set)},
                            {}};
-    return derive("List", "MutableSequence", slots, sizeof(Wrapped));
+    return derive("List", "MutableSequence", slots);
   }
 
  private:

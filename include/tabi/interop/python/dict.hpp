@@ -1,13 +1,10 @@
 // tabi.Dict.
-//
-// A large one that has no other holder keeps its edits back, as core/dict_edits.hpp describes. No
-// library may read its cells meanwhile, so each first calls `Shared::settle`.
 #pragma once
 
 #include <string_view>
 #include <utility>
 
-#include "tabi/core/dict_edits.hpp"
+#include "tabi/core/heap.hpp"
 #include "tabi/interop/python/containers.hpp"
 
 namespace tabi::inline v3::detail {
@@ -17,12 +14,12 @@ class DictClass : ContainerClass {
  public:
   TABI_COLD static Object make() {
     static PyMethodDef methods[] = {
-        {"clear", clear_all, METH_NOARGS, nullptr},
+        {"clear", clear, METH_NOARGS, nullptr},
         {"popitem", pop_first, METH_NOARGS, nullptr},
         {"update", as_method(update), METH_VARARGS | METH_KEYWORDS, nullptr},
         {"__reduce__", reduce, METH_NOARGS, nullptr},
         {}};
-    PyType_Slot slots[] = {{Py_tp_dealloc, as_slot(destroy)},
+    PyType_Slot slots[] = {{Py_tp_dealloc, as_slot(free_wrapper)},
                            {Py_tp_repr, as_slot(repr)},
                            {Py_tp_richcompare, as_slot(compare)},
                            {Py_tp_iter, as_slot(keys)},
@@ -32,33 +29,17 @@ class DictClass : ContainerClass {
                            {Py_mp_subscript, as_slot(get)},
                            {Py_mp_ass_subscript, as_slot(set)},
                            {}};
-    return derive("Dict", "MutableMapping", slots, sizeof(Instance));
+    return derive("Dict", "MutableMapping", slots);
   }
-
-  static void settle(PyObject* self) { edits(self).apply(cells(self)); }
 
  private:
-  struct Instance {
-    Wrapped wrapped;
-    DictEdits edits;
-  };
-
-  static DictEdits& edits(PyObject* self) { return reinterpret_cast<Instance*>(self)->edits; }
-
-  static void destroy(PyObject* self) {
-    settle(self);
-    free_wrapper(self);
-  }
-
   // Reading
 
-  static Py_ssize_t length(PyObject* self) {
-    return static_cast<Py_ssize_t>(edits(self).size(cells(self)));
-  }
+  static Py_ssize_t length(PyObject* self) { return static_cast<Py_ssize_t>(cells(self).size / 2); }
 
   static const TabiValue* find(PyObject* self, PyObject* key) {
-    return find_by_key(
-        key, [self](std::string_view name) { return edits(self).find(cells(self), name); });
+    return find_by_key(key,
+                       [self](std::string_view name) { return find_value(cells(self), name); });
   }
 
   static PyObject* missing(PyObject* key) {
@@ -77,7 +58,6 @@ class DictClass : ContainerClass {
   // As they are now, so that the dict may change during a loop.
   static PyObject* keys(PyObject* self) {
     const Object all(PyList_New(0));
-    settle(self);
     for (size_t i = 0; all && i < cells(self).size; i += 2) {
       const Object key = new_str(string_in(cells(self).items[i]));
       if (!key || PyList_Append(all.get(), key.get()) != 0) return nullptr;
@@ -95,8 +75,8 @@ class DictClass : ContainerClass {
 
   // Leaves the key's former value in `value`.
   static bool put(PyObject* self, std::string_view name, Cell& value) {
-    if (!may_change(self) || !reserve(self, edits(self).room_to_add(cells(self)))) return false;
-    return edits(self).set(wrapped(self).cell, name, value) || PyErr_NoMemory() != nullptr;
+    if (!may_change(self) || !reserve(self, cells(self).size + 2)) return false;
+    return swap_entry(cells(self), name, value) || PyErr_NoMemory() != nullptr;
   }
 
   // Points `name` at the bytes of a key, and returns the object that they live in.
@@ -119,17 +99,13 @@ class DictClass : ContainerClass {
     if (find(self, key) == nullptr) return missing(key) != nullptr;
     std::string_view name;
     const Object bytes = encode(key, name);
-    const Cell gone = bytes ? edits(self).erase(wrapped(self).cell, name) : Cell();
+    const Cell gone = bytes ? erase_entry(cells(self), name) : Cell();
     return static_cast<bool>(bytes);
-  }
-
-  static PyObject* clear_all(PyObject* self, PyObject* args) {
-    return settle(self), clear(self, args);
   }
 
   static PyObject* pop_first(PyObject* self, PyObject* /*args*/) {
     if (length(self) == 0) return PyErr_SetNone(PyExc_KeyError), nullptr;
-    const Object key = new_str(string_in(*edits(self).first(cells(self))));
+    const Object key = new_str(string_in(cells(self).items[0]));
     const Object value(key ? get(self, key.get()) : nullptr);
     return value && erase(self, key.get()) ? PyTuple_Pack(2, key.get(), value.get()) : nullptr;
   }
@@ -157,10 +133,10 @@ class DictClass : ContainerClass {
     return merge(self, added) ? Py_NewRef(Py_None) : nullptr;
   }
 
-  // Leaves the former values in `added`. A dict that has other holders cannot keep edits back, so
-  // its new keys go to its end, and are then sorted in together.
+  // Leaves the former values in `added`. Many new keys go to the dict's end, and are then sorted in
+  // together.
   static bool merge(PyObject* self, TabiList& added) {
-    const bool together = !is_unique(tabi_object_of(&wrapped(self).cell)) && added.size > few_cells;
+    const bool together = added.size > few_cells;
     if (together && (!may_change(self) || !reserve(self, cells(self).size + added.size)))
       return false;
     TabiList& dict = cells(self);

@@ -10,10 +10,9 @@ namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 // A type whose instances are Wrapped, and which Python cannot make.
-inline Object new_wrapper_type(const char* name, PyType_Slot* slots, unsigned more_flags = 0,
-                               int size = sizeof(Wrapped)) {
+inline Object new_wrapper_type(const char* name, PyType_Slot* slots, unsigned more_flags = 0) {
   const unsigned flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION;
-  PyType_Spec spec{name, size, 0, flags | more_flags, slots};
+  PyType_Spec spec{name, sizeof(Wrapped), 0, flags | more_flags, slots};
   return Object(PyType_FromSpec(&spec));
 }
 

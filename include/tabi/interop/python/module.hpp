@@ -31,7 +31,6 @@ TABI_COLD Shared* find_shared() {
   PyObject* found = PyDict_GetItemString(all, shared_name);
   if (found == nullptr) {
     Shared made{};
-    made.settle = DictClass::settle;
     if (!install(made.tensor_type, TensorClass::make()) ||
         !install(made.handle_type, make_handle_class()) ||
         !install(made.list_type, ListClass::make()) ||

@@ -271,7 +271,6 @@ class Reader : public LeafReader {
     const Framework framework = wrapped(object).framework;
     const bool is_torch = framework.kind == Framework::Kind::torch;
     if (TabiError* error = is_torch ? require_untraced(object, spot) : nullptr) return error;
-    if (Py_TYPE(object) == state.shared->dict_type) state.shared->settle(object);
     cell = wrapped(object).cell;
     if (!holder().hold(Object::share(object))) return no_memory();
     placement().offer(framework, false);

@@ -69,7 +69,6 @@ struct Shared {
   PyObject* exported;  // a dict from addresses of tensors to weak references to PyTorch's for them
   Loan* loans;
   const Library* libraries;
-  void (*settle)(PyObject* dict);  // applies the edits that it holds back; see dict.hpp
 };
 
 // This library's own.
