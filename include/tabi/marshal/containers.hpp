@@ -8,7 +8,6 @@
 #include <type_traits>
 #include <utility>
 
-#include "tabi/core/dict_edits.hpp"
 #include "tabi/core/heap.hpp"
 #include "tabi/core/iterator.hpp"
 #include "tabi/descriptors/fast_check.hpp"
@@ -22,20 +21,13 @@ struct ItemReader {
   TABI_INLINE static Item read(const TabiValue& cell) { return read_shared<Item>(cell); }
 };
 
-// `Holder` is a TabiValue for a view and a Cell or a DictCell for an owner. It is null while there
-// are no items.
+// `Holder` is a TabiValue for a view and a Cell for an owner. It is null while there are no items.
 template <class Item, bool Keyed, class Holder>
 class OpenContainer {
   using Iterator = ItemIterator<ItemReader<Item>, Keyed>;
 
  public:
-  size_t size() const {
-    if constexpr (std::is_same_v<Holder, DictCell>) {
-      return cell_.size();
-    } else {
-      return cells().size / (Keyed ? 2 : 1);
-    }
-  }
+  size_t size() const { return cells().size / (Keyed ? 2 : 1); }
   bool empty() const { return size() == 0; }
   /// These iterate by value. A list gives each item. A dict gives pairs of a `std::string_view` and
   /// an item, in the order of the keys.
@@ -53,15 +45,14 @@ class OpenContainer {
   bool contains(std::string_view key) const
     requires Keyed
   {
-    TabiValue value;
-    return find(key, value);
+    return find_value(cells(), key) != nullptr;
   }
 
   /// Fails with `not_found` if there is no such key.
   Result<Item> at(std::string_view key) const
     requires Keyed
   {
-    if (TabiValue value; find(key, value)) return read_shared<Item>(value);
+    if (const TabiValue* value = find_value(cells(), key)) return read_shared<Item>(*value);
     return missing_key(key, size());
   }
 
@@ -73,16 +64,6 @@ class OpenContainer {
 
   TABI_INLINE TabiList cells() const {
     return raw(cell_).kind != TABI_NULL ? *raw(cell_).as.list : TabiList{};
-  }
-
-  bool find(std::string_view key, TabiValue& value) const {
-    if constexpr (std::is_same_v<Holder, DictCell>) {
-      return cell_.find(key, value);
-    } else {
-      const TabiValue* found = find_value(cells(), key);
-      if (found != nullptr) value = *found;
-      return found != nullptr;
-    }
   }
 
   Holder cell_{};
@@ -116,9 +97,8 @@ class OpenView : public OpenContainer<D, Keyed, TabiValue> {
 // Copies share their items until one of them changes. Changes fail as `Result::value` does, if
 // memory runs out or an item is null.
 template <class View, class D, bool Keyed>
-class OpenOwner
-    : public OpenContainer<owned_t<D>, Keyed, std::conditional_t<Keyed, DictCell, Cell>> {
-  using Base = OpenContainer<owned_t<D>, Keyed, std::conditional_t<Keyed, DictCell, Cell>>;
+class OpenOwner : public OpenContainer<owned_t<D>, Keyed, Cell> {
+  using Base = OpenContainer<owned_t<D>, Keyed, Cell>;
 
  public:
   OpenOwner() = default;
@@ -137,19 +117,13 @@ class OpenOwner
 
   /// @private
   void reserve(size_t count) {
-    if (too_many_cells(count)) raise(no_memory());
-    if constexpr (Keyed) {
-      make_own(this->cell_.get(), 2 * count);
-    } else {
-      make_own(this->cell_, count);
+    if (too_many_cells(count) ||
+        !unshare(this->cell_, Keyed ? TABI_DICT : TABI_LIST, Keyed ? 2 * count : count)) {
+      raise(no_memory());
     }
   }
 
  protected:
-  static void make_own(Cell& container, size_t cells) {
-    if (!unshare(container, Keyed ? TABI_DICT : TABI_LIST, cells)) raise(no_memory());
-  }
-
   static Cell to_cell(owned_t<D>&& item) {
     TabiValue cell{};
     ResultGuard guard(&cell, 1);
@@ -226,7 +200,10 @@ class Owned<DictOf<D>> : public detail::OpenOwner<DictOf<D>, D, true> {
 
   /// Adds the key, or replaces its value.
   void set(std::string_view key, detail::owned_t<D> value) {
-    this->cell_.set(key, this->to_cell(std::move(value)), this->make_own);
+    detail::Cell cell = this->to_cell(std::move(value));
+    this->reserve(this->size() + (this->contains(key) ? 0 : 1));
+    if (!detail::swap_entry(*this->cell_.raw().as.list, key, cell))
+      detail::raise(detail::no_memory());
   }
 };
 
