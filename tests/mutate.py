@@ -31,14 +31,15 @@ MUTANTS = {
         ("(kind == TABI_UINT || cell.as.integer >= 0)", "true"),
         ("cell.as.uinteger <= 1", "true"),
         ("value == found", "true"),
-        ("!bind(bound.values[rule.variable], dtype_value(t.dtype))", "false"),
-        ("shape[i] == axis.constant", "true"),
-        ("(cell.flags & rule.barred_flags) == 0", "true"),
-        ("(t.byte_offset & offset_mask) != 0", "false"),
-        ("!bounds_first && !has_bounded_size(rule, shape)", "false"),
-        ("(data & rule.alignment_mask) != 0", "false"),
-        ("same_device(*bound.device, found)", "true"),
-        ("!has_row_major_strides(t)", "false"),
+        (
+            "string_in(dict.items[at - 2]) < string_in(key)",
+            "string_in(dict.items[at - 2]) <= string_in(key)",
+        ),
+        ("!slot.admits(t.dtype)", "false"),
+        ("t.ndim == slot->rule.first.rank", "true"),
+        ("!is_on(t.device, options.device)", "false"),
+        ("options.writable || written != 0", "options.writable"),
+        ("(barred & TABI_READ_ONLY) != 0", "false"),
     ],
     "check/arithmetic.hpp": [
         ("op == Op::divide && rest != 0", "false"),
@@ -58,8 +59,9 @@ MUTANTS = {
         ("out.factor == 0", "false"),
     ],
     "check/call_solver.hpp": [
-        ("call_.found_at(own->at) != wanted", "false"),
+        ("own->found != wanted", "false"),
         ("call_.values[out.variable()] < 0", "false"),
+        ("value == found", "true"),
     ],
     "call/outs.hpp": [
         ("takes_strides(slot, t, values)", "true"),
@@ -70,23 +72,36 @@ MUTANTS = {
         ("mine.others[i].negated == theirs.others[j].negated", "true"),
         ("own.is_name() != other.is_name()", "false"),
     ],
-    "descriptors/fast_dims.hpp": [
+    "check/fast_dims.hpp": [
         ("wanted == found", "true"),
         ("found >= 0", "true"),
     ],
-    "check/quick.hpp": [
-        (
-            "string_in(dict.items[at - 2]) < string_in(key)",
-            "string_in(dict.items[at - 2]) <= string_in(key)",
-        ),
+    "check/fast_leaves.hpp": [
+        ("bind(values[rule.variable], dtype_value(t.dtype))", "true"),
+        ("shape[i] == axis.constant", "true"),
+        ("(cell.flags & rule.barred_flags) == 0", "true"),
+        ("(t.byte_offset & offset_mask) != 0", "false"),
+        ("(bounds_first || has_bounded_size(rule, shape))", "true"),
+        ("(data & rule.alignment_mask) != 0", "false"),
+        ("same_device(shared, found)", "true"),
+        ("!is_empty(t, rank)", "false"),
+        ("!is_known(t.dtype)", "false"),
         ("must_own && !owns_data(cell)", "false"),
         ("list.size == count", "true"),
         ("slot.label() == cell.as.handle->type", "true"),
     ],
     "check/checker.hpp": [
         ("slot.label() == cell.as.handle->type", "true"),
-        ("role_ != Role::result || is_counted(cell)", "true"),
-        ("(role_ == Role::output)", "false"),
+        ("!is_result_ || is_counted(cell)", "true"),
+        ("extents < rule.extent_limit", "true"),
+        ("t.device.device_type == rule.usual_device", "true"),
+        ("data != 0 || !has_data_", "true"),
+        ("((data & rule.alignment_mask) | t.byte_offset) == 0", "true"),
+        ("(cell.flags & (rule.barred_flags | side_flags_)) == owner_flag_", "true"),
+        ("has_row_major_strides(t)", "true"),
+        ("t.dtype.lanes == 1", "true"),
+        ("has_bounded_reach(t, t.ndim)", "true"),
+        ("same_device(call_.device, found)", "true"),
         ("context->struct_size >= sizeof(TabiContext)", "true"),
         ("may_overlap_itself(t)", "false"),
         ("memory.has_several(bytes)", "false"),
@@ -98,23 +113,25 @@ MUTANTS = {
         ("!array_proves(mine, theirs)", "false"),
         ("mine.label() != theirs.label()", "false"),
     ],
-    "descriptors/fast_check.hpp": [
+    "check/fast_check.hpp": [
         ("bytes[i].meets(bytes[j])", "false"),
         ("cell.as.list->size != node.items.count", "true"),
         ("list.size == out_size_", "true"),
         ("node.options.device != DeviceRule::any", "true"),
     ],
-    "descriptors/fast_outputs.hpp": [
+    "call/fast_outputs.hpp": [
         ("is_apart(all[count])", "true"),
         ("range.begin == all[i].begin", "true"),
         ("gap.holds(range)", "true"),
+        ("!has_record(cell)", "true"),
     ],
     "core/overlap.hpp": [
         ("all[i].end <= all[i + 1].begin", "true"),
         ("next[-1].end > address", "false"),
     ],
-    "typed/into.hpp": [("from.shape[i] == to.shape[i]", "true")],
-    "dynamic/plan.hpp": [("!name->is(string_in(*from))", "false")],
+    "typed/into.hpp": [("from.shape[i] == to.shape[i]", "true"), ("(shared >> i) % 2 == 0", "true")],
+    "typed/entry.hpp": [("solution.is_whole", "true")],
+    "dynamic/packer.hpp": [("!name->is(key)", "false")],
 }
 
 SWITCH = """#pragma once

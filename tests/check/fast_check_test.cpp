@@ -102,9 +102,9 @@ class Forger {
     DLTensor& t = tensors_.emplace_back();
     t.ndim = static_cast<int>(maybe(rank, {rank + 1, slot.has_dims() ? 0 : rank}));
     t.shape = dims.data();
+    const DType usual = slot.choice_count() != 0 ? slot.choice(0) : dtype_of<f16>;
     t.dtype =
-        (slip() ? DType(DLDataType{kDLFloat, 32, static_cast<u16>(pick({1, 2}))}) : slot.choice(0))
-            .dl();
+        (slip() ? DType(DLDataType{kDLFloat, 32, static_cast<u16>(pick({1, 2}))}) : usual).dl();
     if (shape_defect(t) == Defect::none && (slot.has_own_layout() ? !slip() : pick({0, 1}) == 0)) {
       i64* strides = t.shape + t.ndim;
       for (int i = 0; i < t.ndim; ++i) strides[i] = stride_of(t, i);
@@ -154,7 +154,8 @@ void compare() {
     FastCheck<Data> fast;
     const bool recognised = fast.args(nullptr, args.data());
     std::vector<i64> values(table.sizes.symbols);
-    const Ref<TabiError> error(check_args(table, nullptr, args.data(), args.size(), values.data()));
+    Solution solution{values.data()};
+    const Ref<TabiError> error(check_args(table, nullptr, args.data(), args.size(), &solution));
     refused += error ? 1 : 0;
     unsound +=
         recognised && (error || !std::equal(values.begin(), values.end(), fast.bound.of)) ? 1 : 0;
@@ -173,6 +174,7 @@ TEST_CASE("the compiled checks agree with the Checker") {
   compare<Ndarray<f32, B, 4>, Ndarray<f32, B, Writable>, Owned<Ndarray<i4, Dyn>>, Ndarray<f64>>();
   compare<Ndarray<T, Dyn, Dyn, Dyn, Dyn>, Ndarray<T, Dyn, 8, Dyn, 128, Aligned<64>>>();
   compare<Ndarray<f32, Dyn, Dyn, Strided>, Ndarray<f32, N, N, InnerContiguous>>();
+  compare<Ndarray<Any, B, 4>, Ndarray<Any, Dims<"all">>>();
   compare<Ndarray<f32, Past + Seq>, Ndarray<f32, Seq>, Optional<Ndarray<f32, Past + 1>>>();
   compare<Ndarray<f32, 2 * N>, Ndarray<f32, N, Seq>, Ndarray<f32, N * Seq>>();
   compare<ListOf<STuple<Ndarray<f32, N, Cuda>, Ndarray<f32, N + 1, AnyDevice>>>,

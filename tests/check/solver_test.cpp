@@ -110,7 +110,8 @@ TEST_CASE("the solver agrees with brute force") {
     CAPTURE(seed, json, numbers);
 
     Names values{};
-    const Ref<TabiError> error(check_args(table, nullptr, args.data(), args.size(), values.data()));
+    Solution solution{values.data()};
+    const Ref<TabiError> error(check_args(table, nullptr, args.data(), args.size(), &solution));
     if (error) {
       // It never refuses what has a solution.
       INFO(error->message);

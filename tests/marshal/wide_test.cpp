@@ -35,11 +35,30 @@ void call_with(std::index_sequence<I...> /*each*/) {
         "args.last: axis 0 (n+1) must be 3 with n = 2 from args[0] axis 0, found 2");
 }
 
+// The sum of two names is all that the arguments say of them.
+template <std::size_t... I>
+void return_from(std::index_sequence<I...> /*each*/) {
+  using Sum = Ndarray<f32, Past + Seq>;
+  const auto f = make_function([](Each<I>... /*all*/, Sum /*sum*/, i64 n, i64 sum) {
+    return Results<Owned<Vector>, Owned<Sum>>(empty<Vector>(n), empty<Sum>(sum));
+  });
+  const auto x = floats({1, 2});
+  const auto y = floats({1, 2, 3});
+  CHECK(outcome(f(Each<I>(x)..., y, 2, 3)) == "ok");
+  CHECK(cause(f(Each<I>(x)..., y, 1, 3)).starts_with("results[0]: axis 0 (n) must be 2"));
+  CHECK(cause(f(Each<I>(x)..., y, 2, 4)).starts_with("results[1]: axis 0 (past+seq) must be 3"));
+  const DynFunction dynamic(f);
+  CHECK(outcome(dynamic.call(
+            {(static_cast<void>(I), Value(x.tensor()))..., List{1, 2, 3}, 2, 3})) == "ok");
+}
+
 }  // namespace
 
 TEST_CASE("a call is the same on both sides of the limit on unrolling") {
   call_with(std::make_index_sequence<detail::max_unrolled - 4>());
   call_with(std::make_index_sequence<detail::max_unrolled + 1>());
+  return_from(std::make_index_sequence<2>());
+  return_from(std::make_index_sequence<detail::max_unrolled>());
 }
 
 }  // namespace test::wide_test

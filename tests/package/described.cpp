@@ -18,7 +18,8 @@ TabiError* call(void* state, const TabiContext* context, const TabiValue* args, 
                 TabiValue* results, size_t /*result_count*/) {
   const detail::Table& table = detail::table_of(*static_cast<const Signature*>(state));
   std::vector<i64> values(table.sizes.symbols);
-  TabiError* error = detail::check_args(table, context, args, arg_count, values.data());
+  detail::Solution solution{values.data()};
+  TabiError* error = detail::check_args(table, context, args, arg_count, &solution);
   return error != nullptr ? error
                           : detail::provide_outs(table, context, args, values.data(), results);
 }

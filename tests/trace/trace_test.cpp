@@ -71,7 +71,8 @@ TEST_CASE("an observer sees arguments, results, error and duration, on both path
     CHECK(call.duration.count() > 0);
     CHECK(call.function.name() == "scale");
     const Numbers shown = numbers_in(call.error ? (*call.args)[0] : (*call.results)[0]);
-    seen.push_back(cause(call.results) + ' ' + std::to_string(static_cast<int>(shown.back())));
+    seen.push_back(cause<List>(call.results) + ' ' +
+                   std::to_string(static_cast<int>(shown.back())));
   };
   const auto plain = scaler(2);
   const auto typed = observe(plain, note).value();
@@ -88,9 +89,32 @@ TEST_CASE("an observer sees arguments, results, error and duration, on both path
   CHECK(!observe(Function<void()>(), note));
 }
 
+TEST_CASE("an observer sees a call into the caller's buffer once, and may keep a copy of a list") {
+  const auto twice = make_function([](Vector x, i32 /*tag*/, Out<Vector> y) { y(0) = 2 * x(0); });
+  std::vector<ObservedValues> args;
+  Numbers seen;
+  const auto f = observe(twice, [&](const ObservedCall& call) {
+                   args.push_back(call.args);
+                   seen.push_back(numbers_in((*call.results)[0])[0]);
+                 }).value();
+  const Tensor x = floats({1}).tensor();
+  const Tensor y = floats({0}).tensor();
+  CHECK(f.into(y)(x, 7));
+  CHECK(f.into(x)(x, 8));
+  CHECK(DynFunction(f).into({y}).call({x, 9}));
+  CHECK(DynFunction(f).into({y}).call({List{4}, 10}));
+  CHECK(seen == Numbers{2, 2, 4, 8});
+  CHECK((*args[1])[1].as<i32>().value() == 8);
+#ifdef __cpp_exceptions
+  const auto thrower = observe(twice, [](const ObservedCall&) { throw Error("no"); }).value();
+  CHECK(outcome(DynFunction(thrower).into({y}).call({x, 1})) == "observer: no");
+  CHECK(numbers_in(y) == Numbers{4});
+#endif
+}
+
 TEST_CASE("an observer is safe from callers and callees that break the rules") {
   std::string args;
-  const auto note = [&args](const ObservedCall& call) { args = outcome(call.args); };
+  const auto note = [&args](const ObservedCall& call) { args = outcome<List>(call.args); };
   const Callee f = observe(accepts<Options>().callee(), note).value();
   TabiList too_short{};
   CHECK(call_raw(f, {{TABI_LIST, 0, {.list = &too_short}}}).starts_with("args[0]: must have 3"));

@@ -117,6 +117,19 @@ TEST_CASE("a default is a number, a string, an element type or a list, and reads
   CHECK(f.callee().reflection().find("[1.0,1e-06]") != std::string_view::npos);
 }
 
+#ifdef __cpp_exceptions
+TEST_CASE("a default that does not fit is refused when the function is made") {
+  std::string said;
+  try {
+    make_function([](u8 /*level*/) {}, "level"_a = 300);
+  } catch (const Error& error) {
+    said = error.what();
+  }
+  CHECK(said == "the default of args.level: must be 0 to 255, found 300; expected u8, got 300");
+  CHECK_THROWS_AS(make_function([](OneOf<1, 2> /*mode*/) {}, "mode"_a = 3), Error);
+}
+#endif
+
 TEST_CASE("an Out can have a name, and a Named parameter keeps its own") {
   const auto f = make_function(
       [](Named<"a", i32> /*a*/, Out<Ndarray<f32, 1>> /*y*/, Named<"b", i32> /*b*/, i32 /*c*/) {},

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 #include <random>
-#include <tabi/trace.hpp>
 
 #include "support/support.hpp"
 #include "support/tagging_allocator.hpp"
@@ -36,18 +35,12 @@ std::vector<f32> counting(std::size_t size) {
   return all;
 }
 
-// The same function, behind a wrapper that takes no tentative call.
-template <class Sig>
-auto wrapped(const Function<Sig>& function) {
-  return observe(function, [](const ObservedCall& /*call*/) {}).value();
-}
-
 }  // namespace
 
 TEST_CASE("outputs get the same values wherever they lie, and are refused in the same words") {
   const auto with_outs = make_function(flat);
   const auto with_results = make_function(returned);
-  const DynFunction general(wrapped(with_results));
+  const DynFunction general(with_results);
   std::mt19937 random(1);
   for (int round = 0; round < 400; ++round) {
     const auto size = static_cast<i64>(random() % 4);
@@ -81,6 +74,44 @@ TEST_CASE("outputs get the same values wherever they lie, and are refused in the
           }) == expected);
     CHECK(run(dynamic(DynFunction(with_outs))) == expected);
   }
+}
+
+TEST_CASE("an output is not written in place over an array in an Either, an Any or a DictOf") {
+  const auto reversed = [](const auto& f, const auto& wrap) {
+    std::vector<f32> memory = counting(6);
+    const Vector x(memory.data(), 3);
+    CHECK(outcome(f.into(Buffer(memory.data(), 3))(3, wrap(x))) == "ok");
+    CHECK(outcome(f.into(Buffer(&memory[3], 3))(3, wrap(x))) == "ok");
+    return memory;
+  };
+  static constexpr auto reverse = [](Vector x, Buffer to) {
+    for (i64 i = 0; i < x.size(); ++i) to(i) = x(x.size() - 1 - i);
+  };
+  const auto as_is = [](Vector x) { return x; };
+  const std::vector<f32> expected{3, 2, 1, 1, 2, 3};
+  CHECK(reversed(make_function([](Extent<N>, Either<f32, Vector> x, Out<Vector> y) {
+                   reverse(std::get<1>(x), y);
+                 }),
+                 as_is) == expected);
+  CHECK(reversed(make_function(
+                     [](Extent<N>, Any x, Out<Vector> y) { reverse(as<Vector>(x).value(), y); }),
+                 as_is) == expected);
+  CHECK(reversed(make_function([](Extent<N>, DictOf<Vector> x, Out<Vector> y) {
+                   reverse(x.at("x").value(), y);
+                 }),
+                 [](Vector x) { return std::tuple("x"_a = x); }) == expected);
+}
+
+TEST_CASE("of two outputs, only the one that overlaps an argument is copied to") {
+  std::vector<f32> memory = counting(6);
+  std::vector<const f32*> written;
+  const auto f = make_function([&](Vector x, Out<Vector> a, Out<Vector> b) {
+    reverse_and_add(x, x, a), reverse_and_add(x, x, b);
+    written = {a.data(), b.data()};
+  });
+  REQUIRE(f.into(Buffer(&memory[1], 2), Buffer(&memory[4], 2))(Vector(memory.data(), 2)));
+  CHECK(memory == std::vector<f32>{1, 3, 3, 4, 3, 3});
+  CHECK((written[0] != &memory[1] && written[1] == &memory[4]));
 }
 
 TEST_CASE("a list of outputs is written in place just if none of them meets anything else") {
@@ -164,6 +195,10 @@ TEST_CASE("the runtime path has one answer, whichever way a call takes") {
   const DynFunction either(
       make_function([](Either<DTypeOf<TypeVar<"T">>, Str> x, f32 /*y*/) { return x.index(); }));
   CHECK(either.call({"f16", 1.0})->as<int>().value() == either.call({"f16", 1})->as<int>().value());
+  const DynFunction leaves(make_function([](Either<f32, i32, Vector> x) { return x.index(); }));
+  CHECK(leaves.call({1})->as<int>().value() == 1);
+  CHECK(leaves.call({i64{1} << 40})->as<int>().value() == 0);
+  CHECK(leaves.call({List{1, 2}})->as<int>().value() == 2);
   const auto copy = make_function([](Vector /*x*/, Out<Vector> /*y*/) {});
   const DynFunction loose = bind_function(copy.callee(), signature_of<Any(Vector)>()).value();
   CHECK(loose.into({floats({1})}).call({floats({1})}).error().code() == ErrorCode::type);

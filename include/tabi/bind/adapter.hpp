@@ -21,7 +21,6 @@ struct Adapter : AdapterHead {
   Permutation args{};     // from the declared ones to the callee's
   Permutation results{};  // from the callee's to the declared ones
   Permutation layout{};   // the inverse of that, for `reorder`
-  Buffer<u32> own_places{};
   // NOLINTEND(readability-redundant-member-init)
   Spread spread = Spread::no;
   bool check_declared = true;
@@ -43,14 +42,16 @@ struct Adapter : AdapterHead {
   }
 
   // For signatures that differ only in order. It checks nothing.
+  template <bool Trusted>
   static TabiError* reorder(void* state, const TabiContext* context, const TabiValue* args,
                             size_t arg_count, TabiValue* results, size_t result_count) {
     const Adapter& self = of(state);
     const bool same_args = self.args.is_identity();
     const bool same_results = self.layout.is_identity();
     const bool counted =
-        arg_count == self.declared.arg_count() && (same_args || args != nullptr) &&
-        (same_results || (result_count == self.declared.result_count() && results != nullptr));
+        Trusted ||
+        (arg_count == self.declared.arg_count() && (same_args || args != nullptr) &&
+         (same_results || (result_count == self.declared.result_count() && results != nullptr)));
     Permutation::SmallScratch sent;
     Permutation::SmallScratch received;
     if (!counted || !(same_args || self.args.gather(args, 0, sent)) ||
@@ -58,9 +59,9 @@ struct Adapter : AdapterHead {
       return entry(state, context, args, arg_count, results, result_count);
     }
     const TabiFunction& function = self.callee.abi();
-    TabiError* error =
-        function.call(function.state, context, same_args ? args : sent.cells + 1, arg_count,
-                      same_results ? results : received.cells + 1, result_count);
+    TabiError* error = (Trusted ? function.trusted : function.call)(
+        function.state, context, same_args ? args : sent.cells + 1, arg_count,
+        same_results ? results : received.cells + 1, result_count);
     if (error == nullptr && !same_results) self.layout.scatter(received, results);
     return error;
   }

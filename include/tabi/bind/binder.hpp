@@ -52,20 +52,9 @@ TABI_COLD_API Signature enforced_part(const Callee& callee, const Signature& own
   return loose ? without_dim_names(table_of(own)) : own;
 }
 
-// `mapping` makes the declared record from the callee's, and only changes the order of items.
-TABI_SMALL inline bool find_places(Slot slot, const Mapping& mapping, Buffer<u32>& places) {
-  const bool moves = mapping.op != Mapping::Op::pass;
-  if (!may_be_reordered(slot)) return !moves;
-  for (u32 i = 0; i < slot.size(); ++i) {
-    places[slot[i].index()] = (moves ? mapping.items[i].path[0].index : i) * u32{sizeof(TabiValue)};
-    if (!find_places(slot[i], moves ? mapping.items[i] : mapping, places)) return false;
-  }
-  return true;
-}
-
 TABI_SMALL inline Entries choose_entries(Adapter& adapter, const Matcher& matcher,
                                          const Mapping& args, const Mapping& results,
-                                         FastPaths fast) {
+                                         Entries guards) {
   const Entries general{Adapter::entry, Adapter::entry};
   Mapping returning;
   Mapping inverse;
@@ -75,26 +64,21 @@ TABI_SMALL inline Entries choose_entries(Adapter& adapter, const Matcher& matche
   }
   adapter.layout = Permutation(inverse);
   if (!adapter.args.is_small() || !adapter.layout.is_small()) return general;
-  if (!args.is_direct() || !results.is_direct()) adapter.inner = Adapter::reorder;
-  if (!adapter.check_declared && !adapter.check_offered) {
-    const Table& mine = table_of(adapter.declared);
-    adapter.own_places.extend(mine.sizes.nodes);
-    const bool unrolls = fast.reorder != nullptr && matcher.allows_trusted_entry() &&
-                         find_places(args_of(mine), returning, adapter.own_places) &&
-                         find_places(results_of(mine), results, adapter.own_places);
-    return {Adapter::reorder, unrolls ? fast.reorder : Adapter::reorder};
-  }
+  if (!args.is_direct() || !results.is_direct()) adapter.inner = Adapter::reorder<false>;
+  if (!adapter.check_declared && !adapter.check_offered)
+    return {Adapter::reorder<false>,
+            matcher.allows_trusted_entry() ? Adapter::reorder<true> : Adapter::reorder<false>};
   // Lists from a callee that is not checked must be moved to where the caller laid them out.
   const Slot declared = results_of(table_of(adapter.declared));
   bool leaves = true;
   for (u32 i = 0; i < declared.size(); ++i) leaves = leaves && !has_items(declared[i]->kind);
   const bool suffice =
       adapter.check_offered ? matcher.declared_implies_callee() && leaves : matcher.lists_agree();
-  return fast.guards.call != nullptr && suffice ? fast.guards : general;
+  return guards.call != nullptr && suffice ? guards : general;
 }
 
 TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee& callee,
-                                        const Signature* own, FastPaths fast,
+                                        const Signature* own, Entries guards,
                                         AssumedOrder* assumed) {
   const TabiFunction& function = callee.abi();
   const Signature offered =
@@ -128,6 +112,7 @@ TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee&
                  .trusted = trusted,
                  .own = &theirs,
                  .own_owner = owner_of(adapter.offered),
+                 .own_says_more = adapter.offered != declared,
                  .adapter = Adapter::in(callee),
                  .first_out = takes_tentative_calls(callee) ? first_out(theirs) : ~0U,
                  .trusted_into = same_results ? trusted : function.call,
@@ -139,12 +124,9 @@ TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee&
   adapter.translate = Adapter::translate_cells;
   adapter.args = Permutation(args);
   adapter.results = Permutation(results);
-  const Entries entries = choose_entries(adapter, matcher, args, results, fast);
+  const Entries entries = choose_entries(adapter, matcher, args, results, guards);
   const std::string json = to_json(adapter.declared);
   auto* made_adapter = new Adapter(std::move(adapter));
-  made_adapter->trusted = function.trusted;
-  made_adapter->trusted_state = function.state;
-  made_adapter->places = made_adapter->own_places.data();
   AdapterHead* state = made_adapter;
   if (!args.is_direct() || !results.is_direct()) state->inner_state = state;
   const Result<Callee> made = Callee::adopt(
@@ -160,13 +142,13 @@ TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee&
 }
 
 TABI_COLD_API Result<Bound> adapt(const Signature& declared, const Callee& callee,
-                                  UncheckedNames names, FastPaths fast) {
+                                  UncheckedNames names, Entries guards) {
   const Result<Callee> fitted = specialised(callee, to_json(declared));
   if (!fitted) return failure_of(fitted);
   const Result<Signature> own = parse_signature(fitted->reflection());
   if (!own && fitted->abi().signature != nullptr) return failure_of(own);
   AssumedOrder assumed;
-  Result<Bound> bound = adapt_as_is(declared, *fitted, own ? &*own : nullptr, fast, &assumed);
+  Result<Bound> bound = adapt_as_is(declared, *fitted, own ? &*own : nullptr, guards, &assumed);
   if (!bound) return bound;
   // An engine's function may take on the declared names, so only its first ones can confirm them.
   const Result<Signature> first =

@@ -32,21 +32,6 @@ struct Entries {
   TabiCall trusted = nullptr;
 };
 
-// What a declared signature brings for an Adapter: the entries with its checks, and a trusted one
-// that only reorders.
-struct FastPaths {
-  Entries guards;
-  TabiCall reorder = nullptr;
-};
-
-// Whether it is a record that has names, or has one among its items.
-constexpr bool may_be_reordered(Slot slot) {
-  for (u32 i = 0; is_record(slot->kind) && i < slot.size(); ++i) {
-    if (slot[i]->named || may_be_reordered(slot[i])) return true;
-  }
-  return false;
-}
-
 class Arena;
 
 // The start of an Adapter's state, which is all that a declared signature's fast path and `infer`
@@ -61,12 +46,6 @@ struct AdapterHead {
   // Makes the callee's arguments from the declared ones, or the declared results from the callee's.
   bool (*translate)(const AdapterHead& self, bool results, const TabiValue& from, TabiValue& to,
                     Arena& arena) = nullptr;
-
-  // For FastPaths::reorder: the callee's trusted entry, and by the index of a declared node, how
-  // many bytes into its record the callee has that item.
-  TabiCall trusted = nullptr;
-  void* trusted_state = nullptr;
-  const u32* places = nullptr;
 };
 
 // A callee must not throw. One that does has not released its results either.

@@ -12,9 +12,8 @@
 namespace tabi::inline v3::detail {
 
 // `args` is the list for `declared`, which `bound` has. Errors start with the callee's name.
-TABI_COLD_API Result<std::vector<TensorSpec>> infer(const Table& declared, const Bound& bound,
-                                                    const TabiContext* context,
-                                                    const TabiValue& args);
+TABI_API Result<std::vector<TensorSpec>> infer(const Table& declared, const Bound& bound,
+                                               const TabiContext* context, const TabiValue& args);
 
 }  // namespace tabi::inline v3::detail
 
@@ -35,12 +34,13 @@ class Inference {
   explicit Inference(const TabiContext* context) : context_(context) {}
 
   // `own` and `adapter` are as in Bound.
-  TABI_SMALL TabiError* run(const Table& table, const Table* own, const AdapterHead* adapter,
-                            const TabiValue& args, TabiValue& results) {
+  TabiError* run(const Table& table, const Table* own, const AdapterHead* adapter,
+                 const TabiValue& args, TabiValue& results) {
     i64* values = arena_.take<i64>(table.sizes.symbols);
     if (values == nullptr) return no_memory();
     const Side side{"args", Role::argument, args_of(table), &args, false};
-    if (TabiError* error = check_sides({&side, 1}, context_, values)) return error;
+    Solution solution{values};
+    if (TabiError* error = check_sides({&side, 1}, context_, &solution)) return error;
 
     TabiValue inner{};
     if (own != nullptr) {
@@ -63,23 +63,11 @@ class Inference {
     return describe(results_of(table), level, inner, results, {"results", nullptr});
   }
 
-  TABI_SMALL static TensorSpec spec_of(Slot slot, const TabiValue& cell) {
-    TensorSpec spec;
-    if (slot->kind == Kind::scalar) spec.dtype_ = slot->dtype;
-    if (slot->kind == Kind::array) {
-      const DLTensor& t = *cell.as.tensor;
-      const int rank = t.ndim > 0 ? t.ndim : 0;
-      spec = {t.dtype, {t.shape, t.shape + rank}, t.device};
-      spec.strides_.assign(t.strides, t.strides + rank);
-      spec.rank_ = t.ndim;
-    }
-    if (!has_items(slot->kind)) return spec;
-    if (cell.kind == TABI_LIST) spec.length_ = static_cast<i64>(cell.as.list->size);
-    for (size_t i = 0; i < (cell.kind == TABI_LIST ? cell.as.list->size : 1); ++i) {
-      spec.items_.push_back(spec_of(slot.item(i), item_of(cell, i)));
-      if (is_keyed(slot->kind)) spec.keys_.emplace_back(slot[i].name());
-    }
-    return spec;
+  // Of the items of a record or a container.
+  static std::vector<TensorSpec> specs_of(Slot slot, const TabiValue& cell) {
+    std::vector<TensorSpec> specs(cell.kind == TABI_LIST ? cell.as.list->size : 1);
+    for (size_t i = 0; i < specs.size(); ++i) fill(specs[i], slot.item(i), item_of(cell, i));
+    return specs;
   }
 
  private:
@@ -90,14 +78,32 @@ class Inference {
     bool is_last;  // so it is the one that makes the Outs
   };
 
+  static void fill(TensorSpec& spec, Slot slot, const TabiValue& cell) {
+    if (slot->kind == Kind::scalar) spec.dtype_ = slot->dtype;
+    if (slot->kind == Kind::array) {
+      const DLTensor& t = *cell.as.tensor;
+      const int rank = t.ndim > 0 ? t.ndim : 0;
+      spec.shape_.assign(t.shape, t.shape + rank);
+      spec.strides_.assign(t.strides, t.strides + rank);
+      spec.dtype_ = t.dtype;
+      spec.device_ = t.device;
+      spec.rank_ = t.ndim;
+    }
+    if (!has_items(slot->kind)) return;
+    if (cell.kind == TABI_LIST) spec.length_ = static_cast<i64>(cell.as.list->size);
+    spec.items_ = specs_of(slot, cell);
+    for (u32 i = 0; is_keyed(slot->kind) && i < slot.size(); ++i)
+      spec.keys_.emplace_back(slot[i].name());
+  }
+
   static TabiValue item_of(const TabiValue& cell, size_t i) {
     if (cell.kind == TABI_DICT) return cell.as.list->items[1];
     return cell.kind == TABI_LIST && i < cell.as.list->size ? cell.as.list->items[i] : TabiValue{};
   }
 
   // `inner` is what the signatures nearer the callee say.
-  TABI_SMALL TabiError* describe(Slot slot, const Level& level, const TabiValue& inner,
-                                 TabiValue& out, const Path& path, bool is_out = false) {
+  TabiError* describe(Slot slot, const Level& level, const TabiValue& inner, TabiValue& out,
+                      const Path& path, bool is_out = false) {
     out = {};
     is_out = is_out || slot->out;
     if (slot->kind == Kind::array) return array(slot, level, inner, out, path, is_out);
@@ -125,8 +131,8 @@ class Inference {
     return nullptr;
   }
 
-  TABI_SMALL TabiError* array(Slot slot, const Level& level, const TabiValue& inner, TabiValue& out,
-                              const Path& path, bool is_out) {
+  TabiError* array(Slot slot, const Level& level, const TabiValue& inner, TabiValue& out,
+                   const Path& path, bool is_out) {
     const size_t room = slot.size() + (slot->any_rank ? size_t{max_rank} : 0);
     auto* t = arena_.take<DLTensor>();
     i64* shape = arena_.take<i64>(2 * room);
@@ -215,17 +221,17 @@ class Inference {
   Arena arena_;
 };
 
-TABI_COLD_API Result<std::vector<TensorSpec>> infer(const Table& declared, const Bound& bound,
-                                                    const TabiContext* context,
-                                                    const TabiValue& args) {
+TABI_API Result<std::vector<TensorSpec>> infer(const Table& declared, const Bound& bound,
+                                               const TabiContext* context, const TabiValue& args) {
   if (&bound.callee.abi() == &no_function) return Failure{unbound()};
   Inference inference(context);
   TabiValue results;
-  if (TabiError* error = inference.run(declared, bound.own, bound.adapter, args, results))
+  if (TabiError* error = inference.run(declared, bound.own_says_more ? bound.own : nullptr,
+                                       bound.adapter, args, results))
     return blame(bound.callee, error);
   return guarded(
       [&]() -> Result<std::vector<TensorSpec>> {
-        return Inference::spec_of(results_of(declared), results).items();
+        return Inference::specs_of(results_of(declared), results);
       },
       [&](TabiError* error) { return blame(bound.callee, error); });
 }

@@ -145,7 +145,7 @@ class Matcher {
       if (in_results_ && has_items(mine->kind)) lists_agree_ = false;
       if (has_ordered_names(mine)) assume_order();
       // Only a dict's values travel, and nothing on the other side would say which is which.
-      return !(has_keys(mine) || has_keys(theirs)) || differ("the type", mine, theirs);
+      return !(mine->rule.has_keys || theirs->rule.has_keys) || differ("the type", mine, theirs);
     }
     const Slot from = in_results_ ? theirs : mine;
     const Slot to = in_results_ ? mine : theirs;

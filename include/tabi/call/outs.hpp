@@ -78,11 +78,12 @@ TABI_API TabiError* new_array(Cell& out, Slot slot, const Context& context, cons
 }
 
 TABI_COLD_API bool takes_strides(Slot slot, const DLTensor& t, i64* values) {
+  const bool is_empty = element_count(t) == 0;
   Arena arena;
   i64* trial = values_for(slot, t, values, arena);
   const Pattern pattern = pattern_of(slot);
-  if (trial == nullptr || strides_fit(pattern, t, check_dims, trial)) return false;
-  for (u32 i = 0; i < slot->strides.count && element_count(t) != 0; ++i) {
+  if (trial == nullptr || (!is_empty && strides_fit(pattern, t, trial))) return false;
+  for (u32 i = 0; i < slot->strides.count && !is_empty; ++i) {
     const FoldedAxes axis = pattern.folded(t, i);
     if (axis.extent == 1 || !slot.stride(i).is_expression()) continue;
     if (Partial dim;
@@ -104,7 +105,7 @@ inline bool takes_offer(Slot slot, const TabiValue& cell, const DLTensor& like, 
           : same_device(t.device, like.device) ||
                 (cuda_can_read(like.device) && t.device.device_type == kDLCUDAManaged);
   return placed && defect_of(t) == Defect::none && DType(t.dtype) == like.dtype &&
-         same_shape(t, like) && !misfit_of(rule_of(slot), cell, check_memory) &&
+         same_shape(t, like) && !memory_misfit(*slot.node, cell) &&
          (!slot.has_own_layout() || takes_strides(slot, t, values));
 }
 

@@ -88,6 +88,23 @@ TABI_INLINE i64 measure(Op op, const i64* values, u32 symbol) {
   return size;
 }
 
+inline bool compute_operator(Expression e, const i64* values, i64& out);
+
+// False if a name in it has no value, or if it is undefined.
+TABI_INLINE bool compute(Expression e, const i64* values, i64& out) {
+  if (e.size != 1) return compute_operator(e, values, out);
+  out = e.terms->op == Op::name ? values[e.terms->index] : e.terms->number;
+  return out >= 0;
+}
+
+inline bool compute_operator(Expression e, const i64* values, i64& out) {
+  i64 left = 0;
+  i64 right = 0;
+  if (!compute(e.left(), values, left)) return false;
+  if (takes_name(e.op())) return out = measure(e.op(), values, e.terms->index), true;
+  return compute(e.right(), values, right) && apply(e.op(), left, right, out) == Undefined::no;
+}
+
 // Conditions
 
 enum class Truth : u8 { no, yes, unknown, undefined };

@@ -15,6 +15,8 @@ class CallSolver {
   // An expression that has not been checked yet, because bare names bind first.
   struct Pending {
     Origin at;
+    Expression e;
+    i64 found;
     Partial dim;
     Pending* next;
     i32 unknown = no_symbol;  // its only one, until that has been searched for
@@ -32,33 +34,33 @@ class CallSolver {
       : call_(call), fault_(fault), arena_(arena) {}
 
   // With `only`, the names that neither that slot nor a condition has are left uninitialised.
-  bool start(const Slot* only) {
-    const u32 count = call_.table().sizes.symbols;
-    call_.values = arena_.take<i64>(count);
-    call_.origins = arena_.take<Origin>(count);
-    bound_ = arena_.take<u32>(count);
-    if (call_.values == nullptr || call_.origins == nullptr || bound_ == nullptr)
-      return refuse({Problem::no_memory});
+  TABI_INLINE bool start(const Slot* only) {
+    const u32 count = call_.table->sizes.symbols;
+    auto* room = arena_.take<std::byte>(count * (sizeof(i64) + sizeof(Origin) + sizeof(u32)));
+    if (room == nullptr) return refuse({Problem::no_memory});
+    call_.values = reinterpret_cast<i64*>(room);
+    call_.origins = reinterpret_cast<Origin*>(call_.values + count);
+    bound_ = reinterpret_cast<u32*>(call_.origins + count);
     if (only != nullptr) return unbind_names_in(*only), true;
     for (u32 i = 0; i < count; ++i) unbind(i);
     return true;
   }
 
   // If the symbol has just been bound.
-  void note(u32 symbol, const Origin& at) {
+  TABI_INLINE void note(u32 symbol, const Origin& at) {
     if (call_.values[symbol] < 0 || call_.origins[symbol].cell != nullptr) return;
     call_.origins[symbol] = at;
     bound_[bound_count_++] = symbol;
   }
 
-  // Notes a bare name, and keeps an expression for later.
-  TABI_OUTLINE bool note(const Origin& at) {
-    const Axis& dim = call_.dim_at(at);
-    if (dim.is_name()) note(call_.table().expression(dim).top().index, at);
-    if (!dim.is_expression()) return true;
+  // Notes a bare name, and keeps an expression for later unless it is seen to be `found`.
+  TABI_INLINE bool note(const Origin& at, const Axis& dim, i64 found) {
+    const Expression e = call_.table->expression(dim);
+    if (dim.is_name()) note(e.terms->index, at);
+    if (!dim.is_expression() || is_seen_to_be(e, found)) return true;
     auto* pending = arena_.take<Pending>();
     if (pending == nullptr) return refuse({Problem::no_memory});
-    *pending = {at, {}, nullptr};
+    *pending = {at, e, found, {}, nullptr};
     *std::exchange(last_, &pending->next) = pending;
     return true;
   }
@@ -66,31 +68,13 @@ class CallSolver {
   bool has_pending() const { return pending_ != nullptr; }
 
   // Leaves only the open ones pending.
-  TABI_COLD bool solve_all() {
-    for (u32 before = ~0U; std::exchange(before, bound_count_) != bound_count_;) {
-      for (last_ = &pending_; *last_ != nullptr;) {
-        auto& [at, dim, next, unknown] = **last_;
-        const Problem problem =
-            solve(expression_of(**last_), call_.found_at(at), call_.values, dim);
-        if (dim.unknown >= 0) note(static_cast<u32>(dim.unknown), at);
-        if (problem == Problem::undecided) {
-          last_ = &next;
-        } else if (problem == Problem::none) {
-          *last_ = next;
-        } else {
-          return refuse(
-              {.problem = problem, .at = at, .wanted = dim.known, .undefined = dim.undefined});
-        }
-      }
-    }
-    return true;
-  }
+  TABI_INLINE bool solve_all() { return pending_ == nullptr || solve_pending(); }
 
   // Checks what `solve_all` has left pending, once nothing more will bind its names.
   TABI_COLD bool check_open() {
     if (!compare_open()) return false;
     for (Pending* each = pending_; each != nullptr; each = each->next)
-      each->unknown = sole_unknown(call_.table(), expression_of(*each), call_.values);
+      each->unknown = sole_unknown(*call_.table, each->e, call_.values);
     for (Pending* first = pending_; first != nullptr; first = first->next) {
       const i32 unknown = first->unknown;
       if (unknown == no_symbol) continue;
@@ -102,17 +86,17 @@ class CallSolver {
     return true;
   }
 
-  TABI_COLD bool test(bool is_final) {
+  bool test(bool is_final) {
     Tester tester{call_.values, is_final};
-    const Axis* failed = tester.first_failure(call_.table());
+    const Axis* failed = tester.first_failure(*call_.table);
     return failed == nullptr ||
            refuse(
                {.problem = Problem::condition, .condition = failed, .undefined = tester.undefined});
   }
 
   // Whether the arguments give the callee each name that it lists, and a shape for each Out.
-  TABI_COLD bool has_needs() {
-    const Table& table = call_.table();
+  bool has_needs() {
+    const Table& table = *call_.table;
     for (u32 i = 0; i < table.sizes.conditions; ++i) {
       const Axis& name = table.conditions[i];
       if (name.is_name() && call_.values[table.expression(name).top().index] < 0) {
@@ -150,10 +134,10 @@ class CallSolver {
  private:
   bool refuse(const Fault& fault) { return fault_ = fault, false; }
 
-  void unbind(u32 symbol) { call_.values[symbol] = -1, call_.origins[symbol] = {}; }
+  void unbind(u32 symbol) { call_.values[symbol] = -1, call_.origins[symbol].cell = nullptr; }
 
-  TABI_COLD void unbind_names_in(Slot root) {
-    const Table& table = call_.table();
+  TABI_OUTLINE void unbind_names_in(Slot root) {
+    const Table& table = *call_.table;
     const auto names_in = [&](const Axis& dim) {
       const Expression e = table.expression(dim);
       for (const Term* term = e.terms; term != e.terms + e.size; ++term) {
@@ -167,8 +151,32 @@ class CallSolver {
     });
   }
 
-  Expression expression_of(const Pending& pending) const {
-    return call_.table().expression(call_.dim_at(pending.at));
+  TABI_INLINE bool is_seen_to_be(Expression e, i64 found) const {
+    i64 value = 0;
+    return compute(e, call_.values, value) && value == found;
+  }
+
+  TABI_OUTLINE bool solve_pending() {
+    for (u32 before = ~0U; std::exchange(before, bound_count_) != bound_count_;) {
+      for (last_ = &pending_; *last_ != nullptr;) {
+        auto& [at, e, found, dim, next, unknown] = **last_;
+        if (is_seen_to_be(e, found)) {
+          *last_ = next;
+          continue;
+        }
+        const Problem problem = solve(e, found, call_.values, dim);
+        if (dim.unknown >= 0) note(static_cast<u32>(dim.unknown), at);
+        if (problem == Problem::undecided) {
+          last_ = &next;
+        } else if (problem == Problem::none) {
+          *last_ = next;
+        } else {
+          return refuse(
+              {.problem = problem, .at = at, .wanted = dim.known, .undefined = dim.undefined});
+        }
+      }
+    }
+    return true;
   }
 
   // Expressions of the same unknowns must leave them the same total. The first of each kind stays.
@@ -182,10 +190,9 @@ class CallSolver {
         continue;
       }
       const auto wanted =
-          static_cast<i64>(static_cast<u64>(call_.found_at(first->at)) -
-                           static_cast<u64>(first->dim.known) + static_cast<u64>(own->dim.known));
-      if (call_.found_at(own->at) != wanted)
-        return refuse({Problem::shared_extent, own->at, wanted, first->at});
+          static_cast<i64>(static_cast<u64>(first->found) - static_cast<u64>(first->dim.known) +
+                           static_cast<u64>(own->dim.known));
+      if (own->found != wanted) return refuse({Problem::shared_extent, own->at, wanted, first->at});
       *last_ = own->next;
     }
     return true;
@@ -193,11 +200,11 @@ class CallSolver {
 
   // For the unknown of `first`, in the expressions from there up to `end`.
   TABI_COLD Truth search(const Pending* first, const Pending* end) const {
-    Search search(call_.table(), call_.values, first->unknown);
+    Search search(*call_.table, call_.values, first->unknown);
     return search.run([&] {
       const Pending* each = first;
-      while (each != end && (each->unknown != first->unknown ||
-                             search.bounds(expression_of(*each)).has(call_.found_at(each->at))))
+      while (each != end &&
+             (each->unknown != first->unknown || search.bounds(each->e).has(each->found)))
         each = each->next;
       return each == end;
     });
@@ -213,28 +220,35 @@ class CallSolver {
     }
   }
 
-  TABI_COLD bool is_fixed(Slot out) {
-    if (has_items(out->kind)) {
-      const bool is_empty = out_size(out, call_.sides[0].cell->as.list->items) == 0;
-      return is_empty || for_all(out.size(), [&](u32 i) { return is_fixed(out[i]); });
-    }
+  TABI_OUTLINE bool are_fixed(Slot out) {
+    const bool is_empty = out_size(out, call_.sides[0].cell->as.list->items) == 0;
+    return is_empty || for_all(out.size(), [&](u32 i) { return is_fixed(out[i]); });
+  }
+
+  bool is_fixed(Slot out) {
+    if (has_items(out->kind)) return are_fixed(out);
     if (out.has_variable() && call_.values[out.variable()] < 0) {
       return refuse({Problem::unbound, {nullptr, out.node, 0}});
     }
     for (u32 axis = 0; axis < out.size(); ++axis) {
       if (out.axis(axis).is_static()) continue;
-      const Partial dim = evaluate(out.table->expression(out.axis(axis)), call_.values);
-      const bool defined = dim.undefined == Undefined::no;
-      if (defined && dim.is_known() && dim.known >= 0) continue;
-      return refuse({defined && !dim.is_known() ? Problem::unbound : Problem::no_result,
-                     {nullptr, out.node, axis},
-                     dim.known,
-                     {},
-                     nullptr,
-                     &out.axis(axis),
-                     dim.undefined});
+      const Expression e = out.table->expression(out.axis(axis));
+      i64 extent = 0;
+      if (!(compute(e, call_.values, extent) && extent >= 0) && !is_fixed(out, axis)) return false;
     }
     return true;
+  }
+
+  // Of an axis whose value is not plain to see.
+  TABI_COLD bool is_fixed(Slot out, u32 axis) {
+    const Partial dim = evaluate(out.table->expression(out.axis(axis)), call_.values);
+    const bool defined = dim.undefined == Undefined::no;
+    return (defined && dim.is_known() && dim.known >= 0) ||
+           refuse({.problem = defined && !dim.is_known() ? Problem::unbound : Problem::no_result,
+                   .at = {nullptr, out.node, axis},
+                   .wanted = dim.known,
+                   .condition = &out.axis(axis),
+                   .undefined = dim.undefined});
   }
 
   CheckedCall& call_;

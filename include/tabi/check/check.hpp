@@ -1,5 +1,5 @@
-// Whether values fit a signature, and if not, why. The fast path comes here with all that it does
-// not accept.
+// Whether values fit a signature, and if not, why. All that an unrolled check does not accept
+// comes here.
 #pragma once
 
 #include <span>
@@ -9,13 +9,25 @@
 
 namespace tabi::inline v3::detail {
 
-// The sides are of one signature, and share its names and the context's device. If they fit,
-// `values` gets what they bind, by symbol, unless it is null.
-TABI_API TabiError* check_sides(std::span<const Side> sides, const TabiContext* context,
-                                i64* values = nullptr) noexcept;
+// What the arguments or the results of a call have bound.
+struct Solution {
+  i64* values = nullptr;  // by symbol, unless this is null
+  DLDevice device{};      // of the tensors off the host; unset if there are none
+  bool is_whole = true;   // false if an expression is left open, which results must agree with too
+};
 
-// Whether one side, in which there is no Either, fits. It makes no message.
-TABI_COLD_API bool fits_alone(const Side& side) noexcept;
+// What values that do not fit give: an error, or TABI_DECLINED.
+enum class Refusal : u8 { explain, decline };
+
+// The sides are of one signature, and share its names and the context's device.
+TABI_API TabiError* check_sides(std::span<const Side> sides, const TabiContext* context,
+                                Solution* solution = nullptr,
+                                Refusal refusal = Refusal::explain) noexcept;
+
+// Whether one side, in which there is no Either, fits.
+inline bool fits_alone(const Side& side) {
+  return check_sides({&side, 1}, nullptr, nullptr, Refusal::decline) == nullptr;
+}
 
 // What any callee checks before it looks at its arguments.
 TABI_API TabiError* check_counts(const TabiContext* context, const TabiValue* results, size_t count,
@@ -23,12 +35,28 @@ TABI_API TabiError* check_counts(const TabiContext* context, const TabiValue* re
 
 TABI_OUTLINE TabiError* check_value(const Side& side) { return check_sides({&side, 1}, nullptr); }
 
-TABI_OUTLINE TabiError* check_args(const Table& table, const TabiContext* context,
-                                   const TabiValue* args, size_t count,
-                                   i64* values = nullptr) noexcept {
+inline TabiError* check_args(const Table& table, const TabiContext* context, const TabiValue* args,
+                             size_t count, Solution* solution = nullptr,
+                             Refusal refusal = Refusal::explain) noexcept {
   const Cells list(args, count);
   const Side side{"args", Role::argument, args_of(table), &list.cell()};
-  return check_sides({&side, 1}, context, values);
+  return check_sides({&side, 1}, context, solution, refusal);
+}
+
+// A call that leaves an argument out takes its default on trust.
+TABI_COLD TabiError* check_defaults(const Table& table) {
+  for (u32 i = 0; i < args_of(table).size(); ++i) {
+    const Slot slot = args_of(table)[i];
+    if (!slot.has_default()) continue;
+    Text label;
+    label << "the default of args" << PathStep{args_of(table), i} << '\0';
+    if (!label.complete()) return no_memory();
+    // NOLINTNEXTLINE(*-stringview-data-usage): it has a terminator
+    if (TabiError* error =
+            check_value({label.view().data(), Role::item, slot, &slot.default_cell()}))
+      return error;
+  }
+  return nullptr;
 }
 
 // The width of the narrowest float that is no array's element, or 0 if the slot has none.
@@ -67,8 +95,9 @@ TABI_OUTLINE bool rounds(Slot slot, const TabiValue& cell) {
 
 // Whether alternative `i` of an Either gives way to a later one that rounds the cell less.
 TABI_OUTLINE bool gives_way(Slot either, u32 i, const TabiValue& cell) {
+  if (!rounds(either[i], cell)) return false;
   for (u32 j = next_wider(either, i, i); j < either.size(); j = next_wider(either, i, j)) {
-    if (rounds(either[i], cell) && fits_alone({"", Role::argument, either[j], &cell})) return true;
+    if (fits_alone({"", Role::argument, either[j], &cell})) return true;
   }
   return false;
 }

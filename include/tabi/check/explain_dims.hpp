@@ -12,7 +12,7 @@ namespace tabi::inline v3::detail {
 class DimExplainer {
  public:
   DimExplainer(Text& out, const CheckedCall& call, const Fault& fault)
-      : out_(out), call_(call), table_(call.table()), fault_(fault) {}
+      : out_(out), call_(call), table_(*call.table), fault_(fault) {}
 
   // Of an axis, a stride or an integer.
   TABI_COLD ErrorCode dim() {

@@ -9,8 +9,7 @@
 namespace tabi::inline v3::detail {
 
 struct CheckedCall {
-  const Table& table() const { return *sides[0].slot.table; }
-  Slot slot_at(const Origin& at) const { return {&table(), at.node}; }
+  Slot slot_at(const Origin& at) const { return {table, at.node}; }
 
   // The dim that an axis, a stride or an integer is held to, and the number that it is.
   const Axis& dim_at(const Origin& at) const {
@@ -31,7 +30,8 @@ struct CheckedCall {
   }
 
   std::span<const Side> sides;
-  i64* values = nullptr;      // by symbol, as in Bindings
+  const Table* table;
+  i64* values = nullptr;      // by symbol; negative while it has none
   Origin* origins = nullptr;  // where each got its value
   DLDevice device;
   Origin device_origin{};  // with no cell if that is the context

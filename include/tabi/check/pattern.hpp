@@ -1,4 +1,4 @@
-// What an array's slot says beyond its ArrayRule: the axes beside a Dims, Strides and an AxisOrder.
+// What an array's slot says beyond its Rule: the axes beside a Dims, Strides and an AxisOrder.
 // To its rule such an array has any rank, or free strides, so the others pay nothing for these.
 // A scalar that is a dim or an element type is checked in the same way.
 #pragma once
@@ -50,27 +50,26 @@ constexpr Pattern pattern_of(Slot slot) {
           slot->values.count != 0};
 }
 
+// Below, `values` has what the call has bound, by symbol. With null, names are passed over.
+
 // A number is compared and a bare name is bound. The solver has the expressions.
-TABI_INLINE Problem dim_fits(const Axis& dim, const Term* terms, i64 found, u32 checks,
-                             i64* values) {
+TABI_INLINE Problem dim_fits(const Axis& dim, const Term* terms, i64 found, i64* values) {
   if (dim.is_static()) return found == dim.constant ? Problem::none : Problem::extent;
-  if (!dim.is_name() || (checks & check_dims) == 0) return Problem::none;
+  if (!dim.is_name() || values == nullptr) return Problem::none;
   if (found < 0) return Problem::expression_too_small;
   return bind(values[terms[dim.terms.first].index], found) ? Problem::none : Problem::shared_extent;
 }
 
 // Of an Extent or a Flag.
-TABI_INLINE Problem extent_fits(const Axis& dim, const Term* terms, i64 found, u32 checks,
-                                i64* values) {
+TABI_INLINE Problem extent_fits(const Axis& dim, const Term* terms, i64 found, i64* values) {
   if (found < 0 && !dim.is_static()) return Problem::expression_too_small;
-  return dim_fits(dim, terms, found, checks, values);
+  return dim_fits(dim, terms, found, values);
 }
 
 // Of a DTypeOf.
-TABI_INLINE Problem dtype_fits(Slot slot, DType found, u32 checks, i64* values) {
+TABI_INLINE Problem dtype_fits(Slot slot, DType found, i64* values) {
   if (slot.choice_count() != 0 ? !slot.admits(found) : !is_known(found)) return Problem::dtype;
-  const bool agrees =
-      (checks & check_variable) == 0 || bind(values[slot.variable()], dtype_value(found));
+  const bool agrees = values == nullptr || bind(values[slot.variable()], dtype_value(found));
   return agrees ? Problem::none : Problem::shared_dtype;
 }
 
@@ -88,7 +87,7 @@ TABI_INLINE bool bind_dims(i64* values, u32 symbol, const i64* extents, int rank
 }
 
 // Of an array with a Dims.
-TABI_INLINE Misfit axes_fit(const Pattern& pattern, const DLTensor& t, u32 checks, i64* values) {
+TABI_INLINE Misfit axes_fit(const Pattern& pattern, const DLTensor& t, i64* values) {
   const int rank = t.ndim + 1 - static_cast<int>(pattern.count);
   if (rank < 0) return {Problem::rank};
   Misfit misfit;
@@ -96,14 +95,20 @@ TABI_INLINE Misfit axes_fit(const Pattern& pattern, const DLTensor& t, u32 check
     const Axis& dim = pattern.axes[i];
     const i64* extent = t.shape + pattern.axis_in(t, i);
     if (i != pattern.variadic) {
-      misfit = {dim_fits(dim, pattern.terms, *extent, checks, values), i};
-    } else if ((checks & check_dims) != 0 &&
+      misfit = {dim_fits(dim, pattern.terms, *extent, values), i};
+    } else if (values != nullptr &&
                !bind_dims(values, pattern.terms[dim.terms.first].index, extent, rank)) {
       misfit = {Problem::shared_extent, i};
     }
     return !misfit;
   });
   return misfit;
+}
+
+// Whether a tensor with no Defect has the slot's rank, and the extents that are numbers.
+inline bool has_shape_of(Slot slot, const DLTensor& t) {
+  if (slot->any_rank ? !slot.has_dims() : t.ndim != slot->rule.first.rank) return slot->any_rank;
+  return !axes_fit(pattern_of(slot), t, nullptr);
 }
 
 // The strides of a dense array with its axes in the pattern's order.
@@ -116,10 +121,9 @@ inline void ordered_strides(const Pattern& pattern, const i64* shape, i64* strid
   }
 }
 
-// Of an array with Strides or an AxisOrder, whose axes fit. A stride means nothing on an axis of 1,
-// nor in an empty array.
-TABI_INLINE Misfit strides_fit(const Pattern& pattern, const DLTensor& t, u32 checks, i64* values) {
-  if ((checks & check_quickly) == 0 && element_count(t) == 0) return {};
+// Of an array with Strides or an AxisOrder, whose axes fit. A stride means nothing on an axis of 1.
+// Nor does it in an empty array, for which this must not be believed.
+TABI_INLINE Misfit strides_fit(const Pattern& pattern, const DLTensor& t, i64* values) {
   Misfit misfit;
   i64 dense = 1;
   for_all(pattern.count, [&](u32 step) TABI_INLINE_LAMBDA {
@@ -134,7 +138,7 @@ TABI_INLINE Misfit strides_fit(const Pattern& pattern, const DLTensor& t, u32 ch
     } else if (!axis.is_even) {
       misfit = {Problem::uneven, i};
     } else {
-      misfit = {dim_fits(pattern.strides[i], pattern.terms, axis.stride, checks, values), i};
+      misfit = {dim_fits(pattern.strides[i], pattern.terms, axis.stride, values), i};
     }
     return !misfit;
   });

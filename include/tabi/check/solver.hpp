@@ -52,7 +52,7 @@ TABI_SMALL inline Partial combine(Op op, const Partial& a, const Partial& b) {
     return a.undefined != Undefined::no ? a : b;
   }
   Partial out;
-  const auto compute = [&out](Op step, i64 x, i64 y) {
+  const auto of = [&out](Op step, i64 x, i64 y) {
     i64 value = 0;
     if (const Undefined undefined = apply(step, x, y, value); undefined != Undefined::no)
       out.undefined = undefined;
@@ -64,7 +64,7 @@ TABI_SMALL inline Partial combine(Op op, const Partial& a, const Partial& b) {
   const Partial& only = a.is_known() ? b : a;
   out.complete = a.complete && b.complete;
   if ((a.is_known() && b.is_known()) || (divides && is_zero(b))) {
-    out.sample = static_cast<u64>(out.known = compute(op, a.known, b.known));
+    out.sample = static_cast<u64>(out.known = of(op, a.known, b.known));
     return out;
   }
   if ((op == Op::multiply || divides) && (is_zero(a) || is_zero(b))) return out;
@@ -76,23 +76,23 @@ TABI_SMALL inline Partial combine(Op op, const Partial& a, const Partial& b) {
     return out;
   }
 
-  out.known = compute(op, a.known, b.known);
+  out.known = of(op, a.known, b.known);
   out.unknown = only.unknown;
   out.divided = a.divided || b.divided;
   const bool rises = (a.factor | b.factor) >= 0 && op != Op::subtract;
   bool mixed = both_unknown && (a.unknown != b.unknown || a.unknown < 0 || out.divided);
   if (op == Op::multiply) {
     out.sample = a.sample * b.sample;
-    const i64 left = compute(op, a.factor, b.known);
-    const i64 right = compute(op, a.known, b.factor);
+    const i64 left = of(op, a.factor, b.known);
+    const i64 right = of(op, a.known, b.factor);
     mixed = both_unknown;
     out.factor = a.is_known() ? right : left;
     if (mixed && rises && (left | right) >= 0)
-      out.factor = gcd(gcd(left, right), compute(op, a.factor, b.factor));
+      out.factor = gcd(gcd(left, right), of(op, a.factor, b.factor));
     if (mixed && (left | right) < 0) out.factor = -1;
   } else {
     out.sample = op == Op::add ? a.sample + b.sample : a.sample - b.sample;
-    out.factor = !mixed ? compute(op, a.factor, b.factor) : (rises ? gcd(a.factor, b.factor) : -1);
+    out.factor = !mixed ? of(op, a.factor, b.factor) : (rises ? gcd(a.factor, b.factor) : -1);
   }
   if (mixed) out.unknown = Partial::open;
   if (out.unknown == Partial::open &&
@@ -164,28 +164,39 @@ TABI_OUTLINE Problem solve(Expression e, i64 found, i64* values, Partial& dim) {
 // Conditions
 
 struct Tester {
-  TABI_SMALL Truth test(Expression e) {
+  TABI_OUTLINE Truth test(Expression e) {
     if (e.op() == Op::has) return is_final ? truth(values[e.terms[0].index] >= 0) : Truth::unknown;
     if (takes_conditions(e.op()))
       return connect(e.op(), test(e.left()), [&] { return test(e.right()); });
+    i64 subject = 0;
+    Truth answer = Truth::no;
+    bool first = true;
+    e.each_operand([&](Expression operand) {
+      i64 value = 0;
+      if (!compute(operand, values, value)) answer = Truth::undefined;
+      if (std::exchange(first, false)) {
+        subject = value;
+      } else if (answer == Truth::no) {
+        answer = truth(compare(e.op(), subject, value));
+      }
+    });
+    return answer == Truth::undefined ? without_value(e) : answer;
+  }
+
+  // Of a comparison in which an operand has no value.
+  TABI_COLD Truth without_value(Expression e) {
     for (u32 i = 0; i < e.size; ++i) {
       if (e.terms[i].op == Op::name && values[e.terms[i].index] < 0) return Truth::unknown;
     }
-    Partial subject;
-    bool first = true;
-    bool holds = false;
-    undefined = Undefined::no;
     e.each_operand([&](Expression operand) {
       const Partial value = evaluate(operand, values);
       if (value.undefined != Undefined::no) undefined = value.undefined;
-      holds = holds || (!first && compare(e.op(), subject.known, value.known));
-      if (std::exchange(first, false)) subject = value;
     });
-    return undefined != Undefined::no ? Truth::undefined : truth(holds);
+    return Truth::undefined;
   }
 
   // The first condition that is false or undefined, or null. A bare name is no condition.
-  TABI_SMALL const Axis* first_failure(const Table& table) {
+  const Axis* first_failure(const Table& table) {
     for (const Axis* each = table.conditions; each != table.conditions + table.sizes.conditions;
          ++each) {
       const Truth answer = each->is_name() ? Truth::yes : test(table.expression(*each));

@@ -117,10 +117,11 @@ class Callee {
         name, new_error(ErrorCode::malformed, "a TabiFunction's call must not be null", {}))};
   }
 
-  // For a record that is just as its plugin, or an Entry, made it.
+  // For a record whose TABI_FUNCTION_TENTATIVE is its own, and not copied from another's.
   TABI_COLD static Result<Callee> adopt(detail::Unchecked /*tag*/, const TabiFunction& function,
-                                        void (*release_state)(void*)) {
-    Result<Callee> callee = adopt(function, release_state);
+                                        void (*release_state)(void*),
+                                        detail::Specialise specialise = nullptr) {
+    Result<Callee> callee = adopt(function, release_state, specialise);
     if (callee) {
       callee->owner_->is_tentative = function.struct_size >= offsetof(TabiFunction, trusted) &&
                                      (function.flags & TABI_FUNCTION_TENTATIVE) != 0;
@@ -189,10 +190,11 @@ struct Bound {
   Callee callee;
   TabiCall trusted = call_nothing;
 
-  // For `infer`. The callee's own signature, unless that is just the declared one; and its state,
-  // if it is an Adapter.
+  // The callee's own signature, unless that is just the declared one; and for `infer`, whether it
+  // says more of a call than that does, and the callee's state if it is an Adapter.
   const Table* own = nullptr;
   KeptRef own_owner{};  // NOLINT(*-redundant-member-init): so that initialisers may leave it out
+  bool own_says_more = false;
   const AdapterHead* adapter = nullptr;
 
   // The callee's first Out, if it has one and takes tentative calls; and then the entry for

@@ -71,6 +71,10 @@ TABI_INLINE bool multiply(i64& product, i64 factor) {
 #endif
 }
 
+inline bool can_read_shape(const DLTensor& t) {
+  return static_cast<u32>(t.ndim) <= max_rank && (t.shape != nullptr || t.ndim == 0);
+}
+
 enum class Defect : u8 { none, rank, no_shape, dtype, extent, overflow, no_data };
 
 // All but `data`, `strides` and `byte_offset`. Sizes are counted in bits so that packed elements
@@ -123,6 +127,14 @@ inline bool strides_overflow(const DLTensor& t) {
     reach += step;
   }
   return !multiply(reach, (t.dtype.bits + 7) & ~7);
+}
+
+// Small strides and extents spare the exact test.
+TABI_INLINE bool has_bounded_reach(const DLTensor& t, int rank) {
+  i64 all = 0;
+  for_all(rank, [&](int axis)
+                    TABI_INLINE_LAMBDA { return all |= t.strides[axis] | t.shape[axis], true; });
+  return static_cast<u64>(all) >> (rank <= 8 ? 26 : 24) == 0 || !strides_overflow(t);
 }
 
 inline Defect defect_of(const DLTensor& t) {

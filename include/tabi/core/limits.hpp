@@ -7,9 +7,8 @@ namespace tabi::inline v3::detail {
 
 enum : int { max_rank = 64, max_depth = 64 };
 
-// Of slots for which a typed call has code of their own. More are handled in a loop; or by the
-// Checker, past the second number, if the signature says more than that loop can check.
-enum : int { max_unrolled = 24, max_unrolled_contract = 64 };
+// Of slots for which a typed call has code of their own. More are left to the Checker.
+enum : int { max_unrolled = 32 };
 
 // Of a signature that is parsed.
 enum : u32 {

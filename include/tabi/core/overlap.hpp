@@ -24,18 +24,23 @@ struct Footprint {
   u64 end;
 };
 
+// It means nothing for a tensor with a Defect, but is safe if the shape can be read.
 inline Footprint footprint_of(const DLTensor& t, u32 flags = 0) {
-  if (element_count(t) == 0) return {0, 0};
-  i64 low = 0;
-  i64 high = 0;
+  u64 count = 1;
+  u64 low = 0;  // in elements before the first
+  u64 high = 0;
   for (int axis = 0; axis < t.ndim; ++axis) {
-    const i64 reach = stride_of(t, axis) * (t.shape[axis] - 1);
-    (reach < 0 ? low : high) += reach;
+    const auto extent = static_cast<u64>(t.shape[axis]);
+    count *= extent;
+    if (t.strides == nullptr) continue;
+    const u64 reach = static_cast<u64>(t.strides[axis]) * (extent - 1);
+    t.strides[axis] < 0 ? low -= reach : high += reach;
   }
+  if (count == 0) return {0, 0};
   const u64 start = reinterpret_cast<std::uintptr_t>(address_of(t));
-  const i64 bits = bits_per_element(t.dtype, flags);
-  return {start + static_cast<u64>((low * bits) >> 3),
-          start + ((static_cast<u64>(high * bits) + static_cast<u64>(bits) + 7) / 8)};
+  const auto bits = static_cast<u64>(bits_per_element(t.dtype, flags));
+  return {start - (((low * bits) + 7) / 8),
+          start + ((((t.strides != nullptr ? high + 1 : count) * bits) + 7) / 8)};
 }
 
 // Footprints alone can only rule this out, since on some devices `data` is a handle.
@@ -166,13 +171,12 @@ class MemoryIndex {
     each_tensor(cells, count, [&](const TabiValue& cell) {
       // Nothing has checked one inside an Any.
       const DLTensor& t = *cell.as.tensor;
-      if (defect_of(t) == Defect::none && element_count(t) != 0 && wanted(cell)) {
-        const Footprint own = footprint_of(t, cell.flags);
+      const Footprint own = can_read_shape(t) ? footprint_of(t, cell.flags) : Footprint{0, 0};
+      if (own.begin < own.end && t.data != nullptr && wanted(cell))
         regions_[size_++] = {own.begin, &cell, own.end, 0};
-      }
       return true;
     });
-    order();
+    if (size_ > 1) order();
     return true;
   }
   bool build(const TabiValue* cells, size_t count, Arena& arena) {

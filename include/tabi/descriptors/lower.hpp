@@ -309,15 +309,6 @@ constexpr Outline outline_of(const Lowering& from) {
   return {table.sizes, from.variables_agree, breach_in(table)};
 }
 
-// With one more, which is zero, so that it is never empty.
-template <u32 N, class T>
-constexpr std::array<T, N + 1> first_of(const T* from) {
-  std::array<T, N + 1> copy{};
-  T* to = copy.data();
-  for (u32 i = 0; i != N; ++i) to[i] = from[i];
-  return copy;
-}
-
 // The constant Table of a call.
 template <class Args, class Returns, class C = NoContract>
 struct TABI_HIDDEN Lowered {
@@ -339,8 +330,8 @@ struct TABI_HIDDEN Lowered {
   };
 
   static constexpr Storage storage = [] {
-    const Lowering built = lower_call<Args, Returns>(C{});
-    const Table from = built.table();
+    Lowering built = lower_call<Args, Returns>(C{});
+    const Table from = make_plan(built);
     return Storage{
         first_of<sizes.nodes>(from.nodes),           first_of<sizes.axes>(from.axes),
         first_of<sizes.terms>(from.terms),           first_of<sizes.symbols>(from.symbols),

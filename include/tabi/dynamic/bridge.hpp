@@ -126,7 +126,7 @@ template <class T>
 TABI_OUTLINE Result<T> read_by_keys(const TabiValue& keyed) {
   static_assert(!borrows<T>() || !has_open_container<T>(),
                 "tabi: this view would outlive what it refers to; ask for Owned<D>");
-  if constexpr (!has_keys(slot_of<T>())) {
+  if constexpr (!slot_of<T>()->rule.has_keys) {
     if (FastCheck<Alone<T>>().args(nullptr, &keyed)) return read_checked<T>(keyed);
   }
   Arena arena;

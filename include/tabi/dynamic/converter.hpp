@@ -16,15 +16,16 @@
 namespace tabi::inline v3::detail {
 
 // Whether a tensor differs from its slot in a way that a conversion mends.
-inline bool needs_conversion(Slot slot, const ArrayRule& rule, const TabiValue& cell) {
-  const DLDevice device = cell.as.tensor->device;
-  if (rule.options.writable) return false;
-  // Nothing is downloaded, and an allocator cannot be told of padding.
-  if (!host_can_read(device) && (!is_on(device, rule.options.device) || is_padded(cell)))
+TABI_INLINE bool needs_conversion(Slot slot, const TabiValue& cell) {
+  const DLTensor& t = *cell.as.tensor;
+  const Problem problem = type_misfit(slot, t);
+  if (problem == Problem::none && !memory_misfit(*slot.node, cell) &&
+      !(slot.has_own_layout() && is_misplaced(slot, t))) [[likely]] {
     return false;
-  const Misfit misfit = misfit_of(rule, cell, convertible_checks);
-  if (misfit) return misfit.problem != Problem::rank;
-  return slot.has_own_layout() && is_misplaced(slot, *cell.as.tensor);
+  }
+  // Nothing is downloaded, and an allocator cannot be told of padding.
+  return problem != Problem::rank && !slot->options.writable &&
+         (host_can_read(t.device) || (is_on(t.device, slot->options.device) && !is_padded(cell)));
 }
 
 // Notes the arguments that need converting, and converts them once the whole call is known to fit.
@@ -108,7 +109,8 @@ class Converter {
 
   TabiError* check(const Side& args, const TabiContext* abi) const {
     const Side unconverted{args.label, Role::unconverted, args.slot, args.cell, args.has_data};
-    return check_sides({&unconverted, 1}, abi, values_);
+    Solution solution{values_};
+    return check_sides({&unconverted, 1}, abi, &solution);
   }
 
   static bool needs_only_strides(const Job& job) {
@@ -121,8 +123,7 @@ class Converter {
   // The other conversions give row-major arrays.
   TABI_SMALL TabiError* lay_out(const Job& job, const Side& args, const Context& context) {
     const DLTensor& from = *job.cell->as.tensor;
-    if (!misfit_of(rule_of(job.slot), *job.cell, check_memory) &&
-        takes_strides(job.slot, from, values_))
+    if (!memory_misfit(*job.slot.node, *job.cell) && takes_strides(job.slot, from, values_))
       return nullptr;
     const DLTensor like = blank_tensor(
         host_can_read(from.device) && job.slot->options.device != DeviceRule::cuda ? cpu()

@@ -66,6 +66,7 @@ TABI_COLD_API Result<std::vector<TensorSpec>> infer_dynamic(const DynHead& targe
 struct DynOutputs {
   std::vector<Value> by_position;
   std::vector<NamedValue> by_name;
+  bool are_plain;  // none has a name, or is in place
 };
 
 // A target like this one, with only the results of these names.
@@ -172,11 +173,14 @@ class DynFunction {
   /// for a result with no array in it. With outputs in `by_name`, a result may have none, and then
   /// comes back as usual. The copy shares the outputs, and each call checks them.
   DynFunction into(detail::Several<Value> outputs, const detail::KeywordArgs& by_name = {}) const {
-    DynFunction copy = *this;
-    detail::DynOutputs& all =
-        copy.outputs_.emplace(detail::DynOutputs{{outputs.begin(), outputs.end()}, {}});
+    using namespace detail;
+    DynOutputs all{{outputs.begin(), outputs.end()}, {}, by_name.empty()};
+    for (const Value& output : outputs)
+      all.are_plain = all.are_plain && (Access::cell(output).raw().flags & TABI_IN_PLACE) == 0;
     for (std::size_t i = 0; i < by_name.size(); ++i)
-      all.by_name.emplace_back(by_name.name(i), detail::share_value(by_name.cell(i)));
+      all.by_name.emplace_back(by_name.name(i), share_value(by_name.cell(i)));
+    DynFunction copy = *this;
+    copy.outputs_ = Ref(new Box<DynOutputs>(std::move(all)));
     copy.is_plain_ = false;
     return copy;
   }
@@ -214,6 +218,8 @@ class DynFunction {
  private:
   friend detail::DynParts;
 
+  const detail::DynOutputs* outputs() const { return outputs_ ? &outputs_->value : nullptr; }
+
   // `error` is the callee's, or it has not taken the call.
   TABI_OUTLINE TabiError* call_otherwise(TabiError* error, std::span<const Value> args,
                                          detail::KeywordArgs keywords, TabiValue& result) const {
@@ -224,7 +230,7 @@ class DynFunction {
       error = is_cancelled(context_.cancellation)
                   ? cancelled()
                   : call_dynamic(*target_.get(), &context_.base, convert_, args, keywords,
-                                 outputs_ ? &*outputs_ : nullptr, out);
+                                 outputs(), out);
       if (error == nullptr && by_name_) error = name_results(*target_.get(), out);
       if (error == nullptr) return Access::cell(out).leak_to(result), nullptr;
     }
@@ -237,7 +243,7 @@ class DynFunction {
   Convert convert_ = Convert::as_needed;
   bool by_name_ = false;
   bool is_plain_ = true;  // with no outputs, names or cancellation
-  std::optional<detail::DynOutputs> outputs_;
+  detail::Ref<detail::Box<detail::DynOutputs>> outputs_;
 };
 
 /// Does the same for the runtime path, with a signature that is a value.

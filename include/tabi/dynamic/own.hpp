@@ -1,10 +1,15 @@
 // From cells to Values.
 #pragma once
 
-#include "tabi/check/quick.hpp"
+#include "tabi/check/rule.hpp"
 #include "tabi/core/value.hpp"
 
 namespace tabi::inline v3::detail {
+
+TABI_INLINE void share(const TabiValue& from, TabiValue& to) {
+  retain(from);
+  to = {from.kind, from.flags & ~u32{TABI_IN_PLACE}, from.as};
+}
 
 // Shares tensors, handles and the containers that can change. The other containers become ones that
 // can, and what is borrowed is copied, though never a tensor's data. `to` is the caller's to
@@ -16,9 +21,7 @@ TABI_OUTLINE TabiError* own(const TabiValue& from, TabiValue& to, TabiObject* so
                                           << "expected a well-formed value, got " << Summary{from});
   }
   if (!has_record(from) || (is_counted(from) && (!is_container(from) || can_change(from)))) {
-    Cell::share(from).leak_to(to);
-    to.flags &= ~u32{TABI_IN_PLACE};
-    return nullptr;
+    return share(from, to), nullptr;
   }
   if (from.kind == TABI_STRING) return new_string(to, string_in(from)) ? nullptr : no_memory();
   if (from.kind == TABI_TENSOR) {

@@ -26,18 +26,22 @@ class Packer {
     bool has_data = true;     // as in Side
     bool keeps_rest = false;  // of the results, which have no buffer
     bool has_keys = true;     // false if each SDict comes as the list of its values
+    bool tentative = false;   // it only puts each value in its place, for the callee to judge
   };
 
   Packer(const Plan& plan, Arena& arena, Rules rules) : plan_(plan), arena_(arena), rules_(rules) {}
 
   // Makes `out` a list for the record `root`.
-  TabiError* call(Slot root, std::span<const Value> args, const KeywordArgs& keywords,
-                  TabiValue& out, const char* label) {
+  TABI_INLINE TabiError* call(Slot root, std::span<const Value> args, const KeywordArgs& keywords,
+                              TabiValue& out, const char* label) {
     const Path path{label, nullptr};
     if (args.size() > root.size()) return refuse_count(root, args.size(), path);
     TabiValue* cells = arena_.container(out, TABI_LIST, 0, root.size());
     if (cells == nullptr) return no_memory();
+    const bool all_stay = rules_.tentative && !root->rule.has_keys;
     for (size_t i = 0; i < args.size(); ++i) {
+      cells[i] = Access::cell(args[i]).raw();
+      if (all_stay) continue;
       if (TabiError* error = item(root, i, Access::cell(args[i]).raw(), cells, path)) return error;
     }
     if (args.size() == root.size() && keywords.empty()) [[likely]] {
@@ -48,13 +52,7 @@ class Packer {
 
   // `out` borrows from `in` and from the arena. It is `in` itself if that needs no change.
   TABI_INLINE TabiError* value(Slot slot, const TabiValue& in, TabiValue& out, const Path& path) {
-    // With a converter the cells are Values, so they are well formed.
-    if ((rules_.converter != nullptr && plan_.is_ready(slot, in)) ||
-        (!rules_.outputs && is_ready(slot, in))) {
-      out = in;
-      return nullptr;
-    }
-    return change(slot, in, out, path);
+    return stays(slot, in) ? (out = in, nullptr) : change(slot, in, out, path);
   }
 
  private:
@@ -63,8 +61,14 @@ class Packer {
 
   TABI_INLINE TabiError* item(Slot parent, size_t index, const TabiValue& in, TabiValue* cells,
                               const Path& path, const TabiValue* key = nullptr) {
+    const Slot slot = parent.item(index);
+    if (stays(slot, in)) return cells[index] = in, nullptr;
     const Trail trail{path.trail, {parent, index}, key};
-    return value(parent.item(index), in, cells[index], {path.label, &trail});
+    return change(slot, in, cells[index], {path.label, &trail});
+  }
+
+  TABI_INLINE bool stays(Slot slot, const TabiValue& in) const {
+    return rules_.tentative ? !slot->rule.has_keys : !rules_.outputs && is_ready(slot, in);
   }
 
   static bool is_int(const TabiValue& cell) {
@@ -83,7 +87,7 @@ class Packer {
     if (slot->kind == Kind::array) {
       if (needs_other_sign(slot, in)) return false;
       if (rules_.converter == nullptr) return true;
-      if (in.kind == TABI_TENSOR) return !needs_conversion(slot, plan_.rule(slot), in);
+      if (in.kind == TABI_TENSOR) return !needs_conversion(slot, in);
       return slot->options.writable || !(is_number(in) || in.kind == TABI_LIST);
     }
     if (slot->kind == Kind::scalar) {
@@ -98,7 +102,7 @@ class Packer {
     if (is_keyed(slot->kind) ||
         (is_record(slot->kind) ? in.kind == TABI_DICT : slot->kind == Kind::either))
       return false;
-    if (in.kind != cell_kind_of(*slot.node)) return true;
+    if (in.kind != slot->rule.cell_kind) return true;
     const TabiList& list = *in.as.list;
     if (is_record(slot->kind) && list.size != slot.size()) return !can_be_padded(slot, list.size);
     const size_t step = in.kind == TABI_DICT ? 2 : 1;
@@ -117,7 +121,7 @@ class Packer {
 
   TABI_OUTLINE TabiError* change(Slot slot, const TabiValue& in, TabiValue& out, const Path& path) {
     out = in;
-    if (rules_.outputs && !plan_.holds_arrays(slot)) {
+    if (rules_.outputs && !slot->rule.takes_buffers) {
       if (in.kind == TABI_NULL) return capture(slot, out);
       return refuse_value(ErrorCode::type, Text() << path,
                           Text() << "must be null, because the signature has no array there", slot,
@@ -192,7 +196,7 @@ class Packer {
       return refuse_value(ErrorCode::type, Text() << path,
                           Text() << "must be a dict, found " << kind_name(in.kind), slot, in);
     }
-    if (in.kind != cell_kind_of(*slot.node) || (record && !can_be_padded(slot, in.as.list->size))) {
+    if (in.kind != slot->rule.cell_kind || (record && !can_be_padded(slot, in.as.list->size))) {
       return nullptr;
     }
 
@@ -226,24 +230,23 @@ class Packer {
   }
 
   // Both are sorted, so they are walked side by side.
-  TabiError* by_key(Slot slot, const TabiValue& in, TabiValue& out, const Path& path) {
+  TABI_INLINE TabiError* by_key(Slot slot, const TabiValue& in, TabiValue& out, const Path& path) {
     const TabiList& dict = *in.as.list;
-    TabiValue* cells = unset_cells(out, slot.size());
+    const bool is_full = dict.size == 2 * size_t{slot.size()};
+    TabiValue* cells =
+        is_full ? arena_.container(out, TABI_LIST, 0, slot.size()) : unset_cells(out, slot.size());
     if (cells == nullptr) return no_memory();
     const std::span<const NamedItem> names = plan_.names(slot);
     auto name = names.begin();
     for (size_t i = 0; i < dict.size; i += 2, ++name) {
-      if (dict.items[i].kind != TABI_STRING || !is_well_formed(dict.items[i])) {
-        return refuse_value(ErrorCode::malformed, Text() << path, Text() << "keys must be strings",
-                            slot, in);
-      }
+      if (dict.items[i].kind != TABI_STRING || !is_well_formed(dict.items[i]))
+        return refuse_key(slot, in, path);
       const std::string_view key = string_in(dict.items[i]);
-      int order = -1;
-      while (name != names.end() && (order = name->name.compare(key)) < 0) ++name;
-      if (order != 0) return refuse_unknown("key", key, slot, {}, in, path);
+      while (name != names.end() && !name->is(key)) ++name;
+      if (name == names.end()) return refuse_unknown("key", key, slot, {}, in, path);
       if (TabiError* error = item(slot, name->index, dict.items[i + 1], cells, path)) return error;
     }
-    return fill_gaps("key", slot, cells, in, path);
+    return is_full ? nullptr : fill_gaps("key", slot, 0, cells, in, path);
   }
 
   TABI_OUTLINE TabiError* by_keyword(Slot root, size_t positional, const KeywordArgs& keywords,
@@ -252,55 +255,71 @@ class Packer {
     for (size_t i = positional; i < root.size(); ++i) cells[i].kind = unset;
 
     // A trailing Kwargs that is not given by position takes the other keywords.
-    const size_t last = root.size() - size_t{1};
-    const Slot rest =
-        positional < root.size() && root[last]->kind == Kind::kwargs ? root[last] : Slot{};
-    const Trail rest_trail{nullptr, {root, last}, nullptr};
-    const Path rest_path{path.label, &rest_trail};
-    TabiValue* rest_cells = rest.node != nullptr ? unset_cells(cells[last], rest.size()) : nullptr;
-    if (rest.node != nullptr && rest_cells == nullptr) return no_memory();
-
+    TabiValue* rest = nullptr;
+    if (positional < root.size() && root[root.size() - 1]->kind == Kind::kwargs) {
+      rest = unset_cells(cells[root.size() - 1], root[root.size() - 1].size());
+      if (rest == nullptr) return no_memory();
+    }
     for (size_t i = 0; i < keywords.size(); ++i) {
       const std::string_view name = keywords.name(i);
       const NamedItem* found = plan_.find(root, name);
-      const bool own = found != nullptr;
-      if (!own && rest.node != nullptr) found = plan_.find(rest, name);
-      if (found == nullptr) return refuse_unknown("keyword", name, root, rest, out, path);
-      TabiValue* target = own ? cells : rest_cells;
-      if (target[found->index].kind != unset) {
-        return refuse(
-            root, out, path,
-            Text() << "repeated keyword " << Quoted{name}
-                   << (own && found->index < positional ? ", which was also given by position"
-                                                        : ""));
-      }
-      if (TabiError* error = item(own ? root : rest, found->index, keywords.cell(i), target,
-                                  own ? path : rest_path)) {
+      TabiError* error =
+          found != nullptr && cells[found->index].kind == unset
+              ? item(root, found->index, keywords.cell(i), cells, path)
+              : other_keyword(root, positional, name, keywords.cell(i), rest, out, path);
+      if (error != nullptr) return error;
+    }
+    if (TabiError* error = fill_gaps("keyword", root, positional, cells, out, path)) return error;
+    if (rest == nullptr) return nullptr;
+    const u32 last = root.size() - 1;
+    const Trail trail{nullptr, {root, last}, nullptr};
+    return fill_gaps("keyword", root[last], 0, rest, cells[last], {path.label, &trail});
+  }
+
+  // One that no free parameter has. `rest` has the cells of the Kwargs, or is null.
+  TABI_OUTLINE TabiError* other_keyword(Slot root, size_t positional, std::string_view name,
+                                        const TabiValue& in, TabiValue* rest, const TabiValue& out,
+                                        const Path& path) {
+    const Slot kwargs = rest != nullptr ? root[root.size() - 1] : Slot{};
+    const NamedItem* own = plan_.find(root, name);
+    const NamedItem* found = own == nullptr && rest != nullptr ? plan_.find(kwargs, name) : nullptr;
+    if (own == nullptr && found == nullptr)
+      return refuse_unknown("keyword", name, root, kwargs, out, path);
+    if (found != nullptr && rest[found->index].kind == unset) {
+      const Trail trail{nullptr, {root, root.size() - 1}, nullptr};
+      return item(kwargs, found->index, in, rest, {path.label, &trail});
+    }
+    const bool by_position = own != nullptr && own->index < positional;
+    return refuse(root, out, path,
+                  Text() << "repeated keyword " << Quoted{name}
+                         << (by_position ? ", which was also given by position" : ""));
+  }
+
+  // Of the cells from `first` on.
+  TABI_INLINE TabiError* fill_gaps(const char* noun, Slot record, size_t first, TabiValue* cells,
+                                   const TabiValue& given, const Path& path) {
+    for (size_t i = first; i < record.size(); ++i) {
+      if (cells[i].kind != unset) continue;
+      if (record[i].has_default()) {
+        cells[i] = record[i].default_cell();
+      } else if (TabiError* error = fill_gap(noun, record, i, cells, given, path)) {
         return error;
       }
     }
-    if (TabiError* error = fill_gaps("keyword", root, cells, out, path)) return error;
-    return rest.node != nullptr ? fill_gaps("keyword", rest, rest_cells, cells[last], rest_path)
-                                : nullptr;
+    return nullptr;
   }
 
-  TabiError* fill_gaps(const char* noun, Slot record, TabiValue* cells, const TabiValue& given,
-                       const Path& path) {
-    for (u32 i = 0; i < record.size(); ++i) {
-      if (cells[i].kind != unset) continue;
-      if (!record[i].may_be_left_out() && !is_kept(record) &&
-          !(rules_.outputs && !plan_.holds_arrays(record[i]))) {
-        if (record[i]->named) {
-          return refuse(record, given, path,
-                        Text() << "missing " << noun << ' ' << Quoted{record[i].name()});
-        }
-        return refuse(
-            record, given, path,
-            Text() << "missing " << (record->kind == Kind::args ? "argument " : "item ") << i);
-      }
-      if (TabiError* error = left_out(record, i, cells, path)) return error;
-    }
-    return nullptr;
+  TABI_OUTLINE TabiError* fill_gap(const char* noun, Slot record, size_t i, TabiValue* cells,
+                                   const TabiValue& given, const Path& path) {
+    if (record[i]->optional || is_kept(record) ||
+        (rules_.outputs && !record[i]->rule.takes_buffers))
+      return left_out(record, i, cells, path);
+    if (record[i]->named)
+      return refuse(record, given, path,
+                    Text() << "missing " << noun << ' ' << Quoted{record[i].name()});
+    return refuse(
+        record, given, path,
+        Text() << "missing " << (record->kind == Kind::args ? "argument " : "item ") << i);
   }
 
   // Outputs
@@ -333,6 +352,11 @@ class Packer {
   TABI_COLD static TabiError* refuse(Slot record, const TabiValue& given, const Path& path,
                                      const Text& cause) {
     return refuse_value(ErrorCode::arity, Text() << path, cause, record, given);
+  }
+
+  TABI_COLD static TabiError* refuse_key(Slot record, const TabiValue& given, const Path& path) {
+    return refuse_value(ErrorCode::malformed, Text() << path, Text() << "keys must be strings",
+                        record, given);
   }
 
   TABI_COLD static TabiError* refuse_count(Slot root, size_t found, const Path& path) {

@@ -19,6 +19,7 @@ TABI_INLINE TabiError* rebuild_value(const Plan& plan, Slot slot, TabiValue& fro
   if (Takes && !is_container(from) && (is_counted(from) || !has_record(from))) [[likely]] {
     return to = from, set_null(from), nullptr;
   }
+  if (from.kind == TABI_TENSOR && is_counted(from)) return share(from, to), nullptr;
   if (!is_container(from)) return own(from, to);
   if (Takes && !is_counted(from)) return rebuild_items<Takes>(plan, slot, from, to);
   const Cell taken(Takes ? std::exchange(from, TabiValue{}) : TabiValue{});

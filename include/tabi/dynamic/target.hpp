@@ -13,6 +13,14 @@
 
 namespace tabi::inline v3::detail {
 
+// Of an Either: the Packer may change a value for an alternative that comes before one which the
+// callee would take it for.
+inline bool needs_packer(Slot slot) {
+  return slot->kind == Kind::either && !for_all(slot.size(), [slot](u32 i) {
+           return !has_children(slot[i]->kind) && slot[i]->kind != Kind::dtype;
+         });
+}
+
 // It packs Values for a callee, and rebuilds Values from the results.
 struct DynTarget : DynHead {
   DynTarget(const Callee& as_given, const Bound& to_call, const Signature& to_enforce,
@@ -27,40 +35,32 @@ struct DynTarget : DynHead {
     shown = *to_show;
     const Table& table = plan.table();
     const Slot results = results_of(table);
-    // An Either is for the Packer, which may change a value for an alternative that comes earlier.
-    if (!takes_tentative_calls(callee) ||
-        any_slot(args_of(table), [](Slot slot) { return slot->kind == Kind::either; }))
-      return;
+    if (!takes_tentative_calls(callee) || any_slot(args_of(table), needs_packer)) return;
     takes_outs =
-        bound.first_out == 0 && !plan.has_keys(results) && !any_slot(results, [](Slot slot) {
+        bound.first_out == 0 && !results->rule.has_keys && !any_slot(results, [](Slot slot) {
           return slot->kind != Kind::array && !has_items(slot->kind);
         });
     tentative = &callee.abi();
-    tentative_count = args_of(table).size();
     const bool is_leaf =
         results.size() == 1 && !has_children(results[0]->kind) && results[0]->kind != Kind::any;
-    if (!plan.has_keys(args_of(table)) && (results.size() == 0 || is_leaf))
-      direct_count = tentative_count;
+    if (!args_of(table)->rule.has_keys && (results.size() == 0 || is_leaf))
+      direct_count = args_of(table).size();
   }
 
   TABI_INLINE TabiError* call(const TabiContext* context, Convert convert,
                               std::span<const Value> args, const KeywordArgs& keywords,
                               const DynOutputs* outputs, Value& out) const {
-    // A Value is a cell, so the usual arguments are the variant list already.
-    static_assert(sizeof(Value) == sizeof(TabiValue) && std::is_standard_layout_v<Value>);
-    const bool has_tried = outputs == nullptr && args.size() == direct_count;
-    if (args.size() == tentative_count && keywords.empty() && !has_tried) {
-      const auto* cells = reinterpret_cast<const TabiValue*>(args.data());
-      TabiError* error = outputs != nullptr ? try_into(context, cells, *outputs, out)
-                                            : try_call(context, cells, out);
+    const bool has_tried = outputs == nullptr && args.size() == direct_count && keywords.empty();
+    if (tentative != nullptr && !has_tried && (outputs == nullptr || may_try(*outputs))) {
+      TabiError* error = try_call(context, args, keywords, outputs, out);
       if (error != TABI_DECLINED) return error;
     }
     return pack_and_call(context, convert, args, keywords, outputs, out);
   }
 
-  TABI_SMALL Result<std::vector<TensorSpec>> infer(const TabiContext* context, Convert convert,
-                                                   std::span<const Value> args,
-                                                   const KeywordArgs& keywords) const {
+  Result<std::vector<TensorSpec>> infer(const TabiContext* context, Convert convert,
+                                        std::span<const Value> args,
+                                        const KeywordArgs& keywords) const {
     if (!reflected) {
       return blame(original,
                    fail(ErrorCode::unsupported,
@@ -82,7 +82,6 @@ struct DynTarget : DynHead {
   Plan plan;
   bool reflected;
   bool takes_outs = false;  // all its results are Outs, for which Values can be tried as they are
-  size_t tentative_count = ~size_t{0};  // of arguments, if the callee takes such calls
 
  private:
   TABI_SMALL void ask_engine(TensorSpec& spec, Slot result, const TabiValue* args) const {
@@ -93,41 +92,44 @@ struct DynTarget : DynHead {
     if (rank >= 0) spec = TensorSpec(spec.dtype(), {shape, shape + rank}, spec.device());
   }
 
-  TABI_OUTLINE TabiError* try_call(const TabiContext* context, const TabiValue* args,
-                                   Value& out) const {
-    Arena arena;
-    const TabiValue* sent = plan.without_keys(args, tentative_count, arena);
-    return sent != nullptr ? invoke(context, sent, tentative_count + TABI_TENTATIVE, arena, out)
-                           : TABI_DECLINED;
+  // A Value is a cell, so the usual arguments are the variant list already.
+  static TabiValue* cells_of(std::span<const Value> values) {
+    static_assert(sizeof(Value) == sizeof(TabiValue) && std::is_standard_layout_v<Value>);
+    return reinterpret_cast<TabiValue*>(const_cast<Value*>(values.data()));
   }
 
-  TABI_OUTLINE TabiError* try_into(const TabiContext* context, const TabiValue* args,
-                                   const DynOutputs& given, Value& out) const {
-    const std::vector<Value>& outputs = given.by_position;
-    if (!takes_outs || outputs.size() != results_of(plan.table()).size() || !given.by_name.empty())
-      return TABI_DECLINED;
-    for (const Value& output : outputs) {
-      if ((Access::cell(output).raw().flags & TABI_IN_PLACE) != 0) return TABI_DECLINED;
-    }
+  TABI_INLINE bool may_try(const DynOutputs& outputs) const {
+    return takes_outs && outputs.are_plain &&
+           outputs.by_position.size() == results_of(plan.table()).size();
+  }
+
+  TABI_INLINE TabiError* try_call(const TabiContext* context, std::span<const Value> args,
+                                  const KeywordArgs& keywords, const DynOutputs* outputs,
+                                  Value& out) const {
     Arena arena;
-    const TabiValue* sent = plan.without_keys(args, tentative_count, arena);
-    auto* cells = reinterpret_cast<TabiValue*>(const_cast<Value*>(outputs.data()));
-    TabiError* error = sent != nullptr ? tentative->call(tentative->state, context, sent,
-                                                         tentative_count + TABI_TENTATIVE_INTO,
-                                                         cells, outputs.size())
-                                       : TABI_DECLINED;
-    return error != nullptr ? error : rebuild_results(plan, cells, out);
+    const Slot root = args_of(plan.table());
+    const TabiValue* cells = cells_of(args);
+    if (args.size() != root.size() || !keywords.empty() || root->rule.has_keys) {
+      TabiValue sent;
+      if (TabiError* error =
+              Packer(plan, arena, {.tentative = true}).call(root, args, keywords, sent, "args"))
+        return error;
+      cells = sent.as.list->items;
+    }
+    if (outputs == nullptr) return invoke(context, cells, root.size() + TABI_TENTATIVE, arena, out);
+    TabiValue* buffers = cells_of(outputs->by_position);
+    TabiError* error =
+        tentative->call(tentative->state, context, cells, root.size() + TABI_TENTATIVE_INTO,
+                        buffers, outputs->by_position.size());
+    return error != nullptr ? error : rebuild_results(plan, buffers, out);
   }
 
   TABI_OUTLINE TabiError* pack_and_call(const TabiContext* context, Convert convert,
                                         std::span<const Value> args, const KeywordArgs& keywords,
                                         const DynOutputs* outputs, Value& out) const {
     Arena arena;
-    TabiList cells{reinterpret_cast<TabiValue*>(const_cast<Value*>(args.data())), args.size()};
-    const Slot root = args_of(plan.table());
-    const bool ready = reflected ? args.size() == root.size() && plan.are_ready(root, cells.items)
-                                 : (callee.abi().flags & TABI_FUNCTION_TAKES_DICTS) != 0;
-    if (!ready || !keywords.empty()) {
+    TabiList cells{cells_of(args), args.size()};
+    if (reflected || (callee.abi().flags & TABI_FUNCTION_TAKES_DICTS) == 0 || !keywords.empty()) {
       TabiValue sent;
       if (TabiError* error = reflected ? pack(context, convert, args, keywords, sent, arena)
                                        : pack_unreflected(args, keywords, sent, arena)) {
@@ -197,7 +199,7 @@ struct DynParts {
         target(static_cast<const DynTarget&>(*whole.target_.get())),
         context(whole.context_),
         convert(whole.convert_),
-        outputs(whole.outputs_ ? &*whole.outputs_ : nullptr),
+        outputs(whole.outputs()),
         by_name(whole.by_name_) {}
   DynParts(const DynParts&) = delete;
   DynParts& operator=(const DynParts&) = delete;

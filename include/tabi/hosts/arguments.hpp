@@ -63,11 +63,12 @@ class HostArguments {
     const Slot root = args_of(plan_.table());
     if (TabiError* error = gather(root, inputs, whole, cell_)) return error;
     const Side side{"args", Role::argument, root, &cell_, has_data_};
-    if (!Ref(check_sides({&side, 1}, context, values_))) [[likely]] {
+    Solution solution{values_};
+    if (check_sides({&side, 1}, context, &solution, Refusal::decline) == nullptr) [[likely]] {
       return nullptr;
     }
     if (TabiError* error = convert(side, context)) return error;
-    return check_sides({&side, 1}, context, values_);
+    return check_sides({&side, 1}, context, &solution);
   }
 
   const TabiValue* cells() const { return cell_.as.list->items; }

@@ -11,8 +11,8 @@
 
 #include "tabi/call/into_call.hpp"
 #include "tabi/core/heap.hpp"
-#include "tabi/descriptors/fast_check.hpp"
 #include "tabi/descriptors/keyword_plan.hpp"
+#include "tabi/descriptors/verify.hpp"
 #include "tabi/marshal/protocols.hpp"
 #include "tabi/views/array_base.hpp"
 #include "tabi/views/read.hpp"

@@ -71,7 +71,7 @@ Result<D> as(T&& value) {
   static_assert(temporary_owner || !points_into_storage<D, V>(),
                 "tabi: as<D> has nothing lasting for this view to refer to; ask for Owned<D>");
 
-  if constexpr (Native<U, Form::any> && has_keys(slot_of<D>())) {
+  if constexpr (Native<U, Form::any> && slot_of<D>()->rule.has_keys) {
     constexpr bool included = requires { sizeof(KeyedReader<D>); };
     static_assert(included,
                   "tabi: to read an Any as a struct or an SDict, include <tabi/tabi.hpp>");

@@ -10,7 +10,7 @@
 
 #include "tabi/core/heap.hpp"
 #include "tabi/core/iterator.hpp"
-#include "tabi/descriptors/fast_check.hpp"
+#include "tabi/descriptors/verify.hpp"
 #include "tabi/marshal/store.hpp"
 
 namespace tabi::inline v3 {

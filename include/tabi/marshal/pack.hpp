@@ -205,7 +205,7 @@ constexpr auto any_storage() {
   } else if constexpr (Native<U, Form::any> || Native<U, Form::handle>) {
     return Use<CellStorage>{};
   } else if constexpr (Native<U, Form::list_of> || Native<U, Form::dict_of>) {
-    if constexpr (!has_keys(slot_of<U>())) {
+    if constexpr (!slot_of<U>()->rule.has_keys) {
       return Use<OpenCellStorage<form_of<U> == Form::list_of ? TABI_LIST : TABI_DICT>>{};
     } else {
       return UseItems<
@@ -307,7 +307,7 @@ template <class D, class T>
 constexpr bool is_assigned() {
   if constexpr (!Descriptor<D>::output) {
     return false;
-  } else if constexpr (takes_buffers(slot_of<typename ResultOf<D>::type>())) {
+  } else if constexpr (slot_of<typename ResultOf<D>::type>()->rule.takes_buffers) {
     return false;
   } else {
     return form_of<D> != Form::record ||
@@ -331,7 +331,7 @@ constexpr auto choose_storage() {
   using U = std::remove_cv_t<T>;
   constexpr Form form = form_of<D>;
   if constexpr (std::is_same_v<U, UseDefault>) {
-    return Use<NullStorage, false>{};
+    return Use<NullStorage>{};
   } else if constexpr (IsInPlace<U>::value) {
     return UseWhole<InPlaceStorage<D, T>>{};
   } else if constexpr (is_assigned<D, T>() && !(form == Form::optional && NullLike<U>)) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <utility>
 
 #include "tabi/core/config.hpp"
@@ -65,5 +66,14 @@ class Buffer {
   u32 size_ = 0;
   u32 capacity_ = 0;
 };
+
+// With one more, which is zero, so that it is never empty.
+template <u32 N, class T>
+constexpr std::array<T, N + 1> first_of(const T* from) {
+  std::array<T, N + 1> copy{};
+  T* to = copy.data();
+  for (u32 i = 0; i != N; ++i) to[i] = from[i];
+  return copy;
+}
 
 }  // namespace tabi::inline v3::detail

@@ -8,7 +8,7 @@
 #include "tabi/core/error.hpp"
 #include "tabi/core/object.hpp"
 #include "tabi/signature/json_writer.hpp"
-#include "tabi/signature/table.hpp"
+#include "tabi/signature/plan.hpp"
 #include "tabi/signature/text_writer.hpp"
 
 namespace tabi::inline v3 {
@@ -25,7 +25,7 @@ const Ref<>& owner_of(const Signature& signature);
 
 struct OwnedTable {
   TABI_SMALL explicit OwnedTable(Builder&& built)
-      : builder(std::move(built)), table(builder.table()) {
+      : builder(std::move(built)), table(make_plan(builder)) {
     cells.extend(table.sizes.literals);
     records.extend(table.sizes.literals);
     for (u32 i = 0; i < cells.size(); ++i) {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "tabi/abi.h"
-#include "tabi/core/dtype.hpp"
+#include "tabi/core/dlpack.hpp"
 #include "tabi/signature/buffer.hpp"
 #include "tabi/signature/expression.hpp"
 #include "tabi/signature/options.hpp"
@@ -50,7 +50,8 @@ struct Axis {
   constexpr bool is_expression() const { return terms.count > 1; }
 
   i64 constant = dynamic;
-  Range terms;  // none unless it has names
+  Range terms;             // none unless it has names
+  i32 symbol = no_symbol;  // of a bare name, once the Table has its plan
 };
 
 // Something that has one value throughout a call.
@@ -74,6 +75,21 @@ struct Literal {
   i64 bits = 0;          // of a number
 };
 
+// What a call needs to know of a slot. signature/plan.hpp works it out from the rest of the Table.
+struct Rule {
+  // Of an array:
+  RankAndType first{-1, {0, 0, 1}};  // the rank, or -1 for any; and the first choice of element
+  u64 extent_limit = 0;          // its size cannot overflow while each dynamic extent is below this
+  u32 alignment_mask = 0;        // enough for each choice
+  u32 barred_flags = 0;          // of the cell
+  i64 usual_device = INT64_MIN;  // kDLCPU, unless the slot is Cuda or Owned; then no device type
+  bool says_more = false;  // it is Disjoint, or has an expression, a Dims or a layout of its own
+  // Of any slot:
+  bool takes_buffers = false;  // from `into`, because it has an array in a place of its own
+  bool has_keys = false;       // at any depth
+  u8 cell_kind = TABI_NULL;
+};
+
 // One slot: a parameter, a result, or an item of one.
 struct Node {
   Kind kind = Kind::null;
@@ -94,6 +110,7 @@ struct Node {
   Range items;                     // nodes; or axes: an array's, or the dim that a scalar is
   Range strides;                   // axes: one for each of an array's, or none
   Range values;  // literals: those that a scalar or a string may be, or an array's AxisOrder
+  Rule rule;
 };
 
 struct TableSizes {
@@ -192,18 +209,6 @@ TABI_OUTLINE constexpr bool any_slot(Slot slot, Test test) {
     if (any_slot(slot[i], test)) return true;
   }
   return false;
-}
-
-constexpr bool has_keys(Slot root) {
-  return any_slot(root, [](Slot slot) { return is_keyed(slot->kind); });
-}
-
-// Whether `into` takes buffers for such a result. What is in an Either has no place of its own.
-constexpr bool takes_buffers(Slot slot) {
-  for (u32 i = 0; has_items(slot->kind) && i < slot.size(); ++i) {
-    if (takes_buffers(slot[i])) return true;
-  }
-  return slot->kind == Kind::array;
 }
 
 // The argument that gives a ListOf in an Out its length: the only ListOf that every call has. It is

@@ -15,16 +15,48 @@
 
 namespace tabi::inline v3 {
 
-/// What an observer sees of a call. It is valid until the observer returns. The tensors are the
-/// call's own, so only one that has an owner may be kept.
+/// The arguments or the results of an `ObservedCall`. It reads as a `Result<List>` does, and
+/// converts to one. The list is made when it is first asked for, so an observer pays only for what
+/// it reads.
+class ObservedValues {
+ public:
+  /// @private
+  ObservedValues(const detail::Spot& root, const detail::Cells& cells, TabiError* error)
+      : root_(&root), cells_(&cells), error_(error) {}
+  /// A copy has its list, and may outlive the call.
+  ObservedValues(const ObservedValues& other) : made_(other.get()) {}
+  ObservedValues& operator=(const ObservedValues& other) {
+    if (this != &other) made_ = other.get();
+    return *this;
+  }
+  ~ObservedValues() = default;
+
+  operator const Result<List>&() const TABI_LIFETIMEBOUND { return get(); }
+  explicit operator bool() const { return static_cast<bool>(get()); }
+  Error error() const { return get().error(); }
+  const List& value() const TABI_LIFETIMEBOUND { return get().value(); }
+  const List& operator*() const TABI_LIFETIMEBOUND { return value(); }
+  const List* operator->() const TABI_LIFETIMEBOUND { return &value(); }
+
+ private:
+  const Result<List>& get() const;
+
+  const detail::Spot* root_ = nullptr;
+  const detail::Cells* cells_ = nullptr;
+  TabiError* error_ = nullptr;  // the call's, in place of its results
+  mutable std::optional<Result<List>> made_;
+};
+
+/// What an observer sees of a call. It is valid until the observer returns, and on one thread at a
+/// time. The tensors are the call's own, so only one that has an owner may be kept.
 struct ObservedCall {
   const Callee& function;
   Context context;
   /// A value for each parameter, as the call left it. It is an error if the values break the ABI's
   /// rules, or if memory ran out.
-  Result<List> args;
+  ObservedValues args;
   /// A value for each result, or the call's error. It may also be an error as `args` may.
-  Result<List> results;
+  ObservedValues results;
   /// It is set if the call failed. Its message does not start with the function's name.
   std::optional<Error> error;
   /// The time of the call alone. Work that is left on a stream is not waited for.
@@ -49,17 +81,17 @@ class Wrapped {
   const Callee& original() const { return original_; }
   const Roots& roots() const { return roots_; }
 
-  TabiError* check(const TabiContext* context, const Cells& results) const {
-    return check_counts(context, results.data(), results.size(), checked_.abi().result_count);
-  }
-
-  TabiError* call(const TabiContext* context, const Cells& args, const Cells& results) const {
+  // `tentative` is what the caller added to the number of arguments.
+  TabiError* call(const TabiContext* context, const Cells& args, const Cells& results,
+                  size_t tentative = 0) const {
     const TabiFunction& function = checked_.abi();
-    return call_unchecked(function.call, function.state, context, args.data(), args.size(),
-                          const_cast<TabiValue*>(results.data()), results.size());
+    return call_unchecked(function.call, function.state, context, args.data(),
+                          args.size() + tentative, const_cast<TabiValue*>(results.data()),
+                          results.size());
   }
 
-  // A function like this one, whose calls go to `state->call`. It takes `state` over.
+  // A function like this one, whose calls go to `state->call`. It takes `state` over. If
+  // `State::passes_tentative_calls`, it takes them whenever this one does.
   template <class State>
   Result<Callee> front(State* state, const char* signature, Specialise specialise = nullptr) const {
     TabiFunction record = original_.abi();
@@ -71,11 +103,20 @@ class Wrapped {
     record.call = [](void* self, const TabiContext* context, const TabiValue* args,
                      size_t arg_count, TabiValue* results, size_t result_count) {
       State& own = *static_cast<State*>(self);
-      const Cells wanted(results, result_count);
-      TabiError* error = own.wrapped.check(context, wanted);
-      return error != nullptr ? error : own.call(context, Cells(args, arg_count), wanted);
+      const size_t wanted = own.wrapped.checked_.abi().result_count;
+      if (TabiError* error = check_counts(context, results, result_count, wanted)) return error;
+      if constexpr (State::passes_tentative_calls) {
+        const size_t tentative = arg_count & TABI_TENTATIVE_INTO;
+        return own.call(context, Cells(args, arg_count - tentative), Cells(results, result_count),
+                        tentative);
+      } else {
+        return own.call(context, Cells(args, arg_count), Cells(results, result_count));
+      }
     };
-    return Callee::adopt(record, Stored<State>::destroy, specialise);
+    const bool is_tentative = State::passes_tentative_calls && takes_tentative_calls(checked_);
+    record.flags &= ~u64{TABI_FUNCTION_TENTATIVE};
+    record.flags |= is_tentative ? u64{TABI_FUNCTION_TENTATIVE} : 0;
+    return Callee::adopt(Unchecked{}, record, Stored<State>::destroy, specialise);
   }
 
  private:
@@ -113,6 +154,18 @@ inline Result<List> to_list(const Spot& root, const Cells& cells) {
   return Access::make<List>(std::move(held));
 }
 
+}  // namespace detail
+
+inline const Result<List>& ObservedValues::get() const {
+  using namespace detail;
+  if (made_) return *made_;
+  if (error_ == nullptr) return made_.emplace(to_list(*root_, *cells_));
+  tabi_retain(&error_->object);
+  return made_.emplace(Failure{error_});
+}
+
+namespace detail {
+
 // What is done for an observer around each call. `after` gets what `before` gave.
 template <class Observer>
 struct WatcherFor {
@@ -136,6 +189,10 @@ struct WatcherFor {
 // Stands between a function and its callers.
 template <class Observer>
 struct Watched {
+  // A Recorder numbers and copies each call before it is made.
+  static constexpr bool passes_tentative_calls =
+      std::invocable<const Observer&, const ObservedCall&>;
+
   static Result<Callee> of(const Callee& callee, const Ref<Box<Observer>>& observer) {
     const Result<Wrapped> inner = Wrapped::of(callee);
     if (!inner) return failure_of(inner);
@@ -152,27 +209,33 @@ struct Watched {
     return &fitted->abi() == &original.abi() ? self : of(*fitted, own.observer);
   }
 
-  TabiError* call(const TabiContext* context, const Cells& args, const Cells& results) {
+  TabiError* call(const TabiContext* context, const Cells& args, const Cells& results,
+                  size_t tentative = 0) {
     using Clock = std::chrono::steady_clock;
     auto before = watcher.before(wrapped, from_abi(context), args);
     const Clock::time_point start = Clock::now();
-    Ref<TabiError> error(wrapped.call(context, args, results));
+    TabiError* outcome = wrapped.call(context, args, results, tentative);
     const Clock::duration duration = Clock::now() - start;
+    if (outcome == TABI_DECLINED) return outcome;
 
-    std::optional<Error> failure;
-    if (error) failure.emplace(Ref(error).leak());
-    const ObservedCall seen{wrapped.original(),
-                            from_abi(context),
-                            to_list(wrapped.roots().args(), args),
-                            failure ? *failure : to_list(wrapped.roots().results(), results),
-                            failure,
-                            duration};
+    Ref<TabiError> error(outcome);
+    const Spot arg_root = wrapped.roots().args();
+    const Spot result_root = wrapped.roots().results();
+    ObservedCall seen{wrapped.original(),
+                      from_abi(context),
+                      {arg_root, args, nullptr},
+                      {result_root, results, outcome},
+                      std::nullopt,
+                      duration};
+    if (error) seen.error.emplace(Ref(error).leak());
     Ref<TabiError> thrown(guarded([&]() -> TabiError* {
       watcher.after(wrapped, seen, before);
       return nullptr;
     }));
     if (error || !thrown) return error.leak();
-    release_results(const_cast<TabiValue*>(results.data()), results.size());
+    // Then they are numbers, and the caller's own.
+    if (tentative != TABI_TENTATIVE_INTO)
+      release_results(const_cast<TabiValue*>(results.data()), results.size());
     return fail_in("observer", thrown.leak());
   }
 
@@ -201,12 +264,16 @@ Result<Function<Sig>> observe(const Function<Sig>& function, Observer&& observer
   if (!observed) return detail::failure_of(observed);
   // It keeps the function alive, so its defaults and all that `infer` needs stay good.
   const detail::Bound& inner = bound_of(function);
-  return Function<Sig>(detail::Unchecked{}, {.callee = *observed,
-                                             .trusted = observed->abi().call,
-                                             .own = inner.own,
-                                             .own_owner = inner.own_owner,
-                                             .adapter = inner.adapter,
-                                             .defaults = inner.defaults});
+  return Function<Sig>(detail::Unchecked{},
+                       {.callee = *observed,
+                        .trusted = observed->abi().call,
+                        .own = inner.own,
+                        .own_owner = inner.own_owner,
+                        .own_says_more = inner.own_says_more,
+                        .adapter = inner.adapter,
+                        .first_out = takes_tentative_calls(*observed) ? inner.first_out : ~0U,
+                        .trusted_into = observed->abi().call,
+                        .defaults = inner.defaults});
 }
 
 /// The observer sees the arguments once they are converted, and does not see a call that is refused

@@ -141,7 +141,7 @@ struct detail::WatcherFor<Recorder> {
     if (!call.error) {
       TabiError* error = call.results
                              ? results.take(call.context, roots.results(), cell_of(*call.results))
-                             : failure_of(call.results).error;
+                             : call.results.error().to_abi();
       if (error != nullptr) return error;
     }
     const CallToSave saved{call.function.name(),

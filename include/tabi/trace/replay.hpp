@@ -44,6 +44,8 @@ inline Signature without_placement(const Signature& signature, bool keep_writabl
 // Takes host tensors for a function that wants them on a device, in another layout or further
 // aligned, and copies back those that it may write.
 struct Staged {
+  static constexpr bool passes_tentative_calls = false;
+
   static Result<Callee> of(const Callee& callee) {
     const Result<Wrapped> wrapped = Wrapped::of(callee);
     if (!wrapped) return failure_of(wrapped);
@@ -62,10 +64,8 @@ struct Staged {
       const Options& options = at.slot->options;
       const bool upload = options.device != DeviceRule::host && is_set(required_device(abi));
       const DLTensor& t = *from.as.tensor;
-      if (misfit_of(rule_of(at.slot), from, check_shape) ||
-          (at.slot.has_dims() && axes_fit(pattern_of(at.slot), t, 0, nullptr)))
-        return nullptr;
-      const Problem problem = misfit_of(rule_of(at.slot), from, check_memory).problem;
+      if (!has_shape_of(at.slot, t)) return nullptr;
+      const Problem problem = memory_misfit(*at.slot.node, from).problem;
       const bool misplaced =
           problem == Problem::stride || (at.slot.has_own_layout() && is_misplaced(at.slot, t));
       if (!upload && !misplaced && problem != Problem::alignment) return nullptr;

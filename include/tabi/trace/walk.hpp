@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "tabi/check/path.hpp"
-#include "tabi/check/quick.hpp"
+#include "tabi/check/pattern.hpp"
 #include "tabi/dynamic/plan.hpp"
 #include "tabi/signature/signature.hpp"
 
@@ -53,8 +53,9 @@ inline Slot slot_for(Slot slot, const TabiValue& cell) {
     if (cell.kind != cell_kind_of(*each.node) ||
         (is_record(each->kind) && cell.as.list->size != each.size()))
       continue;
-    if (cell.kind != TABI_TENSOR || (defect_of(*cell.as.tensor) == Defect::none &&
-                                     !misfit_of(rule_of(each), cell, check_element | check_shape)))
+    if (cell.kind != TABI_TENSOR ||
+        (defect_of(*cell.as.tensor) == Defect::none && each.admits(cell.as.tensor->dtype) &&
+         has_shape_of(each, *cell.as.tensor)))
       return each;
   }
   return {};

@@ -2,7 +2,6 @@
 
 #include "tabi/bind/adapt.hpp"
 #include "tabi/typed/function.hpp"
-#include "tabi/typed/reorder.hpp"
 
 namespace tabi::inline v3 {
 namespace detail {
@@ -14,13 +13,18 @@ TABI_HIDDEN TabiError* guard(void* state, const TabiContext* context, const Tabi
   using Data = typename CallOf<Sig>::Data;
   const auto& adapter = *static_cast<const AdapterHead*>(state);
   FastCheck<Data> fast_check;
-  if (!(Trusted || has_valid_counts<Data, true>(context, args, arg_count, results, result_count)) ||
-      !fast_check.template args<Trusted>(context, args)) [[unlikely]] {
+  if (!(Trusted || has_valid_counts<Data, true>(context, args, arg_count, results, result_count)))
+      [[unlikely]] {
+    return adapter.general(state, context, args, arg_count, results, result_count);
+  }
+  const bool fast = fast_check.template args<Trusted>(context, args);
+  if (!fast && check_args(Data::table, context, args, arg_count, nullptr, Refusal::decline) !=
+                   nullptr) [[unlikely]] {
     return adapter.general(state, context, args, arg_count, results, result_count);
   }
   TabiError* error = call_unchecked(adapter.inner, adapter.inner_state, context, args, arg_count,
                                     results, result_count);
-  if (error != nullptr || fast_check.template results<false>(results)) [[likely]] {
+  if (error != nullptr || (fast && fast_check.template results<false>(results))) [[likely]] {
     return error;
   }
   return conclude_call(Data::table, context, args, results);
@@ -43,8 +47,7 @@ Result<Function<Sig>> bind_function(const Callee& callee,
       !CallOf<Sig>::has_defaults,
       "tabi: write the signature out; one from make_function has that function's defaults");
   const Result<Bound> bound =
-      adapt(signature_of<Sig>(), callee, names,
-            {{guard<Sig, false>, guard<Sig, true>}, Reorder<typename CallOf<Sig>::Data>::entry()});
+      adapt(signature_of<Sig>(), callee, names, {guard<Sig, false>, guard<Sig, true>});
   if (!bound) return blame(callee, failure_of(bound).error);
   return Function<Sig>(Unchecked{}, *bound);
 }

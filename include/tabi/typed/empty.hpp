@@ -5,10 +5,10 @@
 #include <span>
 #include <type_traits>
 
+#include "tabi/call/fast_array.hpp"
 #include "tabi/call/new_array.hpp"
-#include "tabi/call/quick_array.hpp"
 #include "tabi/core/context.hpp"
-#include "tabi/descriptors/fast_check.hpp"
+#include "tabi/descriptors/lower.hpp"
 #include "tabi/views/ndarray.hpp"
 
 namespace tabi::inline v3 {
@@ -52,7 +52,7 @@ TABI_INLINE Result<Owned<writable_t<D>>> empty_of(const Context& context, DType 
 }
 
 template <class View>
-TABI_HIDDEN inline constexpr ArrayRule rule_for = bounded_rule_of(slot_of<View>());
+TABI_HIDDEN inline constexpr ArrayRule rule_for = rule_of(slot_of<View>());
 
 // These two take values, so that those of the usual way can stay in registers.
 template <class Sizes>

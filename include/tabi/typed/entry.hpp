@@ -5,8 +5,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "tabi/call/fast_outputs.hpp"
 #include "tabi/call/new_array.hpp"
-#include "tabi/descriptors/fast_outputs.hpp"
 #include "tabi/marshal/marshal.hpp"
 #include "tabi/views/where.hpp"
 
@@ -60,7 +60,7 @@ constexpr bool takes_outs_as_given(const Table& table) {
   for (u32 i = 0; i < returned_count(table); ++i) {
     if (!is_plain_scalar(results[i])) return false;
   }
-  return shows_arrays(args_of(table)) && shows_arrays(results) &&
+  return is_unrolled(args_of(table)) && shows_arrays(results) &&
          !any_slot(results, [](Slot slot) { return slot->strides.count != 0; });
 }
 
@@ -80,10 +80,11 @@ TABI_COLD TabiError* abandon(const Table& table, TabiValue* results, TabiError* 
   return error;
 }
 
-TABI_COLD TabiError* prepare_call(const Table& table, const TabiContext* context,
-                                  const TabiValue* args, TabiValue* results,
-                                  i64* values = nullptr) noexcept {
-  if (TabiError* error = check_args(table, context, args, args_of(table).size(), values))
+TABI_OUTLINE TabiError* prepare_call(const Table& table, const TabiContext* context,
+                                     const TabiValue* args, size_t args_given, TabiValue* results,
+                                     Solution* solution) noexcept {
+  const Refusal refusal = args_given >= TABI_TENTATIVE ? Refusal::decline : Refusal::explain;
+  if (TabiError* error = check_args(table, context, args, args_of(table).size(), solution, refusal))
     return error;
   for (u32 i = 0; i < results_of(table).size(); ++i) {
     if (!make_room(results_of(table)[i], results[i])) return abandon(table, results, no_memory());
@@ -91,8 +92,17 @@ TABI_COLD TabiError* prepare_call(const Table& table, const TabiContext* context
   return nullptr;
 }
 
-TABI_COLD TabiError* conclude_call(const Table& table, const TabiContext* context,
-                                   const TabiValue* args, TabiValue* results) noexcept {
+// The same, marked as cold. The compiler would optimise for size all that only it leads to.
+TABI_SMALL TABI_OUTLINE TabiError* prepare_unusual_call(const Table& table,
+                                                        const TabiContext* context,
+                                                        const TabiValue* args, size_t args_given,
+                                                        TabiValue* results,
+                                                        Solution* solution) noexcept {
+  return prepare_call(table, context, args, args_given, results, solution);
+}
+
+TABI_OUTLINE TabiError* conclude_call(const Table& table, const TabiContext* context,
+                                      const TabiValue* args, TabiValue* results) noexcept {
   TabiError* error =
       check_results(table, context, args, Cells(results, results_of(table).size()).cell());
   return error != nullptr ? abandon(table, results, error) : nullptr;
@@ -121,13 +131,9 @@ class TABI_HIDDEN Entry {
   // Whether the callee gets more from the check than a yes.
   static constexpr bool reads_values =
       count_of(Parameters{}) != arg_count || has_kind(args_of(Data::table), Kind::either);
-  // Whether the Checker may know more of the arguments than their values, which results must agree
-  // with.
-  static constexpr bool leaves_open = FastCheck<Data>::uses_device ||
-                                      has_expressions(args_of(Data::table)) ||
-                                      abi_minor_for(Data::table) != 0;
-  static constexpr bool keeps_values =
-      reads_values || (result_count != 0 && Data::sizes.symbols != 0 && !leaves_open);
+  static constexpr bool keeps_solution =
+      reads_values ||
+      (result_count != 0 && (Data::sizes.symbols != 0 || FastCheck<Data>::uses_device));
   static constexpr bool reads_context =
       Call::wants_context || FastCheck<Data>::uses_device || has_outs;
   static constexpr bool typed = !runs_user_code<Returns>();
@@ -188,14 +194,18 @@ class TABI_HIDDEN Entry {
     const bool fast =
         fast_check.template args<Trusted>(context, args) &&
         (Trusted || items_have_room<Returns>(results, std::make_index_sequence<returned_count>{}));
+    bool is_whole = true;
     if (!fast) [[unlikely]] {
-      if (!Trusted && args_given >= TABI_TENTATIVE) return TABI_DECLINED;
-      // Cold code gets a copy, so that the fast path's values can stay in registers.
+      // The Checker gets a copy, so that the unrolled check's values can stay in registers.
       [[maybe_unused]] Values solved;
-      if (TabiError* error =
-              prepare_call(Data::table, context, args, results, keeps_values ? solved.of : nullptr))
+      [[maybe_unused]] Solution solution{solved.of};
+      constexpr auto prepare =
+          is_unrolled(args_of(Data::table)) ? prepare_unusual_call : prepare_call;
+      if (TabiError* error = prepare(Data::table, context, args, Trusted ? 0 : args_given, results,
+                                     keeps_solution ? &solution : nullptr))
         return error;
-      if constexpr (keeps_values) fast_check.copy(solved, fast_check.bound);
+      if constexpr (keeps_solution) fast_check.resume(solved, solution.device);
+      if constexpr (has_expressions(args_of(Data::table))) is_whole = solution.is_whole;
     }
     if constexpr (has_outs) {
       if (!FastOutputs<Data>::allocate_outs(fast_check, context, results)) {
@@ -213,8 +223,7 @@ class TABI_HIDDEN Entry {
       return abandon(Data::table, results, error);
     }
 
-    if (result_count == 0 ||
-        ((fast || !leaves_open) && fast_check.template results<typed>(results))) {
+    if (result_count == 0 || (is_whole && fast_check.template results<typed>(results))) {
       [[likely]] return nullptr;
     }
     return conclude_call(Data::table, context, args, results);

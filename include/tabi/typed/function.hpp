@@ -368,7 +368,7 @@ class Function {
 /// signature. The `Function` owns the callable, which runs on whichever threads call it. `name` is
 /// copied, and starts the messages of its errors. The notes are the annotations of `TABI_EXPORT`,
 /// and may come without a name. It throws an Error with the code `unsupported` if a default holds
-/// an array, a handle or a dict.
+/// an array, a handle or a dict, and as a call would if one does not fit its parameter.
 template <class F, class... Notes>
 auto make_function(F callable, const char* name = "", const Notes&... notes) {
   using namespace detail;
@@ -377,24 +377,26 @@ auto make_function(F callable, const char* name = "", const Notes&... notes) {
     const TabiFunction record =
         Entry<Stored<F>, Sig>::describe(name, static_cast<void*>(new F(std::move(callable))));
     return Function<Sig>(Unchecked{},
-                         {Callee::adopt(Unchecked{}, record, Stored<F>::destroy).value(),
-                          record.trusted,
-                          nullptr,
-                          {},
-                          nullptr,
-                          first_out(CallOf<Sig>::Data::table),
-                          record.trusted});
+                         {.callee = Callee::adopt(Unchecked{}, record, Stored<F>::destroy).value(),
+                          .trusted = record.trusted,
+                          .first_out = first_out(CallOf<Sig>::Data::table),
+                          .trusted_into = record.trusted});
   } else if constexpr (SigOf<F>::found && require_annotations<Sig, Notes...>()) {
     using Whole = Annotated<Sig, TypeList<Notes...>>;
     const Signature signature = Whole::signature(notes...);
+    raise_if(check_defaults(table_of(signature)));
     const std::string json = to_json(signature);
     TabiFunction record = Entry<Stored<F>, Sig, typename Whole::type>::describe(
         name, static_cast<void*>(new F(std::move(callable))));
     record.signature = json.c_str();
     return Function<typename Whole::type>(
-        Unchecked{}, {Callee::adopt(Unchecked{}, record, Stored<F>::destroy).value(),
-                      record.trusted, &table_of(signature), owner_of(signature), nullptr,
-                      first_out(table_of(signature)), record.trusted, &table_of(signature)});
+        Unchecked{}, {.callee = Callee::adopt(Unchecked{}, record, Stored<F>::destroy).value(),
+                      .trusted = record.trusted,
+                      .own = &table_of(signature),
+                      .own_owner = owner_of(signature),
+                      .first_out = first_out(table_of(signature)),
+                      .trusted_into = record.trusted,
+                      .defaults = &table_of(signature)});
   } else {
     return Function<Sig>();
   }

@@ -4,9 +4,9 @@
 #include <cstring>
 #include <utility>
 
+#include "tabi/call/fast_outputs.hpp"
 #include "tabi/call/into_call.hpp"
 #include "tabi/core/callee.hpp"
-#include "tabi/descriptors/fast_outputs.hpp"
 
 namespace tabi::inline v3::detail {
 
@@ -28,11 +28,11 @@ class TABI_HIDDEN Into {
 
   // Whether each result is a number, or an array that is one run of bytes.
   static constexpr bool is_flat = [] {
-    bool flat = shows_arrays(args_of(L::table)) && !is_wide(results);
+    bool flat = is_unrolled(args_of(L::table)) && is_unrolled(results);
     for (u32 i = 0; i != count; ++i) {
       flat = flat && (is_plain_scalar(results[i]) ||
                       (results[i]->kind == Kind::array && !results[i]->optional &&
-                       is_dense(bounded_rule_of(results[i]))));
+                       is_dense(rule_of(results[i]))));
     }
     return flat && count != 0;
   }();
@@ -76,26 +76,19 @@ class TABI_HIDDEN Into {
     });
   }
 
-  template <bool InPlace>
-  TABI_INLINE static bool may_offer(const TabiValue* args, const TabiValue* outputs) {
-    if constexpr (InPlace) {
-      return FastOutputs<L>::are_apart_or_in_place(args, outputs);
-    } else {
-      return FastOutputs<L>::template are_apart<0>(args, outputs);
-    }
-  }
-
   template <bool TrustedOutputs, bool InPlace>
   TABI_OUTLINE static TabiError* call_flat(const Bound& bound, const TabiContext* context,
                                            const TabiValue* args, const TabiValue* outputs) {
+    u32 shared = 0;
     if (Check check; !check.template args<Trusted>(context, args) ||
                      !check.template outputs<TrustedOutputs>(outputs) ||
-                     !may_offer<InPlace>(args, outputs)) [[unlikely]] {
+                     !FastOutputs<L>::template find_shared<InPlace>(args, outputs, shared))
+        [[unlikely]] {
       return call_into(bound.callee.abi(), L::table, context, args, outputs);
     }
     TabiValue cells[count];
     for_all(count, [&](u32 i) TABI_INLINE_LAMBDA {
-      const bool offers = results[i]->kind == Kind::array;
+      const bool offers = results[i]->kind == Kind::array && (shared >> i) % 2 == 0;
       const u32 flags =
           InPlace && (outputs[i].flags & TABI_IN_PLACE) != 0 ? TABI_IN_PLACE : TABI_DESTINATION;
       return set_pointer(cells[i], TABI_NULL, offers ? flags : 0,
@@ -145,7 +138,7 @@ class TABI_HIDDEN Into {
                          });
       const bool on_host = rule<I>.options.device == DeviceRule::host ||
                            (from.device.device_type == kDLCPU && to.device.device_type == kDLCPU);
-      return alike && on_host && from.data != nullptr &&
+      return alike && on_host && dense_bytes(rule<I>, to.dtype, to.shape) != 0 &&
              !(meets<J>(footprint_for(rule<I>, from), outputs[J]) || ...);
     }
     return true;

@@ -42,7 +42,7 @@ concept PointsTo = points_to<U, T>();
 // A type with a Dims proves the axes beside that, so a shape that is given whole must have them.
 TABI_OUTLINE TabiError* check_axes(Slot slot, std::span<const i64> shape) {
   const DLTensor t = blank_tensor(cpu(), {}, shape);
-  if (!axes_fit(pattern_of(slot), t, 0, nullptr)) return nullptr;
+  if (!axes_fit(pattern_of(slot), t, nullptr)) return nullptr;
   return fail(ErrorCode::shape,
               Text() << "expected " << slot << ", got shape " << Numbers{t.shape, t.ndim});
 }

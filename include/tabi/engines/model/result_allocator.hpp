@@ -56,7 +56,8 @@ class ResultAllocator {
                           std::span<const TabiValue> args, std::span<const size_t> open,
                           TabiValue* results, std::vector<Cell>& made) {
     std::vector<i64> values(table.sizes.symbols + size_t{1});
-    if (Ref(check_args(table, context, args.data(), args.size(), values.data()))) return nullptr;
+    Solution solution{values.data()};
+    if (Ref(check_args(table, context, args.data(), args.size(), &solution))) return nullptr;
     for (const size_t i : open) {
       const Slot slot = results_of(table)[i];
       i64 shape[2 * max_rank];

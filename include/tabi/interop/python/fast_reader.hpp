@@ -75,9 +75,10 @@ class FastReader {
                (how.is_torch() && !is_plain_torch(slot, object, *cell.as.tensor))) {
       return false;
     }
-    if (!plan_.is_plain(slot, cell) || cell.as.tensor->dtype.code == kDLBool) {
-      return fits_otherwise(slot, cell, how.framework);
-    }
+    const DLTensor& t = *cell.as.tensor;
+    if (type_misfit(slot, t) != Problem::none || needs_conversion(slot, cell)) return false;
+    if (t.dtype.code == kDLBool && has_odd_bools(t)) return false;
+    if (!host_can_read(t.device)) return placement_.add_fast(t.device, how.framework);
     placement_.offer(how.framework, false);
     return true;
   }
@@ -85,15 +86,6 @@ class FastReader {
   TABI_INLINE static bool is_plain_torch(Slot slot, PyObject* object, const DLTensor& t) {
     return libtorch.is_plain(object, t) && !libtorch.may_be_recorded(object) &&
            (!slot->options.writable || libtorch.note_write(object));
-  }
-
-  TABI_OUTLINE bool fits_otherwise(Slot slot, const TabiValue& cell, Framework framework) {
-    const DLTensor& t = *cell.as.tensor;
-    if (!slot.admits(t.dtype) || needs_conversion(slot, plan_.rule(slot), cell)) return false;
-    if (t.dtype.code == kDLBool && has_odd_bools(t)) return false;
-    if (!host_can_read(t.device)) return placement_.add_fast(t.device, framework);
-    placement_.offer(framework, false);
-    return true;
   }
 
   TABI_OUTLINE bool other(Slot slot, PyObject* object, TabiValue& cell) {
@@ -132,7 +124,7 @@ class FastReader {
     const i64 number = PyLong_AsLongLongAndOverflow(object, &overflow);
     if (is_float(slot->dtype)) return set_scalar(cell, static_cast<f64>(number)), overflow == 0;
     set_scalar(cell, number);
-    return overflow == 0 && (number < 0 || plan_.is_ready(slot, cell));
+    return overflow == 0 && (number < 0 || cell.as.uinteger <= highest_of(slot->dtype));
   }
 
   TABI_INLINE bool list(Slot slot, PyObject* object, TabiValue& cell) {

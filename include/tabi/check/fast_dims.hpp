@@ -1,11 +1,10 @@
-// The fast path's solver: each expression of a signature that is known while compiling, as straight
+// The unrolled solver: each expression of a signature that is known while compiling, as straight
 // code in the order of signature/solve_order.hpp. "No" means that the Checker must decide.
 #pragma once
 
 #include <array>
 
 #include "tabi/check/arithmetic.hpp"
-#include "tabi/descriptors/lower.hpp"
 #include "tabi/signature/solve_order.hpp"
 
 namespace tabi::inline v3::detail {

@@ -1,7 +1,7 @@
 // Sizes and new arrays for a rule that is constant, so that little is left of the arithmetic.
 #pragma once
 
-#include "tabi/check/rule.hpp"
+#include "tabi/check/fast_leaves.hpp"
 #include "tabi/core/overlap.hpp"
 #include "tabi/core/tensor.hpp"
 

@@ -1,16 +1,15 @@
-// The fast path of a signature that is known while compiling: check/quick.hpp, unrolled over its
-// slots with a constant rule for each, so that only comparisons with constants are left.
+// The unrolled check of a signature that is known while compiling: check/fast_leaves.hpp for each
+// of its slots, so that only comparisons with constants are left.
 #pragma once
 
-#include <array>
 #include <utility>
 
 #include "tabi/check/check.hpp"
+#include "tabi/check/compare.hpp"
+#include "tabi/check/fast_dims.hpp"
+#include "tabi/check/fast_leaves.hpp"
 #include "tabi/check/pattern.hpp"
-#include "tabi/check/quick.hpp"
 #include "tabi/core/overlap.hpp"
-#include "tabi/descriptors/fast_dims.hpp"
-#include "tabi/descriptors/lower.hpp"
 
 namespace tabi::inline v3::detail {
 
@@ -42,7 +41,7 @@ constexpr bool can_be_wrong(Slot root) {
 
 // Unrolling more slots than this would cost more to compile than it could save.
 constexpr bool is_wide(Slot root) {
-  int left = abi_minor_for(*root.table) == 0 ? max_unrolled : max_unrolled_contract;
+  int left = max_unrolled;
   return any_slot(root, [&left](Slot /*slot*/) { return --left < 0; });
 }
 
@@ -50,17 +49,18 @@ constexpr bool has_disjoint(Slot root) {
   return any_slot(root, [](Slot slot) { return slot->options.disjoint; });
 }
 
-// The fast path compares each Disjoint array with each other, which suits a few plain arguments.
-constexpr bool is_flat_call(Slot root) {
-  for (u32 i = 0; i < root.size(); ++i) {
-    if (has_children(root[i]->kind) || root[i]->kind == Kind::any) return false;
-  }
-  return root->kind == Kind::args && !is_wide(root);
+// The unrolled check compares each Disjoint array with each other, which suits only plain
+// arguments.
+constexpr bool is_unrolled(Slot root) {
+  bool is_flat = root->kind == Kind::args;
+  for (u32 i = 0; i < root.size(); ++i)
+    is_flat = is_flat && !has_children(root[i]->kind) && root[i]->kind != Kind::any;
+  return !is_wide(root) && (is_flat || !has_disjoint(root));
 }
 
 // The cells have passed all else.
 TABI_OUTLINE bool are_disjoint(Slot args, const TabiValue* cells) {
-  Footprint bytes[max_unrolled_contract];
+  Footprint bytes[max_unrolled];
   for (u32 i = 0; i < args.size(); ++i) {
     const bool is_tensor = cells[i].kind == TABI_TENSOR;
     bytes[i] = is_tensor ? footprint_of(*cells[i].as.tensor) : Footprint{0, 0};
@@ -91,6 +91,12 @@ class TABI_HIDDEN FastCheck {
 
   // One by one, so that the compiler can keep them in registers.
   TABI_INLINE static void copy(const Values& from, Values& to) { copy(from, to, Symbols{}); }
+
+  // Goes on from where the Checker has accepted the arguments.
+  TABI_INLINE void resume(const Values& values, [[maybe_unused]] DLDevice device) {
+    copy(values, bound);
+    if constexpr (uses_device) device_ = device;
+  }
 
   template <bool Trusted = false>
   TABI_INLINE bool args([[maybe_unused]] const TabiContext* context, const TabiValue* cells) {
@@ -141,7 +147,7 @@ class TABI_HIDDEN FastCheck {
 
   static constexpr Slot slot(u32 node) { return {&L::table, L::table.nodes + node}; }
   template <u32 N>
-  static constexpr ArrayRule rule = bounded_rule_of(slot(N));
+  static constexpr ArrayRule rule = rule_of(slot(N));
 
   Values bound;
 
@@ -165,29 +171,12 @@ class TABI_HIDDEN FastCheck {
   template <u32 N>
   static constexpr Pattern pattern = pattern_of(slot(N));
 
-  // A template, so that only a wide signature has them.
-  template <u32 Nodes>
-  static constexpr auto all_rules = [] {
-    std::array<ArrayRule, Nodes> rules;
-    for (u32 i = 0; i < Nodes; ++i) {
-      if (slot(i)->kind == Kind::array) rules[i] = bounded_rule_of(slot(i));
-    }
-    return rules;
-  }();
-
   template <u32 N, Pass P>
   TABI_INLINE bool root([[maybe_unused]] const TabiValue* cells) {
-    if constexpr ((has_disjoint(slot(N)) && !is_flat_call(slot(N))) ||
-                  (is_wide(slot(N)) && abi_minor_for(L::table) != 0)) {
+    if constexpr (!is_unrolled(slot(N))) {
       return false;
-    } else if constexpr (is_wide(slot(N))) {
-      QuickLoop loop{all_rules<L::sizes.nodes>.data(),
-                     {bound.of, &device_},
-                     N == Builder::args_node ? Pass::argument : Pass::result};
-      constexpr bool solves = has_expressions(slot(N));
-      return loop.items(slot(N), cells) &&
-             (!solves || (loop.pass = Pass::expressions, loop.items(slot(N), cells)));
-    } else if constexpr (abi_minor_for(L::table) == 0 && !has_expressions(slot(N))) {
+    } else if constexpr (L::sizes.conditions == 0 && !has_expressions(slot(N)) &&
+                         !has_kind(slot(N), Kind::either) && !has_disjoint(slot(N))) {
       return items<N, P>(cells);
     } else {
       constexpr u32 rounds = FastDims<L>::order.last_round[N] + 1;
@@ -229,7 +218,7 @@ class TABI_HIDDEN FastCheck {
     if constexpr ((P == Pass::expressions && !has_expressions(slot(N))) ||
                   (P == Pass::alternatives && !has_kind(slot(N), Kind::either)) ||
                   (P == Pass::typed && node.out) ||
-                  (P == Pass::output && !takes_buffers(slot(N)))) {
+                  (P == Pass::output && !node.rule.takes_buffers)) {
       return true;
     } else if (node.optional && cell.kind == TABI_NULL) {
       return !is_counted(cell);
@@ -244,11 +233,11 @@ class TABI_HIDDEN FastCheck {
     } else if constexpr (node.kind == Kind::array && is_out(P)) {
       return out_passes<N, P>(cell, std::make_integer_sequence<u32, node.items.count>{});
     } else if constexpr (node.kind == Kind::array) {
-      return array_passes(rule<N>, node.owned, cell, P, {bound.of, &device_}) &&
+      return array_passes(rule<N>, node.owned, cell, P, bound.of, device_) &&
              pattern_passes<N>(cell);
     } else if constexpr (node.kind == Kind::dtype) {
       return cell.kind == kind && cell.flags == 0 &&
-             dtype_fits(slot(N), dtype_in(cell), check_variable, bound.of) == Problem::none;
+             dtype_fits(slot(N), dtype_in(cell), bound.of) == Problem::none;
     } else if constexpr (node.kind == Kind::null || node.kind == Kind::scalar) {
       return (P == Pass::trusted || number_passes(kind, node.dtype, cell)) &&
              constraint_passes<N>(cell);
@@ -257,7 +246,7 @@ class TABI_HIDDEN FastCheck {
     } else if constexpr (kind == TABI_DICT && P == Pass::trusted) {
       return value<N, Pass::argument>(cell);
     } else {
-      constexpr bool known = P != Pass::argument && P != Pass::result && !is_output(P);
+      constexpr bool known = !is_untyped(P);
       if (!known && !record_passes(kind, cell, P)) return false;
       const TabiList& list = *cell.as.list;
       if constexpr (is_record(node.kind)) {
@@ -282,7 +271,7 @@ class TABI_HIDDEN FastCheck {
     i64 shape[sizeof...(I) + 1];
 
     return (FastDims<L>::template evaluate<first + I>(bound.of, shape[I]) && ...) &&
-           array_passes(rule<N>, false, cell, P, {bound.of, &device_}) && pattern_passes<N>(cell) &&
+           array_passes(rule<N>, false, cell, P, bound.of, device_) && pattern_passes<N>(cell) &&
            ((!L::table.axes[first + I].is_expression() ||
              cell.as.tensor->shape[pattern<N>.axis_in(*cell.as.tensor, I)] == shape[I]) &&
             ...) &&
@@ -294,12 +283,11 @@ class TABI_HIDDEN FastCheck {
 
   template <u32 N>
   TABI_INLINE bool pattern_passes([[maybe_unused]] const TabiValue& cell) {
-    constexpr u32 checks = check_dims | check_quickly;
     if constexpr (slot(N).has_dims()) {
-      if (axes_fit(pattern<N>, *cell.as.tensor, checks, bound.of)) return false;
+      if (axes_fit(pattern<N>, *cell.as.tensor, bound.of)) return false;
     }
     if constexpr (slot(N).has_own_layout()) {
-      if (strides_fit(pattern<N>, *cell.as.tensor, checks, bound.of)) return false;
+      if (strides_fit(pattern<N>, *cell.as.tensor, bound.of)) return false;
     }
     return true;
   }
@@ -310,8 +298,7 @@ class TABI_HIDDEN FastCheck {
       return is_listed(slot(N), cell);
     } else if constexpr (slot(N).size() != 0) {
       constexpr Axis dim = slot(N).axis(0);
-      return extent_fits(dim, L::table.terms, cell.as.integer, check_dims, bound.of) ==
-             Problem::none;
+      return extent_fits(dim, L::table.terms, cell.as.integer, bound.of) == Problem::none;
     } else {
       return true;
     }
@@ -353,12 +340,9 @@ class TABI_HIDDEN FastCheck {
         if (gives_way(slot(N), I, cell)) return choose<N, Root, I + 1>(cell);
       }
       if constexpr (slot(N).has_variable()) bound.of[slot(N).variable()] = I;
-      return value < alternative,
-             Root == Builder::args_node
-                 ? Pass::argument
-                 : Pass::result > (cell) &&
-                       value<alternative, Pass::expressions, FastDims<L>::order.last_round[Root]>(
-                           cell);
+      constexpr Pass pass = Root == Builder::args_node ? Pass::argument : Pass::result;
+      constexpr u32 round = FastDims<L>::order.last_round[Root];
+      return value<alternative, pass>(cell) && value<alternative, Pass::expressions, round>(cell);
     }
   }
 
@@ -373,8 +357,8 @@ class TABI_HIDDEN FastCheck {
       copy(bound, trial);
       const DLTensor* t = cell.as.tensor;
       return t != nullptr && t->shape != nullptr &&
-             fits(rule<N>, cell, check_element | check_shape | check_dims | check_variable,
-                  {trial.of, nullptr});
+             !(type_passes(rule<N>, *t) && variable_passes(rule<N>, *t, trial.of) &&
+               dims_pass(rule<N>, t->shape, false, trial.of));
     } else {
       return is_record(node.kind) && cell.as.list != nullptr &&
              cell.as.list->size != node.items.count;
@@ -385,14 +369,5 @@ class TABI_HIDDEN FastCheck {
   DLDevice out_device_{};  // as result_device gives it
   size_t out_size_ = 0;    // of each ListOf in an Out
 };
-
-// Checks one value on its own. `label` starts the path of an error.
-template <class D>
-TABI_INLINE TabiError* verify(const TabiValue& cell, const char* label, Role role) {
-  if (FastCheck<Alone<D>>().args(nullptr, &cell)) [[likely]] {
-    return nullptr;
-  }
-  return check_value({label, role, slot_of<D>(), &cell});
-}
 
 }  // namespace tabi::inline v3::detail

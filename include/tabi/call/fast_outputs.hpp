@@ -1,8 +1,8 @@
 // The fast path for the arrays that a call writes its results to, once FastCheck has passed them.
 #pragma once
 
-#include "tabi/call/quick_array.hpp"
-#include "tabi/descriptors/fast_check.hpp"
+#include "tabi/call/fast_array.hpp"
+#include "tabi/check/fast_check.hpp"
 
 namespace tabi::inline v3::detail {
 
@@ -16,7 +16,7 @@ constexpr bool shows_arrays(Slot root) {
          !has_kind(root, Kind::dict_of);
 }
 
-// L is a Lowered, whose arguments show their arrays.
+// L is a Lowered, whose results show their arrays.
 template <class L>
 class TABI_HIDDEN FastOutputs {
   using Check = FastCheck<L>;
@@ -70,34 +70,35 @@ class TABI_HIDDEN FastOutputs {
     }
   }
 
-  // The same for all the outputs, which are numbers and arrays, if each with TABI_IN_PLACE has
-  // just the elements of one Writable argument.
-  TABI_INLINE static bool are_apart_or_in_place(const TabiValue* args, const TabiValue* cells) {
+  // Of outputs that are all numbers and dense arrays: sets a bit of `shared`, by result, for each
+  // that meets an argument. It is clear for one with TABI_IN_PLACE, which must have just the
+  // elements of one Writable argument. False if it has not, or if two outputs meet.
+  template <bool InPlace>
+  TABI_INLINE static bool find_shared(const TabiValue* args, const TabiValue* cells, u32& shared) {
     Footprint all[results.size()];
-    const DLTensor* tensors[results.size()];
-    u32 count = 0;
-    u32 unmatched = 0;  // a bit for each array that is in place
-    for (u32 i = 0; i < results.size(); ++i) {
-      if (cells[i].kind == TABI_TENSOR)
-        unmatched |= u32{(cells[i].flags & TABI_IN_PLACE) != 0} << count++;
-    }
-    count = 0;
-    const auto output = [&](const ArrayRule& rule, const DLTensor& t) TABI_INLINE_LAMBDA {
-      const Footprint range = all[count] = footprint_for(rule, t);
-      tensors[count] = &t;
-      return for_all(count++, [&](u32 i) TABI_INLINE_LAMBDA { return !all[i].meets(range); });
+    u32 unmatched = 0;  // a bit for each that is in place
+    const auto each_array = [](const auto& visit) TABI_INLINE_LAMBDA {
+      return each_index(visit, std::make_integer_sequence<u32, results.size()>{});
+    };
+    const auto output = [&](const ArrayRule& rule, u32 i) TABI_INLINE_LAMBDA {
+      all[i] = footprint_for(rule, *cells[i].as.tensor);
+      if (InPlace && (cells[i].flags & TABI_IN_PLACE) != 0) unmatched |= 1U << i;
+      return each_array([&](const ArrayRule& /*other*/, u32 j)
+                            TABI_INLINE_LAMBDA { return j >= i || !all[j].meets(all[i]); });
     };
     const auto arg = [&](const ArrayRule& rule, const DLTensor& t) TABI_INLINE_LAMBDA {
       const Footprint range = footprint_for(rule, t);
-      return for_all(count, [&](u32 i) TABI_INLINE_LAMBDA {
-        return !all[i].meets(range) ||
-               (rule.options.writable && is_dense(rule) && range.begin == all[i].begin &&
-                range.end == all[i].end && same_shape(t, *tensors[i]) &&
-                (std::exchange(unmatched, unmatched & ~(1U << i)) & (1U << i)) != 0);
+      return each_array([&](const ArrayRule& /*output*/, u32 i) TABI_INLINE_LAMBDA {
+        if (!all[i].meets(range)) [[likely]] {
+          return true;
+        }
+        if (!InPlace || (cells[i].flags & TABI_IN_PLACE) == 0) return shared |= 1U << i, true;
+        return rule.options.writable && is_dense(rule) && range.begin == all[i].begin &&
+               range.end == all[i].end && same_shape(t, *cells[i].as.tensor) &&
+               (std::exchange(unmatched, unmatched & ~(1U << i)) & (1U << i)) != 0;
       });
     };
-    return each_in<Builder::results_node>(cells, output) &&
-           each_in<Builder::args_node>(args, arg) && unmatched == 0;
+    return each_array(output) && each_in<Builder::args_node>(args, arg) && unmatched == 0;
   }
 
   // Gives a new array to each Out that is a usual one, and says whether that is all of them.
@@ -119,13 +120,28 @@ class TABI_HIDDEN FastOutputs {
     return rule.options.layout == Layout::row_major || !may_overlap_itself(t);
   }
 
+  // Whether `visit(rule, index)` holds for each result that is an array.
+  template <class Visit, u32... I>
+  TABI_INLINE static bool each_index(const Visit& visit,
+                                     std::integer_sequence<u32, I...> /*each*/) {
+    return ((results[I]->kind != Kind::array ||
+             visit(Check::template rule<results->items.first + I>, I)) &&
+            ...);
+  }
+
   // Whether `visit(rule, tensor)` holds for each array.
   template <u32 N, class Visit>
   TABI_INLINE static bool each([[maybe_unused]] const TabiValue& cell,
                                [[maybe_unused]] const Visit& visit) {
     constexpr Slot slot = Check::slot(N);
-    if constexpr (!has_kind(slot, Kind::array)) {
+    if constexpr (!has_kind(slot, Kind::array) && !has_kind(slot, Kind::any)) {
       return true;
+    } else if constexpr (slot->kind == Kind::any || slot->kind == Kind::either) {
+      // Nothing has checked what is in an Any.
+      return !has_record(cell) || each_tensor(&cell, 1, [&visit](const TabiValue& inner) {
+        return can_read_shape(*inner.as.tensor) && !is_padded(inner) &&
+               visit(ArrayRule{}, *inner.as.tensor);
+      });
     } else if (slot->optional && cell.kind == TABI_NULL) {
       return true;
     } else if constexpr (slot->kind == Kind::array) {
@@ -133,9 +149,10 @@ class TABI_HIDDEN FastOutputs {
     } else if constexpr (is_record(slot->kind)) {
       return each_in<N>(cell.as.list->items, visit);
     } else {
+      constexpr bool keyed = slot->kind == Kind::dict_of;
       const TabiValue* item = cell.as.list->items;
       for (const TabiValue* end = item + cell.as.list->size; item != end; ++item) {
-        if (!each_in<N>(item, visit)) return false;
+        if (!each_in<N>(keyed ? ++item : item, visit)) return false;
       }
       return true;
     }
