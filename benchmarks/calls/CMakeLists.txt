@@ -1,5 +1,5 @@
 tabi_own_plugin(bench_callees callees.cpp by_hand.cpp paged_callees.cpp result_callees.cpp)
-add_executable(bench_calls main.cpp callers.cpp growth.cpp paged_callers.cpp result_callers.cpp scaling.cpp)
+add_executable(bench_calls main.cpp callers.cpp growth.cpp paged_callers.cpp result_callers.cpp scaling.cpp sweep.cpp)
 find_package(Threads REQUIRED)
 target_link_libraries(bench_calls PRIVATE tabi_develop Threads::Threads ${CMAKE_DL_LIBS})
 add_dependencies(bench_calls bench_callees)

@@ -29,11 +29,6 @@ struct Input {
     std::shuffle(outputs.begin(), outputs.end(), random);
   }
 
-  Dict dict() const {
-    Dict made;
-    for (const auto& [key, value] : entries) made.set(key, value);
-    return made;
-  }
   List list() const {
     List made;
     for (const auto& entry : entries) made.push_back(entry.second);
@@ -68,35 +63,15 @@ const std::pair<const char*, void (*)(Input&)> operations[] = {
        for (std::size_t i = 0; i < list.size(); ++i) list.set(i, list[i]);
        while (!list.empty()) list.erase(list.size() - 1);
      }},
-    {"Dict: set, then a loop",
+    {"Dict: from pairs, then at",
      [](Input& in) {
-       const Dict dict = in.dict();
-       require(std::distance(dict.begin(), dict.end()) == std::ssize(in.entries));
-     }},
-    {"Dict: contains and at between the sets",
-     [](Input& in) {
-       Dict dict;
-       for (const auto& [key, value] : in.entries) {
-         if (!dict.contains(key)) dict.set(key, value);
-         require(static_cast<bool>(dict.at(key)));
-       }
-     }},
-    {"Dict: erase",
-     [](Input& in) {
-       Dict dict = in.dict();
-       require(dict.begin() != dict.end());
-       for (const auto& entry : in.entries) require(dict.erase(entry.first));
+       const Dict dict(in.entries);
+       for (const auto& entry : in.entries) require(static_cast<bool>(dict.at(entry.first)));
      }},
     {"Owned<ListOf>: push_back",
      [](Input& in) {
        Owned<ListOf<i64>> list;
        for (const auto& entry : in.entries) list.push_back(entry.second);
-     }},
-    {"Owned<DictOf>: set, then a loop",
-     [](Input& in) {
-       Owned<DictOf<i64>> dict;
-       for (const auto& [key, value] : in.entries) dict.set(key, value);
-       require(std::distance(dict.begin(), dict.end()) == std::ssize(in.entries));
      }},
     {"unsorted pairs as a DictOf, and back",
      [](Input& in) {

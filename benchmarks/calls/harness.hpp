@@ -161,6 +161,7 @@ double best_seconds(int rounds, Body body) {
 void add_own_variants(Suite& suite);
 void add_result_variants(Suite& suite);
 void add_paged_variants(Suite& suite);
+void add_sweep(Suite& suite, unsigned seed);
 void report_scaling();
 void report_growth();
 

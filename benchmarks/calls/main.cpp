@@ -1,9 +1,8 @@
 // Measures every variant, after making sure that all of a workload's do the same work.
-//   bench_calls FOLDER [PEER...]
+//   [SEED=N] bench_calls FOLDER [PEER...]
 
 #if __has_include(<valgrind/callgrind.h>)
 #include <valgrind/callgrind.h>
-#include <random>
 #define COUNTING
 #endif
 
@@ -12,6 +11,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <map>
+#include <random>
 #include <set>
 #include <string>
 #include <string_view>
@@ -128,6 +128,18 @@ std::vector<Step> place_steps() {
   return steps;
 }
 
+void report_worst(const Suite& suite, std::span<const Counts> counts, std::string_view workload) {
+  const auto first = static_cast<std::size_t>(
+      std::ranges::find(suite.variants, workload, &Variant::workload) - suite.variants.begin());
+  std::size_t worst = first;
+  for (std::size_t i = first; i < counts.size() && suite.variants[i].workload == workload; ++i) {
+    if (counts[i].instructions > counts[worst].instructions) worst = i;
+  }
+  std::printf("%s: the worst is \"%s\", at %.1f times the first\n",
+              suite.variants[worst].workload.c_str(), suite.variants[worst].name.c_str(),
+              counts[worst].instructions / counts[first].instructions);
+}
+
 int report(const Suite& suite, std::span<char*> words) {
   std::map<std::string, u64> checksums;
   for (const Variant& variant : suite.variants) {
@@ -137,12 +149,12 @@ int report(const Suite& suite, std::span<char*> words) {
     return 1;
   }
   const std::vector<Counts> counts = count(suite, words);
-  std::printf("%-14s %-32s %12s %8s %10s %12s\n", "workload", "variant", "instructions", "/ first",
+  std::printf("%-16s %-32s %12s %8s %10s %12s\n", "workload", "variant", "instructions", "/ first",
               "ns", "allocations");
   for (std::size_t i = 0, first = 0; i < suite.variants.size(); ++i) {
     const Variant& variant = suite.variants[i];
     if (variant.workload != suite.variants[first].workload) first = i, std::printf("\n");
-    std::printf("%-14s %-32s ", variant.workload.c_str(), variant.name.c_str());
+    std::printf("%-16s %-32s ", variant.workload.c_str(), variant.name.c_str());
     if (counts.empty()) {
       std::printf("%12s %8s %10.1f %12s\n", "-", "-", nanoseconds(variant), "-");
     } else {
@@ -150,6 +162,10 @@ int report(const Suite& suite, std::span<char*> words) {
                   counts[i].instructions / counts[first].instructions, nanoseconds(variant),
                   counts[i].allocations);
     }
+  }
+  std::printf("\n");
+  for (const char* workload : {"varied, typed", "varied, runtime", "64 arrays"}) {
+    if (!counts.empty()) report_worst(suite, counts, workload);
   }
   const Variant& typed = *std::ranges::find(suite.variants, "tabi", &Variant::name);
   std::printf("\nscalars, tabi: %.1f ns on one thread, %.1f ns on each of two\n",
@@ -185,6 +201,8 @@ int main(int argc, char** argv) try {
   add_own_variants(suite);
   add_result_variants(suite);
   add_paged_variants(suite);
+  const char* seed = std::getenv("SEED");  // NOLINT(concurrency-mt-unsafe)
+  add_sweep(suite, seed != nullptr ? static_cast<unsigned>(std::stoul(seed)) : 1);
   for (const std::string_view peer : std::span(argv + 2, argv + argc)) {
     suite.symbol<decltype(add_variants)>(std::string(peer.substr(peer.rfind('/') + 1)).c_str(),
                                          "add_variants")(suite);

@@ -37,13 +37,11 @@ def on_list(work: Callable[[Any, range], object]) -> Case:
     return prepare
 
 
-def on_dict(work: Callable[[Any, list[str]], object], full: bool, nested: bool = False) -> Case:
+def on_dict(work: Callable[[Any, list[str]], object], full: bool) -> Case:
     def prepare(module: Any, size: int) -> Operation:
         names = keys(size)
         lazy = module.echo(dict.fromkeys(names if full else [], 1))
-        holders = [lazy, module.echo([lazy])] if nested else [lazy]
-        # A loop over it applies the edits that it has held back.
-        return lambda: (work(holders[0], names), iter(lazy))
+        return lambda: work(lazy, names)
 
     return prepare
 
@@ -89,9 +87,7 @@ CASES: dict[str, Case] = {
     "List: `deepcopy`, `pickle`": on_list(lambda x, _: (copy.deepcopy(x), pickle.dumps(x))),
     "List: `clear`": on_list(lambda x, _: x.clear()),
     "Dict: n `d[k] = v`": on_dict(fill, full=False),
-    "Dict: n `setdefault`": on_dict(lambda d, names: each(d.setdefault, names), full=False),
     "Dict: n `d[k]`": on_dict(lambda d, names: each(d.__getitem__, names), full=True),
-    "Dict: n `del d[k]`": on_dict(lambda d, names: each(d.__delitem__, names), full=True),
     "Dict: n `popitem`": on_dict(lambda d, names: each(lambda _: d.popitem(), names), full=True),
     "Dict: `update`": on_dict(update, full=False),
     "Dict: `items`, `==`, `repr`": on_dict(
@@ -101,8 +97,6 @@ CASES: dict[str, Case] = {
         lambda d, _: (copy.deepcopy(d), pickle.dumps(d)), full=True
     ),
     "Dict: `clear`": on_dict(lambda d, _: d.clear(), full=True),
-    "Dict with two holders: `update`": on_dict(update, full=False, nested=True),
-    "Dict with two holders: n `d[k] = v`": on_dict(fill, full=False, nested=True),
     "a call with n keywords": on_function(lambda f, keywords: f(**keywords)),
     "`inspect.signature`, n names": on_function(lambda f, _: inspect.signature(f)),
     "`inspect.signature`, no names": on_function(lambda f, _: inspect.signature(f), named=False),
