@@ -58,16 +58,16 @@ MUTANTS = {
         ("(found < dim.known) == (dim.factor > 0)", "false"),
         ("out.factor == 0", "false"),
     ],
-    "check/call_solver.hpp": [
+    "impl/check/call_solver.hpp": [
         ("own->found != wanted", "false"),
         ("call_.values[out.variable()] < 0", "false"),
         ("value == found", "true"),
     ],
-    "call/outs.hpp": [
+    "impl/call/new_array.hpp": [
         ("takes_strides(slot, t, values)", "true"),
         ("same_shape(t, like)", "true"),
     ],
-    "bind/implication.hpp": [
+    "impl/bind/implication.hpp": [
         ("mine.number != theirs.number", "false"),
         ("mine.others[i].negated == theirs.others[j].negated", "true"),
         ("own.is_name() != other.is_name()", "false"),
@@ -90,7 +90,7 @@ MUTANTS = {
         ("list.size == count", "true"),
         ("slot.label() == cell.as.handle->type", "true"),
     ],
-    "check/checker.hpp": [
+    "impl/check/checker.hpp": [
         ("slot.label() == cell.as.handle->type", "true"),
         ("!is_result_ || is_counted(cell)", "true"),
         ("extents < rule.extent_limit", "true"),
@@ -102,12 +102,12 @@ MUTANTS = {
         ("t.dtype.lanes == 1", "true"),
         ("has_bounded_reach(t, t.ndim)", "true"),
         ("same_device(call_.device, found)", "true"),
-        ("context->struct_size >= sizeof(TabiContext)", "true"),
         ("may_overlap_itself(t)", "false"),
         ("memory.has_several(bytes)", "false"),
     ],
+    "impl/check/check.hpp": [("context->struct_size >= sizeof(TabiContext)", "true")],
     "check/compare.hpp": [("a.axis(i).constant != other.constant", "false")],
-    "bind/match.hpp": [
+    "impl/bind/match.hpp": [
         ("theirs->owned && !mine->owned", "false"),
         ("mine->optional && !theirs->optional", "false"),
         ("!array_proves(mine, theirs)", "false"),
@@ -131,7 +131,7 @@ MUTANTS = {
     ],
     "typed/into.hpp": [("from.shape[i] == to.shape[i]", "true"), ("(shared >> i) % 2 == 0", "true")],
     "typed/entry.hpp": [("solution.is_whole", "true")],
-    "dynamic/packer.hpp": [("!name->is(key)", "false")],
+    "impl/dynamic/packer.hpp": [("!name->is(key)", "false")],
 }
 
 SWITCH = """#pragma once

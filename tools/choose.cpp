@@ -2,7 +2,7 @@
 
 #include <set>
 #include <string>
-#include <tabi/signature/rewrite.hpp>
+#include <tabi/impl/signature/rewrite.hpp>
 #include <utility>
 
 namespace tool {

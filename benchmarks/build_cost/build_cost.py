@@ -7,6 +7,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+README_PLUGIN = Path(__file__).parents[2] / "examples/score/kernels.cpp"
+
 TVM_FFI_CHECK = """#include <tvm/ffi/container/tensor.h>
 #include <tvm/ffi/function.h>
 using tvm::ffi::TensorView;
@@ -164,14 +166,16 @@ def main() -> None:
         "compiled": (compiled, HOST),
     }
     compare("load, bind and call", hosts, options.rounds)
-    cold = measure(compiled, "#include <tabi/compiled.cpp>")
-    print(f"compiled.cpp, once: {cold.seconds:.1f} s, {cold.total} bytes in all")
+    for part in ("typed", "runtime"):
+        cold = measure(compiled, f"#include <tabi/impl/{part}.cpp>")
+        print(f"impl/{part}.cpp, once: {cold.seconds:.1f} s, {cold.total} bytes in all")
 
     plugins = {
         "tvm-ffi": (peer, TVM_FFI_EXPORT),
         "typed.hpp": (headers, exports("typed.hpp", 1)),
         "tabi.hpp": (headers, exports("tabi.hpp", 1)),
         "typed.hpp, compiled": (compiled, exports("typed.hpp", 1)),
+        "the README's, compiled": (compiled, README_PLUGIN.read_text()),
     }
     one = compare("one export", plugins, options.rounds)["typed.hpp"]
     many = measure(headers, exports("typed.hpp", 21))

@@ -1,6 +1,6 @@
 // The runtime path's checked conversion, into a buffer that conversions.py provides.
 
-#include <tabi/convert/cast.hpp>
+#include <tabi/impl/convert/cast.hpp>
 
 // The index of the element that was refused, or -1.
 extern "C" TABI_PLUGIN_API tabi::i64 convert(const DLTensor* from, const DLTensor* to) {

@@ -7,14 +7,17 @@ endif()
 
 get_target_property(folders tabi::tabi INTERFACE_INCLUDE_DIRECTORIES)
 list(GET folders 0 folder)
-add_library(tabi_compiled STATIC EXCLUDE_FROM_ALL "${folder}/tabi/compiled.cpp")
-target_link_libraries(tabi_compiled PRIVATE tabi::tabi)
-set_target_properties(tabi_compiled PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
-                      VISIBILITY_INLINES_HIDDEN ON UNITY_BUILD OFF)
-# So that a program that links with --gc-sections keeps only what it calls.
-if(NOT MSVC)
-  target_compile_options(tabi_compiled PRIVATE "$<$<CXX_COMPILER_ID:GNU,Clang>:-ffunction-sections>")
-endif()
-
-_tabi_component(compiled tabi_compiled)
-target_compile_definitions(tabi::compiled INTERFACE TABI_COMPILED)
+# tabi_compiled_typed is all that tabi/typed.hpp needs, so a plugin builds no more than that.
+add_library(tabi_compiled_typed STATIC EXCLUDE_FROM_ALL "${folder}/tabi/impl/typed.cpp")
+add_library(tabi_compiled STATIC EXCLUDE_FROM_ALL "${folder}/tabi/impl/typed.cpp" "${folder}/tabi/impl/runtime.cpp")
+foreach(part compiled compiled_typed)
+  target_link_libraries(tabi_${part} PRIVATE tabi::tabi)
+  set_target_properties(tabi_${part} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
+                        VISIBILITY_INLINES_HIDDEN ON UNITY_BUILD OFF)
+  # So that a program that links with --gc-sections keeps only what it calls.
+  if(NOT MSVC)
+    target_compile_options(tabi_${part} PRIVATE "$<$<CXX_COMPILER_ID:GNU,Clang>:-ffunction-sections>")
+  endif()
+  _tabi_component(${part} tabi_${part})
+  target_compile_definitions(tabi::${part} INTERFACE TABI_COMPILED)
+endforeach()

@@ -181,7 +181,7 @@ class Headers:
         for made, is_public in declarations(code.splitlines(), 0, place, False):
             if not is_public:
                 self.detail.setdefault(made.name.partition("<")[0], []).append(made)
-            elif "::" not in made.name.removeprefix("fmt::"):
+            elif "::" not in made.name.removeprefix("fmt::") and "/impl/" not in place:
                 self.public.setdefault(made.name, []).append(made)
 
 

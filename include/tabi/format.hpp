@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "tabi/convert/elements.hpp"
 #include "tabi/core/value.hpp"
+#include "tabi/impl/convert/elements.hpp"
 #include "tabi/signature/signature.hpp"
 #include "tabi/views/ndarray.hpp"
 

@@ -6,8 +6,8 @@
 #include "tabi/dynamic/dyn_function.hpp"  // IWYU pragma: export
 #include "tabi/dynamic/lazy.hpp"          // IWYU pragma: export
 #include "tabi/module/module.hpp"         // IWYU pragma: export
-#include "tabi/reflect/cpp_writer.hpp"    // IWYU pragma: export
 #include "tabi/reflect/dialect.hpp"       // IWYU pragma: export
 #include "tabi/reflect/parse.hpp"         // IWYU pragma: export
+#include "tabi/reflect/to_cpp.hpp"        // IWYU pragma: export
 #include "tabi/typed.hpp"                 // IWYU pragma: export
 #include "tabi/typed/bind.hpp"            // IWYU pragma: export

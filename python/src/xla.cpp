@@ -15,7 +15,7 @@
 #include <mutex>
 #include <shared_mutex>
 #include <string>
-#include <tabi/signature/rewrite.hpp>
+#include <tabi/impl/signature/rewrite.hpp>
 
 #if defined(__x86_64__) || defined(_M_X64)
 #include <xmmintrin.h>

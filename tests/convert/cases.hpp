@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <cstring>
-#include <tabi/convert/cast.hpp>
+#include <tabi/impl/convert/cast.hpp>
 #include <utility>
 #include <vector>
 

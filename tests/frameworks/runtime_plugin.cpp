@@ -2,7 +2,7 @@
 
 #include <cstring>
 #include <string>
-#include <tabi/reflect/reflection_reader.hpp>
+#include <tabi/impl/reflect/reflection_reader.hpp>
 #include <tabi/tabi.hpp>
 #include <vector>
 

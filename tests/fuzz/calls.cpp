@@ -2,8 +2,8 @@
 // second. The bytes after them choose the arguments and the results.
 
 #include <string>
-#include <tabi/bind/match.hpp>
 #include <tabi/format.hpp>
+#include <tabi/impl/bind/match.hpp>
 
 #include "dice.hpp"
 #include "oracle.hpp"

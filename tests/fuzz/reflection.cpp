@@ -1,6 +1,6 @@
 // The parsers of JSON, declarations and pasted strings, and every printer.
 
-#include <tabi/bind/match.hpp>
+#include <tabi/impl/bind/match.hpp>
 #include <tabi/tabi.hpp>
 
 #include "oracle.hpp"

@@ -6,7 +6,7 @@
 #include <iostream>
 #include <map>
 #include <string>
-#include <tabi/reflect/json_reader.hpp>
+#include <tabi/impl/reflect/json_reader.hpp>
 #include <tabi/tabi.hpp>
 
 namespace {

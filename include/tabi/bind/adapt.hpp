@@ -22,6 +22,6 @@ TABI_COLD_API Signature enforced_part(const Callee& callee, const Signature& own
 
 }  // namespace tabi::inline v3::detail
 
-#ifdef TABI_DEFINITIONS
-#include "tabi/bind/binder.hpp"
+#ifndef TABI_COMPILED
+#include "tabi/impl/bind/adapt.hpp"
 #endif

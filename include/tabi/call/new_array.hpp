@@ -33,6 +33,6 @@ TABI_API TabiError* provide_outs(const Table& table, const TabiContext* context,
 
 }  // namespace tabi::inline v3::detail
 
-#ifdef TABI_DEFINITIONS
-#include "tabi/call/outs.hpp"
+#ifndef TABI_COMPILED
+#include "tabi/impl/call/new_array.hpp"
 #endif

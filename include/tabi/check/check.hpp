@@ -44,20 +44,7 @@ inline TabiError* check_args(const Table& table, const TabiContext* context, con
 }
 
 // A call that leaves an argument out takes its default on trust.
-TABI_COLD TabiError* check_defaults(const Table& table) {
-  for (u32 i = 0; i < args_of(table).size(); ++i) {
-    const Slot slot = args_of(table)[i];
-    if (!slot.has_default()) continue;
-    Text label;
-    label << "the default of args" << PathStep{args_of(table), i} << '\0';
-    if (!label.complete()) return no_memory();
-    // NOLINTNEXTLINE(*-stringview-data-usage): it has a terminator
-    if (TabiError* error =
-            check_value({label.view().data(), Role::item, slot, &slot.default_cell()}))
-      return error;
-  }
-  return nullptr;
-}
+TABI_COLD_API TabiError* check_defaults(const Table& table);
 
 // The width of the narrowest float that is no array's element, or 0 if the slot has none.
 constexpr int scalar_float_bits(Slot root) {
@@ -124,6 +111,6 @@ TABI_OUTLINE TabiError* check_results(const Table& table, const TabiContext* con
 
 }  // namespace tabi::inline v3::detail
 
-#ifdef TABI_DEFINITIONS
-#include "tabi/check/checker.hpp"
+#ifndef TABI_COMPILED
+#include "tabi/impl/check/check.hpp"
 #endif

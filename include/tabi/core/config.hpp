@@ -57,10 +57,10 @@
 #endif
 
 // With TABI_COMPILED, the functions that carry TABI_API are only declared, and tabi/compiled.cpp
-// has their definitions. No layout depends on it, so the files of one program may differ.
+// has their definitions, which lie in tabi/impl. No layout depends on it, so the files of one
+// program may differ.
 #ifndef TABI_COMPILED
 #define TABI_API inline
-#define TABI_DEFINITIONS
 #else
 #define TABI_API TABI_HIDDEN
 #endif

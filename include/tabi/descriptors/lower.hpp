@@ -9,6 +9,7 @@
 #include "tabi/descriptors/contract_rules.hpp"
 #include "tabi/descriptors/descriptor.hpp"
 #include "tabi/descriptors/keyword_plan.hpp"
+#include "tabi/signature/json_writer.hpp"
 #include "tabi/signature/signature.hpp"
 
 namespace tabi::inline v3::detail {

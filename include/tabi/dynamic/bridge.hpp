@@ -7,10 +7,6 @@
 #include "tabi/dynamic/own.hpp"
 #include "tabi/marshal/as.hpp"
 
-#ifdef TABI_DEFINITIONS
-#include "tabi/dynamic/packer.hpp"
-#endif
-
 namespace tabi::inline v3 {
 
 namespace detail {
@@ -100,15 +96,6 @@ TABI_COLD_API const Plan& new_plan(const Table& table);
 // Packs a value for the plan's only argument.
 TABI_API TabiError* pack_by_keys(const Plan& plan, const TabiValue& keyed, TabiValue& cell,
                                  Arena& arena);
-
-#ifdef TABI_DEFINITIONS
-TABI_COLD_API const Plan& new_plan(const Table& table) { return *new Plan(table); }
-
-TABI_API TabiError* pack_by_keys(const Plan& plan, const TabiValue& keyed, TabiValue& cell,
-                                 Arena& arena) {
-  return Packer(plan, arena, {}).value(args_of(plan.table())[0], keyed, cell, {"value", nullptr});
-}
-#endif
 
 template <class T>
 TABI_HIDDEN const Plan& plan_of() {
@@ -202,3 +189,7 @@ struct Builtin<T> {
 
 }  // namespace detail
 }  // namespace tabi::inline v3
+
+#ifndef TABI_COMPILED
+#include "tabi/impl/dynamic/bridge.hpp"
+#endif

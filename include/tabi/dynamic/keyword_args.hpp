@@ -18,7 +18,7 @@ class KeywordArgs {
  public:
   KeywordArgs() = default;
   KeywordArgs(std::initializer_list<BorrowedKeyword> items)
-      : KeywordArgs(std::span(items.begin(), items.size())) {}
+      : KeywordArgs(Unchecked{}, items.begin(), items.size()) {}
   template <class Range>
     requires std::is_convertible_v<const Range&, std::span<const BorrowedKeyword>>
   KeywordArgs(const Range& items) : borrowed_(std::data(items)), size_(std::size(items)) {}
@@ -37,6 +37,9 @@ class KeywordArgs {
   }
 
  private:
+  KeywordArgs(Unchecked /*tag*/, const BorrowedKeyword* items, size_t size)
+      : borrowed_(items), size_(size) {}
+
   const BorrowedKeyword* borrowed_ = nullptr;
   const NamedValue* owned_ = nullptr;
   size_t size_ = 0;

@@ -6,9 +6,9 @@
 #include <string>
 #include <utility>
 
-#include "tabi/bind/match.hpp"
 #include "tabi/engines/aoti/call_spec.hpp"
 #include "tabi/engines/aoti/run.hpp"
+#include "tabi/impl/bind/match.hpp"
 
 namespace tabi::inline v3 {
 

@@ -8,10 +8,10 @@
 #include <utility>
 #include <vector>
 
-#include "tabi/bind/match.hpp"
 #include "tabi/engines/iree/invocation.hpp"
 #include "tabi/engines/iree/parameters.hpp"
 #include "tabi/engines/onnx.hpp"  // IWYU pragma: export
+#include "tabi/impl/bind/match.hpp"
 
 namespace tabi::inline v3 {
 

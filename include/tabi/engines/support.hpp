@@ -8,8 +8,8 @@
 #include <string_view>
 #include <utility>
 
-#include "tabi/module/library.hpp"
-#include "tabi/signature/rewrite.hpp"
+#include "tabi/impl/module/library.hpp"
+#include "tabi/impl/signature/rewrite.hpp"
 #include "tabi/tabi.hpp"
 
 namespace tabi::inline v3::detail {

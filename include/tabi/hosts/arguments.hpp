@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "tabi/call/result_shape.hpp"
-#include "tabi/convert/bools.hpp"
 #include "tabi/core/overlap.hpp"
 #include "tabi/hosts/operator.hpp"
+#include "tabi/impl/call/result_shape.hpp"
+#include "tabi/impl/convert/bools.hpp"
 
 namespace tabi::inline v3::detail {
 

@@ -3,9 +3,9 @@
 
 #include <utility>
 
-#include "tabi/call/result_shape.hpp"
 #include "tabi/check/pattern.hpp"
 #include "tabi/hosts/arguments.hpp"
+#include "tabi/impl/call/result_shape.hpp"
 
 namespace tabi::inline v3::detail {
 

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "tabi/dynamic/target.hpp"
+#include "tabi/impl/dynamic/parts.hpp"
 #include "tabi/signature/solve_order.hpp"
 
 namespace tabi::inline v3::detail {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tabi/hosts/arguments.hpp"
-#include "tabi/signature/dim_builder.hpp"
+#include "tabi/impl/signature/dim_builder.hpp"
 
 namespace tabi::inline v3::detail {
 

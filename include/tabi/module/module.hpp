@@ -23,7 +23,7 @@ struct Expiring<M> : ExpiringBase<M> {
 
   auto functions() const {
     std::vector<Callee> copy(M::functions().begin(), M::functions().end());
-    const std::span<const Callee> all = copy;
+    const std::span<const Callee> all(copy.data(), copy.size());
     return RetainedSpan<const Callee, Ref<>>(all,
                                              Ref<>(new Box<std::vector<Callee>>(std::move(copy))));
   }
@@ -76,7 +76,9 @@ class Module {
   }
 
   /// Lists the callees, sorted by name. The span is valid while the module lives.
-  std::span<const Callee> functions() const& TABI_LIFETIMEBOUND { return functions_; }
+  std::span<const Callee> functions() const& TABI_LIFETIMEBOUND {
+    return {functions_.data(), functions_.size()};
+  }
   std::vector<Callee> functions() && { return std::move(functions_); }
 
   /// Finds a function and binds it to `Sig`. The name may be left out if the module has only one
@@ -129,6 +131,6 @@ class Module {
 
 }  // namespace tabi::inline v3
 
-#ifdef TABI_DEFINITIONS
-#include "tabi/module/loader.hpp"
+#ifndef TABI_COMPILED
+#include "tabi/impl/module/module.hpp"
 #endif

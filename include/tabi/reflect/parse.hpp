@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string_view>
-#include <utility>
 
 #include "tabi/core/result.hpp"
 #include "tabi/signature/signature.hpp"
@@ -16,67 +15,6 @@ TABI_COLD_API Result<Signature> parse_signature(std::string_view text);
 
 }  // namespace tabi::inline v3
 
-#ifdef TABI_DEFINITIONS
-
-#include "tabi/reflect/declaration_reader.hpp"
-#include "tabi/reflect/json_reader.hpp"
-#include "tabi/reflect/mlir_string.hpp"
-#include "tabi/reflect/reflection_reader.hpp"
-
-namespace tabi::inline v3 {
-namespace detail {
-
-TABI_SMALL inline bool read_json(Source& source, Builder& builder) {
-  Json json;
-  return JsonReader(source).document(json) && ReflectionReader(source, builder).signature(json);
-}
-
-TABI_SMALL inline bool read_any_form(Source& source, Builder& builder) {
-  if (!MlirString(source).unescape()) return false;
-  const std::string_view text = source.text();
-  const size_t first = text.find_first_not_of(" \t\r\n");
-  const bool json = first == std::string_view::npos || text[first] == '{' || text[first] == '[';
-  return json ? read_json(source, builder) : DeclarationReader(source, builder).signature();
-}
-
-// These keep the work of a call in proportion to its values.
-inline bool is_within_limits(Source& source, const Builder& built) {
-  const Table table = built.table();
-  size_t variables = 0;
-  for (u32 i = 0; i < table.sizes.symbols; ++i)
-    variables += table.symbols[i].sort == Symbol::Sort::type ? 1 : 0;
-  NameIndex sums;
-  for (u32 i = 0; i < built.axes.size(); ++i) {
-    if (!table.axes[i].is_expression()) continue;
-    // A number that is added makes no new work for the solver.
-    Expression dim = table.expression(table.axes[i]);
-    if (dim.top().op == Op::add && dim.right().top().op == Op::number) dim = dim.left();
-    sums.try_emplace({reinterpret_cast<const char*>(dim.terms), dim.size * sizeof(Term)});
-  }
-  return source.within(args_of(table).size(), max_args, "arguments") &&
-         source.within(results_of(table).size(), max_args, "results") &&
-         source.within(variables, max_variables, "type variables") &&
-         source.within(sums.size(), max_expressions, "sums of different names");
-}
-
-}  // namespace detail
-
-TABI_COLD_API Result<Signature> parse_signature(std::string_view text) {
-  using namespace detail;
-  if (text.size() > max_reflection_bytes) {
-    return Failure{fail(ErrorCode::limit, Text() << "reflection: size must be at most "
-                                                 << +max_reflection_bytes << " bytes, found "
-                                                 << text.size())};
-  }
-  std::string transcoded;
-  Source source(without_bom(text, transcoded));
-  Builder builder;
-  if (!read_any_form(source, builder) || !is_within_limits(source, builder)) {
-    return Failure{source.take_error()};
-  }
-  return Signature({}, std::move(builder));
-}
-
-}  // namespace tabi::inline v3
-
+#ifndef TABI_COMPILED
+#include "tabi/impl/reflect/parse.hpp"
 #endif

@@ -63,7 +63,7 @@ constexpr Rule array_rule(Slot slot) {
     if (is_packed(slot.choice(i))) rule.barred_flags |= TABI_PADDED;
   }
   if (slot.choice_count() == 0) {
-    rule.alignment_mask = alignment_of(slot->options, dtype_of<f64>) - 1;
+    rule.alignment_mask = alignment_of(slot->options, DType(kDLFloat, 64)) - 1;
     rule.barred_flags |= TABI_PADDED;
   }
   for (u32 i = 0; i < slot.size(); ++i)

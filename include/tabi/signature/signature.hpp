@@ -7,9 +7,7 @@
 
 #include "tabi/core/error.hpp"
 #include "tabi/core/object.hpp"
-#include "tabi/signature/json_writer.hpp"
-#include "tabi/signature/plan.hpp"
-#include "tabi/signature/text_writer.hpp"
+#include "tabi/signature/table.hpp"
 
 namespace tabi::inline v3 {
 
@@ -22,32 +20,6 @@ namespace detail {
 const Table& table_of(const Signature& signature);
 // What keeps that alive; null if it lives for ever.
 const Ref<>& owner_of(const Signature& signature);
-
-struct OwnedTable {
-  TABI_SMALL explicit OwnedTable(Builder&& built)
-      : builder(std::move(built)), table(make_plan(builder)) {
-    cells.extend(table.sizes.literals);
-    records.extend(table.sizes.literals);
-    for (u32 i = 0; i < cells.size(); ++i) {
-      const auto& [kind, items, bits] = table.literals[i];
-      cells[i] = {kind, 0, {.integer = bits}};
-      if (kind == TABI_STRING) records[i].string = {table.text + items.first, items.count};
-      if (kind == TABI_LIST) records[i].list = {cells.data() + items.first, items.count};
-      if (kind >= TABI_STRING) cells[i].as.record = &records[i];
-    }
-    table.cells = cells.data();
-  }
-
-  union Record {
-    TabiString string;
-    TabiList list;
-  };
-
-  Builder builder;
-  Table table;
-  Buffer<TabiValue> cells;
-  Buffer<Record> records;
-};
 
 inline std::string take_string(const Text& text) {
   if (!text.complete()) raise(no_memory());
@@ -63,11 +35,7 @@ class Signature {
   // Without an owner, `table` lives for ever.
   Signature(detail::Unchecked /*tag*/, const detail::Table& table, detail::Ref<> owner = {})
       : table_(&table), owner_(std::move(owner)) {}
-  Signature(detail::Unchecked /*tag*/, detail::Builder&& builder) {
-    auto* box = new detail::Box<detail::OwnedTable>(std::move(builder));
-    owner_ = detail::Ref<>(box);
-    table_ = &box->value.table;
-  }
+  TABI_COLD_API Signature(detail::Unchecked tag, detail::Builder&& builder);
   // With no move, none is ever left dangling.
   Signature(const Signature&) = default;
   Signature& operator=(const Signature&) = default;
@@ -112,20 +80,18 @@ inline const detail::Ref<>& detail::owner_of(const Signature& signature) {
 
 /// Writes the signature as JSON that loses nothing, in the format of docs/reflection.md.
 /// `<tabi/typed.hpp>` is enough for this overload.
-inline std::string to_json(const Signature& signature) {
-  detail::Text text;
-  detail::JsonWriter(text).signature(detail::table_of(signature));
-  return detail::take_string(text);
-}
+TABI_COLD_API std::string to_json(const Signature& signature);
 
 /// A signature for people to read, such as `(f32[batch,4], scale: f32) -> f32[batch]`. It cannot be
 /// parsed.
-inline std::string to_string(const Signature& signature) {
-  return detail::take_string(detail::Text() << detail::table_of(signature));
-}
+TABI_COLD_API std::string to_string(const Signature& signature);
 
 /// Whether they are equal in everything, including names and their order. Signatures that differ
 /// may still bind.
 inline bool operator==(const Signature& a, const Signature& b) { return to_json(a) == to_json(b); }
 
 }  // namespace tabi::inline v3
+
+#ifndef TABI_COMPILED
+#include "tabi/impl/signature/signature.hpp"
+#endif

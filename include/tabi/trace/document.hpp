@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tabi/reflect/json_reader.hpp"
+#include "tabi/impl/reflect/json_reader.hpp"
 
 namespace tabi::inline v3::detail {
 

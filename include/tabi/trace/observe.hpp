@@ -9,7 +9,7 @@
 
 #include "tabi/dynamic/bridge.hpp"
 #include "tabi/dynamic/dyn_function.hpp"
-#include "tabi/dynamic/rebuild.hpp"
+#include "tabi/impl/dynamic/rebuild.hpp"
 #include "tabi/reflect/parse.hpp"
 #include "tabi/trace/walk.hpp"
 

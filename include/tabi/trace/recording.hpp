@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "tabi/module/library.hpp"
+#include "tabi/impl/module/library.hpp"
 #include "tabi/reflect/parse.hpp"
 #include "tabi/trace/file.hpp"
 #include "tabi/trace/value_reader.hpp"

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "tabi/call/new_array.hpp"
-#include "tabi/signature/rewrite.hpp"
+#include "tabi/impl/signature/rewrite.hpp"
 #include "tabi/trace/difference.hpp"
 #include "tabi/trace/observe.hpp"
 #include "tabi/trace/recording.hpp"

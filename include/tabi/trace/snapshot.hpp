@@ -4,9 +4,9 @@
 #include <cstring>
 #include <string_view>
 
-#include "tabi/convert/cast.hpp"
 #include "tabi/core/copy.hpp"
 #include "tabi/core/overlap.hpp"
+#include "tabi/impl/convert/cast.hpp"
 #include "tabi/trace/format.hpp"
 #include "tabi/trace/walk.hpp"
 

@@ -5,7 +5,7 @@
 
 #include "tabi/check/path.hpp"
 #include "tabi/check/pattern.hpp"
-#include "tabi/dynamic/plan.hpp"
+#include "tabi/impl/dynamic/plan.hpp"
 #include "tabi/signature/signature.hpp"
 
 namespace tabi::inline v3::detail {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "tabi/marshal/marshal.hpp"
-#include "tabi/signature/defaults.hpp"
+#include "tabi/signature/signature.hpp"
 
 namespace tabi::inline v3 {
 
@@ -75,6 +75,11 @@ constexpr auto name_parameters(TypeList<P...> /*parameters*/, TypeList<Notes...>
   return naming;
 }
 
+// Throws if the value is not one that a signature can hold.
+TABI_COLD_API Signature with_default(const Signature& signature, u32 argument,
+                                     const TabiValue& value);
+TABI_COLD_API Signature with_doc(const Signature& signature, std::string_view doc);
+
 template <class P, class N, class TheKey = typename Note<N>::key>
 struct Renamed {
   using type = P;
@@ -100,17 +105,17 @@ struct TABI_HIDDEN Annotated<R(A...), TypeList<Notes...>, std::index_sequence<I.
   using type = R(Shown<I>...);
 
   TABI_SMALL static Signature signature(const Notes&... notes) {
-    Builder built = copy_of(CallOf<type>::Data::table);
+    Signature built({}, CallOf<type>::Data::table);
     u32 argument = 0;
     [[maybe_unused]] const auto all = refer_to(notes...);
     (add<I>(built, argument, all), ...);
     (add_doc(built, notes), ...);
-    return {{}, std::move(built)};
+    return built;
   }
 
  private:
   template <size_t J, class All>
-  static void add([[maybe_unused]] Builder& built, u32& argument,
+  static void add([[maybe_unused]] Signature& built, u32& argument,
                   [[maybe_unused]] const All& notes) {
     using P = type_at<J, Parameters>;
     if constexpr (naming.note[J] >= 0) {
@@ -127,15 +132,16 @@ struct TABI_HIDDEN Annotated<R(A...), TypeList<Notes...>, std::index_sequence<I.
           bool ok = true;
           const ArgStorage<D, std::remove_reference_t<decltype((note.value))>> storage(
               cell, note.value, ok);
-          raise_if(ok ? add_default(built, argument, cell) : no_memory());
+          if (!ok) raise(no_memory());
+          built = with_default(built, argument, cell);
         }
       }
     }
     argument += TakesArgument<P> ? 1 : 0;
   }
 
-  static void add_doc(Builder& built, const Doc& doc) { built.doc = built.add_text(doc.text()); }
-  static void add_doc(Builder& /*built*/, const auto& /*other*/) {}
+  static void add_doc(Signature& built, const Doc& doc) { built = with_doc(built, doc.text()); }
+  static void add_doc(Signature& /*built*/, const auto& /*other*/) {}
 };
 
 // Fails to compile, with one message, unless the annotations suit the function type.
@@ -155,3 +161,7 @@ constexpr bool require_annotations() {
 
 }  // namespace detail
 }  // namespace tabi::inline v3
+
+#ifndef TABI_COMPILED
+#include "tabi/impl/typed/annotations.hpp"
+#endif

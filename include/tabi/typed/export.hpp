@@ -105,15 +105,8 @@ struct ExportTarget<Make, ByName<Pass>, HasValues> {
   using Deduced = SigOf<std::invoke_result_t<Pass, Itself>>;
 };
 
-// Makes it the function's reflection.
-TABI_SMALL inline const Table* keep_for_ever(const Signature& signature, TabiFunction& function) {
-  const std::string json = to_json(signature);
-  auto* text = new char[json.size() + 1]();
-  json.copy(text, json.size());
-  function.signature = text;
-  static_cast<void>(Ref<>(owner_of(signature)).leak());
-  return &table_of(signature);
-}
+// With the signature as its reflection.
+TABI_COLD_API Exported export_as(const Signature& signature, TabiFunction function);
 
 template <class Make, class F, class... Notes, size_t... I>
 constexpr Exported describe_export(const char* name, WithNotes<F, Notes...>* /*type*/,
@@ -131,16 +124,18 @@ constexpr Exported describe_export(const char* name, WithNotes<F, Notes...>* /*t
     return {};
   } else {
     using Whole = Annotated<typename Target::Deduced::type, TypeList<Notes...>>;
-    const Table* table = &CallOf<typename Whole::type>::Data::table;
     TabiFunction function = Entry<typename Target::type, typename Target::Deduced::type,
                                   typename Whole::type>::describe(name, nullptr);
     if constexpr (has_values) {
       auto made = Make{}();
-      table = keep_for_ever(Whole::signature(part<I>(made.notes)...), function);
       if constexpr (std::is_same_v<typename Target::type, Stored<F>>)
         function.state = static_cast<void*>(new F(std::move(made.callable)));
+      return export_as(Whole::signature(part<I>(made.notes)...), function);
+    } else {
+      using Data = typename CallOf<typename Whole::type>::Data;
+      constexpr u32 minor = abi_minor_for(Data::table);
+      return {function, &Data::table, minor};
     }
-    return {function, table, abi_minor_for(*table)};
   }
 }
 
@@ -190,3 +185,7 @@ extern "C" TABI_PLUGIN_API inline const TabiModule* tabi_module() {
       ::tabi::detail::describe_export(name,                                                    \
                                       [] { return ::tabi::detail::with_notes(__VA_ARGS__); }), \
       &::tabi_module)
+
+#ifndef TABI_COMPILED
+#include "tabi/impl/typed/export.hpp"
+#endif

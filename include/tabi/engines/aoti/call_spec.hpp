@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tabi/engines/support.hpp"
-#include "tabi/reflect/json_reader.hpp"
+#include "tabi/impl/reflect/json_reader.hpp"
 
 namespace tabi::inline v3::detail {
 

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "tabi/call/into_call.hpp"
-#include "tabi/call/result_shape.hpp"
 #include "tabi/engines/support.hpp"
+#include "tabi/impl/call/result_shape.hpp"
 
 namespace tabi::inline v3::detail {
 

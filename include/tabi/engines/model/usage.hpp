@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "tabi/bind/match.hpp"
 #include "tabi/engines/model/ports.hpp"
+#include "tabi/impl/bind/match.hpp"
 
 namespace tabi::inline v3::detail {
 

@@ -7,7 +7,7 @@
 
 #include "tabi/core/path.hpp"
 #include "tabi/engines/onnx/wire.hpp"
-#include "tabi/module/library.hpp"
+#include "tabi/impl/module/library.hpp"
 
 namespace tabi::inline v3::detail {
 

@@ -6,7 +6,7 @@
 
 #include "tabi/core/path.hpp"
 #include "tabi/engines/onnx/wire.hpp"
-#include "tabi/module/file.hpp"
+#include "tabi/impl/module/file.hpp"
 
 namespace tabi::inline v3::detail {
 

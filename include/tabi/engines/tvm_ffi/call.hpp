@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "tabi/dynamic/target.hpp"
 #include "tabi/engines/tvm_ffi/values.hpp"
+#include "tabi/impl/dynamic/parts.hpp"
 
 namespace tabi::inline v3::detail {
 

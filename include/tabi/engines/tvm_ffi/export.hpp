@@ -9,8 +9,8 @@
 #include <string_view>
 
 #include "tabi/core/dlpack_allocator.hpp"
-#include "tabi/dynamic/target.hpp"
 #include "tabi/engines/tvm_ffi/values.hpp"
+#include "tabi/impl/dynamic/parts.hpp"
 
 namespace tabi::inline v3::detail {
 

@@ -5,7 +5,7 @@
 
 #include <cuda_runtime.h>
 
-#include "tabi/convert/loss.hpp"
+#include "tabi/impl/convert/loss.hpp"
 #include "tabi/interop/cuda/device_cast.hpp"
 #include "tabi/interop/cuda/memory.hpp"
 #include "tabi/interop/cuda/stream.hpp"

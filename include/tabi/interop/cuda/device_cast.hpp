@@ -3,8 +3,8 @@
 
 #include <cstring>
 
-#include "tabi/convert/elements.hpp"
-#include "tabi/convert/sweep.hpp"
+#include "tabi/impl/convert/elements.hpp"
+#include "tabi/impl/convert/sweep.hpp"
 
 namespace tabi::inline v3::detail {
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <utility>
 
-#include "tabi/dynamic/converter.hpp"
+#include "tabi/impl/dynamic/converter.hpp"
 #include "tabi/interop/python/leaf_reader.hpp"
 
 namespace tabi::inline v3::detail {

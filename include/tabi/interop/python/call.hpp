@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "tabi/dynamic/target.hpp"
+#include "tabi/impl/dynamic/parts.hpp"
 #include "tabi/interop/python/fast_reader.hpp"
 
 namespace tabi::inline v3::detail {

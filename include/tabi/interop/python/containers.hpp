@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "tabi/dynamic/rebuild.hpp"
+#include "tabi/impl/dynamic/rebuild.hpp"
 #include "tabi/interop/python/leaves.hpp"
 #include "tabi/interop/python/reader.hpp"
 

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "tabi/dynamic/converter.hpp"
-#include "tabi/dynamic/rebuild.hpp"
+#include "tabi/impl/dynamic/converter.hpp"
+#include "tabi/impl/dynamic/rebuild.hpp"
 #include "tabi/interop/python/reader.hpp"
 #include "tabi/interop/python/results.hpp"
 

@@ -3,10 +3,10 @@
 
 #include <utility>
 
-#include "tabi/check/explain.hpp"
-#include "tabi/convert/bools.hpp"
-#include "tabi/convert/cast.hpp"
 #include "tabi/dynamic/dyn_function.hpp"
+#include "tabi/impl/check/explain.hpp"
+#include "tabi/impl/convert/bools.hpp"
+#include "tabi/impl/convert/cast.hpp"
 #include "tabi/interop/python/autograd.hpp"
 #include "tabi/interop/python/placement.hpp"
 #include "tabi/interop/python/script.hpp"

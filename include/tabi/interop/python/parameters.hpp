@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "tabi/dynamic/plan.hpp"
+#include "tabi/impl/dynamic/plan.hpp"
 #include "tabi/interop/python/fast_reader.hpp"
 #include "tabi/signature/text_writer.hpp"
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <utility>
 
-#include "tabi/check/explain.hpp"
+#include "tabi/impl/check/explain.hpp"
 #include "tabi/interop/python/array_reader.hpp"
 
 namespace tabi::inline v3::detail {

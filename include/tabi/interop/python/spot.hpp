@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "tabi/core/arena.hpp"
-#include "tabi/dynamic/plan.hpp"
+#include "tabi/impl/dynamic/plan.hpp"
 #include "tabi/interop/python/object.hpp"
 
 namespace tabi::inline v3::detail {

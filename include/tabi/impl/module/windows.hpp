@@ -1,0 +1,62 @@
+// Files and shared libraries on Windows. Paths are UTF-8, and errors do not repeat them.
+#pragma once
+
+#ifdef _WIN32
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <system_error>
+
+#include "tabi/core/path.hpp"
+#include "tabi/impl/module/file.hpp"
+
+// As <windows.h> has them, which would bring its macros to every user.
+struct HINSTANCE__;
+extern "C" {
+__declspec(dllimport) HINSTANCE__* __stdcall LoadLibraryExW(const wchar_t*, void*, unsigned long);
+__declspec(dllimport) std::intptr_t(__stdcall* __stdcall GetProcAddress(HINSTANCE__*,
+                                                                        const char*))();
+__declspec(dllimport) unsigned long __stdcall GetLastError();
+__declspec(dllimport) int __stdcall SetThreadErrorMode(unsigned long, unsigned long*);
+}
+
+namespace tabi::inline v3::detail {
+
+TABI_COLD Result<LocatedFile> locate_file(const std::string& path) {
+  namespace fs = std::filesystem;
+  std::error_code code = std::make_error_code(std::errc::no_such_file_or_directory);
+  const fs::path file = is_path(path) ? fs::canonical(native_path(path), code) : fs::path();
+  // Microsoft's library has other words for it.
+  if (code == std::errc::no_such_file_or_directory)
+    return refuse_missing("No such file or directory");
+  if (code) return refuse_missing(code.message());
+  if (!fs::is_regular_file(file, code)) return refuse_irregular();
+  const auto size = static_cast<i64>(fs::file_size(file, code));
+  const i64 modified = fs::last_write_time(file, code).time_since_epoch().count();
+  if (code) return refuse_missing(code.message());
+  return unless_lfs_pointer({text_of(file), {0, 0, size, 0, modified}});
+}
+
+TABI_COLD Result<void*> open_library(const LocatedFile& file) {
+  constexpr unsigned long no_dialog = 0x1;         // SEM_FAILCRITICALERRORS
+  constexpr unsigned long search_beside_it = 0x8;  // LOAD_WITH_ALTERED_SEARCH_PATH
+  std::filesystem::path path = native_path(file.path).make_preferred();
+  // Without an extension the loader would add .dll.
+  if (!path.has_extension()) path += L'.';
+  unsigned long mode = 0;
+  ::SetThreadErrorMode(no_dialog, &mode);
+  void* handle = ::LoadLibraryExW(path.c_str(), nullptr, search_beside_it);
+  const auto cause = static_cast<int>(::GetLastError());
+  ::SetThreadErrorMode(mode, nullptr);
+  if (handle != nullptr) return handle;
+  return refuse_unloadable(std::system_category().message(cause));
+}
+
+inline void* own_symbol_in(void* library, const char* name) {
+  return reinterpret_cast<void*>(::GetProcAddress(static_cast<HINSTANCE__*>(library), name));
+}
+
+}  // namespace tabi::inline v3::detail
+
+#endif
