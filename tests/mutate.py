@@ -54,7 +54,7 @@ MUTANTS = {
         ("!axis.is_even", "false"),
         ("!slot.admits(found)", "false"),
     ],
-    "check/solver.hpp": [
+    "impl/check/solver.hpp": [
         ("(found < dim.known) == (dim.factor > 0)", "false"),
         ("out.factor == 0", "false"),
     ],
@@ -125,10 +125,8 @@ MUTANTS = {
         ("gap.holds(range)", "true"),
         ("!has_record(cell)", "true"),
     ],
-    "core/overlap.hpp": [
-        ("all[i].end <= all[i + 1].begin", "true"),
-        ("next[-1].end > address", "false"),
-    ],
+    "core/overlap.hpp": [("next[-1].end > address", "false")],
+    "impl/core/overlap.hpp": [("all[i].end <= all[i + 1].begin", "true")],
     "typed/into.hpp": [("from.shape[i] == to.shape[i]", "true"), ("(shared >> i) % 2 == 0", "true")],
     "typed/entry.hpp": [("solution.is_whole", "true")],
     "impl/dynamic/packer.hpp": [("!name->is(key)", "false")],

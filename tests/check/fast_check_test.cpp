@@ -5,6 +5,7 @@
 #include <random>
 
 #include "support/support.hpp"
+#include "tabi/impl/check/solver.hpp"
 
 namespace test::fast_check_test {
 namespace {

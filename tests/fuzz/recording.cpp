@@ -38,7 +38,7 @@ Result<std::string> to_bytes(const Recording& call) {
   return bytes;
 }
 
-void require_same(const Spot& root, const List& a, const List& b) {
+void require_same(const Location& root, const List& a, const List& b) {
   const Ref<TabiError> difference(Comparer(0, 0, "").value(root, cell_of(a), cell_of(b)));
   require(!difference, difference ? difference->message : "");
 }

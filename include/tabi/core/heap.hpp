@@ -8,7 +8,6 @@
 
 #include "tabi/core/cell.hpp"
 #include "tabi/core/object.hpp"
-#include "tabi/core/sort.hpp"
 
 namespace tabi::inline v3::detail {
 
@@ -178,15 +177,10 @@ TABI_OUTLINE Cell erase_entry(TabiList& dict, std::string_view key) {
   return value;
 }
 
-TABI_OUTLINE void sort_by_key(TabiList& dict) {
-  TabiValue* cells = dict.items;
-  sort_indices(
-      dict.size / 2,
-      [cells](size_t a, size_t b) { return string_in(cells[2 * a]) < string_in(cells[2 * b]); },
-      [cells](size_t a, size_t b) {
-        std::swap(cells[2 * a], cells[2 * b]);
-        std::swap(cells[(2 * a) + 1], cells[(2 * b) + 1]);
-      });
-}
+TABI_API void sort_by_key(TabiList& dict);
 
 }  // namespace tabi::inline v3::detail
+
+#ifndef TABI_COMPILED
+#include "tabi/impl/core/heap.hpp"
+#endif

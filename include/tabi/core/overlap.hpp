@@ -7,7 +7,6 @@
 #include "tabi/core/arena.hpp"
 #include "tabi/core/context.hpp"
 #include "tabi/core/limits.hpp"
-#include "tabi/core/sort.hpp"
 
 namespace tabi::inline v3::detail {
 
@@ -139,17 +138,7 @@ class OutputRanges {
   }
 
  private:
-  TABI_OUTLINE bool sort() {
-    Footprint* all = begin();
-    const auto count = static_cast<size_t>(end_ - all);
-    // Large blocks are mapped from the top down.
-    for (size_t i = 0, end = all->begin > end_[-1].begin ? count / 2 : 0; i < end; ++i)
-      std::swap(all[i], all[count - 1 - i]);
-    sort_indices(
-        count, [all](size_t a, size_t b) { return all[a].begin < all[b].begin; },
-        [all](size_t a, size_t b) { std::swap(all[a], all[b]); });
-    return for_all(count - 1, [all](size_t i) { return all[i].end <= all[i + 1].begin; });
-  }
+  TABI_API bool sort();
 
   Footprint all_[capacity + 2];
   Footprint* end_ = nullptr;
@@ -202,21 +191,7 @@ class MemoryIndex {
     u64 second_end;
   };
 
-  TABI_OUTLINE void order() {
-    sort_indices(
-        size_, [this](size_t a, size_t b) { return regions_[a].begin < regions_[b].begin; },
-        [this](size_t a, size_t b) { std::swap(regions_[a], regions_[b]); });
-    for (size_t i = 1; i < size_; ++i) {
-      Region& own = regions_[i];
-      const Region& before = regions_[i - 1];
-      if (own.end > before.end) {
-        own.second_end = before.end;
-      } else {
-        own = {own.begin, before.furthest, before.end,
-               own.end > before.second_end ? own.end : before.second_end};
-      }
-    }
-  }
+  TABI_API void order();
 
   const Region* last_before(u64 address) const {
     size_t low = 0;
@@ -236,3 +211,7 @@ class MemoryIndex {
 };
 
 }  // namespace tabi::inline v3::detail
+
+#ifndef TABI_COMPILED
+#include "tabi/impl/core/overlap.hpp"
+#endif

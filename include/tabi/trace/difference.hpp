@@ -16,14 +16,14 @@ class Comparer {
       : absolute_(absolute), relative_(relative), when_(when) {}
 
   // The difference, or null.
-  TabiError* value(const Spot& at, const TabiValue& wanted, const TabiValue& found) const {
+  TabiError* value(const Location& at, const TabiValue& wanted, const TabiValue& found) const {
     if (value_kind(wanted) != value_kind(found) || !is_alike(wanted, found)) {
       return refuse(at, Text() << Shown{wanted}, Text() << Shown{found});
     }
     if (wanted.kind == TABI_TENSOR) return elements(at, *wanted.as.tensor, *found.as.tensor);
     if (wanted.kind == TABI_STRING) return bytes(at, string_in(wanted), string_in(found));
     if (!is_container(wanted)) return nullptr;
-    return each_item(at, wanted, [&](size_t i, const Spot& inner) {
+    return each_item(at, wanted, [&](size_t i, const Location& inner) {
       const TabiValue* mine = wanted.as.list->items + i;
       const TabiValue* theirs = found.as.list->items + i;
       if (wanted.kind == TABI_DICT && string_in(mine[-1]) != string_in(theirs[-1])) {
@@ -77,7 +77,7 @@ class Comparer {
            gap <= absolute_ + (relative_ * std::hypot(wanted.real, wanted.imag));
   }
 
-  TabiError* elements(const Spot& at, const DLTensor& wanted, const DLTensor& found) const {
+  TabiError* elements(const Location& at, const DLTensor& wanted, const DLTensor& found) const {
     if (bytes_of(wanted) == bytes_of(found)) return nullptr;
     const auto load = codec_of(wanted.dtype).load;
     const auto element = [load](const DLTensor& t, i64 index) {
@@ -111,7 +111,7 @@ class Comparer {
     return refuse(at, Text() << element(wanted, first), instead, {index, wanted.ndim});
   }
 
-  TabiError* bytes(const Spot& at, std::string_view wanted, std::string_view found) const {
+  TabiError* bytes(const Location& at, std::string_view wanted, std::string_view found) const {
     if (wanted == found) return nullptr;
     const auto same = static_cast<size_t>(
         std::mismatch(wanted.begin(), wanted.end(), found.begin(), found.end()).first -
@@ -120,7 +120,7 @@ class Comparer {
                   Text() << Quoted{found.substr(same, 40)});
   }
 
-  TABI_COLD TabiError* refuse(const Spot& at, const Text& wanted, const Text& found,
+  TABI_COLD TabiError* refuse(const Location& at, const Text& wanted, const Text& found,
                               Numbers index = {}) const {
     Text path;
     path << at.path;

@@ -21,7 +21,7 @@ namespace tabi::inline v3 {
 class ObservedValues {
  public:
   /// @private
-  ObservedValues(const detail::Spot& root, const detail::Cells& cells, TabiError* error)
+  ObservedValues(const detail::Location& root, const detail::Cells& cells, TabiError* error)
       : root_(&root), cells_(&cells), error_(error) {}
   /// A copy has its list, and may outlive the call.
   ObservedValues(const ObservedValues& other) : made_(other.get()) {}
@@ -41,7 +41,7 @@ class ObservedValues {
  private:
   const Result<List>& get() const;
 
-  const detail::Spot* root_ = nullptr;
+  const detail::Location* root_ = nullptr;
   const detail::Cells* cells_ = nullptr;
   TabiError* error_ = nullptr;  // the call's, in place of its results
   mutable std::optional<Result<List>> made_;
@@ -144,7 +144,7 @@ inline bool has_containers_of(Slot slot, const TabiValue& cell) {
 }
 
 // Cells that nobody has checked, as Values whose dicts have their keys.
-inline Result<List> to_list(const Spot& root, const Cells& cells) {
+inline Result<List> to_list(const Location& root, const Cells& cells) {
   TabiValue made{};
   TabiError* error = root.plan != nullptr && has_containers_of(root.slot, cells.cell())
                          ? rebuild(*root.plan, root.slot, cells.cell(), made)
@@ -219,8 +219,8 @@ struct Watched {
     if (outcome == TABI_DECLINED) return outcome;
 
     Ref<TabiError> error(outcome);
-    const Spot arg_root = wrapped.roots().args();
-    const Spot result_root = wrapped.roots().results();
+    const Location arg_root = wrapped.roots().args();
+    const Location result_root = wrapped.roots().results();
     ObservedCall seen{wrapped.original(),
                       from_abi(context),
                       {arg_root, args, nullptr},

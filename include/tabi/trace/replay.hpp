@@ -58,7 +58,7 @@ struct Staged {
   TabiError* call(const TabiContext* abi, const Cells& args, const Cells& results) const {
     const Context context = from_abi(abi);
     std::vector<std::pair<const DLTensor*, const DLTensor*>> written;
-    const auto place = [&](const Spot& at, const TabiValue& from, TabiValue& to) -> TabiError* {
+    const auto place = [&](const Location& at, const TabiValue& from, TabiValue& to) -> TabiError* {
       if (from.kind != TABI_TENSOR || at.slot.node == nullptr || at.slot->kind != Kind::array)
         return nullptr;
       const Options& options = at.slot->options;
@@ -139,7 +139,8 @@ class Replayer {
     // The function gets copies, so that the recording can be replayed again.
     SharedBlock block;
     if (TabiError* error = block.allocate_for(cell_of(recording_.args))) return error;
-    const auto copy = [&block](const Spot& at, const TabiValue& from, TabiValue& to) -> TabiError* {
+    const auto copy = [&block](const Location& at, const TabiValue& from,
+                               TabiValue& to) -> TabiError* {
       if (from.kind == TABI_HANDLE) {
         return refuse_at(ErrorCode::unsupported, at,
                          Text() << "a recording does not hold the object of a handle<"
@@ -168,7 +169,7 @@ class Replayer {
   }
 
   // Both are copied, because a Recording's lists are the user's to change.
-  TabiError* compare(const Spot& root, const List& wanted, const List& found,
+  TabiError* compare(const Location& root, const List& wanted, const List& found,
                      const char* when) const {
     Snapshot mine;
     Snapshot theirs;

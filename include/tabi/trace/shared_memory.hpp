@@ -2,6 +2,7 @@
 // others, so a replay must lay them out as they were. They are all given places in one block.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <utility>
 #include <vector>
@@ -33,9 +34,8 @@ inline const BlockOffset* place_shared(std::span<const TabiValue> tensors, Arena
     if (element_count(t) == 0 || !data_is_address(t.device) || is_padded(tensors[i])) continue;
     regions[count++] = {footprint_of(t), i};
   }
-  sort_indices(
-      count, [=](size_t a, size_t b) { return regions[a].range.begin < regions[b].range.begin; },
-      [=](size_t a, size_t b) { std::swap(regions[a], regions[b]); });
+  std::sort(regions, regions + count,
+            [](const Region& a, const Region& b) { return a.range.begin < b.range.begin; });
 
   u64 used = 0;
   for (size_t first = 0, last = 0; first < count; first = last) {

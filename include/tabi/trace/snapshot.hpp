@@ -79,10 +79,10 @@ inline std::string_view unsaved_type(const TabiValue& handle) {
 
 class Snapshot {
  public:
-  TabiError* take(const Context& context, const Spot& root, const TabiValue& values) {
+  TabiError* take(const Context& context, const Location& root, const TabiValue& values) {
     // One list can be in a tree many times over, so this stops at what no header could hold.
     size_t least_header = 0;
-    const auto copy = [&](const Spot& at, const TabiValue& from, TabiValue& to) -> TabiError* {
+    const auto copy = [&](const Location& at, const TabiValue& from, TabiValue& to) -> TabiError* {
       least_header += from.kind == TABI_TENSOR ? 100 : 2;
       if (least_header > max_header_bytes) return refuse_long_header();
       if (from.kind == TABI_HANDLE && !new_unsaved_handle(to, unsaved_type(from))) {
@@ -97,9 +97,9 @@ class Snapshot {
 
   // The tree again, with a new copy of each tensor that has changed since `take`. Those that had no
   // owner must still be there.
-  TabiError* retake(const Context& context, const Spot& root, Cell& out) const {
+  TabiError* retake(const Context& context, const Location& root, Cell& out) const {
     const TabiValue* next = live().data();
-    const auto copy = [&](const Spot& at, const TabiValue& old, TabiValue& to) -> TabiError* {
+    const auto copy = [&](const Location& at, const TabiValue& old, TabiValue& to) -> TabiError* {
       if (old.kind != TABI_TENSOR) return nullptr;
       if (TabiError* error = copy_to_host(context, *next++, to)) return located(at, error);
       if (bytes_of(*to.as.tensor) == bytes_of(*old.as.tensor)) release(std::exchange(to, {}));
@@ -123,7 +123,7 @@ class Snapshot {
     return true;
   }
 
-  static TabiError* located(const Spot& at, TabiError* cause) {
+  static TabiError* located(const Location& at, TabiError* cause) {
     if (cause == nullptr) return nullptr;
     const Ref<TabiError> held(cause);
     return refuse_at(static_cast<ErrorCode>(cause->code), at, Text() << message_of(*cause));

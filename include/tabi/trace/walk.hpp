@@ -11,14 +11,14 @@
 namespace tabi::inline v3::detail {
 
 // Where a value is. The slot has no node where no signature reaches, or the value does not fit it.
-struct Spot {
+struct Location {
   const Plan* plan;
   Slot slot;
   Path path;
   int depth;
 };
 
-TABI_COLD TabiError* refuse_at(ErrorCode code, const Spot& at, const Text& cause) {
+TABI_COLD TabiError* refuse_at(ErrorCode code, const Location& at, const Text& cause) {
   return refuse_at(code, Text() << at.path, cause);
 }
 
@@ -30,11 +30,11 @@ class Roots {
   }
 
   const std::optional<Signature>& signature() const { return signature_; }
-  Spot args() const { return root("args", args_of); }
-  Spot results() const { return root("results", results_of); }
+  Location args() const { return root("args", args_of); }
+  Location results() const { return root("results", results_of); }
 
  private:
-  Spot root(const char* label, Slot (*side)(const Table&)) const {
+  Location root(const char* label, Slot (*side)(const Table&)) const {
     if (!plan_) return {nullptr, {}, {label, nullptr}, 0};
     return {&*plan_, side(plan_->table()), {label, nullptr}, 0};
   }
@@ -62,7 +62,7 @@ inline Slot slot_for(Slot slot, const TabiValue& cell) {
 }
 
 // The step from `at` to cell `i` of its container. `key` is null in a list.
-inline Trail step_into(const Spot& at, size_t i, const TabiValue* key) {
+inline Trail step_into(const Location& at, size_t i, const TabiValue* key) {
   const Kind kind = at.slot.node != nullptr ? at.slot->kind : Kind::any;
   if (key == nullptr) {
     const bool known = kind == Kind::list_of || (is_record(kind) && i < at.slot.size());
@@ -77,7 +77,7 @@ inline Trail step_into(const Spot& at, size_t i, const TabiValue* key) {
 // Calls `visit(cell index, spot)` for each item of a well-formed container, until it gives an
 // error.
 template <class Visit>
-TabiError* each_item(const Spot& at, const TabiValue& container, const Visit& visit) {
+TabiError* each_item(const Location& at, const TabiValue& container, const Visit& visit) {
   if (at.depth > max_depth) return refuse_at(ErrorCode::limit, at, Text() << TooDeep{});
   const TabiList& list = *container.as.list;
   const bool keyed = container.kind == TABI_DICT;
@@ -91,7 +91,8 @@ TabiError* each_item(const Spot& at, const TabiValue& container, const Visit& vi
     const Slot slot = step.parent.node != nullptr
                           ? slot_for(step.parent.item(step.index), list.items[i])
                           : Slot{};
-    if (TabiError* error = visit(i, Spot{at.plan, slot, {at.path.label, &trail}, at.depth + 1})) {
+    if (TabiError* error =
+            visit(i, Location{at.plan, slot, {at.path.label, &trail}, at.depth + 1})) {
       return error;
     }
   }
@@ -102,7 +103,7 @@ TabiError* each_item(const Spot& at, const TabiValue& container, const Visit& vi
 // fill in each cell, a container's too; one that it leaves null is shared or copied as it is.
 // `to` is null at first, and the caller's to release, also after an error.
 template <class Leaf>
-TabiError* map_tree(const Spot& at, const TabiValue& from, TabiValue& to, const Leaf& leaf) {
+TabiError* map_tree(const Location& at, const TabiValue& from, TabiValue& to, const Leaf& leaf) {
   const bool sound = is_well_formed(from) &&
                      (from.kind != TABI_TENSOR || defect_of(*from.as.tensor) == Defect::none);
   if (!sound) {
@@ -115,7 +116,7 @@ TabiError* map_tree(const Spot& at, const TabiValue& from, TabiValue& to, const 
     return nullptr;
   }
   if (!new_shared_container(to, from.kind, from.as.list->size)) return no_memory();
-  return each_item(at, from, [&](size_t i, const Spot& inner) {
+  return each_item(at, from, [&](size_t i, const Location& inner) {
     const TabiValue* items = from.as.list->items;
     if (from.kind == TABI_DICT) Cell::share(items[i - 1]).leak_to(to.as.list->items[i - 1]);
     return map_tree(inner, items[i], to.as.list->items[i], leaf);
@@ -124,7 +125,7 @@ TabiError* map_tree(const Spot& at, const TabiValue& from, TabiValue& to, const 
 
 // The same into a Cell.
 template <class Leaf>
-TabiError* map_tree(const Spot& at, const TabiValue& from, Cell& to, const Leaf& leaf) {
+TabiError* map_tree(const Location& at, const TabiValue& from, Cell& to, const Leaf& leaf) {
   TabiValue made{};
   const ResultGuard guard(&made, 1);
   TabiError* error = map_tree(at, from, made, leaf);

@@ -177,7 +177,7 @@ class RecordingWriter {
     return text.view().size() > max_header_bytes ? refuse_long_header() : nullptr;
   }
 
-  TabiError* value(const Spot& at, const TabiValue& cell, const TabiValue& after) {
+  TabiError* value(const Location& at, const TabiValue& cell, const TabiValue& after) {
     if (TabiError* error = check(call_)) return error;
     switch (cell.kind) {
       case TABI_FLOAT: real(cell.as.real); return nullptr;
@@ -210,11 +210,11 @@ class RecordingWriter {
     call_ << digits << (digits.find_first_of(".e") == std::string_view::npos ? ".0" : "");
   }
 
-  TabiError* container(const Spot& at, const TabiValue& cell, const TabiValue& after) {
+  TabiError* container(const Location& at, const TabiValue& cell, const TabiValue& after) {
     const bool keyed = cell.kind == TABI_DICT;
     call_ << (keyed ? R"({"dict":[)" : "[");
     const char* separator = "";
-    TabiError* failure = each_item(at, cell, [&](size_t i, const Spot& inner) {
+    TabiError* failure = each_item(at, cell, [&](size_t i, const Location& inner) {
       call_ << std::exchange(separator, ",") << (keyed ? "[" : "");
       if (TabiError* error = keyed ? string(cell.as.list->items[i - 1]) : nullptr) return error;
       call_ << (keyed ? "," : "");
@@ -226,7 +226,7 @@ class RecordingWriter {
     return failure;
   }
 
-  TabiError* tensor(const Spot& at, const DLTensor& t, const DLTensor& after) {
+  TabiError* tensor(const Location& at, const DLTensor& t, const DLTensor& after) {
     if (!entry("", at, t)) return no_memory();
     call_ << R"(,"dtype":")" << DTypeText{t.dtype} << R"(","shape":)" << Numbers{t.shape, t.ndim};
     if (!live_.empty()) memory();
@@ -252,7 +252,7 @@ class RecordingWriter {
   }
 
   // Leaves its object open.
-  bool entry(const char* prefix, const Spot& at, const DLTensor& t) {
+  bool entry(const char* prefix, const Location& at, const DLTensor& t) {
     Text name;
     name << prefix << at.path.label << TensorPath{at.path.trail};
     auto* made = arena_.take<Entry>();

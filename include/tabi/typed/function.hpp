@@ -32,10 +32,10 @@ template <class D, class Indices = std::make_index_sequence<Descriptor<D>::size>
 struct ItemStorage;
 template <class D, size_t... I>
 struct ItemStorage<D, std::index_sequence<I...>> {
-  TABI_INLINE ItemStorage() : rooms{{ResultStorage<unnamed_t<item_at<D, I>>>(cells[I])}...} {}
+  TABI_INLINE ItemStorage() : stored{{ResultStorage<unnamed_t<item_at<D, I>>>(cells[I])}...} {}
 
   TabiValue cells[sizeof...(I) != 0 ? sizeof...(I) : 1];
-  Parts<ResultStorage<unnamed_t<item_at<D, I>>>...> rooms;
+  Parts<ResultStorage<unnamed_t<item_at<D, I>>>...> stored;
 };
 
 template <class D>
@@ -104,12 +104,12 @@ struct Caller {
       if constexpr (Wanted::spreads || Wanted::Each::returns_rest) {
         return call_into_parts<Wanted>(bound, context, args.cells, buffers.cells, ok);
       } else {
-        using Way = Into<typename Call::Data, Items<Args, Values>::statically_checked>;
+        using Unrolled = Into<typename Call::Data, Items<Args, Values>::statically_checked>;
         constexpr bool trusted = Items<Slots, Outputs>::statically_checked;
         return outcome(bound, !ok ? no_memory()
                               : is_cancelled(context)
                                   ? cancelled()
-                                  : Way::template call<trusted, Wanted::in_place>(
+                                  : Unrolled::template call<trusted, Wanted::in_place>(
                                         bound, context, args.cells, buffers.cells));
       }
     } else {

@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-#include "tabi/check/solver.hpp"
+#include "tabi/check/arithmetic.hpp"
 #include "tabi/views/read.hpp"
 
 namespace tabi::inline v3 {
@@ -40,12 +40,8 @@ struct NameSet {
              "args"));
 }
 
-TABI_OUTLINE i64 value_of_dim(Expression dim, const i64* values) {
-  const Partial value = evaluate(dim, values);
-  if (value.undefined == Undefined::no) return value.known;
-  raise(fail(ErrorCode::shape, Text()
-                                   << "a dim that the callee reads " << describe(value.undefined)));
-}
+// Throws if it is undefined.
+TABI_API i64 value_of_dim(Expression dim, const i64* values);
 
 template <class Names>
 class DimValues;
@@ -122,3 +118,7 @@ class BasicWhere : public detail::WhereBase<Conditions...> {
 };
 
 }  // namespace tabi::inline v3
+
+#ifndef TABI_COMPILED
+#include "tabi/impl/views/where.hpp"
+#endif

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "tabi/check/path.hpp"
-#include "tabi/check/solver.hpp"
 #include "tabi/core/context.hpp"
+#include "tabi/impl/check/solver.hpp"
 
 namespace tabi::inline v3::detail {
 

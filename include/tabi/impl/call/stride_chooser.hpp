@@ -4,8 +4,8 @@
 #pragma once
 
 #include "tabi/check/pattern.hpp"
-#include "tabi/check/solver.hpp"
 #include "tabi/core/overlap.hpp"
+#include "tabi/impl/check/solver.hpp"
 
 namespace tabi::inline v3::detail {
 

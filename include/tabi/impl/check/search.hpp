@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "tabi/check/solver.hpp"
+#include "tabi/impl/check/solver.hpp"
 
 namespace tabi::inline v3::detail {
 

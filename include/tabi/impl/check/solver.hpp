@@ -5,6 +5,8 @@
 // those that have one unknown.
 #pragma once
 
+#include <numeric>
+
 #include "tabi/check/arithmetic.hpp"
 #include "tabi/check/rule.hpp"
 
@@ -39,12 +41,6 @@ constexpr Partial known_as(i64 value) {
 }
 constexpr Partial unknown_as(i32 unknown, u64 sample) {
   return {.factor = 1, .unknown = unknown, .complete = false, .sample = sample};
-}
-
-// Without <numeric>, which is slow to compile.
-constexpr i64 gcd(i64 a, i64 b) {
-  while (b != 0) a = std::exchange(b, a % b);
-  return a;
 }
 
 TABI_SMALL inline Partial combine(Op op, const Partial& a, const Partial& b) {
@@ -88,11 +84,11 @@ TABI_SMALL inline Partial combine(Op op, const Partial& a, const Partial& b) {
     mixed = both_unknown;
     out.factor = a.is_known() ? right : left;
     if (mixed && rises && (left | right) >= 0)
-      out.factor = gcd(gcd(left, right), of(op, a.factor, b.factor));
+      out.factor = std::gcd(std::gcd(left, right), of(op, a.factor, b.factor));
     if (mixed && (left | right) < 0) out.factor = -1;
   } else {
     out.sample = op == Op::add ? a.sample + b.sample : a.sample - b.sample;
-    out.factor = !mixed ? of(op, a.factor, b.factor) : (rises ? gcd(a.factor, b.factor) : -1);
+    out.factor = !mixed ? of(op, a.factor, b.factor) : (rises ? std::gcd(a.factor, b.factor) : -1);
   }
   if (mixed) out.unknown = Partial::open;
   if (out.unknown == Partial::open &&
