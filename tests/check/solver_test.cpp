@@ -84,6 +84,13 @@ bool has_solution(const std::vector<Tree>& dims, const std::vector<i64>& numbers
 
 }  // namespace
 
+TEST_CASE("a result that is at odds with what the arguments solve is the one at fault") {
+  const auto f = make_function(
+      [](Ndarray<f32, N + 1> /*x*/) { return Owned<Ndarray<f32, N>>(empty<Ndarray<f32, N>>(9)); });
+  CHECK(cause(f(floats({1, 2, 3}))) ==
+        "results[0]: axis 0 (n) must be 2 as in args[0] axis 0, found 9");
+}
+
 TEST_CASE("the solver agrees with brute force") {
   using namespace tabi::detail;
   int solved = 0;

@@ -30,9 +30,9 @@ class Checker {
     for (const Side& side : call_.sides) {
       begin(side);
       if (!value(side.slot.node, *side.cell)) return false;
-      if ((has_contract || eithers_ != nullptr) && !settle(side)) return false;
+      if (!(has_contract || eithers_ != nullptr ? settle(side) : solver_.solve_all())) return false;
     }
-    if (solver_.has_pending() && !(solver_.solve_all() && solver_.check_open())) return false;
+    if (solver_.has_pending() && !solver_.check_open()) return false;
     return disjoint_ == nullptr || check_overlaps();
   }
 
@@ -284,7 +284,7 @@ class Checker {
   // Whether it has no Defect. `extents` is as `axes` gives it.
   TABI_INLINE bool is_sound(Slot slot, const DLTensor& t, u64 extents) const {
     if (extents >= slot->rule.extent_limit && shape_defect(t) != Defect::none) return false;
-    if ((t.data == nullptr && has_data_) || t.byte_offset > static_cast<u64>(PTRDIFF_MAX))
+    if (t.data == nullptr ? has_data_ : t.byte_offset > static_cast<u64>(PTRDIFF_MAX))
       return element_count(t) == 0;
     return t.strides == nullptr || has_bounded_reach(t, t.ndim) || element_count(t) == 0;
   }
