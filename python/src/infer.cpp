@@ -35,13 +35,13 @@ class Inputs {
     } else if (PyUnicode_Check(value) && operand.slot->kind == Kind::dtype) {
       set_dtype(cell, dtype(operand, PyUnicode_AsUTF8(value)));
     } else {
-      Spot spot{operand.slot};
+      Location where{operand.slot};
       const char* label = operand.path.c_str();
       Object cause;
       Reader reader(&op_.target().plan, label, Convert::never, cause);
       TabiValue borrowed;
       TabiValue owned{};
-      TabiError* error = reader.read(value, spot, borrowed);
+      TabiError* error = reader.read(value, where, borrowed);
       if (error == nullptr) error = own(borrowed, owned);
       if (!arena_.hold(Cell(owned), cell) && error == nullptr) error = no_memory();
       if (error != nullptr) op_.refuse(error);

@@ -21,14 +21,15 @@ inline Object first_items(PyObject* sequence, Py_ssize_t size) {
 
 // The length of anything that has one and takes an index, but a str or a mapping. Else -1, with an
 // exception if it is a Sequence or that is no refusal.
-inline Py_ssize_t sequence_size(PyObject* object, Way way) {
+inline Py_ssize_t sequence_size(PyObject* object, Category category) {
   // PySequence_Check misses torch.Tensor.
-  const bool takes_index =
-      PySequence_Check(object) != 0 || way == Way::exchange || way == Way::dlpack;
-  const bool may_be = takes_index && way != Way::str && way != Way::mapping &&
-                      (way != Way::wrapped || wrapped(object).cell.kind == TABI_LIST);
+  const bool takes_index = PySequence_Check(object) != 0 || category == Category::exchange ||
+                           category == Category::dlpack;
+  const bool may_be = takes_index && category != Category::str && category != Category::mapping &&
+                      (category != Category::wrapped || wrapped(object).cell.kind == TABI_LIST);
   const Py_ssize_t size = may_be ? PyObject_Size(object) : -1;
-  if (size < 0 && may_be && way != Way::sequence && is_refusal(PyErr_Occurred())) PyErr_Clear();
+  if (size < 0 && may_be && category != Category::sequence && is_refusal(PyErr_Occurred()))
+    PyErr_Clear();
   return size;
 }
 
@@ -36,51 +37,51 @@ inline Py_ssize_t sequence_size(PyObject* object, Way way) {
 template <class Reader>
 class ArrayReader {
  public:
-  ArrayReader(Reader& reader, PyObject* whole, const Spot& root)
+  ArrayReader(Reader& reader, PyObject* whole, const Location& root)
       : reader_(reader), whole_(whole), root_(root), is_array_(root.is(Kind::array)) {
     if (!is_array_) wanted_ = root.slot->dtype;
     if (is_array_ && root.slot.choice_count() != 0) wanted_ = root.slot.choice(0);
   }
 
-  TabiError* read(PyObject* object, const Spot& spot, TabiValue& cell) {
+  TabiError* read(PyObject* object, const Location& where, TabiValue& cell) {
     // A copy, because a producer may run Python code.
     const Dispatch how = dispatch_cache.of(Py_TYPE(object));
-    switch (how.way) {
-      case Way::integer:
-        return finish(reader_.integer(object, wanted_, spot, cell), object, spot, cell);
-      case Way::floating:
+    switch (how.category) {
+      case Category::integer:
+        return finish(reader_.integer(object, wanted_, where, cell), object, where, cell);
+      case Category::floating:
         if (!is_array_ || !wants_integers() || PyFloat_Check(object)) break;
-        return exactly(object, how, spot, cell);
-      case Way::list_or_tuple:
-      case Way::sequence: return rows(object, how.way, spot, cell);
-      case Way::unknown: return other(object, spot, cell);
-      case Way::array_method: {
+        return exactly(object, how, where, cell);
+      case Category::list_or_tuple:
+      case Category::sequence: return rows(object, how.category, where, cell);
+      case Category::unknown: return other(object, where, cell);
+      case Category::array_method: {
         const Object array = reader_.array_of(object);
-        if (!array) return reader_.refuse(Importer::withheld(), object, spot);
-        return read_given(array.get(), object, spot, cell);
+        if (!array) return reader_.refuse(Importer::withheld(), object, where);
+        return read_given(array.get(), object, where, cell);
       }
-      case Way::wrapped:
+      case Category::wrapped:
         if (!is_array_ || wrapped(object).cell.kind != TABI_LIST) break;
         reader_.placement().offer(wrapped(object).framework, false);
-        return rows(object, how.way, spot, cell);
+        return rows(object, how.category, where, cell);
       default: break;
     }
-    if (how.way < Way::exchange)
-      return finish(reader_.as_it_is(object, how, spot, cell), object, spot, cell);
-    Ref<TabiError> error(reader_.tensor(object, how, spot, cell));
-    if (!error) return finish(nullptr, object, spot, cell);
+    if (how.category < Category::exchange)
+      return finish(reader_.as_it_is(object, how, where, cell), object, where, cell);
+    Ref<TabiError> error(reader_.tensor(object, how, where, cell));
+    if (!error) return finish(nullptr, object, where, cell);
     // Other refusals are not about how the elements lie in memory.
     const bool mendable = error->code == TABI_ERROR_TYPE || error->code == TABI_ERROR_LAYOUT;
-    if (!mendable || how.way == Way::exchange || how.is_torch() || !reader_.may_retry())
+    if (!mendable || how.category == Category::exchange || how.is_torch() || !reader_.may_retry())
       return error.leak();
     const Object numbers = by_numpy("as_numbers", object);
     if (numbers.get() == Py_None) return error.leak();
     reader_.forget_refusal();
-    return read_given(numbers.get(), object, spot, cell);
+    return read_given(numbers.get(), object, where, cell);
   }
 
  private:
-  int axis_of(const Spot& spot) const { return spot.depth - root_.depth; }
+  int axis_of(const Location& where) const { return where.depth - root_.depth; }
 
   bool wants_integers() const {
     return is_integer(wanted_) && (!is_array_ || root_.slot.choice_count() != 0);
@@ -91,46 +92,47 @@ class ArrayReader {
   }
 
   // A Fraction, a Decimal or a long double may have more digits than a float.
-  TABI_COLD TabiError* exactly(PyObject* object, const Dispatch& how, const Spot& spot,
+  TABI_COLD TabiError* exactly(PyObject* object, const Dispatch& how, const Location& where,
                                TabiValue& cell) {
     const Object number(run_script("exact_integer", "(O)", object));
-    if (number.get() != Py_None) return read_given(number.get(), object, spot, cell);
-    return finish(reader_.as_it_is(object, how, spot, cell), object, spot, cell);
+    if (number.get() != Py_None) return read_given(number.get(), object, where, cell);
+    return finish(reader_.as_it_is(object, how, where, cell), object, where, cell);
   }
 
   // Reads what stands for `object`, which is null with an exception if nothing does.
-  TABI_COLD TabiError* read_given(PyObject* given, PyObject* object, const Spot& spot,
+  TABI_COLD TabiError* read_given(PyObject* given, PyObject* object, const Location& where,
                                   TabiValue& cell) {
-    if (given == nullptr) return reader_.refuse(Importer::withheld(), object, spot);
+    if (given == nullptr) return reader_.refuse(Importer::withheld(), object, where);
     // An array of objects can hold itself.
-    if (++detours_ > max_depth) return reader_.refuse_depth(spot);
-    TabiError* error = read(given, spot, cell);
+    if (++detours_ > max_depth) return reader_.refuse_depth(where);
+    TabiError* error = read(given, where, cell);
     --detours_;
     if (error == nullptr) Reader::set_given_by(object, cell);
     return error;
   }
 
-  TABI_COLD TabiError* other(PyObject* object, const Spot& spot, TabiValue& cell) {
+  TABI_COLD TabiError* other(PyObject* object, const Location& where, TabiValue& cell) {
     if (is_array_ && PyComplex_Check(object)) {
       set_scalar(cell, 0.0);
-      needs_numpy_ = needs_numpy_ || fits(axis_of(spot), {});
-      return axis_of(spot) == 0 ? stack(object, cell) : finish(nullptr, object, spot, cell);
+      needs_numpy_ = needs_numpy_ || fits(axis_of(where), {});
+      return axis_of(where) == 0 ? stack(object, cell) : finish(nullptr, object, where, cell);
     }
     const Object numbers = by_numpy("as_numbers", object);
-    if (numbers.get() != Py_None) return read_given(numbers.get(), object, spot, cell);
-    return is_array_ ? rows(object, Way::unknown, spot, cell) : reader_.refuse_type(object, spot);
+    if (numbers.get() != Py_None) return read_given(numbers.get(), object, where, cell);
+    return is_array_ ? rows(object, Category::unknown, where, cell)
+                     : reader_.refuse_type(object, where);
   }
 
   // After a leaf has been read.
-  TabiError* finish(TabiError* error, PyObject* object, const Spot& spot, TabiValue& cell) {
-    const int axis = axis_of(spot);
+  TabiError* finish(TabiError* error, PyObject* object, const Location& where, TabiValue& cell) {
+    const int axis = axis_of(where);
     if (error != nullptr || (is_array_ && axis == 0)) return error;
     if (cell.kind == TABI_TENSOR) error = unwrap_number(cell);
     if (error != nullptr || !is_array_) return error;
     if (is_number(cell) && fits(axis, {})) return nullptr;
-    if (cell.kind != TABI_TENSOR) return misfit(object, spot, cell);
+    if (cell.kind != TABI_TENSOR) return misfit(object, where, cell);
     const DLTensor& t = *cell.as.tensor;
-    if (!fits(axis, {t.shape, static_cast<size_t>(t.ndim)})) return misfit(object, spot, cell);
+    if (!fits(axis, {t.shape, static_cast<size_t>(t.ndim)})) return misfit(object, where, cell);
     needs_numpy_ = true;
     return nullptr;
   }
@@ -152,27 +154,28 @@ class ArrayReader {
 
   // Nested sequences. The first items give the shape.
 
-  TABI_OUTLINE TabiError* rows(PyObject* object, Way way, const Spot& spot, TabiValue& cell) {
-    const bool builtin = way == Way::list_or_tuple;
-    const Py_ssize_t size = builtin ? Py_SIZE(object) : sequence_size(object, way);
+  TABI_OUTLINE TabiError* rows(PyObject* object, Category category, const Location& where,
+                               TabiValue& cell) {
+    const bool builtin = category == Category::list_or_tuple;
+    const Py_ssize_t size = builtin ? Py_SIZE(object) : sequence_size(object, category);
     if (size < 0) {
-      return way == Way::unknown ? reader_.refuse_type(object, spot)
-                                 : reader_.refuse_items(object, spot);
+      return category == Category::unknown ? reader_.refuse_type(object, where)
+                                           : reader_.refuse_items(object, where);
     }
-    const int axis = axis_of(spot);
-    if (axis == max_rank) return reader_.refuse_depth(spot);
+    const int axis = axis_of(where);
+    if (axis == max_rank) return reader_.refuse_depth(where);
     if (!is_array_ || !fits_axis(axis, size) || (size == 0 && !fits(axis + 1, {}))) {
       if (!reader_.stand_in(static_cast<size_t>(size), cell)) return no_memory();
-      return misfit(object, spot, cell);
+      return misfit(object, where, cell);
     }
     const Object items = builtin ? Object::share(object) : first_items(object, size);
-    if (!items) return reader_.refuse_items(object, spot);
+    if (!items) return reader_.refuse_items(object, where);
     TabiValue* cells = reader_.arena().container(cell, TABI_LIST, 0, static_cast<size_t>(size));
     if (cells == nullptr) return no_memory();
 
     Object previous;
     for (Py_ssize_t i = 0; i < size; ++i) {
-      if (Py_SIZE(items.get()) != size) return reader_.refuse_change(object, spot);
+      if (Py_SIZE(items.get()) != size) return reader_.refuse_change(object, where);
       PyObject* item = PySequence_Fast_GET_ITEM(items.get(), i);
       if (is_ragged_) {
         cells[i] = {};
@@ -183,11 +186,11 @@ class ArrayReader {
         previous = {};
       } else {
         previous = Object::share(item);
-        if (TabiError* error = read(item, spot.item(static_cast<size_t>(i)), cells[i]))
+        if (TabiError* error = read(item, where.item(static_cast<size_t>(i)), cells[i]))
           return error;
       }
     }
-    if (Py_SIZE(items.get()) != size) return reader_.refuse_change(object, spot);
+    if (Py_SIZE(items.get()) != size) return reader_.refuse_change(object, where);
     return axis == 0 && needs_numpy_ ? stack(items.get(), cell) : nullptr;
   }
 
@@ -216,7 +219,7 @@ class ArrayReader {
   }
 
   // The Converter has the words for a leaf that does not fit, unless arrays come before it.
-  TABI_COLD TabiError* misfit(PyObject* object, const Spot& spot, const TabiValue& cell) {
+  TABI_COLD TabiError* misfit(PyObject* object, const Location& where, const TabiValue& cell) {
     if (is_too_large_) {
       return reader_.refuse(ErrorCode::limit, Text() << items_, whole_, root_);
     }
@@ -224,18 +227,18 @@ class ArrayReader {
     if (!needs_numpy_) return nullptr;
     if (!is_number(cell) && cell.kind != TABI_LIST && cell.kind != TABI_TENSOR) {
       return reader_.refuse(ErrorCode::type, Text() << "must hold numbers to be part of an array",
-                            object, spot);
+                            object, where);
     }
-    const int axis = axis_of(spot);
+    const int axis = axis_of(where);
     return reader_.refuse(ErrorCode::shape,
                           Text() << "must have the shape " << Numbers{shape_ + axis, known_ - axis}
                                  << " like the first, or the array would be ragged",
-                          object, spot);
+                          object, where);
   }
 
   Reader& reader_;
   PyObject* whole_;
-  const Spot& root_;
+  const Location& root_;
   bool is_array_;
   DType wanted_ = dtype_of<i64>;
   int detours_ = 0;

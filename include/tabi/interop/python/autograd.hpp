@@ -10,8 +10,8 @@
 #include "tabi/check/path.hpp"
 #include "tabi/core/overlap.hpp"
 #include "tabi/dynamic/own.hpp"
+#include "tabi/interop/python/location.hpp"
 #include "tabi/interop/python/results.hpp"
-#include "tabi/interop/python/spot.hpp"
 
 namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {

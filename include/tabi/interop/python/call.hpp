@@ -186,14 +186,14 @@ class Invocation {
     if (made == nullptr || keys == nullptr) return no_memory();
     const Plan* plan = &function_.target.plan;
     const bool has_args = root_.slot.node != nullptr && root_.slot.size() != 0;
-    const Spot last = root_.item(has_args ? root_.slot.size() - 1 : 0);
+    const Location last = root_.item(has_args ? root_.slot.size() - 1 : 0);
     for (size_t i = 0; i < count; ++i) {
       PyObject* name = PyTuple_GET_ITEM(names, static_cast<Py_ssize_t>(i));
       if (TabiError* error = reader_.str(name, root_, keys[i])) return error;
-      Spot spot = root_.entry(plan, keys[i]);
-      if (spot.slot.node == nullptr && last.is(Kind::kwargs)) spot = last.entry(plan, keys[i]);
+      Location where = root_.entry(plan, keys[i]);
+      if (where.slot.node == nullptr && last.is(Kind::kwargs)) where = last.entry(plan, keys[i]);
       TabiValue cell;
-      if (TabiError* error = reader_.read(values[i], spot, cell)) return error;
+      if (TabiError* error = reader_.read(values[i], where, cell)) return error;
       ::new (made + i) BorrowedKeyword(string_in(keys[i]), Access::make<Value>(Cell(cell)));
     }
     keywords = {made, count};
@@ -212,7 +212,7 @@ class Invocation {
   }
 
   const DynParts& function_;
-  Spot root_;
+  Location root_;
   Reader reader_;
   Autograd autograd_{reader_.arena()};
   bool has_called_ = false;

@@ -92,7 +92,7 @@ class ContainerClass {
       TabiValue cell{};
       error = reader.read(object, {}, borrowed);
       // Nothing would free a cycle. The reader has borrowed every container that it met.
-      if (error == nullptr && is_on_loan(&cells(self), &reader)) {
+      if (error == nullptr && is_borrowed(&cells(self), &reader)) {
         error = fail(ErrorCode::malformed, Text() << "value: must not hold the container that it "
                                                      "is put in; put a copy there");
       }
@@ -107,7 +107,7 @@ class ContainerClass {
 
   // False with an exception.
   static bool may_change(PyObject* self) {
-    if (is_on_loan(&cells(self))) {
+    if (is_borrowed(&cells(self))) {
       PyErr_SetString(PyExc_RuntimeError, "a container must not change while a call has it");
       return false;
     }

@@ -9,7 +9,8 @@
 namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
-enum class Way : u8 {
+// What a Python type is read as.
+enum class Category : u8 {
   unknown,
   none,
   boolean,
@@ -34,7 +35,7 @@ enum class Way : u8 {
 };
 
 struct Dispatch {
-  Way way = Way::unknown;
+  Category category = Category::unknown;
   Framework framework;
 
   bool is_torch() const { return framework.kind == Framework::Kind::torch; }
@@ -67,28 +68,29 @@ inline Framework framework_of(const char* package, Framework::Kind kind) {
   return {nullptr, kept ? function.get() : nullptr, kind};
 }
 
-inline Way builtin_way(PyTypeObject* type) {
+inline Category builtin_category(PyTypeObject* type) {
   const Shared& shared = *state.shared;
   if (type == shared.tensor_type || type == shared.handle_type || type == shared.list_type ||
       type == shared.dict_type) {
-    return Way::wrapped;
+    return Category::wrapped;
   }
   const auto is = [type](PyTypeObject& base) { return PyType_IsSubtype(type, &base) != 0; };
-  if (type == &PyCapsule_Type) return Way::capsule;
-  if (type == Py_TYPE(Py_None)) return Way::none;
-  if (type == &PyBool_Type) return Way::boolean;
-  if (is(PyLong_Type)) return Way::integer;
-  if (is(PyFloat_Type)) return Way::floating;
-  if (is(PyUnicode_Type)) return Way::str;
-  if (is(PyBytes_Type)) return Way::bytes;
-  if (is(PyList_Type) || is(PyTuple_Type)) return Way::list_or_tuple;
-  return is(PyDict_Type) ? Way::dict : Way::unknown;
+  if (type == &PyCapsule_Type) return Category::capsule;
+  if (type == Py_TYPE(Py_None)) return Category::none;
+  if (type == &PyBool_Type) return Category::boolean;
+  if (is(PyLong_Type)) return Category::integer;
+  if (is(PyFloat_Type)) return Category::floating;
+  if (is(PyUnicode_Type)) return Category::str;
+  if (is(PyBytes_Type)) return Category::bytes;
+  if (is(PyList_Type) || is(PyTuple_Type)) return Category::list_or_tuple;
+  return is(PyDict_Type) ? Category::dict : Category::unknown;
 }
 
 TABI_COLD Dispatch classify(PyTypeObject* type) {
   // Any lookup gives the type its version tag, so this comes first.
   const ExchangeTable* table = exchange_table_of(type);
-  if (const Way way = builtin_way(type); way != Way::unknown) return {way, {}};
+  if (const Category category = builtin_category(type); category != Category::unknown)
+    return {category, {}};
   const auto has = [type](const char* name) {
     return static_cast<bool>(find_attribute(as_object(type), name));
   };
@@ -99,42 +101,43 @@ TABI_COLD Dispatch classify(PyTypeObject* type) {
   using Family = Framework::Kind;
   const bool is_torch = derives_from(type, find_loaded("torch", "Tensor"));
   if (table != nullptr)
-    return {Way::exchange, {table, nullptr, is_torch ? Family::torch : Family::other}};
-  if (is_torch) return {Way::dlpack, framework_of("torch", Family::torch)};
+    return {Category::exchange, {table, nullptr, is_torch ? Family::torch : Family::other}};
+  if (is_torch) return {Category::dlpack, framework_of("torch", Family::torch)};
   if (const Object ndarray = find_loaded("numpy", "ndarray"); derives_from(type, ndarray)) {
-    Way way = ndarray.get() == as_object(type) ? Way::numpy : Way::numpy_subclass;
-    if (!is_known_numpy()) way = Way::dlpack;
-    if (derives_from(type, find_loaded("numpy.ma", "MaskedArray"))) way = Way::masked;
-    return {way, framework_of("numpy", Family::numpy)};
+    Category category =
+        ndarray.get() == as_object(type) ? Category::numpy : Category::numpy_subclass;
+    if (!is_known_numpy()) category = Category::dlpack;
+    if (derives_from(type, find_loaded("numpy.ma", "MaskedArray"))) category = Category::masked;
+    return {category, framework_of("numpy", Family::numpy)};
   }
 
   if (derives_from(type, find_loaded("jax", "Array")))
-    return {Way::dlpack, {nullptr, nullptr, Family::jax}};
+    return {Category::dlpack, {nullptr, nullptr, Family::jax}};
 
   // NumPy's scalars also look like arrays.
-  Way way = Way::unknown;
+  Category category = Category::unknown;
   if (derives_from(type, find_loaded("numpy", "bool_"))) {
-    way = Way::boolean;
+    category = Category::boolean;
   } else if (is("numbers", "Real")) {
-    way = is("numbers", "Integral") ? Way::integer : Way::floating;
+    category = is("numbers", "Integral") ? Category::integer : Category::floating;
   } else if (derives_from(type, find_loaded("numpy", "generic")) && !is("numbers", "Number")) {
-    way = Way::unknown;  // a date would give its bytes
+    category = Category::unknown;  // a date would give its bytes
   } else if (has("__dlpack__")) {
-    way = Way::dlpack;
+    category = Category::dlpack;
   } else if (type->tp_as_buffer != nullptr && type->tp_as_buffer->bf_getbuffer != nullptr) {
-    way = Way::buffer;
+    category = Category::buffer;
   } else if (has("__array__")) {
-    way = Way::array_method;
+    category = Category::array_method;
   } else if (has("__index__")) {
-    way = Way::integer;
+    category = Category::integer;
   } else if (is("collections.abc", "Mapping")) {
-    way = Way::mapping;
+    category = Category::mapping;
   } else if (is("collections.abc", "Sequence")) {
-    way = Way::sequence;
+    category = Category::sequence;
   } else if (has("__float__") && !has("__len__")) {
-    way = Way::floating;
+    category = Category::floating;
   }
-  return {way, {}};
+  return {category, {}};
 }
 
 // It keeps no type alive. A type's version tag is never reused, and changes when the type does.

@@ -69,7 +69,7 @@ class FastReader {
   TABI_INLINE bool tensor(Slot slot, PyObject* object, TabiValue& cell) {
     // A copy, because a producer may run Python code.
     const Dispatch how = dispatch_cache.of(Py_TYPE(object));
-    if (how.way == Way::numpy) {
+    if (how.category == Category::numpy) {
       if (!importer_.numpy(object, cell)) return false;
     } else if (!can_describe(how, slot) || !importer_.describe(how, object, cell) ||
                (how.is_torch() && !is_plain_torch(slot, object, *cell.as.tensor))) {

@@ -14,7 +14,7 @@ enum : u8 { dlpack_copied = 2 };
 // Whether a bare description will do. It makes no promise beyond the call, and does not say whether
 // the tensor is read-only. PyTorch's never are, and are pinned if they are kept.
 TABI_INLINE bool can_describe(const Dispatch& how, Slot slot) {
-  return how.way == Way::exchange &&
+  return how.category == Category::exchange &&
          (how.is_torch() || (slot.node != nullptr && slot->kind == Kind::array && !slot->owned &&
                              !slot->options.writable));
 }

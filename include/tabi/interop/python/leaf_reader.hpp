@@ -8,9 +8,9 @@
 #include "tabi/convert/cast.hpp"
 #include "tabi/dynamic/dyn_function.hpp"
 #include "tabi/interop/python/autograd.hpp"
+#include "tabi/interop/python/location.hpp"
 #include "tabi/interop/python/placement.hpp"
 #include "tabi/interop/python/script.hpp"
-#include "tabi/interop/python/spot.hpp"
 #include "tabi/interop/python/torch.hpp"
 
 namespace tabi::inline v3::detail {
@@ -28,51 +28,57 @@ class LeafReader {
   Arena& arena() { return arena_; }
   Placement& placement() { return placement_; }
   const Placement& placement() const { return placement_; }
-  Path path(const Spot& spot) const { return {label_, spot.trail()}; }
+  Path path(const Location& where) const { return {label_, where.trail()}; }
 
-  TabiError* str(PyObject* object, const Spot& spot, TabiValue& cell) {
+  TabiError* str(PyObject* object, const Location& where, TabiValue& cell) {
     if (holder_.str(object, cell)) return nullptr;
-    return refuse(ErrorCode::malformed, Text() << "must be text that UTF-8 can hold", object, spot);
+    return refuse(ErrorCode::malformed, Text() << "must be text that UTF-8 can hold", object,
+                  where);
   }
 
   // `wanted` is the type that it will become, which decides what one beyond 64 bits is.
-  TabiError* integer(PyObject* object, DType wanted, const Spot& spot, TabiValue& cell) {
+  TabiError* integer(PyObject* object, DType wanted, const Location& where, TabiValue& cell) {
     const Object number(PyNumber_Index(object));
-    if (!number) return refuse_number(object, spot);
+    if (!number) return refuse_number(object, where);
     int overflow = 0;
     set_scalar(cell, static_cast<i64>(PyLong_AsLongLongAndOverflow(number.get(), &overflow)));
-    return overflow == 0 ? nullptr : wide_integer(number.get(), wanted, spot, cell);
+    return overflow == 0 ? nullptr : wide_integer(number.get(), wanted, where, cell);
   }
 
   // It shares the object's data, unless that holds bools which need a copy.
-  TABI_OUTLINE TabiError* tensor(PyObject* object, const Dispatch& how, const Spot& spot,
+  TABI_OUTLINE TabiError* tensor(PyObject* object, const Dispatch& how, const Location& where,
                                  TabiValue& cell) {
-    if (TabiError* error = how.way == Way::masked ? require_unmasked(object, spot) : nullptr) {
+    if (TabiError* error =
+            how.category == Category::masked ? require_unmasked(object, where) : nullptr) {
       return error;
     }
-    if (TabiError* error = how.is_torch() ? require_untraced(object, spot) : nullptr) return error;
-    if (TabiError* error = take(object, how, spot.slot, cell)) return refuse(error, object, spot);
+    if (TabiError* error = how.is_torch() ? require_untraced(object, where) : nullptr) return error;
+    if (TabiError* error = take(object, how, where.slot, cell)) return refuse(error, object, where);
     const bool is_jax = how.framework.kind == Framework::Kind::jax;
     if (is_jax) cell.flags |= TABI_READ_ONLY;
     const DLTensor& t = *cell.as.tensor;
-    if (TabiError* error = how.is_torch() ? check_torch(object, cell, spot) : nullptr) return error;
+    if (TabiError* error = how.is_torch() ? check_torch(object, cell, where) : nullptr)
+      return error;
     Framework framework = how.framework;
-    if (TabiError* error = is_jax ? place_jax(object, spot, framework) : nullptr) return error;
+    if (TabiError* error = is_jax ? place_jax(object, where, framework) : nullptr) return error;
     if (host_can_read(t.device)) {
       is_jax ? placement_.offer_jax(framework) : placement_.offer(framework, false);
-      return t.dtype.code == kDLBool && has_odd_bools(t) ? mend_bools(object, spot, cell) : nullptr;
+      return t.dtype.code == kDLBool && has_odd_bools(t) ? mend_bools(object, where, cell)
+                                                         : nullptr;
     }
     if (!holder_.hold(Object::share(object))) return no_memory();
     // Whoever made a capsule has chosen its stream.
-    PyObject* producer = how.way != Way::capsule ? object : nullptr;
-    return placement_.add(cell, framework, producer, spot.slot, path(spot));
+    PyObject* producer = how.category != Category::capsule ? object : nullptr;
+    return placement_.add(cell, framework, producer, where.slot, path(where));
   }
 
   // The array that `__array__` gives. None with an exception, or if that is no tensor.
   TABI_COLD Object array_of(PyObject* object) const {
     Object array = run_script("host_array", "(Oi)", object, converts_ ? 1 : 0);
-    const Way way = array ? dispatch_cache.of(Py_TYPE(array.get())).way : Way::unknown;
-    return way >= Way::exchange && way != Way::array_method ? std::move(array) : Object();
+    const Category category =
+        array ? dispatch_cache.of(Py_TYPE(array.get())).category : Category::unknown;
+    return category >= Category::exchange && category != Category::array_method ? std::move(array)
+                                                                                : Object();
   }
 
   // For a cell that was read from an array which `object` gave. That may be a copy, so it is not
@@ -95,43 +101,43 @@ class LeafReader {
   }
 
   // Consumes `error`. The message is "path: cause; expected slot, got type".
-  TABI_COLD TabiError* refuse(TabiError* error, PyObject* object, const Spot& spot) {
+  TABI_COLD TabiError* refuse(TabiError* error, PyObject* object, const Location& where) {
     const Error cause(explain(error));
     Text rest;
     rest << cause.what() << "; ";
-    if (spot.slot.node != nullptr) rest << "expected " << spot.slot << ", ";
+    if (where.slot.node != nullptr) rest << "expected " << where.slot << ", ";
     rest << "got " << Escaped{Py_TYPE(object)->tp_name};
-    return refuse_at(cause.code(), Text() << path(spot), rest);
+    return refuse_at(cause.code(), Text() << path(where), rest);
   }
   TABI_COLD TabiError* refuse(ErrorCode code, const Text& cause, PyObject* object,
-                              const Spot& spot) {
-    return refuse(fail(code, cause), object, spot);
+                              const Location& where) {
+    return refuse(fail(code, cause), object, where);
   }
 
-  TABI_COLD TabiError* refuse_type(PyObject* object, const Spot& spot) {
+  TABI_COLD TabiError* refuse_type(PyObject* object, const Location& where) {
     const char* wanted = "None, a number, a string, an array, a list or a dict";
-    if (spot.slot.node != nullptr && !spot.is(Kind::any)) {
-      wanted = is_keyed(spot.slot->kind) ? kind_name(TABI_DICT) : kind_for(spot.slot);
+    if (where.slot.node != nullptr && !where.is(Kind::any)) {
+      wanted = is_keyed(where.slot->kind) ? kind_name(TABI_DICT) : kind_for(where.slot);
     }
-    return refuse(ErrorCode::type, Text() << "must be " << wanted, object, spot);
+    return refuse(ErrorCode::type, Text() << "must be " << wanted, object, where);
   }
-  TABI_COLD TabiError* refuse_number(PyObject* object, const Spot& spot) {
-    return refuse(ErrorCode::type, Text() << "must give its value as a number", object, spot);
+  TABI_COLD TabiError* refuse_number(PyObject* object, const Location& where) {
+    return refuse(ErrorCode::type, Text() << "must give its value as a number", object, where);
   }
-  TABI_COLD TabiError* refuse_key(PyObject* key, PyObject* object, const Spot& spot) {
+  TABI_COLD TabiError* refuse_key(PyObject* key, PyObject* object, const Location& where) {
     return refuse(ErrorCode::type,
                   Text() << "keys must be strings, found " << Escaped{Py_TYPE(key)->tp_name},
-                  object, spot);
+                  object, where);
   }
-  TABI_COLD TabiError* refuse_items(PyObject* object, const Spot& spot) {
-    return refuse(ErrorCode::type, Text() << "must give its items", object, spot);
+  TABI_COLD TabiError* refuse_items(PyObject* object, const Location& where) {
+    return refuse(ErrorCode::type, Text() << "must give its items", object, where);
   }
-  TABI_COLD TabiError* refuse_change(PyObject* object, const Spot& spot) {
-    return refuse(ErrorCode::failed, Text() << "changed size while it was read", object, spot);
+  TABI_COLD TabiError* refuse_change(PyObject* object, const Location& where) {
+    return refuse(ErrorCode::failed, Text() << "changed size while it was read", object, where);
   }
   // Names only the outermost step.
-  TABI_COLD TabiError* refuse_depth(const Spot& spot) const {
-    const Trail* trail = spot.trail();
+  TABI_COLD TabiError* refuse_depth(const Location& where) const {
+    const Trail* trail = where.trail();
     while (trail != nullptr && trail->outer != nullptr) trail = trail->outer;
     return refuse_at(ErrorCode::limit, Text() << Path{label_, trail}, Text() << TooDeep{});
   }
@@ -142,19 +148,19 @@ class LeafReader {
 
  protected:
   // `object` is a torch tensor, or a container for those.
-  TABI_INLINE TabiError* require_untraced(PyObject* object, const Spot& spot) {
+  TABI_INLINE TabiError* require_untraced(PyObject* object, const Location& where) {
     if (dispatch_cache.of(Py_TYPE(object)).is_torch()) libtorch.find(object);
     TabiError* error = autograd_ != nullptr ? autograd_->require_untraced() : nullptr;
-    return error != nullptr ? refuse(error, object, spot) : nullptr;
+    return error != nullptr ? refuse(error, object, where) : nullptr;
   }
 
   // Of a torch tensor, and the cell for its memory.
-  TabiError* tell_autograd(PyObject* object, const TabiValue& cell, const Spot& spot) {
+  TabiError* tell_autograd(PyObject* object, const TabiValue& cell, const Location& where) {
     if (autograd_ == nullptr) return nullptr;
-    auto use = spot.is_writable() ? Autograd::Use::written : Autograd::Use::read;
-    if (spot.is_untyped()) use = Autograd::Use::unknown;
-    TabiError* error = autograd_->add(object, cell, use, spot.trail());
-    return error != nullptr ? refuse(error, object, spot) : nullptr;
+    auto use = where.is_writable() ? Autograd::Use::written : Autograd::Use::read;
+    if (where.is_untyped()) use = Autograd::Use::unknown;
+    TabiError* error = autograd_->add(object, cell, use, where.trail());
+    return error != nullptr ? refuse(error, object, where) : nullptr;
   }
 
   Autograd* autograd() const { return autograd_; }
@@ -162,7 +168,7 @@ class LeafReader {
   Holder& holder() { return holder_; }
 
  private:
-  TABI_COLD TabiError* wide_integer(PyObject* number, DType wanted, const Spot& spot,
+  TABI_COLD TabiError* wide_integer(PyObject* number, DType wanted, const Location& where,
                                     TabiValue& cell) {
     if (is_integer(wanted) || wanted.code == kDLBool) {
       set_scalar(cell, static_cast<u64>(PyLong_AsUnsignedLongLong(number)));
@@ -174,49 +180,49 @@ class LeafReader {
     Text cause;
     describe_range(cause, wanted);
     return refuse(ErrorCode::range, cause << ", found an integer of more than 64 bits", number,
-                  spot);
+                  where);
   }
 
   TabiError* take(PyObject* object, const Dispatch& how, Slot slot, TabiValue& cell) {
-    switch (how.way) {
-      case Way::exchange: break;
-      case Way::numpy:
+    switch (how.category) {
+      case Category::exchange: break;
+      case Category::numpy:
         if (importer_.numpy(object, cell)) return nullptr;
         [[fallthrough]];
-      case Way::numpy_subclass: return importer_.any_numpy(object, cell);
-      case Way::buffer: return importer_.buffer(object, cell);
-      case Way::capsule: return importer_.capsule(object, object, cell);
+      case Category::numpy_subclass: return importer_.any_numpy(object, cell);
+      case Category::buffer: return importer_.buffer(object, cell);
+      case Category::capsule: return importer_.capsule(object, object, cell);
       default: return importer_.dlpack(object, cell);
     }
     const bool described = can_describe(how, slot) && importer_.describe(how, object, cell);
     return described ? nullptr : importer_.exchange(*how.framework.table, object, cell);
   }
 
-  TABI_COLD TabiError* require_unmasked(PyObject* object, const Spot& spot) {
+  TABI_COLD TabiError* require_unmasked(PyObject* object, const Location& where) {
     const Object ask = imported("numpy.ma", "is_masked");
     const Object masked(ask ? PyObject_CallOneArg(ask.get(), object) : nullptr);
     if (masked && PyObject_Not(masked.get()) == 1) return nullptr;
     return refuse(ErrorCode::malformed,
-                  Text() << "must have no masked elements, so call filled() on it", object, spot);
+                  Text() << "must have no masked elements, so call filled() on it", object, where);
   }
 
-  TABI_COLD TabiError* mend_bools(PyObject* object, const Spot& spot, TabiValue& cell) {
-    if (spot.is_writable()) {
+  TABI_COLD TabiError* mend_bools(PyObject* object, const Location& where, TabiValue& cell) {
+    if (where.is_writable()) {
       // Any other is about to be refused.
-      const bool fits = (cell.flags & TABI_READ_ONLY) == 0 && spot.slot.admits(dtype_of<bool>);
+      const bool fits = (cell.flags & TABI_READ_ONLY) == 0 && where.slot.admits(dtype_of<bool>);
       if (fits) normalise_bools(*cell.as.tensor);
       return nullptr;
     }
     return converts_ ? copy_bools(cell, arena_)
-                     : refuse(ErrorCode::range, Text() << odd_bools, object, spot);
+                     : refuse(ErrorCode::range, Text() << odd_bools, object, where);
   }
 
   // Gives `framework` the function that makes arrays where this one is.
-  TABI_COLD TabiError* place_jax(PyObject* array, const Spot& spot, Framework& framework) {
+  TABI_COLD TabiError* place_jax(PyObject* array, const Location& where, Framework& framework) {
     if (state.to_jax == nullptr) return nullptr;
     const Object function(PyObject_CallOneArg(state.to_jax, array));
     if (!function || PySet_Add(state.shared->kept, function.get()) != 0)
-      return refuse(ErrorCode::device, Text() << "must be on one device", array, spot);
+      return refuse(ErrorCode::device, Text() << "must be on one device", array, where);
     framework.from_dlpack = function.get();
     if (find_attribute(array, "committed").get() == Py_True)
       framework.kind = Framework::Kind::committed_jax;
@@ -225,25 +231,26 @@ class LeafReader {
 
   // PyTorch
 
-  TABI_INLINE TabiError* check_torch(PyObject* object, const TabiValue& cell, const Spot& spot) {
+  TABI_INLINE TabiError* check_torch(PyObject* object, const TabiValue& cell,
+                                     const Location& where) {
     const DLTensor& t = *cell.as.tensor;
-    TabiError* error = libtorch.is_plain(object, t) ? nullptr : require_values(object, t, spot);
-    return error != nullptr ? error : tell_autograd(object, cell, spot);
+    TabiError* error = libtorch.is_plain(object, t) ? nullptr : require_values(object, t, where);
+    return error != nullptr ? error : tell_autograd(object, cell, where);
   }
 
   // PyTorch negates and conjugates by setting a bit, which its exchange table drops.
-  TABI_COLD TabiError* require_values(PyObject* object, const DLTensor& t, const Spot& spot) {
+  TABI_COLD TabiError* require_values(PyObject* object, const DLTensor& t, const Location& where) {
     const Object offset(PyObject_CallMethod(object, "storage_offset", nullptr));
     const i64 elements = offset ? PyLong_AsLongLong(offset.get()) : -1;
     if (elements < 0 || (!Libtorch::has_storage(t, elements) && element_count(t) != 0)) {
-      return refuse(ErrorCode::malformed, Text() << "must have storage", object, spot);
+      return refuse(ErrorCode::malformed, Text() << "must have storage", object, where);
     }
     for (const char* method : {"is_conj", "is_neg"}) {
       if (Object(PyObject_CallMethod(object, method, nullptr)).get() == Py_False) continue;
       return refuse(ErrorCode::layout,
                     Text() << "must hold its values as they read, so call resolve_" << method + 3
                            << "() on it",
-                    object, spot);
+                    object, where);
     }
     return nullptr;
   }

@@ -145,7 +145,7 @@ inline Object to_numpy(PyObject* from_dlpack, TabiValue cell) {
   if (!writable && is_known_numpy()) cell.flags &= ~u32{TABI_READ_ONLY};
   Object made = new_wrapper(state.shared->tensor_type, cell);
   if (made) made = Object(PyObject_CallOneArg(from_dlpack, made.get()));
-  if (made && dispatch_cache.of(Py_TYPE(made.get())).way == Way::numpy) {
+  if (made && dispatch_cache.of(Py_TYPE(made.get())).category == Category::numpy) {
     int& flags = reinterpret_cast<NumpyArray*>(made.get())->flags;
     flags = writable ? flags | numpy_writable : flags & ~numpy_writable;
   }
@@ -235,7 +235,7 @@ Object from_stored(const TabiValue& container, Find find, PyObject* form, Framew
   if (source || !can_be_source(made, cell)) return made;
   auto* place = const_cast<TabiValue*>(find());
   const bool may_tie = place != nullptr && place->as.record == cell.as.record &&
-                       can_change(container) && !is_on_loan(container.as.list);
+                       can_change(container) && !is_borrowed(container.as.list);
   if (may_tie && !Importer::tie(*place, made.get())) return {};
   if ((is_shared || !may_tie) && !Importer::tie_copies(cell, made.get())) return {};
   return made;

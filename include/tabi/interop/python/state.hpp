@@ -47,10 +47,10 @@ struct Wrapped {
 };
 
 // A container that a call is reading, and that Python must not change meanwhile.
-struct Loan {
+struct Borrow {
   const TabiList* list;
   const void* borrower;
-  Loan* next;
+  Borrow* next;
 };
 
 // How to know the tensors that one library has imported: see importer.hpp.
@@ -67,7 +67,7 @@ struct Shared {
   PyObject* wrappers;  // a dict of the addresses of those that are alive
   PyObject* kept;      // a set of what Frameworks refer to
   PyObject* exported;  // a dict from addresses of tensors to weak references to PyTorch's for them
-  Loan* loans;
+  Borrow* borrows;
   const Library* libraries;
 };
 
@@ -85,10 +85,10 @@ struct State {
 
 TABI_HIDDEN inline State state{};
 
-// To any call, or else to `borrower`.
-inline bool is_on_loan(const TabiList* list, const void* borrower = nullptr) {
-  for (const Loan* loan = state.shared->loans; loan != nullptr; loan = loan->next) {
-    if (loan->list == list && (borrower == nullptr || loan->borrower == borrower)) return true;
+// By any call, or else by `borrower`.
+inline bool is_borrowed(const TabiList* list, const void* borrower = nullptr) {
+  for (const Borrow* borrow = state.shared->borrows; borrow != nullptr; borrow = borrow->next) {
+    if (borrow->list == list && (borrower == nullptr || borrow->borrower == borrower)) return true;
   }
   return false;
 }

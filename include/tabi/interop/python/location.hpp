@@ -12,7 +12,7 @@ namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
 // Where a value stands. Its slot has no node where no signature reaches.
-struct Spot {
+struct Location {
   Slot slot{};
   Trail step{};
   int depth = 0;
@@ -23,7 +23,7 @@ struct Spot {
   bool is_untyped() const { return slot.node == nullptr || slot->kind == Kind::any; }
   bool is_writable() const { return is(Kind::array) && slot->options.writable; }
 
-  TABI_INLINE Spot item(size_t index) const {
+  TABI_INLINE Location item(size_t index) const {
     const bool known =
         slot.node != nullptr && (is_record(slot->kind) ? index < slot.size() : is_open(slot->kind));
     if (!known) return {{}, {trail(), {{}, index}, nullptr}, depth + 1, level + 1};
@@ -31,7 +31,7 @@ struct Spot {
   }
 
   // The plan may be null if the slot has no node.
-  Spot entry(const Plan* plan, const TabiValue& key) const {
+  Location entry(const Plan* plan, const TabiValue& key) const {
     if (slot.node != nullptr && is_record(slot->kind)) {
       if (const NamedItem* found = plan->find(slot, string_in(key))) return item(found->index);
     }
