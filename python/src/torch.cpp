@@ -135,7 +135,7 @@ class TorchCall final : HostOutputs {
 
   void note(const Operand& operand, void* tensor) {
     const bool is_written = operand.is_written();
-    if (is_written && autograd.forbids_writing(tensor)) {
+    if (is_written && libtorch.is_frozen(static_cast<Libtorch::Handle>(tensor))) {
       raise(refuse_at(
           ErrorCode::access, Text() << operand.path,
           Text() << "must be writable, found an inference tensor outside inference mode"));
@@ -271,7 +271,6 @@ Object torch_start(PyObject* args) {
       torch.dtypes[number()] = dtype_named(name);
   }
   libtorch.find(tensor);
-  autograd.find(find);
   return Object::share(Py_None);
 }
 
@@ -314,8 +313,8 @@ Object torch_forbid_gradient(PyObject* args) {
   const char* name = nullptr;
   PyObject* in_grad_mode = nullptr;
   parse(args, "nssO", &index, &space, &name, &in_grad_mode);
-  const bool done = autograd.register_fallback(static_cast<size_t>(index), space, name,
-                                               in_grad_mode != Py_None ? in_grad_mode : nullptr);
+  const bool done = TorchAutograd::register_fallback(
+      static_cast<size_t>(index), space, name, in_grad_mode != Py_None ? in_grad_mode : nullptr);
   return Object::share(done ? Py_True : Py_False);
 }
 

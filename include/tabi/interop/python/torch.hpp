@@ -1,10 +1,14 @@
-// What DLPack does not say of a PyTorch tensor. Python's methods cost more than a whole call, so
-// the usual answers come from functions that libtorch exports. They are found at run time. Without
-// them, the methods give the same answers.
+// All that tabi uses of libtorch beyond its stable ABI: C++ symbols, which are found at run time,
+// and the layouts of a few objects, each of which is tested before it is trusted.
+//
+// Most are for speed. A tensor's Python methods give the same answers, and are the fallback, but
+// each would add over a tenth to a call. `pin` and `forbid_resize` are for correctness: no method
+// can stop PyTorch from freeing memory that a callee keeps.
 #pragma once
 
 #include <cstdint>
 #include <cstring>
+#include <string_view>
 
 #include "tabi/core/dlpack.hpp"
 #include "tabi/interop/python/dispatch.hpp"
@@ -83,8 +87,10 @@ class Libtorch {
   }
 
   // False if it surely is no inference tensor outside inference mode, which nothing may write.
-  bool may_be_frozen(PyObject* object) const {
-    return !is_found() || (is_inference_(handle_of(object)) && !in_inference_mode_());
+  bool may_be_frozen(PyObject* object) const { return !is_found() || is_frozen(handle_of(object)); }
+  // Whether it surely is one.
+  bool is_frozen(Handle tensor) const {
+    return is_found() && is_inference_(tensor) && !in_inference_mode_();
   }
 
   // Counts a write in its version. False if that is left to the caller, or it may be frozen.
@@ -128,7 +134,61 @@ class Libtorch {
     return storage;
   }
 
+  // The stable ABI has no part in autograd. These are for the package's operators.
+
+  // A c10::KernelFunction.
+  struct Kernel {
+    using Boxed = void (*)(void* functor, const void* op, u64 keys, void* stack);
+
+    bool is_boxed() const {
+      return boxed != nullptr && unboxed[0] == nullptr && unboxed[1] == nullptr;
+    }
+
+    void* functor;
+    Boxed boxed;
+    void* unboxed[2];
+  };
+
+  // Of what torch.library.get_kernel gives, or null. pybind11 keeps the address of the C++ object
+  // behind the Python object's head.
+  static const Kernel* kernel_in(PyObject* object) {
+    if (std::string_view(Py_TYPE(Py_TYPE(object))->tp_name) != "pybind11_type") return nullptr;
+    return *reinterpret_cast<const Kernel* const*>(object + 1);
+  }
+
+  // Gives an operator libtorch's kernel for those that have no gradient. `prepare` may change that
+  // Kernel, and gives the torch::Library to add it to, or null. False if it has done nothing.
+  template <class Prepare>
+  bool register_fallback(const char* name, const Prepare& prepare) const {
+    CppFunction (*make)() = nullptr;
+    void* (*implement)(void* library, const char* name, CppFunction*, int registers) = nullptr;
+    void (*destroy)(CppFunction*) = nullptr;
+    if (!is_found() || !find_symbol(make, "_ZN5torch8autograd30autogradNotImplementedFallbackEv") ||
+        !find_symbol(implement,
+                     "_ZNR5torch7Library5_implEPKcONS_11CppFunctionENS_17_RegisterOrVerifyE") ||
+        !find_symbol(destroy, "_ZN5torch11CppFunctionD1Ev")) {
+      return false;
+    }
+    CppFunction fallback = make();
+    void* library = nullptr;
+    TabiError* error = guarded([&]() -> TabiError* {
+      library = prepare(fallback.kernel);
+      if (library != nullptr) implement(library, name, &fallback, 0);
+      return nullptr;
+    });
+    destroy(&fallback);
+    return raise_if(error), library != nullptr;
+  }
+
  private:
+  // Room for a torch::CppFunction, which takes about 100 bytes.
+  struct CppFunction {
+    ~CppFunction() {}  // NOLINT(*-use-equals-default): so it is returned in place, as that is
+    u64 dispatch_key;
+    Kernel kernel;
+    alignas(16) char rest[1024];
+  };
+
   // A c10::Storage that releases nothing. Its destructor has it passed as that is.
   struct Storage {
     explicit Storage(void* pointer) : impl(pointer) {}
@@ -219,7 +279,7 @@ class Libtorch {
            find_symbol(storage_offset_, "aoti_torch_get_storage_offset") &&
            find_symbol(autograd_meta_, "_ZNK3c1010TensorImpl13autograd_metaEv") &&
            find_symbol(requires_grad_, "_ZNK3c1010TensorImpl13requires_gradEv") &&
-           find_symbol(is_grad_enabled_, "_ZN3c108GradMode10is_enabledEv") &&
+           find_symbol(is_grad_enabled_, "aoti_torch_grad_mode_is_enabled") &&
            find_symbol(bump_version_, "_ZN5torch8autograd4impl12bump_versionERKN2at6TensorE") &&
            find_symbol(included_keys, included_keys_name);
   }
