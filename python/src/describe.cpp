@@ -76,9 +76,11 @@ Object fields_of(const Operand& operand) {
                               ? checked(plain_value(operand.slot, *operand.fallback))
                               : Object::share(Py_None);
   const Object list = operand.is_list() ? node_of(operand.list) : Object::share(Py_None);
-  return build("(OOOOOO)", checked(new_str(operand.name)).get(),
+  const Slot whole =
+      operand.is_list() && operand.is_whole(operand.list) ? operand.list : operand.slot;
+  return build("(OOOOOOI)", checked(new_str(operand.name)).get(),
                checked(new_str(operand.path)).get(), node_of(operand.slot).get(), list.get(),
-               as_bool(operand.optional), fallback.get());
+               as_bool(operand.optional), fallback.get(), whole.index());
 }
 
 }  // namespace
@@ -104,12 +106,16 @@ Object describe_operator(SharedOp op) {
   const Object outputs =
       new_list(op->outputs().size(), [&](size_t i) { return fields_of(op->outputs()[i]); });
   const Object reflection = checked(new_str(op->target().original.reflection()));
+  const Object counts = new_list(op->table().sizes.nodes, [&](size_t i) {
+    return PyLong_FromUnsignedLong(op->operand_count({&op->table(), op->table().nodes + i}));
+  });
   auto held = std::make_unique<SharedOp>(std::move(op));
   const Object capsule = checked(PyCapsule_New(held.get(), operator_capsule, [](PyObject* self) {
     delete static_cast<SharedOp*>(PyCapsule_GetPointer(self, operator_capsule));
   }));
   std::ignore = held.release();
-  return build("(OOOO)", capsule.get(), inputs.get(), outputs.get(), reflection.get());
+  return build("(OOOOO)", capsule.get(), inputs.get(), outputs.get(), reflection.get(),
+               counts.get());
 }
 
 }  // namespace py

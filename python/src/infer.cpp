@@ -162,6 +162,7 @@ Object infer_outputs(PyObject* args) {
   HostArguments read(op, plan, inputs.arena(), false);
   const TabiContext context = to_abi({}).base;
   if (TabiError* error = read.read(&context, inputs.cells())) op.refuse(error);
+  if (TabiError* error = read.check(&context)) op.refuse(error);
   return new_list(op.outputs().size(), [&](size_t i) {
     const Operand& output = op.outputs()[i];
     const size_t count = output.is_list() ? out_size(output.list, read.cells()) : 1;

@@ -115,13 +115,15 @@ DynFunction function_in(PyObject* function) {
   TabiFunction wrapper{
       sizeof(TabiFunction), record->name, record->signature, nullptr, nullptr, record->result_count,
       record->flags,        nullptr};
+  wrapper.flags &= ~u64{TABI_FUNCTION_TENTATIVE};
+  if (PyCapsule_GetContext(capsule.get()) != nullptr) wrapper.flags |= TABI_FUNCTION_TENTATIVE;
   wrapper.call = [](void* self, const TabiContext* context, const TabiValue* args, size_t arg_count,
                     TabiValue* results, size_t result_count) {
     const TabiFunction& inner = *static_cast<const Kept*>(self)->function;
     return inner.call(inner.state, context, args, arg_count, results, result_count);
   };
   wrapper.state = new Kept{Py_NewRef(function), record};
-  const Callee callee = Callee::adopt(wrapper, [](void* self) {
+  const Callee callee = Callee::adopt(Unchecked{}, wrapper, [](void* self) {
                           const std::unique_ptr<Kept> kept(static_cast<Kept*>(self));
                           with_gil([&kept] { Py_DECREF(kept->owner); });
                         }).value();

@@ -52,7 +52,7 @@ DynFunction function_in(PyObject* function);
 // Operators cross to Python in capsules.
 using SharedOp = std::shared_ptr<const HostOp>;
 const SharedOp& operator_in(PyObject* capsule);
-// A tuple of the capsule, the inputs, the outputs and the reflection.
+// A tuple of the capsule, the inputs, the outputs, the reflection and each node's operand count.
 Object describe_operator(SharedOp op);
 
 // The module's functions. tabi/_core.pyi says what each takes and gives.

@@ -16,11 +16,26 @@ using torch_api::StackValue;
 
 constexpr Host pytorch{"PyTorch", [](DType dtype) { return torch.number_of(dtype) >= 0; }, true};
 
-// An operator, and which inputs are optional in its schema. Null for one of those that is not
-// optional in the signature stands for a default that a schema cannot spell.
+// What lies around a value on the stack, from the outside in.
+struct Form {
+  bool optional = false;
+  bool is_list = false;
+  bool optional_items = false;
+
+  Form present() const { return {false, is_list, optional_items}; }
+  Form item() const { return {optional_items}; }
+};
+
+// An input as the schema has it. Null for one that is optional there, and not in the signature,
+// stands for a default that a schema cannot spell.
+struct Input {
+  const Operand* operand;
+  Form form;
+};
+
 struct Registered {
   SharedOp op;
-  std::vector<bool> optional;
+  std::vector<Input> inputs;
   size_t index;  // among all
 };
 
@@ -30,18 +45,16 @@ void* handle_in(StackValue value) { return std::bit_cast<void*>(value); }
 class TorchCall final : HostOutputs {
  public:
   TorchCall(const Registered& registered, StackValue* stack)
-      : registered_(registered),
-        op_(*registered.op),
-        optional_(registered.optional),
-        stack_(stack) {}
+      : registered_(registered), op_(*registered.op), stack_(stack) {}
 
   TabiError* run() && noexcept {
     TabiError* error =
         guarded([this] { return call(); },
                 [this](TabiError* thrown) { return blame(op_.target().original, thrown).error; });
-    for (size_t i = 0; i < optional_.size(); ++i)
-      release(op_.inputs()[i].slot->kind, form_of(i), stack_[i]);
-    for (size_t i = 0; outputs_ != nullptr && i < op_.outputs().size(); ++i) {
+    const StackValue* value = stack_;
+    for (const auto& [operand, form] : registered_.inputs)
+      release(operand->slot->kind, form, *value++);
+    for (size_t i = 0; i < output_count_; ++i) {
       stack_[i] = outputs_[i];
       if (error != nullptr && outputs_[i] != 0)
         release(Kind::array, {.is_list = op_.outputs()[i].is_list()}, outputs_[i]);
@@ -50,16 +63,6 @@ class TorchCall final : HostOutputs {
   }
 
  private:
-  // What lies around a value, from the outside in.
-  struct Form {
-    bool optional = false;
-    bool is_list = false;
-    bool optional_items = false;
-
-    Form present() const { return {false, is_list, optional_items}; }
-    Form item() const { return {optional_items}; }
-  };
-
   // A tensor that is written, or that autograd is recording.
   struct Noted {
     void* tensor;
@@ -67,43 +70,53 @@ class TorchCall final : HostOutputs {
     const Noted* next;
   };
 
-  Form form_of(size_t input) const {
-    const Operand& operand = op_.inputs()[input];
-    return {optional_[input], operand.is_list(), operand.slot->optional};
-  }
-
   TabiError* call() {
     static const TorchMemory memory;
     outputs_ = arena_.make<StackValue>(op_.outputs().size());
-    std::fill_n(outputs_, op_.outputs().size(), 0);
-    for (size_t i = 0; i < op_.outputs().size(); ++i) {
-      if (op_.outputs()[i].is_list())
-        outputs_[i] =
-            std::bit_cast<StackValue>(query<void*>(torch.torch_new_list_reserve_size, size_t{0}));
+    for (const Operand& output : op_.outputs()) {
+      outputs_[output_count_] = output.is_list()
+                                    ? std::bit_cast<StackValue>(query<void*>(
+                                          torch.torch_new_list_reserve_size, size_t{0}))
+                                    : 0;
+      ++output_count_;
     }
-    auto* inputs = arena_.make<TabiValue>(optional_.size());
-    for (size_t i = 0; i < optional_.size(); ++i) {
-      const Operand& operand = op_.inputs()[i];
-      read(operand, form_of(i), stack_[i], inputs[i]);
-      if (inputs[i].kind == TABI_NULL && !operand.optional && operand.fallback != nullptr)
-        inputs[i] = *operand.fallback;
+    auto* inputs = arena_.make<TabiValue>(registered_.inputs.size());
+    size_t i = 0;
+    for (const auto& [operand, form] : registered_.inputs) {
+      read(*operand, form, stack_[i], inputs[i]);
+      if (inputs[i].kind == TABI_NULL && !operand->optional && operand->fallback != nullptr)
+        inputs[i] = *operand->fallback;
+      ++i;
     }
     context_.allocator = &memory;
     const TorchDevice device(context_);
-    return HostCall(op_, context_, *this, arena_).run(inputs);
+    // Autograd may forbid a write that it records.
+    const auto check =
+        op_.has_outs() || is_recorded_ ? HostCall::Check::first : HostCall::Check::if_declined;
+    return HostCall(op_, context_, *this, arena_).run(inputs, check);
   }
 
-  void read(const Operand& operand, Form form, StackValue value, TabiValue& cell) {
+  TABI_INLINE void read(const Operand& operand, Form form, StackValue value, TabiValue& cell) {
     cell = {};
+    form.optional || form.is_list ? read_wrapped(operand, form, value, cell)
+                                  : read_one(operand, value, cell);
+  }
+
+  TABI_OUTLINE void read_wrapped(const Operand& operand, Form form, StackValue value,
+                                 TabiValue& cell) {
     if (form.optional) {
       if (value != 0) read(operand, form.present(), *std::bit_cast<StackValue*>(value), cell);
-    } else if (form.is_list) {
+    } else {
       const auto size = query<size_t>(torch.torch_list_size, handle_in(value));
       TabiValue* items = arena_.list(cell, size);
       for (size_t i = 0; i < size; ++i)
         read(operand, form.item(),
              query<StackValue>(torch.torch_list_get_item, handle_in(value), i), items[i]);
-    } else if (operand.is_array()) {
+    }
+  }
+
+  TABI_INLINE void read_one(const Operand& operand, StackValue value, TabiValue& cell) {
+    if (operand.is_array()) {
       read_tensor(operand, handle_in(value), cell);
     } else if (operand.slot->kind == Kind::string) {
       auto* text = arena_.make<TabiString>();
@@ -145,8 +158,8 @@ class TorchCall final : HostOutputs {
     is_recorded_ = is_recorded_ || is_recorded;
   }
 
-  // Autograd hears of the writes beforehand, because a kernel that fails may have made them too.
-  void will_run() override {
+  // Autograd hears of the writes even if the kernel fails, because it may have made them.
+  void accepted() override {
     for (const Noted* each = noted_; each != nullptr; each = each->next) {
       if (each->is_written) libtorch.bump_version(static_cast<Libtorch::Handle>(each->tensor));
     }
@@ -171,7 +184,13 @@ class TorchCall final : HostOutputs {
     }
   }
 
-  static void release(Kind kind, Form form, StackValue value) noexcept {
+  TABI_INLINE static void release(Kind kind, Form form, StackValue value) noexcept {
+    if (form.optional || form.is_list) return release_wrapped(kind, form, value);
+    if (kind == Kind::array) torch.aoti_torch_delete_tensor_object(handle_in(value));
+    if (kind == Kind::string) torch.torch_delete_string(handle_in(value));
+  }
+
+  TABI_OUTLINE static void release_wrapped(Kind kind, Form form, StackValue value) noexcept {
     if (form.optional) {
       if (value == 0) return;
       release(kind, form.present(), *std::bit_cast<StackValue*>(value));
@@ -179,7 +198,7 @@ class TorchCall final : HostOutputs {
       if (torch.torch_delete_stable_ivalue == nullptr)
         return delete std::bit_cast<StackValue*>(value);
       torch.torch_delete_stable_ivalue(std::bit_cast<StackValue*>(value));
-    } else if (form.is_list) {
+    } else {
       size_t size = 0;
       torch.torch_list_size(handle_in(value), &size);
       for (StackValue item = 0; size-- != 0;) {
@@ -187,10 +206,6 @@ class TorchCall final : HostOutputs {
           release(kind, form.item(), item);
       }
       torch.torch_delete_list(handle_in(value));
-    } else if (kind == Kind::array) {
-      torch.aoti_torch_delete_tensor_object(handle_in(value));
-    } else if (kind == Kind::string) {
-      torch.torch_delete_string(handle_in(value));
     }
   }
 
@@ -215,9 +230,9 @@ class TorchCall final : HostOutputs {
 
   const Registered& registered_;
   const HostOp& op_;
-  const std::vector<bool>& optional_;
   StackValue* stack_;
   StackValue* outputs_ = nullptr;
+  size_t output_count_ = 0;  // of those that are set
   const Noted* noted_ = nullptr;
   bool is_recorded_ = false;
   TabiContext context_ = to_abi({}).base;
@@ -298,8 +313,11 @@ Object torch_implement(PyObject* args) {
         (Text() << "can have at most " << most_operators << " of tabi's operators in a process")
             .view());
   }
-  for (Py_ssize_t i = 0; i < PyList_GET_SIZE(optional); ++i)
-    made->optional.push_back(PyList_GET_ITEM(optional, i) == Py_True);
+  for (const Operand& operand : made->op->inputs()) {
+    const Object flag = checked(PySequence_GetItem(optional, std::ssize(made->inputs)));
+    made->inputs.push_back(
+        {&operand, {flag.get() == Py_True, operand.is_list(), operand.slot->optional}});
+  }
   static constexpr auto kernels = kernels_for(std::make_index_sequence<most_operators>());
   registered.at(registered_count) = made.release();
   require(torch.torch_library_impl(new_library(space, "CompositeExplicitAutograd"), name,

@@ -9,13 +9,11 @@
 #include "support.hpp"
 #include "xla_api.hpp"
 // Python.h must come first.
-#include <charconv>
+#include <atomic>
 #include <cstring>
-#include <map>
-#include <mutex>
-#include <shared_mutex>
 #include <string>
 #include <tabi/signature/rewrite.hpp>
+#include <vector>
 
 #if defined(__x86_64__) || defined(_M_X64)
 #include <xmmintrin.h>
@@ -35,15 +33,22 @@ constexpr Host jax{"JAX",
                    },
                    true};
 
-// XLA's threads read it, to the end of the process.
-struct Targets {
-  static Targets& all() {
-    static Targets& made = *new Targets;
-    return made;
+// An entry of a hash table that only grows, so XLA's threads read it with no lock. It lives for
+// ever.
+struct Target {
+  static std::atomic<const Target*>& bucket(std::string_view name) {
+    static constinit std::atomic<const Target*> all[256]{};
+    // The names of one module differ only towards their ends.
+    size_t hash = name.size();
+    for (size_t i = 1; i <= 4 && i <= name.size(); ++i)
+      hash = (hash * 31) + static_cast<u8>(name[name.size() - i]);
+    return all[hash % std::size(all)];
   }
 
-  std::shared_mutex mutex;
-  std::map<std::string, SharedOp, std::less<>> by_name;
+  std::string name;
+  SharedOp op;
+  std::vector<std::string> attributes;  // the name of each input's
+  const Target* next;
 };
 
 [[noreturn]] TABI_COLD void refuse_call(std::string_view cause) {
@@ -54,7 +59,7 @@ struct Targets {
 
 // Null if there is none of that name and kind.
 template <class T>
-const T* attribute(const xla::CallFrame& frame, std::string_view name, i32 kind) {
+TABI_INLINE const T* attribute(const xla::CallFrame& frame, std::string_view name, i32 kind) {
   const xla::Attributes& all = frame.attributes;
   for (i64 i = 0; i < all.count; ++i) {
     if (all.kinds[i] == kind && name == std::string_view(all.names[i]->data, all.names[i]->size))
@@ -63,21 +68,20 @@ const T* attribute(const xla::CallFrame& frame, std::string_view name, i32 kind)
   return nullptr;
 }
 
-const HostOp& target_of(const xla::CallFrame& frame) {
-  const auto* name = attribute<xla::Text>(frame, "tabi.target", xla::string_attribute);
-  Targets& targets = Targets::all();
-  const std::shared_lock lock(targets.mutex);
-  const auto found = name != nullptr
-                         ? targets.by_name.find(std::string_view(name->data, name->size))
-                         : targets.by_name.end();
-  if (found == targets.by_name.end()) refuse_call("no such target");
-  return *found->second;
+const Target& target_of(const xla::CallFrame& frame) {
+  if (const auto* text = attribute<xla::Text>(frame, "tabi.target", xla::string_attribute)) {
+    const std::string_view name(text->data, text->size);
+    for (const Target* each = Target::bucket(name); each != nullptr; each = each->next) {
+      if (each->name == name) return *each;
+    }
+  }
+  refuse_call("no such target");
 }
 
 class XlaCall final : HostOutputs {
  public:
   XlaCall(const xla::CallFrame& frame, const TabiContext& context)
-      : op_(target_of(frame)), frame_(frame), context_(context) {}
+      : target_(target_of(frame)), op_(*target_.op), frame_(frame), context_(context) {}
 
   TabiError* run() && {
     const size_t input_count = op_.inputs().size();
@@ -93,7 +97,7 @@ class XlaCall final : HostOutputs {
     auto* inputs = arena_.make<TabiValue>(input_count);
     for (size_t i = 0; i < input_count; ++i)
       count[i] < 0 ? read_attribute(i, inputs[i]) : read(op_.inputs()[i], count[i], inputs[i]);
-    return HostCall(op_, context_, *this, arena_).run(inputs);
+    return HostCall(op_, context_, *this, arena_).run(inputs, HostCall::Check::if_declined);
   }
 
  private:
@@ -128,14 +132,15 @@ class XlaCall final : HostOutputs {
 
   void read_attribute(size_t input, TabiValue& cell) {
     const Operand& operand = op_.inputs()[input];
-    char text[32] = "tabi.";
-    std::string_view name(text, std::to_chars(text + 5, std::end(text), input).ptr);
-    if (attribute<void>(frame_, name, xla::array_attribute) == nullptr &&
-        attribute<void>(frame_, name, xla::string_attribute) == nullptr &&
-        !operand.name.starts_with("tabi.")) {
-      name = operand.name;
-    }
     cell = {};
+    if (!read_attribute(operand, target_.attributes[input], cell) &&
+        !operand.name.starts_with("tabi.")) {
+      read_attribute(operand, operand.name, cell);
+    }
+  }
+
+  // False if there is none of that name.
+  bool read_attribute(const Operand& operand, std::string_view name, TabiValue& cell) {
     if (const auto* list = attribute<xla::Array>(frame_, name, xla::array_attribute)) {
       if (!operand.is_list() && list->size != 1) refuse_call("one that gives a list for a number");
       const DType dtype = xla::dtype_of_type(list->type);
@@ -143,12 +148,17 @@ class XlaCall final : HostOutputs {
       for (size_t i = 0; i < list->size; ++i)
         read_number(operand, dtype, static_cast<const u8*>(list->data) + (i * dtype.bits / 8),
                     items[i]);
-    } else if (const auto* string = attribute<xla::Text>(frame_, name, xla::string_attribute)) {
-      if (operand.slot->kind == Kind::dtype)
-        return set_dtype(cell, dtype_named({string->data, string->size}));
+      return true;
+    }
+    const auto* string = attribute<xla::Text>(frame_, name, xla::string_attribute);
+    if (string == nullptr) return false;
+    if (operand.slot->kind == Kind::dtype) {
+      set_dtype(cell, dtype_named({string->data, string->size}));
+    } else {
       set_pointer(cell, TABI_STRING, 0,
                   &(*arena_.make<TabiString>() = {string->data, string->size}));
     }
+    return true;
   }
 
   static void read_number(const Operand& operand, DType dtype, const void* data, TabiValue& cell) {
@@ -162,15 +172,20 @@ class XlaCall final : HostOutputs {
     if (operand.slot->dtype == dtype_of<bool>) set_scalar(cell, cell.as.integer != 0);
   }
 
+  bool find(size_t output, size_t item, DLTensor& t) override {
+    return t = tensor_at(frame_.results, first_results_[output] + static_cast<i64>(item)), true;
+  }
+
   TabiError* allocate(size_t output, size_t item, DLTensor& t) override {
-    const DLTensor given =
-        tensor_at(frame_.results, first_results_[output] + static_cast<i64>(item));
+    DLTensor given;
+    find(output, item, given);
     t.data = given.data;
     if (DType(t.dtype) == given.dtype && same_shape(t, given)) return nullptr;
     return fail(ErrorCode::shape, Text() << "is " << TensorType{t} << ", but JAX has made room for "
                                          << TensorType{given});
   }
 
+  const Target& target_;
   const HostOp& op_;
   const xla::CallFrame& frame_;
   const TabiContext& context_;
@@ -337,10 +352,12 @@ Object xla_handlers(PyObject* args) {
   const char* name = nullptr;
   parse(args, "Os", &capsule, &name);
   const SharedOp& op = operator_in(capsule);
-  {
-    const std::lock_guard lock(Targets::all().mutex);
-    Targets::all().by_name.emplace(name, op);
-  }
+  auto target = std::make_unique<Target>(Target{name, op, {}, nullptr});
+  for (size_t i = 0; i < op->inputs().size(); ++i)
+    target->attributes.push_back("tabi." + std::to_string(i));
+  std::atomic<const Target*>& bucket = Target::bucket(name);
+  target->next = bucket;  // tabi/jax.py registers one at a time
+  bucket = target.release();
   Object handlers = checked(PyDict_New());
   const auto add = [&handlers](const char* platform, void* (*handler)(xla::CallFrame*)) {
     const Object pointer = checked(PyCapsule_New(as_slot(handler), nullptr, nullptr));

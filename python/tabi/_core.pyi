@@ -60,8 +60,8 @@ class Dict(MutableMapping[str, Any]):
 
 # The fields of one of the classes in _signature.py.
 _Fields: TypeAlias = tuple[Any, ...]
-# A capsule, the inputs, the outputs and the reflection.
-_Operator: TypeAlias = tuple[object, list[_Fields], list[_Fields], str]
+# A capsule, the inputs, the outputs, the reflection, and how many operands each node has become.
+_Operator: TypeAlias = tuple[object, list[_Fields], list[_Fields], str, list[int]]
 # From the name of one of libtorch's functions to its address, or 0.
 _Finder: TypeAlias = Callable[[str], int]
 

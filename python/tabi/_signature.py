@@ -42,6 +42,7 @@ class Operand:
     container: Node | None  # of a list
     optional: bool
     default: Any  # None if it has none
+    part: int  # the index of the node whose value it is, or whose values it lists
 
     @classmethod
     def of(cls, fields: tuple[Any, ...]) -> "Operand":
@@ -52,9 +53,10 @@ class Operand:
 class Operator:
     """A function whose records are spread out, as a framework needs it."""
 
-    def __init__(self, name: str, described: tuple[object, list[Any], list[Any], str]) -> None:
+    def __init__(self, name: str, described: tuple[Any, ...]) -> None:
         self.name = name
-        self.native, inputs, outputs, self.reflection = described
+        # `counts` says how many operands each node has become, by its index.
+        self.native, inputs, outputs, self.reflection, self.counts = described
         self.inputs = [Operand.of(each) for each in inputs]
         self.outputs = [Operand.of(each) for each in outputs]
         self.writes = any(each.node.writable for each in self.inputs)

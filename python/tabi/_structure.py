@@ -14,13 +14,8 @@ class Structure:
         self.args, self.results = tree
         self.name = op.name
         self.parameters = inspect.signature(function)
-        # A list of plain values is one operand. A list of records has one for each of their items.
-        self.operands = {
-            each.container.index
-            if each.container and each.container.items[0].index == each.node.index
-            else each.node.index
-            for each in [*op.inputs, *op.outputs]
-        }
+        self.operands = {each.part for each in [*op.inputs, *op.outputs]}
+        self.counts = op.counts
 
     def spread(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         """A value for each input."""
@@ -38,18 +33,15 @@ class Structure:
         every = [*self._gather(self.results, iter(outputs)), *(x for n, x in args if _writes(n))]
         return every[0] if len(every) == 1 else tuple(every) or None
 
-    def _count(self, node: Node) -> int:
-        return 1 if node.index in self.operands else sum(map(self._count, node.items))
-
     def _spread(self, node: Node, value: Any, path: str) -> list[Any]:
         if node.index in self.operands:
             return [value]
         if value is None and (node.optional or node.kind == "null"):
-            return [None] * self._count(node)
+            return [None] * self.counts[node.index]
         items = self._items(node, value, path)
         if node.kind == "list_of":
             rows = [self._spread(node.items[0], x, f"{path}[{i}]") for i, x in enumerate(items)]
-            return [[row[i] for row in rows] for i in range(self._count(node))]
+            return [[row[i] for row in rows] for i in range(self.counts[node.index])]
         return [
             each
             for i, (item, x) in enumerate(zip(node.items, items, strict=True))
@@ -84,7 +76,7 @@ class Structure:
     def _gather(self, node: Node, values: Iterator[Any]) -> Any:
         if node.index in self.operands:
             return next(values)
-        own = [next(values) for _ in range(self._count(node))]
+        own = [next(values) for _ in range(self.counts[node.index])]
         if node.kind == "null" or (node.optional and all(x is None for x in own)):
             return None
         if node.kind == "list_of":

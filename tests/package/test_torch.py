@@ -286,6 +286,16 @@ def test_a_refused_call_leaves_no_mark():
         assert (x._version, x.requires_grad) == (0, False)
 
 
+def test_a_call_that_autograd_does_not_record_counts_one_write_unless_it_is_refused():
+    x = torch.zeros(4)
+    with raises(RuntimeError, "accumulate: args.x: axis 0"):
+        ops.accumulate(x, torch.ones(3))
+    assert x._version == 0
+    for version, added in enumerate([torch.ones(4), torch.ones(8)[::2]], 1):  # the last is copied
+        ops.accumulate(x, added)
+        assert (x._version, x.tolist()) == (version, [version] * 4)
+
+
 def freed():
     x = r(8)[2:]
     x.untyped_storage().resize_(0)

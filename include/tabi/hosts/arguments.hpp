@@ -49,20 +49,27 @@ class HostArguments {
   HostArguments(const HostOp& op, const Plan& plan, Arena& arena, bool has_data = true)
       : op_(op), plan_(plan), arena_(arena), has_data_(has_data) {}
 
-  // `inputs` has a cell for each: null, a value or a list of values.
-  TabiError* read(const TabiContext* context, TabiValue* inputs) {
+  // Puts the arguments together. `inputs` has a cell for each: null, a value or a list of values.
+  TABI_INLINE TabiError* read(const TabiContext* context, TabiValue* inputs) {
     first_ = inputs;
+    if (has_data_) {
+      if (TabiError* error = op_.takes_bools() ? mend_bools(inputs) : nullptr) return error;
+      if (TabiError* error = op_.reads_and_writes() ? separate(context, inputs) : nullptr)
+        return error;
+      if (TabiError* error = op_.reads_apart() ? copy_disjoint(context, inputs) : nullptr)
+        return error;
+    }
+    const Slot root = args_of(plan_.table());
+    if (!op_.is_flat()) return gather(root, inputs, whole, cell_);
+    list_ = {inputs, root.size()};
+    return set_pointer(cell_, TABI_LIST, 0, &list_), nullptr;
+  }
+
+  // After `read`. It copies each array whose layout does not fit.
+  TABI_INLINE TabiError* check(const TabiContext* context) {
     values_ = arena_.take<i64>(plan_.table().sizes.symbols);
     if (values_ == nullptr) return no_memory();
-    if (TabiError* error = has_data_ ? mend_bools(inputs) : nullptr) return error;
-    if (TabiError* error = has_data_ && op_.writes() ? separate(context, inputs) : nullptr)
-      return error;
-    if (TabiError* error =
-            has_data_ && op_.reads_apart() ? copy_disjoint(context, inputs) : nullptr)
-      return error;
-    const Slot root = args_of(plan_.table());
-    if (TabiError* error = gather(root, inputs, whole, cell_)) return error;
-    const Side side{"args", Role::argument, root, &cell_, has_data_};
+    const Side side{"args", Role::argument, args_of(plan_.table()), &cell_, has_data_};
     Solution solution{values_};
     if (check_sides({&side, 1}, context, &solution, Refusal::decline) == nullptr) [[likely]] {
       return nullptr;
@@ -72,7 +79,7 @@ class HostArguments {
   }
 
   const TabiValue* cells() const { return cell_.as.list->items; }
-  // What they bind, by symbol.
+  // What they bind, by symbol. Null before `check`.
   const i64* values() const { return values_; }
 
  private:
@@ -81,9 +88,8 @@ class HostArguments {
   // `item` says which of each list's values to take.
   TabiError* gather(Slot slot, const TabiValue* inputs, size_t item, TabiValue& out) {
     out = {};
-    const bool is_root = slot->kind == Kind::args;
     const u32 count = op_.operand_count(slot);
-    if (!is_root && count == 1 && (!has_items(slot->kind) || is_one_list(slot, inputs))) {
+    if (count == 1 && (!has_items(slot->kind) || operand_at(inputs).is_whole(slot))) {
       out = item == whole ? *inputs : inputs->as.list->items[item];
       return nullptr;
     }
@@ -107,12 +113,6 @@ class HostArguments {
     return op_.inputs()[static_cast<size_t>(input - first_)];
   }
 
-  // Whether the container is just the list that its one input is.
-  bool is_one_list(Slot slot, const TabiValue* input) const {
-    const Operand& operand = operand_at(input);
-    return operand.is_list() && operand.list.index() == slot.index() && !has_items(slot[0]->kind);
-  }
-
   TabiError* compare_lengths(const TabiValue* lists, u32 count) const {
     for (const TabiValue* each = lists; each != lists + count; ++each) {
       if (each->kind == TABI_LIST && each->as.list->size == lists->as.list->size) continue;
@@ -127,7 +127,7 @@ class HostArguments {
     return nullptr;
   }
 
-  TabiError* mend_bools(TabiValue* inputs) {
+  TABI_OUTLINE TabiError* mend_bools(TabiValue* inputs) {
     TabiError* error = nullptr;
     each_value(op_, inputs, [&](const Operand& operand, TabiValue& cell) {
       if (cell.kind != TABI_TENSOR || cell.as.tensor->dtype.code != kDLBool || error != nullptr ||
@@ -144,7 +144,7 @@ class HostArguments {
 
   // Copies each array that is only read and overlaps one that is written. A compiler takes that for
   // granted: it may drop the user's own copy, or make one that the user did not.
-  TabiError* separate(const TabiContext* context, TabiValue* inputs) {
+  TABI_OUTLINE TabiError* separate(const TabiContext* context, TabiValue* inputs) {
     Footprint hull{~u64{0}, 0};
     size_t count = 0;
     each_array(inputs, true, [&](const Operand& /*operand*/, const TabiValue& cell) {
@@ -249,6 +249,7 @@ class HostArguments {
   Arena& arena_;
   bool has_data_;
   const TabiValue* first_ = nullptr;  // of the inputs
+  TabiList list_{};                   // the inputs, if they are the arguments
   TabiValue cell_{};
   i64* values_ = nullptr;
 };

@@ -9,15 +9,17 @@
 
 namespace tabi::inline v3::detail {
 
-// Each array of the outputs gets one of these calls. Those of one list come in order.
+// A host's side of a call. The arrays of one list come in order.
 class HostOutputs {
  public:
   // Sets the data of `t`, which has all else.
   virtual TabiError* allocate(size_t output, size_t item, DLTensor& t) = 0;
+  // Describes an array that the host has made before the call, if it makes them so.
+  virtual bool find(size_t /*output*/, size_t /*item*/, DLTensor& /*t*/) { return false; }
   // Takes a row-major array that the kernel has returned. False if it must be copied.
   virtual bool adopt(size_t /*output*/, const TabiValue& /*result*/) { return false; }
-  // The call has been accepted, and the kernel runs next.
-  virtual void will_run() {}
+  // The arguments fit. The kernel may have run by now, unless the call is Check::first.
+  virtual void accepted() {}
 
  protected:
   ~HostOutputs() = default;
@@ -36,16 +38,21 @@ inline bool order_axes(Slot slot, DLTensor& t, Arena& arena) {
 // All other results are copied there, unless the host adopts them.
 class HostCall {
  public:
+  // The callee checks the arguments in any case. The host does so beforehand to size the Outs, or
+  // to act before the kernel does; or else only once the callee has declined a tentative call.
+  enum class Check : bool { if_declined, first };
+
   HostCall(const HostOp& op, const TabiContext& context, HostOutputs& outputs, Arena& arena)
       : op_(op),
+        root_(results_of(op.table())),
         context_(context),
         outputs_(outputs),
         arena_(arena),
         args_(op, op.target().plan, arena) {}
 
   // The error starts with the function's name.
-  TabiError* run(TabiValue* inputs) && noexcept {
-    TabiError* error = guarded([&] { return call(inputs); });
+  TABI_INLINE TabiError* run(TabiValue* inputs, Check check) && noexcept {
+    TabiError* error = guarded([&]() TABI_INLINE_LAMBDA { return call(inputs, check); });
     return error != nullptr ? blame(op_.target().original, error).error : nullptr;
   }
 
@@ -55,26 +62,46 @@ class HostCall {
     Offer* next;
   };
 
-  TabiError* call(TabiValue* inputs) {
+  TABI_INLINE TabiError* call(TabiValue* inputs, Check check) {
     if (TabiError* error = args_.read(&context_, inputs)) return error;
-    const Slot root = results_of(op_.table());
-    TabiValue results;
-    if (TabiError* error = lay_out(root, 0, 0, results)) return error;
-    outputs_.will_run();
-    const TabiFunction& function = op_.target().callee.abi();
-    if (TabiError* error =
-            function.call(function.state, &context_, args_.cells(), args_of(op_.table()).size(),
-                          results.as.list->items, root.size())) {
-      return error;
+    results_ = arena_.take<TabiValue>(root_.size());
+    if (results_ == nullptr) return no_memory();
+    if (check == Check::if_declined) {
+      TabiError* error = lay_out_all();
+      if (error == nullptr) error = try_call();
+      if (error != TABI_DECLINED) return outputs_.accepted(), finish(error, op_.returned_count());
     }
-    const ResultGuard guard(&results, 1);
-    return deliver(root, 0, 0, results);
+    if (TabiError* error = args_.check(&context_)) return error;
+    if (TabiError* error = lay_out_all()) return error;
+    outputs_.accepted();
+    if (TabiError* error = try_call(); error != TABI_DECLINED)
+      return finish(error, op_.returned_count());
+    for (u32 i = op_.returned_count(); i < root_.size(); ++i) offer(results_[i]);
+    return finish(invoke(0), root_.size());
+  }
+
+  TABI_INLINE TabiError* try_call() {
+    if (op_.target().tentative == nullptr) return TABI_DECLINED;
+    return invoke(op_.has_outs() ? TABI_TENTATIVE_INTO : TABI_TENTATIVE);
+  }
+
+  TABI_INLINE TabiError* invoke(size_t tentative) {
+    const TabiFunction& function = op_.target().callee.abi();
+    return function.call(function.state, &context_, args_.cells(),
+                         args_of(op_.table()).size() + tentative, results_, root_.size());
+  }
+
+  // Gives the host the first `count` results. The kernel has written the others in place.
+  TABI_INLINE TabiError* finish(TabiError* error, u32 count) {
+    if (error != nullptr || count == 0) return error;
+    const ResultGuard guard(results_, count);
+    return each_item(root_, 0, 0, {results_, count}, &HostCall::deliver);
   }
 
   // Calls `visit(slot, output, item, cell)` on each item of a list of results, until one fails.
   template <class Visit>
-  TabiError* each_item(Slot slot, size_t output, size_t item, const TabiList& list,
-                       const Visit& visit) {
+  TABI_INLINE TabiError* each_item(Slot slot, size_t output, size_t item, const TabiList& list,
+                                   const Visit& visit) {
     const bool is_list = slot->kind == Kind::list_of;
     for (size_t i = 0; i < list.size; ++i) {
       if (TabiError* error =
@@ -85,30 +112,56 @@ class HostCall {
     return nullptr;
   }
 
-  TabiError* lay_out(Slot slot, size_t output, size_t item, TabiValue& cell) {
-    set_null(cell);
-    if (has_items(slot->kind)) {
-      if (arena_.container(cell, TABI_LIST, TABI_DESTINATION, out_size(slot, args_.cells())) ==
-          nullptr)
-        return no_memory();
-      return each_item(slot, output, item, *cell.as.list, &HostCall::lay_out);
-    }
-    if (slot->kind != Kind::array || !op_.outputs()[output].is_out) return nullptr;
-    auto* offer = arena_.take<Offer>();
+  // Each Out gets the host's array, as a tentative call takes it. Before the check this gives
+  // TABI_DECLINED if the host has none.
+  TABI_INLINE TabiError* lay_out_all() {
+    last_ = &offers_;
+    return each_item(root_, 0, 0, {results_, root_.size()}, &HostCall::lay_out);
+  }
+
+  TABI_INLINE TabiError* lay_out(Slot slot, size_t output, size_t item, TabiValue& cell) {
+    if (has_items(slot->kind)) return lay_out_items(slot, output, item, cell);
+    if (slot->kind != Kind::array || !op_.outputs()[output].is_out) return set_null(cell), nullptr;
+    auto* made = arena_.take<Offer>();
+    if (made == nullptr) return no_memory();
+    made->next = nullptr;
+    *std::exchange(last_, &made->next) = made;
+    DLTensor& t = made->tensor;
+    set_pointer(cell, TABI_TENSOR, 0, &t);
+    if (args_.values() == nullptr)
+      return !slot.has_own_layout() && outputs_.find(output, item, t) ? nullptr : TABI_DECLINED;
     i64* shape = arena_.take<i64>(slot.size() + (slot->any_rank ? size_t{max_rank} : 0));
-    if (offer == nullptr || shape == nullptr) return no_memory();
-    offer->next = nullptr;
-    *std::exchange(last_, &offer->next) = offer;
-    DLTensor& t = offer->tensor;
+    if (shape == nullptr) return no_memory();
     describe_result(slot, args_.values(), shape, t);
     t.device = result_device(slot, &context_, args_.cells());
-    set_pointer(cell, TABI_NULL, TABI_DESTINATION, &t);
     return allocate(slot, output, item, t);
+  }
+
+  TABI_OUTLINE TabiError* lay_out_items(Slot slot, size_t output, size_t item, TabiValue& cell) {
+    if (slot->kind == Kind::list_of &&
+        args_.cells()[sole_list(args_of(op_.table()))].kind != TABI_LIST) {
+      return TABI_DECLINED;  // as the check will
+    }
+    const bool is_out = op_.operand_count(slot) != 0 && op_.outputs()[output].is_out;
+    if (arena_.container(cell, TABI_LIST, is_out ? 0 : u32{TABI_DESTINATION},
+                         out_size(slot, args_.cells())) == nullptr)
+      return no_memory();
+    return each_item(slot, output, item, *cell.as.list, &HostCall::lay_out);
+  }
+
+  // Turns the host's arrays into offers, which a callee that is not tentative may pass over.
+  static void offer(TabiValue& cell) {
+    if (cell.kind == TABI_NULL) return;
+    cell.flags = TABI_DESTINATION;
+    if (cell.kind == TABI_TENSOR) cell.kind = TABI_NULL;
+    for (size_t i = 0; cell.kind == TABI_LIST && i < cell.as.list->size; ++i)
+      offer(cell.as.list->items[i]);
   }
 
   TabiError* allocate(Slot slot, size_t output, size_t item, DLTensor& t) {
     TabiError* error = check_new_array(slot, t);
-    if (error == nullptr && !op_.host().has(t.dtype)) {
+    // HostOp has seen to a slot that has one element type.
+    if (error == nullptr && slot.choice_count() != 1 && !op_.host().has(t.dtype)) {
       error = fail(ErrorCode::type,
                    Text() << op_.host().name << " has no element type " << DTypeText{t.dtype});
     }
@@ -160,10 +213,12 @@ class HostCall {
   }
 
   const HostOp& op_;
+  Slot root_;  // of the results
   const TabiContext& context_;
   HostOutputs& outputs_;
   Arena& arena_;
   HostArguments args_;
+  TabiValue* results_ = nullptr;
   Offer* offers_ = nullptr;  // in the order of the results
   Offer** last_ = &offers_;
 };

@@ -31,6 +31,10 @@ struct Operand {
   bool is_list() const { return list.node != nullptr; }
   bool is_written() const { return slot->options.writable; }
   bool is_read_apart() const { return slot->options.disjoint && !is_written(); }
+  // Whether its value is that of `part` as it is, and so needs no record to be put together.
+  bool is_whole(Slot part) const {
+    return is_list() ? list.node == part.node && !has_items(part[0]->kind) : slot.node == part.node;
+  }
 
   Slot slot{};
   Slot list{};       // the ListOf around it, or a record of numbers that are alike; or no node
@@ -56,12 +60,23 @@ class HostOp {
         if (!root[i]->named) top.name = (is_input ? "arg" : "result") + top.name;
         if (root[i]->kind == Kind::kwargs) top.name.clear();
         spread(top, is_input ? inputs_ : outputs_);
+        counts_[root.index()] += operand_count(root[i]);
       }
     }
     require_distinct_names();
-    writes_ = std::any_of(inputs_.begin(), inputs_.end(), std::mem_fn(&Operand::is_written));
-    reads_apart_ =
-        std::any_of(inputs_.begin(), inputs_.end(), std::mem_fn(&Operand::is_read_apart));
+    const auto any_input = [this](const auto& test) {
+      return std::any_of(inputs_.begin(), inputs_.end(), test);
+    };
+    writes_ = any_input(std::mem_fn(&Operand::is_written));
+    reads_and_writes_ =
+        writes_ && any_input([](const Operand& x) { return x.is_array() && !x.is_written(); });
+    reads_apart_ = any_input(std::mem_fn(&Operand::is_read_apart));
+    takes_bools_ =
+        any_input([](const Operand& x) { return x.is_array() && x.slot.admits(dtype_of<bool>); });
+    const Slot args = args_of(table());
+    is_flat_ = inputs_.size() == args.size() &&
+               for_all(args.size(), [&](u32 i) { return inputs_[i].is_whole(args[i]); });
+    returned_count_ = detail::returned_count(table());
   }
 
   const DynTarget& target() const { return parts_.target; }
@@ -77,8 +92,17 @@ class HostOp {
   u32 operand_count(Slot slot) const { return counts_[slot.index()]; }
 
   bool writes() const { return writes_; }
+  // Whether one array among the inputs is Writable and another is not.
+  bool reads_and_writes() const { return reads_and_writes_; }
   // Whether an input is Disjoint and not Writable.
   bool reads_apart() const { return reads_apart_; }
+  // Whether an input may be an array of bools.
+  bool takes_bools() const { return takes_bools_; }
+  // Whether the inputs are the arguments, one for one.
+  bool is_flat() const { return is_flat_; }
+  // How many results come before the Outs.
+  u32 returned_count() const { return returned_count_; }
+  bool has_outs() const { return returned_count_ != results_of(table()).size(); }
 
   // What the arguments can fix of an output.
   bool fixes_rank(Slot output) const {
@@ -260,8 +284,12 @@ class HostOp {
   std::vector<u32> counts_;  // by node
   std::vector<Operand> inputs_;
   std::vector<Operand> outputs_;
+  u32 returned_count_ = 0;
   bool writes_ = false;
+  bool reads_and_writes_ = false;
   bool reads_apart_ = false;
+  bool takes_bools_ = false;
+  bool is_flat_ = false;
 };
 
 }  // namespace tabi::inline v3::detail

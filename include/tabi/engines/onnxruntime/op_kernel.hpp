@@ -25,7 +25,8 @@ class OrtNodeCall final : HostOutputs {
     TabiValue* inputs = nullptr;
     if (TabiError* error = guarded([&]() -> TabiError* { return inputs = read(), nullptr; }))
       return blame(op_.target().original, error).error;
-    if (TabiError* error = HostCall(op_, context_, *this, arena_).run(inputs)) return error;
+    const auto check = op_.has_outs() ? HostCall::Check::first : HostCall::Check::if_declined;
+    if (TabiError* error = HostCall(op_, context_, *this, arena_).run(inputs, check)) return error;
     size_t wanted = 0;
     raise_if(error_of(api_.KernelContext_GetOutputCount(node_, &wanted)));
     if (wanted == made_) return nullptr;

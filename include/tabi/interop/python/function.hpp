@@ -134,7 +134,8 @@ class FunctionClass {
   }
 
   // How the package reads a function of any extension. None if `with`, `into` or `by_name` has set
-  // what the record cannot carry.
+  // what the record cannot carry. The capsule has a context if the function takes tentative calls,
+  // which a Callee's record never says.
   static PyObject* callee(PyObject* self, void* /*closure*/) {
     const Callable& function = *instance(self).function;
     const TabiContext& context = function.context.base;
@@ -143,8 +144,11 @@ class FunctionClass {
         extension_of(&context) != nullptr) {
       return Py_NewRef(Py_None);
     }
-    return PyCapsule_New(const_cast<TabiFunction*>(&function.target.callee.abi()), callee_capsule,
-                         nullptr);
+    auto* record = const_cast<TabiFunction*>(&function.target.callee.abi());
+    PyObject* capsule = PyCapsule_New(record, callee_capsule, nullptr);
+    if (capsule != nullptr && takes_tentative_calls(function.target.callee))
+      PyCapsule_SetContext(capsule, record);
+    return capsule;
   }
 
   static PyObject* repr(PyObject* self) {

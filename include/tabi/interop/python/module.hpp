@@ -107,7 +107,8 @@ int add_exports(PyObject* module) {
   if (exports == nullptr) return PyErr_NoMemory(), -1;
   if (!start()) return -1;
   for (size_t i = 0; i < exports->function_count; ++i) {
-    if (!add_function(module, Callee::adopt(*exports->functions[i]), {G, C})) return -1;
+    if (!add_function(module, Callee::adopt(Unchecked{}, *exports->functions[i], nullptr), {G, C}))
+      return -1;
   }
   return 0;
 }
