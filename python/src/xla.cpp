@@ -278,7 +278,7 @@ const Operand* obstacle_on_gpu(const HostOp& op) {
 Object array_maker(const HostOp& op) {
   Builder made = copy_of(op.table());
   const auto count = static_cast<u32>(op.inputs().size());
-  const u32 first = made.add_items(Builder::args_node, 2 * count);
+  const u32 first = made.add_items(Builder::args_node, size_t{2} * count);
   for (u32 i = 0; i < count; ++i) {
     const Operand& input = op.inputs()[i];
     const Slot slot = input.slot;

@@ -116,7 +116,7 @@ class FastReader {
     return false;
   }
 
-  TABI_INLINE bool scalar(Slot slot, PyObject* object, TabiValue& cell) const {
+  TABI_INLINE static bool scalar(Slot slot, PyObject* object, TabiValue& cell) {
     if (PyFloat_CheckExact(object)) return set_scalar(cell, PyFloat_AS_DOUBLE(object)), true;
     if (PyBool_Check(object)) return set_scalar(cell, object == Py_True), true;
     if (!PyLong_CheckExact(object)) return false;
