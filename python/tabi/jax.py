@@ -247,7 +247,7 @@ def _always_fits(source: Any, target: Any) -> bool:
     """Whether an eager call would refuse no value. A tracer has none to check."""
     if jnp.issubdtype(source, jnp.integer) and jnp.issubdtype(target, jnp.inexact):
         return bool(jnp.iinfo(source).max <= float(jnp.finfo(target).max))
-    return np.can_cast(source, target)
+    return bool(np.can_cast(source, target))
 
 
 def _as_array(value: Any) -> jax.Array:
