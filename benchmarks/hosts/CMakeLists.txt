@@ -7,7 +7,7 @@ foreach(name tabi torch xla onnxruntime)
   tabi_own_plugin(host_${name} with_${name}.cpp)
   list(APPEND files $<TARGET_FILE:host_${name}>)
 endforeach()
-tabi_own_plugin(host_ops ../../examples/hosts/onnxruntime_ops.cpp)
+tabi_own_plugin(host_ops ../../examples/frameworks/onnxruntime_ops.cpp)
 
 set_target_properties(host_tabi PROPERTIES PREFIX "" OUTPUT_NAME with_tabi CXX_VISIBILITY_PRESET hidden)
 target_link_libraries(host_tabi PRIVATE tabi::python)

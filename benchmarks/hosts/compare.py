@@ -110,7 +110,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in "tabi", "torch", "xla", "onnxruntime":
         parser.add_argument(name, type=Path, help=f"the library built from with_{name}.cpp")
-    parser.add_argument("ops", type=Path, help="that from examples/hosts/onnxruntime_ops.cpp")
+    parser.add_argument("ops", type=Path, help="that from examples/frameworks/onnxruntime_ops.cpp")
     files = parser.parse_args()
     kernels = tabi.load(files.tabi)
     sys.path.append(str(files.tabi.parent))

@@ -3,7 +3,7 @@ tabi_own_components(found "${what}" python cuda)
 if(NOT found)
   return()
 endif()
-include("${PROJECT_SOURCE_DIR}/tests/interop/cuda/language.cmake")
+include("${PROJECT_SOURCE_DIR}/tests/unit/interop/cuda/language.cmake")
 
 add_library(rms_norm MODULE rms_norm.cu)
 target_link_libraries(rms_norm PRIVATE tabi::python tabi::cuda)

@@ -1,10 +1,10 @@
-// Calls the RMS norm of examples/kernels on arrays of three ranks, beside a reference.
+// Calls the RMS norm of starter/ on arrays of three ranks, beside a reference.
 
 #include <cmath>
 #include <iostream>
 #include <vector>
 
-#include "../kernels/src/rms_norm.hpp"
+#include "starter/src/rms_norm.hpp"
 
 namespace {
 

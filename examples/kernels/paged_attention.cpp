@@ -1,4 +1,4 @@
-// Calls the paged attention of examples/kernels in f16 and bf16, beside a reference.
+// Calls the paged attention of starter/ in f16 and bf16, beside a reference.
 
 #include <cmath>
 #include <iostream>
@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "../kernels/src/paged_attention.hpp"
+#include "starter/src/paged_attention.hpp"
 
 namespace {
 

@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 PAGES = {
     page.stem: re.findall(r"^```(\w*) ?(\S*)\n(.*?)^```$", page.read_text(), re.M | re.S)
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -54,7 +54,7 @@ def prepare(page, folder):
     if page in ("tool", "tutorial-model", "install"):
         install_tabi(folder)
     if page == "tool":
-        script = ROOT / "examples" / "onnx" / "make_decoder.py"
+        script = ROOT / "examples" / "models" / "decode" / "make_decoder.py"
         subprocess.run([sys.executable, script], cwd=folder, check=True)
         record_scores(folder)
     if page == "install":
@@ -97,7 +97,7 @@ def test_a_page_prints_what_it_shows(page, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES)
 def test_no_block_of_code_goes_unrun(page):
     """snippets.cmake sees to the blocks of C++ that are no files."""
-    builds = "".join(file.read_text() for file in ROOT.glob("tests/*/CMakeLists.txt"))
+    builds = "".join(file.read_text() for file in ROOT.glob("tests/**/CMakeLists.txt"))
     for kind, name, text in PAGES[page]:
         if "." in name:
             assert page in WITH_COMMANDS or f"{page}.{name}" in builds, text
@@ -112,7 +112,7 @@ def anchors_of(file):
 
 def test_every_link_leads_somewhere():
     broken = []
-    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
+    for page in [ROOT / "README.md", ROOT / "examples" / "README.md", *ROOT.glob("docs/**/*.md")]:
         prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
         for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / path if path else page

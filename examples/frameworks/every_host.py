@@ -1,6 +1,6 @@
 """Calls one plugin from NumPy, compiled PyTorch, jitted JAX, C++ and an ONNX graph.
 
-Install the wheels of tabi and of examples/kernels first, and build engine.cpp.
+Install the wheels of tabi and of examples/kernels/starter first, and build engine.cpp.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""examples/kernels, built as its author would against the installed package."""
+"""examples/kernels/starter, built as its author would against the installed package."""
 
 import os
 import shutil
@@ -7,14 +7,15 @@ from pathlib import Path
 import pytest
 from support import python
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
+STARTER = EXAMPLES / "kernels" / "starter"
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     """Runs Python outside the checkout, with the starter's wheel installed."""
     folder = tmp_path_factory.mktemp("starter")
-    shutil.copytree(EXAMPLES / "kernels", folder / "project")
+    shutil.copytree(STARTER, folder / "project")
     env = os.environ | {"PYTHONPATH": f"{os.environ['PYTHONPATH']}{os.pathsep}{folder / 'site'}"}
 
     def checked(*args):
@@ -29,12 +30,12 @@ def run(tmp_path_factory):
 
 
 def test_its_build_files_are_short():
-    files = [EXAMPLES / "kernels" / name for name in ("pyproject.toml", "CMakeLists.txt")]
+    files = [STARTER / name for name in ("pyproject.toml", "CMakeLists.txt")]
     assert sum(len(file.read_text().splitlines()) for file in files) < 20
 
 
 def test_every_host_gives_the_same_numbers(run):
-    said = run(EXAMPLES / "hosts" / "every_host.py", os.environ["ENGINE"])
+    said = run(EXAMPLES / "frameworks" / "every_host.py", os.environ["ENGINE"])
     assert said == "NumPy, PyTorch, JAX, C++, ONNX give the same 210 numbers\n"
 
 

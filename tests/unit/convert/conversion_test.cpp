@@ -1,4 +1,5 @@
-// The conversion table in docs/runtime.md. tests/frameworks compares every cast with NumPy's.
+// The conversion table in docs/runtime.md. tests/integration/frameworks compares every cast with
+// NumPy's.
 
 #include <cmath>
 #include <tabi/format.hpp>

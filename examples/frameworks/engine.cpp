@@ -1,5 +1,5 @@
-// Calls the plugin of examples/kernels from C++, and then as the nodes of an ONNX graph. It prints
-// each way's numbers on a line, for every_host.py to compare.
+// Calls the plugin of examples/kernels/starter from C++, and then as the nodes of an ONNX graph. It
+// prints each way's numbers on a line, for every_host.py to compare.
 // Usage: engine PLUGIN GRAPH
 
 #include <iostream>

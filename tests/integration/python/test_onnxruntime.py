@@ -1,4 +1,4 @@
-"""Custom ops in the onnxruntime package, through examples/hosts/onnxruntime_ops.cpp."""
+"""Custom ops in the onnxruntime package, through examples/frameworks/onnxruntime_ops.cpp."""
 
 import os
 

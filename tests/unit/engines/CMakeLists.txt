@@ -19,7 +19,7 @@ if(found)
                      COMMAND "${tabi_python}" -B "${CMAKE_CURRENT_SOURCE_DIR}/iree_numbers.py")
   tabi_compile_mlir(weighted.mlir)
   tabi_generate(make_weights.py b.irpa)
-  tabi_compile_mlir(../../examples/engines/score.mlir)
+  tabi_compile_mlir(../../../examples/models/same_call/score.mlir)
   tabi_engine_test(iree iree_memory_test.cpp iree_serving_test.cpp iree_numbers.txt imported.vmfb score.vmfb
                    weighted.vmfb b.irpa)
   add_dependencies(iree_tests onnx_models)
@@ -29,7 +29,7 @@ tabi_own_components(found "the tests of the ONNX Runtime adapter" onnxruntime)
 if(found)
   tabi_generate(onnx_cases.py onnx_cases.txt)
   tabi_generate(make_op_models.py op_nested.onnx)
-  tabi_engine_test(onnxruntime onnxruntime_cases_test.cpp onnxruntime_ops_test.cpp onnxruntime_serving_test.cpp
+  tabi_engine_test(onnxruntime onnxruntime_cases_test.cpp ../hosts/onnxruntime_ops_test.cpp onnxruntime_serving_test.cpp
                    onnx_cases.txt op_nested.onnx)
   set_target_properties(onnxruntime_tests PROPERTIES UNITY_BUILD ON)
   add_dependencies(onnxruntime_tests onnx_models)

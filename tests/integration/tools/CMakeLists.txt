@@ -6,7 +6,7 @@ tabi_own_plugin(tool_plugin plugin.cpp)
 tabi_add_bindings(tool_tests MODEL layers.onnx NAMESPACE layers WRITABLE past)
 tabi_add_bindings(tool_tests MODEL odd.onnx NAMESPACE very::odd)
 tabi_add_bindings(tool_tests MODEL tool_plugin NAMESPACE plugin)
-tabi_generate(../../examples/onnx/make_decoder.py decoder.onnx)
+tabi_generate(../../../examples/models/decode/make_decoder.py decoder.onnx)
 tabi_add_bindings(tool_tests MODEL decoder.onnx NAMESPACE decoder)
 add_dependencies(tool_tests_very_odd_hpp tool_tests_layers_hpp)  # one command makes both models
 add_test(NAME tool.bindings COMMAND tool_tests)

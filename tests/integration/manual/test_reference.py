@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 TENSOR = "include/tabi/core/tensor.hpp"
 PACKAGE = "python/tabi/__init__.py"
 CONTENTS = "docs/reference/contents.toml"

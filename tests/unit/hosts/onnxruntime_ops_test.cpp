@@ -1,7 +1,7 @@
-// Custom ops in the ONNX Runtime that is linked. tests/package has more, in the onnxruntime
-// package.
+// Custom ops in the ONNX Runtime that is linked. tests/integration/python has more, in the
+// onnxruntime package.
 
-#include "onnxruntime_support.hpp"
+#include "engines/onnxruntime_support.hpp"
 
 namespace test::ops {
 namespace {
