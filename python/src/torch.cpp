@@ -48,9 +48,9 @@ class TorchCall final : HostOutputs {
       : registered_(registered), op_(*registered.op), stack_(stack) {}
 
   TabiError* run() && noexcept {
-    TabiError* error =
-        guarded([this] { return call(); },
-                [this](TabiError* thrown) { return blame(op_.target().original, thrown).error; });
+    TabiError* error = guarded(
+        [this] { return call(); },
+        [this](TabiError* thrown) { return failure_in(op_.target().original, thrown).error; });
     const StackValue* value = stack_;
     for (const auto& [operand, form] : registered_.inputs)
       release(operand->slot->kind, form, *value++);

@@ -207,7 +207,7 @@ struct Bound {
 };
 
 // Consumes `error`, and puts the function's name before it.
-TABI_COLD Failure blame(const Callee& callee, TabiError* error) noexcept {
+TABI_COLD Failure failure_in(const Callee& callee, TabiError* error) noexcept {
   return {fail_in(callee.name(), error)};
 }
 

@@ -100,7 +100,7 @@ inline Result<Callee> iree_function(const Ref<IreeShared>& runtime,
 inline Result<Callee> with_signature(const Callee& callee, const Signature& given) {
   const auto* own = state_if<IreeFunction>(callee);
   if (own == nullptr) {
-    return blame(
+    return failure_in(
         callee,
         fail(ErrorCode::unsupported,
              Text() << "attach_signature: expected a function of IREE's that can be called"));
@@ -120,7 +120,7 @@ inline Result<Callee> with_signature(const Callee& callee, const Signature& give
           "the signature", function.signature, own->signature, own->convention, [](Slot a, Slot b) {
             return vm_type_of(*a.node) != vm_type_of(*b.node) || arrays_conflict(a, b);
           })) {
-    return blame(callee, error);
+    return failure_in(callee, error);
   }
   return iree_callee(function, fit_iree);
 }

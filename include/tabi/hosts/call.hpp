@@ -53,7 +53,7 @@ class HostCall {
   // The error starts with the function's name.
   TABI_INLINE TabiError* run(TabiValue* inputs, Check check) && noexcept {
     TabiError* error = guarded([&]() TABI_INLINE_LAMBDA { return call(inputs, check); });
-    return error != nullptr ? blame(op_.target().original, error).error : nullptr;
+    return error != nullptr ? failure_in(op_.target().original, error).error : nullptr;
   }
 
  private:

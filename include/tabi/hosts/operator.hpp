@@ -150,7 +150,7 @@ class HostOp {
 
   // Consumes `error`, puts the function's name before it, and throws that.
   [[noreturn]] void refuse(TabiError* error) const {
-    raise(blame(parts_.target.original, error).error);
+    raise(failure_in(parts_.target.original, error).error);
   }
   [[noreturn]] void refuse(const Operand& operand, std::string_view what) const {
     refuse(fail(ErrorCode::unsupported,

@@ -72,9 +72,9 @@ class Wrapped {
     if (&callee.abi() == &no_function) return Failure{unbound()};
     if (callee.abi().signature == nullptr) return Wrapped(callee, callee, std::nullopt);
     const Result<Signature> own = parse_signature(callee.reflection());
-    if (!own) return blame(callee, failure_of(own).error);
+    if (!own) return failure_in(callee, failure_of(own).error);
     const Result<Bound> checked = adapt_as_is(enforced_part(callee, *own), callee, &*own);
-    if (!checked) return blame(callee, failure_of(checked).error);
+    if (!checked) return failure_in(callee, failure_of(checked).error);
     return Wrapped(callee, checked->callee, *own);
   }
 

@@ -107,7 +107,7 @@ class Replayer {
     const std::optional<Signature>& recorded = recording_.signature;
     const Result<Callee> fitted =
         specialised(callee, recorded ? to_json(without_placement(*recorded, true)) : "");
-    if (!fitted) return blame(callee, failure_of(fitted).error);
+    if (!fitted) return failure_in(callee, failure_of(fitted).error);
     const Result<Callee> staged = Staged::of(*fitted);
     if (!staged) return failure_of(staged);
     const Result<DynFunction> function =
@@ -115,7 +115,7 @@ class Replayer {
                  : bind_function(*staged);
     if (!function) return refuse_binding(function.error(), callee);
     TabiError* error = guarded([&] { return call(*function); });
-    return error != nullptr ? blame(callee, error) : Failure{};
+    return error != nullptr ? failure_in(callee, error) : Failure{};
   }
 
  private:

@@ -48,7 +48,7 @@ Result<Function<Sig>> bind_function(const Callee& callee,
       "tabi: write the signature out; one from make_function has that function's defaults");
   const Result<Bound> bound =
       adapt(signature_of<Sig>(), callee, names, {guard<Sig, false>, guard<Sig, true>});
-  if (!bound) return blame(callee, failure_of(bound).error);
+  if (!bound) return failure_in(callee, failure_of(bound).error);
   return Function<Sig>(Unchecked{}, *bound);
 }
 

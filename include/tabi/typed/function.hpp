@@ -73,7 +73,7 @@ struct Caller {
       Items<Args, Values> args(values, ok);
       fill_defaults<Values>(bound, args.cells);
       if (!ok || is_cancelled(context)) [[unlikely]] {
-        return blame(callee, ok ? cancelled() : no_memory());
+        return failure_in(callee, ok ? cancelled() : no_memory());
       }
       ItemStorage<Returns> results;
       const TabiFunction& function = callee.abi();
@@ -82,7 +82,7 @@ struct Caller {
       TabiError* error = entry(function.state, context, args.cells, arg_count,
                                result_count != 0 ? results.cells : nullptr, result_count);
       if (error != nullptr) [[unlikely]] {
-        return blame(callee, error);
+        return failure_in(callee, error);
       }
       return take(callee, results.cells);
     } else {
@@ -128,7 +128,7 @@ struct Caller {
         return detail::infer(Call::Data::table, bound, context,
                              Cells(args.cells, arg_count).cell());
     }
-    return blame(bound.callee, no_memory());
+    return failure_in(bound.callee, no_memory());
   }
 
  private:
@@ -137,7 +137,7 @@ struct Caller {
 
   TABI_INLINE static Result<void> outcome(const Bound& bound, TabiError* error) {
     if (error != nullptr) [[unlikely]] {
-      return blame(bound.callee, error);
+      return failure_in(bound.callee, error);
     }
     return {};
   }
@@ -166,7 +166,7 @@ struct Caller {
                                                Wanted::spreads ? &members.cell() : outputs);
     if (error == nullptr) return Rest::take(bound.callee, rest.cells);
     release_results(rest.cells, Rest::result_count);
-    return Result<typename Rest::Value>(blame(bound.callee, error));
+    return Result<typename Rest::Value>(failure_in(bound.callee, error));
   }
 
   template <class Values>
@@ -208,7 +208,7 @@ struct Caller {
     } else if constexpr (runs_user_code<Value>()) {
       const ResultGuard guard(cells, result_count);
       return guarded([cells]() -> Result<Value> { return unpack<Hold::share>(cells); },
-                     [&callee](TabiError* error) { return blame(callee, error); });
+                     [&callee](TabiError* error) { return failure_in(callee, error); });
     } else {
       return {Unchecked{}, [cells]() TABI_INLINE_LAMBDA { return unpack<Hold::steal>(cells); }};
     }

@@ -24,7 +24,7 @@ class OrtNodeCall final : HostOutputs {
   TabiError* run() && {
     TabiValue* inputs = nullptr;
     if (TabiError* error = guarded([&]() -> TabiError* { return inputs = read(), nullptr; }))
-      return blame(op_.target().original, error).error;
+      return failure_in(op_.target().original, error).error;
     const auto check = op_.has_outs() ? HostCall::Check::first : HostCall::Check::if_declined;
     if (TabiError* error = HostCall(op_, context_, *this, arena_).run(inputs, check)) return error;
     size_t wanted = 0;

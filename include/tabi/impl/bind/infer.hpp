@@ -213,12 +213,12 @@ TABI_API Result<std::vector<TensorSpec>> infer(const Table& declared, const Boun
   TabiValue results;
   if (TabiError* error = inference.run(declared, bound.own_says_more ? bound.own : nullptr,
                                        bound.adapter, args, results))
-    return blame(bound.callee, error);
+    return failure_in(bound.callee, error);
   return guarded(
       [&]() -> Result<std::vector<TensorSpec>> {
         return Inference::specs_of(results_of(declared), results);
       },
-      [&](TabiError* error) { return blame(bound.callee, error); });
+      [&](TabiError* error) { return failure_in(bound.callee, error); });
 }
 
 }  // namespace tabi::inline v3::detail

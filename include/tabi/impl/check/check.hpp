@@ -29,9 +29,8 @@ TABI_COLD_API TabiError* check_defaults(const Table& table) {
     Text label;
     label << "the default of args" << PathStep{args_of(table), i} << '\0';
     if (!label.complete()) return no_memory();
-    // NOLINTNEXTLINE(*-stringview-data-usage): it has a terminator
-    if (TabiError* error =
-            check_value({label.view().data(), Role::item, slot, &slot.default_cell()}))
+    const char* text = label.view().data();  // NOLINT(*-stringview-data-usage): it has a terminator
+    if (TabiError* error = check_value({text, Role::item, slot, &slot.default_cell()}))
       return error;
   }
   return nullptr;

@@ -34,7 +34,7 @@ TABI_API TabiError* DynFunction::call_otherwise(TabiError* error, std::span<cons
     if (error == nullptr && by_name_) error = name_results(target, out);
     if (error == nullptr) return Access::cell(out).leak_to(result), nullptr;
   }
-  return blame(callee(), error).error;
+  return failure_in(callee(), error).error;
 }
 
 TABI_API Result<std::vector<TensorSpec>> DynFunction::infer(
@@ -48,7 +48,7 @@ TABI_API Result<std::vector<TensorSpec>> DynFunction::infer_from(
   if (!target_) return Failure{unbound()};
   std::vector<Value> values;
   for (const ValueOrSpec& arg : args) {
-    if (arg.error) return blame(callee(), Ref(arg.error).leak());
+    if (arg.error) return failure_in(callee(), Ref(arg.error).leak());
     values.push_back(arg.value);
   }
   return target_in(target_).infer(&context_.base, convert_, values, keywords);
@@ -80,22 +80,22 @@ TABI_COLD_API Result<DynFunction> DynFunction::only(detail::Several<std::string_
     if (found == nullptr) {
       Suggestion suggestion(name);
       for (const NamedItem& known : whole.plan.names(all)) suggestion.consider(known.name);
-      return blame(callee(), fail(ErrorCode::not_found, Text() << "only: no result is named "
-                                                               << Quoted{name} << suggestion));
+      return failure_in(callee(), fail(ErrorCode::not_found, Text() << "only: no result is named "
+                                                                    << Quoted{name} << suggestion));
     }
     if (is_chosen[found->index] != 0)
-      return blame(callee(),
-                   fail(ErrorCode::arity, Text() << "only: " << Quoted{name} << " is given twice"));
+      return failure_in(callee(), fail(ErrorCode::arity,
+                                       Text() << "only: " << Quoted{name} << " is given twice"));
     is_chosen[found->index] = 1;
     places.push_back(found->index);
   }
   if (places.empty() || !whole.shown)
-    return blame(callee(),
-                 fail(ErrorCode::arity, Text() << "only: expected the name of a result, got none"));
+    return failure_in(callee(), fail(ErrorCode::arity,
+                                     Text() << "only: expected the name of a result, got none"));
   const Signature enforced = only_results(whole.plan.table(), places);
   const Signature shown = only_results(table_of(*whole.shown), places);
   const Result<Bound> bound = adapt(enforced, whole.original, UncheckedNames::allow);
-  if (!bound) return blame(callee(), failure_of(bound).error);
+  if (!bound) return failure_in(callee(), failure_of(bound).error);
   DynFunction copy = *this;
   copy.target_ = Ref<DynHead>(new DynTarget(whole.original, *bound, enforced, &shown));
   return copy;
@@ -123,7 +123,7 @@ TABI_COLD_API Signature detail::with_annotations(const Signature& declared, cons
 TABI_COLD_API Result<DynFunction> bind_function(const Callee& callee, const Signature& declared,
                                                 UncheckedNames names) {
   const Result<detail::Bound> bound = detail::adapt(declared, callee, names);
-  if (!bound) return detail::blame(callee, detail::failure_of(bound).error);
+  if (!bound) return detail::failure_in(callee, detail::failure_of(bound).error);
   return DynFunction(
       {}, *bound,
       bound->defaults != nullptr ? detail::with_annotations(declared, *bound) : declared);
@@ -132,25 +132,25 @@ TABI_COLD_API Result<DynFunction> bind_function(const Callee& callee, const Sign
 TABI_COLD_API Result<DynFunction> bind_function(const Callee& callee) {
   using namespace detail;
   const Result<Callee> fitted = specialised(callee, {});
-  if (!fitted) return blame(callee, failure_of(fitted).error);
+  if (!fitted) return failure_in(callee, failure_of(fitted).error);
   const TabiFunction& function = fitted->abi();
   if (function.signature == nullptr) {
     if (function.result_count <= max_args) {
       return DynFunction({}, callee, {*fitted}, any_results(function.result_count), nullptr);
     }
-    return blame(callee,
-                 fail(ErrorCode::limit, Text() << "must have at most " << Count{max_args, "result"}
-                                               << ", found " << function.result_count));
+    return failure_in(
+        callee, fail(ErrorCode::limit, Text() << "must have at most " << Count{max_args, "result"}
+                                              << ", found " << function.result_count));
   }
   const Result<Signature> own = parse_signature(function.signature);
-  if (!own) return blame(callee, failure_of(own).error);
+  if (!own) return failure_in(callee, failure_of(own).error);
   const Signature enforced = enforced_part(*fitted, *own);
   const Result<Bound> bound = adapt_as_is(enforced, *fitted, &*own);
-  if (!bound) return blame(callee, failure_of(bound).error);
+  if (!bound) return failure_in(callee, failure_of(bound).error);
   // An engine may hold its calls to less than it says of itself.
   const bool same = callee.abi().signature == nullptr || callee.reflection() == function.signature;
   const Result<Signature> shown = same ? own : parse_signature(callee.reflection());
-  if (!shown) return blame(callee, failure_of(shown).error);
+  if (!shown) return failure_in(callee, failure_of(shown).error);
   return DynFunction({}, callee, *bound, enforced, &*shown);
 }
 

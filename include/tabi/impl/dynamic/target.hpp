@@ -76,14 +76,14 @@ struct DynTarget : DynHead {
                                         std::span<const Value> args,
                                         const KeywordArgs& keywords) const {
     if (!reflected) {
-      return blame(original,
-                   fail(ErrorCode::unsupported,
-                        Text() << "infer: needs a signature, and the function has no reflection"));
+      return failure_in(
+          original, fail(ErrorCode::unsupported,
+                         Text() << "infer: needs a signature, and the function has no reflection"));
     }
     Arena arena;
     TabiValue sent;
     if (TabiError* error = pack<false>(context, convert, args, keywords, sent, arena))
-      return blame(original, error);
+      return failure_in(original, error);
     Result<std::vector<TensorSpec>> specs = detail::infer(plan.table(), bound, context, sent);
     for (u32 i = 0; specs && i < specs->size(); ++i)
       ask_engine((*specs)[i], results_of(plan.table())[i], sent.as.list->items);

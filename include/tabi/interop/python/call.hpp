@@ -65,7 +65,7 @@ TABI_INLINE TabiError* invoke(TabiContextEx context, const Framework& framework,
 }
 
 TABI_COLD PyObject* fail_call(const Callable& function, TabiError* error, Object cause = {}) {
-  return set_error(blame(function.target.original, error).error, std::move(cause));
+  return set_error(failure_in(function.target.original, error).error, std::move(cause));
 }
 
 // The results of a call on the fast path that has kept a tensor, so that they may be views of it.
