@@ -127,7 +127,10 @@ MUTANTS = {
     ],
     "core/overlap.hpp": [("next[-1].end > address", "false")],
     "impl/core/overlap.hpp": [("all[i].end <= all[i + 1].begin", "true")],
-    "typed/into.hpp": [("from.shape[i] == to.shape[i]", "true"), ("(shared >> i) % 2 == 0", "true")],
+    "typed/into.hpp": [
+        ("from.shape[i] == to.shape[i]", "true"),
+        ("(shared >> i) % 2 == 0", "true"),
+    ],
     "typed/entry.hpp": [("solution.is_whole", "true")],
     "impl/dynamic/packer.hpp": [("!name->is(key)", "false")],
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tabi/impl/reflect/cpp_writer.hpp>
 #include <utility>
 
 #include "choose.hpp"

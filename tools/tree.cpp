@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <tabi/impl/reflect/cpp_writer.hpp>
 #include <utility>
 
 namespace tool {

@@ -41,7 +41,8 @@ class TABI_HIDDEN FastOutputs {
       };
       return each_output([&](const ArrayRule& rule, const DLTensor& t) TABI_INLINE_LAMBDA {
                all[count] = footprint_for(rule, t);
-               return is_whole(rule, t) && is_apart(all[count]) && (++count, true);
+               if (!is_whole(rule, t) || !is_apart(all[count])) return false;
+               return ++count, true;
              }) &&
              each_arg([&](const ArrayRule& rule, const DLTensor& t)
                           TABI_INLINE_LAMBDA { return is_apart(footprint_for(rule, t)); });
@@ -53,7 +54,7 @@ class TABI_HIDDEN FastOutputs {
       if (!each_output([&](const ArrayRule& rule, const DLTensor& t) TABI_INLINE_LAMBDA {
             if (next == outputs.begin() + OutputRanges::capacity || !is_whole(rule, t))
               return false;
-            const Footprint range = *next++ = footprint_for(rule, t);
+            const Footprint range = *std::exchange(next, next + 1) = footprint_for(rule, t);
             if (range.begin < std::exchange(last_end, range.end)) [[unlikely]] {
               ascending = false;
             }
