@@ -39,11 +39,12 @@ class TABI_HIDDEN FastOutputs {
       const auto is_apart = [&](Footprint range) TABI_INLINE_LAMBDA {
         return for_all(count, [&](u32 i) TABI_INLINE_LAMBDA { return !all[i].meets(range); });
       };
-      return each_output([&](const ArrayRule& rule, const DLTensor& t) TABI_INLINE_LAMBDA {
-               all[count] = footprint_for(rule, t);
-               if (!is_whole(rule, t) || !is_apart(all[count])) return false;
-               return ++count, true;
-             }) &&
+      const auto add = [&](const ArrayRule& rule, const DLTensor& t) TABI_INLINE_LAMBDA {
+        all[count] = footprint_for(rule, t);
+        const bool fits = is_whole(rule, t) && is_apart(all[count]);
+        return ++count, fits;
+      };
+      return each_output(add) &&
              each_arg([&](const ArrayRule& rule, const DLTensor& t)
                           TABI_INLINE_LAMBDA { return is_apart(footprint_for(rule, t)); });
     } else {

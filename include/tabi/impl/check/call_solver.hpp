@@ -134,7 +134,7 @@ class CallSolver {
  private:
   bool refuse(const Fault& fault) { return fault_ = fault, false; }
 
-  void unbind(u32 symbol) { call_.values[symbol] = -1, call_.origins[symbol].cell = nullptr; }
+  void unbind(u32 symbol) const { call_.values[symbol] = -1, call_.origins[symbol].cell = nullptr; }
 
   TABI_OUTLINE void unbind_names_in(Slot root) {
     const Table& table = *call_.table;
