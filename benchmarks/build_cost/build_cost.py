@@ -153,7 +153,7 @@ def main() -> None:
     parser.add_argument("compiler")
     parser.add_argument("folders", nargs="+", help="with the headers of tabi and dlpack")
     parser.add_argument("--tvm-ffi", required=True, help="the folder with its headers")
-    parser.add_argument("--rounds", type=int, default=5, help="of which the fastest counts")
+    parser.add_argument("--rounds", type=int, default=3, help="of which the fastest counts")
     options = parser.parse_args()
     flags = [options.compiler, "-std=c++20", "-O2", "-DNDEBUG", "-fPIC", "-fvisibility=hidden"]
     peer = [*flags, f"-I{options.tvm_ffi}"]
