@@ -216,11 +216,11 @@ class Importer {
                         &reinterpret_cast<TabiTensorObject*>(tensor->inner)->tensor);
   }
 
-  // Whether nothing but this cell can reach its source.
+  // Whether nothing can reach its source but this cell, and the caller's one reference.
   static bool owns_source(const TabiValue& cell) {
     const Imported* tensor = imported_of(cell);
     return tensor != nullptr && tensor->is_tie && is_unique(&tensor->head.object) &&
-           Py_REFCNT(tensor->object) == 1;
+           Py_REFCNT(tensor->object) == 2;
   }
 
   TABI_COLD static TabiError* withheld() {
@@ -257,7 +257,8 @@ class Importer {
       return Object::share(tensor->object);
     if (PyDict_GET_SIZE(state.shared->exported) == 0) return {};
     const Object key(PyLong_FromVoidPtr(cell.as.record));
-    PyObject* reference = key ? PyDict_GetItem(state.shared->exported, key.get()) : nullptr;
+    PyObject* reference =
+        key ? PyDict_GetItemWithError(state.shared->exported, key.get()) : nullptr;
     Object source(reference != nullptr ? PyObject_CallNoArgs(reference) : nullptr);
     PyErr_Clear();
     return source.get() != Py_None ? std::move(source) : Object();

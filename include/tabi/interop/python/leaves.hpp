@@ -116,7 +116,8 @@ class TensorClass {
     TabiValue& own = wrapped(self).cell;
     TabiValue cell = Cell::share(own).leak();
     const bool has_source = static_cast<bool>(Importer::source_of(cell));
-    Object made = make_strides_positive(cell) ? to_torch(cell, torch) : Object();
+    Object made =
+        make_strides_positive(cell) ? to_torch(cell, Importer::source_of(cell), torch) : Object();
     const bool ties = !has_source && cell.as.record == own.as.record && can_be_source(made, cell);
     if (ties && !(Importer::tie_copies(cell, made.get()) && Importer::tie(own, made.get())))
       made = {};

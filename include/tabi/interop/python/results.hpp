@@ -178,21 +178,29 @@ TABI_OUTLINE Object view_of(PyObject* source, const TabiValue& cell, const Frame
 }
 
 // Either of those. PyTorch has no read-only tensors, so it gets a copy of such a one.
-inline Object to_torch(const TabiValue& cell, const Framework& framework) {
-  const bool owns_source = Importer::owns_source(cell);
-  Object made = Importer::source_of(cell);
-  if (!owns_source)
-    made = made ? view_of(made.get(), cell, framework) : export_tensor(cell, framework);
+inline Object to_torch(const TabiValue& cell, Object source, const Framework& framework) {
+  Object made = std::move(source);
+  if (!made) {
+    made = export_tensor(cell, framework);
+  } else if (!Importer::owns_source(cell)) {
+    made = view_of(made.get(), cell, framework);
+  }
   if (!made || (cell.flags & TABI_READ_ONLY) == 0) return made;
   return Object(PyObject_CallMethod(made.get(), "clone", nullptr));
 }
 
 // tabi's own if the framework cannot hold it.
-inline Object from_tensor(const TabiValue& cell, const Framework& framework) {
-  Object made = framework.kind == Framework::Kind::torch ? to_torch(cell, framework)
-                                                         : export_tensor(cell, framework);
+inline Object from_tensor(const TabiValue& cell, Object source, const Framework& framework) {
+  Object made = framework.kind == Framework::Kind::torch
+                    ? to_torch(cell, std::move(source), framework)
+                    : export_tensor(cell, framework);
   if (made || PyErr_Occurred() != nullptr) return made;
   return new_wrapper(state.shared->tensor_type, cell);
+}
+
+inline Object from_tensor(const TabiValue& cell, const Framework& framework) {
+  const bool is_torch = framework.kind == Framework::Kind::torch;
+  return from_tensor(cell, is_torch ? Importer::source_of(cell) : Object(), framework);
 }
 
 // Whether `made`, which stands for a cell with no source, can be that.
@@ -207,8 +215,9 @@ TABI_INLINE bool has_copies(const TabiValue& cell) {
 
 // The same for one that has copies, which PyTorch will then get as views of the first.
 TABI_OUTLINE Object from_shared(const TabiValue& cell, const Framework& framework) {
-  const bool has_source = static_cast<bool>(Importer::source_of(cell));
-  Object made = from_tensor(cell, framework);
+  Object source = Importer::source_of(cell);
+  const bool has_source = static_cast<bool>(source);
+  Object made = from_tensor(cell, std::move(source), framework);
   if (!has_source && can_be_source(made, cell) && !Importer::tie_copies(cell, made.get()))
     return {};
   return made;
@@ -231,7 +240,7 @@ Object from_stored(const TabiValue& container, Find find, PyObject* form, Framew
   const Object source = Importer::source_of(cell);
   if (source && framework.rank() == 0)
     framework = dispatch_cache.of(Py_TYPE(source.get())).framework;
-  Object made = from_tensor(cell, framework);
+  Object made = from_tensor(cell, Object(Py_XNewRef(source.get())), framework);
   if (source || !can_be_source(made, cell)) return made;
   auto* place = const_cast<TabiValue*>(find());
   const bool may_tie = place != nullptr && place->as.record == cell.as.record &&
