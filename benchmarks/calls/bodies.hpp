@@ -10,12 +10,15 @@ namespace bench {
   return static_cast<const char*>(t->data) + t->byte_offset;
 }
 
+[[gnu::always_inline]] inline bool are_rows(const DLTensor* a, const DLTensor* b,
+                                            const DLTensor* c) {
+  return is_rows(a) && is_rows(b) && is_rows(c) && b->shape[0] == a->shape[0] &&
+         c->shape[0] == a->shape[0];
+}
+
 [[gnu::always_inline]] inline bool tensors_body(const DLTensor* a, const DLTensor* b,
                                                 const DLTensor* c) {
-  if (!is_rows(a) || !is_rows(b) || !is_rows(c) || b->shape[0] != a->shape[0] ||
-      c->shape[0] != a->shape[0]) {
-    return false;
-  }
+  if (!are_rows(a, b, c)) return false;
   checksum += digest(data_of(a), a->shape[0]) + digest(data_of(b), 0) + digest(data_of(c), 0);
   return true;
 }

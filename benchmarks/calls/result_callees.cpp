@@ -1,9 +1,11 @@
-// The callees that give tensors back, with tabi and as direct C calls.
+// The callees that give something back, with tabi and as direct C calls.
 
 #include "results.hpp"
 
 namespace bench {
 namespace {
+
+f32 sum_of_three(Rows a, Rows b, Rows c) { return a(0, 0) + b(0, 0) + c(0, 0); }
 
 Owned<Column> returned(Rows x) {
   auto y = empty<Column>(x.extent(0));
@@ -32,9 +34,14 @@ struct Managed {
 
 }  // namespace
 
+TABI_EXPORT(sum_of_three);
 TABI_EXPORT(returned);
 TABI_EXPORT(out);
 TABI_EXPORT(decode);
+
+extern "C" int direct_sum(const DLTensor* a, const DLTensor* b, const DLTensor* c, f32* sum) {
+  return sum_body(a, b, c, sum) ? 0 : 1;
+}
 
 extern "C" DLManagedTensorVersioned* direct_result(const DLTensor* x) {
   if (!is_rows(x)) return nullptr;

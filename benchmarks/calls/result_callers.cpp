@@ -1,4 +1,4 @@
-// The callers of the workloads that give tensors back. Each reads one element, and releases the
+// The callers of the workloads that give something back. Each reads one element, and releases the
 // rest.
 
 #include <ranges>
@@ -16,14 +16,17 @@ struct Engine : Data {
   explicit Engine(const Suite& suite)
       : Data(suite.data),
         plugin(Module::load(suite.path(library)).value()),
+        direct_sum(suite.symbol<DirectSum>(library, "direct_sum")),
         direct_result(suite.symbol<DirectResult>(library, "direct_result")),
         direct_out(suite.symbol<DirectOut>(library, "direct_out")),
         direct_decode(suite.symbol<DirectDecode>(library, "direct_decode")) {}
 
   Module plugin;
+  DirectSum* direct_sum;
   DirectResult* direct_result;
   DirectOut* direct_out;
   DirectDecode* direct_decode;
+  Function<Sum> sum = plugin.get<Sum>("sum_of_three").value();
   Function<FirstColumn> returned = plugin.get<FirstColumn>("returned").value();
   Function<FirstColumn> out = plugin.get<FirstColumn>("out").value();
   Function<Decode> decode = plugin.get<Decode>("decode").value();
@@ -39,6 +42,20 @@ i64 catching(const Engine& engine, i64 n) {
   } catch (const Error&) {
     return -1;
   }
+}
+
+i64 direct_sum(const Engine& engine, i64 n) {
+  i64 shapes[3][2] = {{n, 4}, {n, 4}, {n, 4}};
+  const DLTensor a = describe(engine.rows[0], float32, shapes[0]);
+  const DLTensor b = describe(engine.rows[1], float32, shapes[1]);
+  const DLTensor c = describe(engine.rows[2], float32, shapes[2]);
+  f32 sum;
+  return engine.direct_sum(&a, &b, &c, &sum) == 0 ? static_cast<i64>(sum) : -1;
+}
+
+[[gnu::always_inline]] inline i64 tabi_sum(const Engine& engine, i64 n) {
+  const auto& rows = engine.rows;
+  return static_cast<i64>(engine.sum(Rows(rows[0], n), Rows(rows[1], n), Rows(rows[2], n)).value());
 }
 
 i64 direct_result(const Engine& engine, i64 n) {
@@ -103,6 +120,8 @@ template <std::size_t Placing>
 void add_result_variants(Suite& suite) {
   const auto engine = std::make_shared<Engine>(suite);
   u64* sum = suite.symbol<u64*()>(library, "checksum_address")();
+  suite.add<direct_sum>("sum", "direct", engine);
+  suite.add<catching<tabi_sum>>("sum", "tabi", engine);
   suite.add<direct_result>("result", "direct", engine);
   suite.add<catching<tabi_result<&Engine::returned>>>("result", "tabi", engine);
   suite.add<catching<tabi_result<&Engine::out>>>("result", "tabi, from an Out", engine);

@@ -1,4 +1,4 @@
-// The workloads that give tensors back: their signatures, and the callees' work on DLTensors.
+// The workloads that give something back: their signatures, and the callees' work on DLTensors.
 #pragma once
 
 #include <cstdlib>
@@ -6,6 +6,8 @@
 #include "bodies.hpp"
 
 namespace bench {
+
+using Sum = f32(Rows, Rows, Rows);
 
 using Column = Ndarray<f32, Dim<"batch">>;
 using FirstColumn = Column(Rows);
@@ -17,9 +19,18 @@ using Present = ListOf<STuple<Keys<Dim<"past"> + 1>, Keys<Dim<"past"> + 1>>>;
 using Decode = Present(Past);
 
 // The direct C calls. They give null or 1 for a refusal.
+using DirectSum = int(const DLTensor* a, const DLTensor* b, const DLTensor* c, f32* sum);
 using DirectResult = DLManagedTensorVersioned*(const DLTensor* x);
 using DirectOut = int(const DLTensor* x, const DLTensor* y);
 using DirectDecode = int(const DLTensor* past, const DLTensor* present, std::size_t layer_count);
+
+[[gnu::always_inline]] inline bool sum_body(const DLTensor* a, const DLTensor* b, const DLTensor* c,
+                                            f32* sum) {
+  if (!are_rows(a, b, c)) return false;
+  const auto first = [](const DLTensor* t) { return *static_cast<const f32*>(data_of(t)); };
+  *sum = first(a) + first(b) + first(c);
+  return true;
+}
 
 // So that the call is what is measured, a kernel writes one element.
 [[gnu::always_inline]] inline void write_column(const DLTensor* x, void* y) {

@@ -35,7 +35,7 @@ struct Peer : Data {
   Module adapter;
   ffi::Function scalars = get("scalars"), raw = get("raw"), views = get("views"),
                 objects = get("objects"), nested = get("nested"), kv_cache = get("kv_cache"),
-                result = get("result"), out = get("out"),
+                sum = get("sum"), result = get("result"), out = get("out"),
                 decode = get("get_decode")().cast<ffi::Function>();
   ffi::String key_a = "a", key_b = "b", key_ids = "ids", key_mask = "mask", key_opts = "opts";
   Function<Tensors> adapted_views = adapter.get<Tensors>("views").value();
@@ -98,6 +98,14 @@ i64 kv_cache(const Peer& peer, i64 n) {
   return 0;
 }
 
+i64 sum_of_three(const Peer& peer, i64 n) {
+  i64 shapes[3][2] = {{n, 4}, {n, 4}, {n, 4}};
+  DLTensor a = describe(peer.rows[0], float32, shapes[0]);
+  DLTensor b = describe(peer.rows[1], float32, shapes[1]);
+  DLTensor c = describe(peer.rows[2], float32, shapes[2]);
+  return static_cast<i64>(peer.sum(&a, &b, &c).cast<f32>());
+}
+
 i64 result(const Peer& peer, i64 n) {
   i64 shape[] = {n, 4};
   DLTensor x = describe(peer.rows[0], float32, shape);
@@ -142,6 +150,7 @@ void add_variants(bench::Suite& suite) {
   suite.add<catching<tensors<DLTensor*, &Peer::raw>>>("tensors", "tvm-ffi, DLTensor*", peer, sum);
   suite.add<catching<nested>>("nested", "tvm-ffi, kept tensors", peer, sum);
   suite.add<catching<kv_cache>>("kv-cache", "tvm-ffi, kept tensors", peer, sum);
+  suite.add<catching<sum_of_three>>("sum", "tvm-ffi, DLTensor*", peer);
   suite.add<catching<result>>("result", "tvm-ffi, DLTensor*", peer);
   suite.add<catching<out>>("out", "tvm-ffi, DLTensor*", peer);
   suite.add<catching<decode>>("decode", "tvm-ffi, DLTensor*", peer, sum);

@@ -61,6 +61,12 @@ struct Heap {
   static void FreeData(DLTensor* t) { std::free(t->data); }
 };
 
+f32 sum_of_three(DLTensor* a, DLTensor* b, DLTensor* c) {
+  f32 sum = 0;
+  require(sum_body(a, b, c, &sum));
+  return sum;
+}
+
 ffi::Tensor result(DLTensor* x) {
   require(is_rows(x));
   ffi::Tensor y = ffi::Tensor::FromNDAlloc(Heap(), {x->shape, 1}, x->dtype, x->device);
@@ -93,6 +99,7 @@ TVM_FFI_DLL_EXPORT_TYPED_FUNC(views, bench::views)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(objects, bench::objects)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(nested, bench::nested)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(kv_cache, bench::kv_cache)
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(sum, bench::sum_of_three)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(result, bench::result)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(out, bench::out)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(get_decode,
