@@ -147,7 +147,8 @@ TABI_INLINE Misfit memory_misfit(const Node& slot, const TabiValue& cell, u32 wr
   if (t.device.device_type != kDLCPU || options.device == DeviceRule::cuda) [[unlikely]] {
     if (!is_on(t.device, options.device)) return {Problem::device};
   }
-  if (t.strides != nullptr && !has_row_major_strides(t)) [[unlikely]] {
+  if (!has_row_major_strides(t) &&
+      (options.layout != Layout::strided || options.writable || written != 0)) [[unlikely]] {
     const int dense =
         options.layout == Layout::row_major ? t.ndim : (options.layout == Layout::strided ? 0 : 1);
     const int axis = misplaced_axis(t, t.ndim, dense);

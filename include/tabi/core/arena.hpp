@@ -25,8 +25,10 @@ class Arena {
     static_assert(std::is_trivially_destructible_v<T> && alignof(T) <= 8);
     if (count > PTRDIFF_MAX / 4 / sizeof(T)) return nullptr;
     const size_t bytes = ((count * sizeof(T)) + 7) & ~size_t{7};
-    if (bytes > left_ && !grow(bytes)) return nullptr;
-    left_ -= bytes;
+    if (bytes > static_cast<size_t>(end_ - next_) && !grow(bytes)) [[unlikely]] {
+      return nullptr;
+    }
+    TABI_ASSUME(next_ != nullptr);
     return reinterpret_cast<T*>(std::exchange(next_, next_ + bytes));
   }
 
@@ -64,7 +66,7 @@ class Arena {
     if (memory == nullptr) return false;
     blocks_ = ::new (memory) Block{blocks_, size};
     next_ = bytes_behind<std::byte>(blocks_);
-    left_ = size;
+    end_ = next_ + size;
     return true;
   }
 
@@ -75,7 +77,7 @@ class Arena {
 
   alignas(8) std::byte room_[8192];
   std::byte* next_ = room_;
-  size_t left_ = sizeof room_;
+  std::byte* end_ = room_ + sizeof room_;
   Held* held_ = nullptr;
   Block* blocks_ = nullptr;
 };

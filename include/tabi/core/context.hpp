@@ -98,18 +98,24 @@ TABI_INLINE DLDevice required_device(const TabiContext* context) {
 // Calls `visit` on each tensor while it returns true, stepping over malformed cells. False if that
 // stopped it, or a limit did.
 template <class Visit>
-bool each_tensor(const TabiValue* cells, size_t count, const Visit& visit, Depth depth = Walk()) {
-  for (size_t i = 0; i < count; ++i) {
-    const TabiValue& cell = cells[i];
-    if (!is_well_formed(cell)) continue;
-    if (cell.kind == TABI_TENSOR && !visit(cell)) return false;
-    if (is_container(cell) &&
-        !(depth.admits(cell.as.list->size) &&
-          each_tensor(cell.as.list->items, cell.as.list->size, visit, depth.inner()))) {
+bool each_tensor_in(const TabiValue& container, const Visit& visit, Depth depth);
+
+template <class Visit>
+TABI_INLINE bool each_tensor(const TabiValue* cells, size_t count, const Visit& visit,
+                             Depth depth = Walk()) {
+  for (const TabiValue* end = cells + count; cells != end; ++cells) {
+    if (cells->kind == TABI_TENSOR ? cells->as.tensor != nullptr && !visit(*cells)
+                                   : is_container(*cells) && !each_tensor_in(*cells, visit, depth))
       return false;
-    }
   }
   return true;
+}
+
+template <class Visit>
+bool each_tensor_in(const TabiValue& container, const Visit& visit, Depth depth) {
+  return !is_well_formed(container) ||
+         (depth.admits(container.as.list->size) &&
+          each_tensor(container.as.list->items, container.as.list->size, visit, depth.inner()));
 }
 
 TABI_OUTLINE DLDevice first_device(const TabiValue* cells, size_t count) {

@@ -2,7 +2,7 @@
 // out every time.
 #pragma once
 
-#include "tabi/signature/table.hpp"
+#include "tabi/signature/solve_order.hpp"
 
 namespace tabi::inline v3::detail {
 
@@ -89,6 +89,30 @@ constexpr void make_plan(Slot slot, Node* nodes) {
   nodes[slot.index()].rule = rule;
 }
 
+// Whether each Out has only numbers, and bare names that every call's arguments bind.
+constexpr bool has_plain_outs(const Table& table) {
+  if (returned_count(table) == results_of(table).size()) return true;
+  Buffer<bool> is_bound;
+  is_bound.extend(table.sizes.symbols);
+  each_slot(args_of(table), Presence::always, [&](Slot slot) {
+    if (slot.has_variable()) is_bound[slot.variable()] = true;
+    each_dim(slot, false, [&](const Axis& dim) {
+      if (dim.is_name()) is_bound[static_cast<u32>(dim.symbol)] = true;
+    });
+  });
+  bool is_plain = true;
+  for (u32 i = returned_count(table); i < results_of(table).size(); ++i) {
+    each_slot(results_of(table)[i], Presence::alternatives, [&](Slot slot) {
+      is_plain = is_plain && (!slot.has_variable() || is_bound[slot.variable()]);
+      each_dim(slot, false, [&](const Axis& dim) {
+        is_plain = is_plain &&
+                   (dim.is_static() || (dim.is_name() && is_bound[static_cast<u32>(dim.symbol)]));
+      });
+    });
+  }
+  return is_plain;
+}
+
 // The last step in building a Table.
 constexpr Table make_plan(Builder& built) {
   const Table table = built.table();
@@ -97,6 +121,8 @@ constexpr Table make_plan(Builder& built) {
   }
   make_plan(args_of(table), built.nodes.data());
   make_plan(results_of(table), built.nodes.data());
+  built.nodes[Builder::args_node].rule.says_more =
+      table.sizes.conditions != 0 || !has_plain_outs(table);
   return table;
 }
 

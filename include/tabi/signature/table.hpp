@@ -83,15 +83,18 @@ struct Rule {
   u32 alignment_mask = 0;        // enough for each choice
   u32 barred_flags = 0;          // of the cell
   i64 usual_device = INT64_MIN;  // kDLCPU, unless the slot is Cuda or Owned; then no device type
-  bool says_more = false;  // it is Disjoint, or has an expression, a Dims or a layout of its own
   // Of any slot:
+  // An array is Disjoint, or has an expression, a Dims or a layout of its own. The arguments have
+  // conditions, or may fail to fix an Out.
+  bool says_more = false;
   bool takes_buffers = false;  // from `into`, because it has an array in a place of its own
   bool has_keys = false;       // at any depth
   u8 cell_kind = TABI_NULL;
 };
 
-// One slot: a parameter, a result, or an item of one.
-struct Node {
+// One slot: a parameter, a result, or an item of one. Its size is a power of two, since calls index
+// by it.
+struct alignas(16) Node {
   Kind kind = Kind::null;
   bool named = false;        // `name` counts, even if it is empty
   bool optional = false;     // it may be null

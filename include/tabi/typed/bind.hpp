@@ -6,25 +6,36 @@
 namespace tabi::inline v3 {
 namespace detail {
 
+// For a call with the right counts that the unrolled check has not accepted.
+TABI_OUTLINE TabiError* guard_by_checker(const Table& table, AdapterHead& adapter,
+                                         const TabiContext* context, const TabiValue* args,
+                                         TabiValue* results) noexcept {
+  const size_t arg_count = args_of(table).size();
+  const size_t result_count = results_of(table).size();
+  if (check_args(table, context, args, arg_count, nullptr, Refusal::decline) != nullptr)
+    return adapter.general(&adapter, context, args, arg_count, results, result_count);
+  TabiError* error = call_unchecked(adapter.inner, adapter.inner_state, context, args, arg_count,
+                                    results, result_count);
+  return error != nullptr ? error : conclude_call(table, context, args, results);
+}
+
 // An Adapter's entry with the declared signature's fast path.
 template <class Sig, bool Trusted>
 TABI_HIDDEN TabiError* guard(void* state, const TabiContext* context, const TabiValue* args,
                              size_t arg_count, TabiValue* results, size_t result_count) noexcept {
   using Data = typename CallOf<Sig>::Data;
-  const auto& adapter = *static_cast<const AdapterHead*>(state);
+  auto& adapter = *static_cast<AdapterHead*>(state);
   FastCheck<Data> fast_check;
   if (!(Trusted || has_valid_counts<Data, true>(context, args, arg_count, results, result_count)))
       [[unlikely]] {
     return adapter.general(state, context, args, arg_count, results, result_count);
   }
-  const bool fast = fast_check.template args<Trusted>(context, args);
-  if (!fast && check_args(Data::table, context, args, arg_count, nullptr, Refusal::decline) !=
-                   nullptr) [[unlikely]] {
-    return adapter.general(state, context, args, arg_count, results, result_count);
+  if (!fast_check.template args<Trusted>(context, args)) [[unlikely]] {
+    return guard_by_checker(Data::table, adapter, context, args, results);
   }
   TabiError* error = call_unchecked(adapter.inner, adapter.inner_state, context, args, arg_count,
                                     results, result_count);
-  if (error != nullptr || (fast && fast_check.template results<false>(results))) [[likely]] {
+  if (error != nullptr || fast_check.template results<false>(results)) [[likely]] {
     return error;
   }
   return conclude_call(Data::table, context, args, results);

@@ -36,9 +36,10 @@ class CallSolver {
   // With `only`, the names that neither that slot nor a condition has are left uninitialised.
   TABI_INLINE bool start(const Slot* only) {
     const u32 count = call_.table->sizes.symbols;
-    auto* room = arena_.take<std::byte>(count * (sizeof(i64) + sizeof(Origin) + sizeof(u32)));
+    i64* room = arena_.take<i64>(1 + (size_t{count} * (2 + (sizeof(Origin) / sizeof(i64)))));
     if (room == nullptr) return refuse({Problem::no_memory});
-    call_.values = reinterpret_cast<i64*>(room);
+    call_.values = room + 1;
+    call_.values[no_symbol] = -1;
     call_.origins = reinterpret_cast<Origin*>(call_.values + count);
     bound_ = reinterpret_cast<u32*>(call_.origins + count);
     if (only != nullptr) return unbind_names_in(*only), true;

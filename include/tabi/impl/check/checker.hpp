@@ -24,9 +24,7 @@ class Checker {
     const Slot& first = call_.sides[0].slot;
     if (!solver_.start(first->kind < Kind::args && call_.sides.size() == 1 ? &first : nullptr))
       return false;
-    const Slot results = results_of(*call_.table);
-    const bool has_contract = call_.table->sizes.conditions != 0 ||
-                              (results.size() != 0 && results[results.size() - 1]->out);
+    const bool has_contract = args_of(*call_.table)->rule.says_more;
     for (const Side& side : call_.sides) {
       begin(side);
       if (!value(side.slot.node, *side.cell)) return false;
@@ -63,10 +61,10 @@ class Checker {
     return refuse({problem, {&cell, slot.node, 0}, 0, {}, inner != nullptr ? inner : &cell});
   }
 
-  bool defer(Deferred**& last, const Origin& at) {
+  TABI_OUTLINE bool defer(Deferred**& last, const Node* node, const TabiValue& cell) {
     auto* made = arena_.take<Deferred>();
     if (made == nullptr) return refuse({Problem::no_memory});
-    *made = {at, role_ == Role::argument, nullptr};
+    *made = {{&cell, node, 0}, role_ == Role::argument, nullptr};
     *std::exchange(last, &made->next) = made;
     return true;
   }
@@ -105,30 +103,38 @@ class Checker {
   TABI_OUTLINE bool other(const Node* node, const TabiValue& cell) {
     const Slot slot = slot_of(node);
     const Kind kind = slot->kind;
-    if (role_ == Role::output && cell.kind > TABI_HANDLE) return true;
-    if (!is_well_formed(cell)) return refuse(Problem::malformed, slot, cell);
+    if (!is_well_formed(cell)) {
+      return (role_ == Role::output && cell.kind > TABI_HANDLE) ||
+             refuse(Problem::malformed, slot, cell);
+    }
     if (kind == Kind::any) return !must_last(slot) || lasts(slot, cell, cell, walk_);
     if (cell.kind == TABI_NULL && slot->optional) return true;
-    if (kind == Kind::either) return defer(last_either_, {&cell, slot.node, 0});
+    if (kind == Kind::either) return defer(last_either_, node, cell);
     if ((cell.kind == TABI_UINT ? u32{TABI_INT} : cell.kind) != slot->rule.cell_kind) {
       return refuse(Problem::kind, slot, cell);
     }
     if (kind == Kind::scalar) return scalar(slot, cell);
     if (kind == Kind::array) return unconverted(slot, cell);
+    return has_items(kind) ? container(slot, cell) : leaf(slot, cell);
+  }
+
+  TABI_OUTLINE bool leaf(Slot slot, const TabiValue& cell) {
     if (is_result_ && !record_lasts(slot, cell, cell)) return false;
-    if (has_items(kind)) return container(slot, cell);
-    if (kind == Kind::dtype) return dtype(slot, cell);
-    if (kind == Kind::handle) {
+    if (slot->kind == Kind::dtype) return dtype(slot, cell);
+    if (slot->kind == Kind::handle) {
       return slot.label() == cell.as.handle->type || refuse(Problem::handle_type, slot, cell);
     }
     return listed(slot, cell);
   }
 
-  TABI_INLINE bool scalar(Slot slot, const TabiValue& cell) {
+  TABI_OUTLINE bool scalar(Slot slot, const TabiValue& cell) {
     if (!is_in_range(cell, cell.kind, slot->dtype) && !is_infinite(cell)) {
       return refuse(Problem::range, slot, cell);
     }
-    if (slot.size() == 0 || slot->values.count != 0) return listed(slot, cell);
+    return slot.size() == 0 || slot->values.count != 0 ? listed(slot, cell) : extent(slot, cell);
+  }
+
+  TABI_OUTLINE bool extent(Slot slot, const TabiValue& cell) {
     const Origin at{&cell, slot.node, 0};
     const Problem problem = extent_fits(slot.axis(0), slot.table->terms, cell.as.integer, names_);
     if (problem != Problem::none) return refuse({problem, at});
@@ -136,11 +142,14 @@ class Checker {
   }
 
   TABI_INLINE bool listed(Slot slot, const TabiValue& cell) {
-    return slot->values.count == 0 || is_listed(slot, cell) ||
-           refuse(Problem::not_listed, slot, cell);
+    return slot->values.count == 0 || one_of(slot, cell);
   }
 
-  TABI_OUTLINE bool dtype(Slot slot, const TabiValue& cell) {
+  TABI_OUTLINE bool one_of(Slot slot, const TabiValue& cell) {
+    return is_listed(slot, cell) || refuse(Problem::not_listed, slot, cell);
+  }
+
+  bool dtype(Slot slot, const TabiValue& cell) {
     const Problem problem = dtype_fits(slot, dtype_in(cell), names_);
     solver_.note(slot.variable(), {&cell, slot.node, 0});
     return problem == Problem::none || refuse(problem, slot, cell);
@@ -148,9 +157,10 @@ class Checker {
 
   TABI_INLINE bool container(Slot slot, const TabiValue& cell) {
     const TabiList& list = *cell.as.list;
-    if (is_record(slot->kind) && list.size != slot.size()) {
+    if (is_result_ && (cell.flags & (TABI_COUNTED | TABI_DESTINATION)) == 0)
+      return refuse(Problem::dangling, slot, cell);
+    if (is_record(slot->kind) && list.size != slot.size())
       return refuse(Problem::count, slot, cell);
-    }
     if (cell.kind == TABI_DICT || role_ == Role::unconverted) return each_value(slot, cell);
     return items(slot[0].node, is_record(slot->kind), list.items, list.size);
   }
@@ -212,16 +222,18 @@ class Checker {
     if (!has_known_type(*node, *cell.as.tensor) && !element(slot_of(node), cell)) return false;
     const DLTensor& t = *cell.as.tensor;
     u64 extents = 0;
-    if (const Misfit misfit = axes(node, cell, t.shape, extents)) [[unlikely]] {
-      return refuse_array(node, cell, misfit);
-    }
+    if (!axes(node, cell, extents)) return false;
     // The usual tensor leaves nothing to ask of its memory.
     const auto data = reinterpret_cast<std::uintptr_t>(t.data);
-    const bool is_usual =
-        extents < rule.extent_limit && t.device.device_type == rule.usual_device &&
-        (data != 0 || !has_data_) && ((data & rule.alignment_mask) | t.byte_offset) == 0 &&
-        (cell.flags & (rule.barred_flags | side_flags_)) == owner_flag_ && has_row_major_strides(t);
-    if (!is_usual && !memory(node, cell, extents)) return false;
+    const bool is_usual = extents < rule.extent_limit && (data != 0 || !has_data_) &&
+                          ((data & rule.alignment_mask) | t.byte_offset) == 0 &&
+                          (cell.flags & (rule.barred_flags | side_flags_)) == owner_flag_ &&
+                          has_row_major_strides(t);
+    if (!is_usual) [[unlikely]] {
+      if (!memory(node, cell, extents)) return false;
+    } else if (t.device.device_type != rule.usual_device) [[unlikely]] {
+      if (!placement(node, cell)) return false;
+    }
     return !rule.says_more || more(node, cell);
   }
 
@@ -235,24 +247,39 @@ class Checker {
   }
 
   // Of a tensor with the slot's rank, if that has one. `extents` gets the bits of them all.
-  TABI_INLINE Misfit axes(const Node* node, const TabiValue& cell, const i64* shape, u64& extents) {
+  TABI_INLINE bool axes(const Node* node, const TabiValue& cell, u64& extents) {
     const i64 rank = node->rule.first.rank;
-    if (rank <= 0) return {};
-    if (shape == nullptr) return {Problem::defect};
+    if (rank <= 0) return true;
+    const i64* shape = cell.as.tensor->shape;
+    if (shape == nullptr) return refuse_array(node, cell, {Problem::defect});
     const Axis* dim = axes_ + node->items.first;
-    for (i64 i = 0; i != rank; ++i, ++dim) {
-      const i64 extent = shape[i];
-      extents |= static_cast<u64>(extent);
-      if (extent == dim->constant) continue;
-      if (dim->symbol == no_symbol) {
-        if (dim->is_static()) return {Problem::extent, static_cast<u32>(i)};
-      } else if (call_.values[dim->symbol] != extent && names_ != nullptr) [[unlikely]] {
-        if (!bind(names_[dim->symbol], extent))
-          return {Problem::shared_extent, static_cast<u32>(i)};
-        solver_.note(static_cast<u32>(dim->symbol), {&cell, node, static_cast<u32>(i)});
+    for (const i64* end = shape + rank; shape != end; ++shape, ++dim) {
+      extents |= static_cast<u64>(*shape);
+      // A number has no symbol and a name has no number, and either lack reads as all ones.
+      if (*shape == (dim->constant & call_.values[dim->symbol])) [[likely]] {
+        continue;
       }
+      if ((dim->constant & dim->symbol) >= 0 && !new_extent(node, cell, dim)) return false;
     }
-    return {};
+    return true;
+  }
+
+  // Of an axis that is not the number, or what the name has been so far.
+  TABI_OUTLINE bool new_extent(const Node* node, const TabiValue& cell, const Axis* dim) {
+    const auto axis = static_cast<u32>(dim - (axes_ + node->items.first));
+    if (dim->is_static()) return refuse_array(node, cell, {Problem::extent, axis});
+    if (names_ == nullptr) return true;
+    if (!bind(names_[dim->symbol], cell.as.tensor->shape[axis]))
+      return refuse_array(node, cell, {Problem::shared_extent, axis});
+    return solver_.note(static_cast<u32>(dim->symbol), {&cell, node, axis}), true;
+  }
+
+  // What `memory` comes to for a tensor that is usual but for its device or its slot's Owned.
+  TABI_OUTLINE bool placement(const Node* node, const TabiValue& cell) {
+    const DLDevice found = cell.as.tensor->device;
+    const bool is_shared = is_set(found) && same_device(found, call_.device) && !node->owned &&
+                           is_on(found, node->options.device);
+    return is_shared || memory(node, cell, 0);
   }
 
   TABI_OUTLINE bool memory(const Node* node, const TabiValue& cell, u64 extents) {
@@ -431,7 +458,7 @@ class Checker {
     const bool in_call = role_ == Role::argument || role_ == Role::result;
     const bool matters =
         in_call && has_data_ && call_.sides[0].role == Role::argument && element_count(t) != 0;
-    return !matters || defer(last_disjoint_, at);
+    return !matters || defer(last_disjoint_, at.node, *at.cell);
   }
 
   TABI_OUTLINE bool check_overlaps() {
@@ -466,7 +493,9 @@ class Checker {
   }
 
   CheckedCall call_;
-  Fault fault_;
+  union {
+    Fault fault_;  // nothing reads it before a refusal has set it
+  };
   TabiError* error_ = nullptr;  // in place of the fault, where no alternative fits
   const Axis* axes_ = call_.table->axes;
   // Of the side:

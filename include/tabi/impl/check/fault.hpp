@@ -31,7 +31,7 @@ struct CheckedCall {
 
   std::span<const Side> sides;
   const Table* table;
-  i64* values = nullptr;      // by symbol; negative while it has none
+  i64* values = nullptr;      // by symbol; -1 while it has none, and for no_symbol
   Origin* origins = nullptr;  // where each got its value
   DLDevice device;
   Origin device_origin{};  // with no cell if that is the context

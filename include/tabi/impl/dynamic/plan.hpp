@@ -17,7 +17,8 @@ struct NamedItem {
   TABI_INLINE bool is(std::string_view text) const {
     size_t left = text.size();
     if (left != name.size()) return false;
-    while (left != 0 && text[left - 1] == name[left - 1]) --left;
+    const char* own = name.data();
+    while (left != 0 && text[left - 1] == own[left - 1]) --left;
     return left == 0;
   }
 
