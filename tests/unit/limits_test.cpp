@@ -175,7 +175,7 @@ TEST_CASE("a recording is taken up to its size and its number of values") {
     return outcome(from_bytes(file_with(header)));
   };
   CHECK(padded(8388608) == "ok");
-  CHECK(padded(8388609) == "the header must be at most 8388608 bytes, found more");
+  CHECK(padded(8388609) == "the header must be at most 8388608 bytes, found 8388609");
 
   Tape tape;
   // The call itself has six JSON values, and commas in a string are none.

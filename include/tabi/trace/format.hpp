@@ -3,10 +3,11 @@
 
 #include <bit>
 #include <cstring>
+#include <span>
 #include <string_view>
 
 #include "tabi/core/dlpack.hpp"
-#include "tabi/core/element.hpp"
+#include "tabi/impl/module/safetensors_header.hpp"
 
 namespace tabi::inline v3::detail {
 
@@ -16,8 +17,7 @@ static_assert(std::endian::native == std::endian::little,
 enum : u32 { newest_recording_version = 2, max_header_bytes = 8U << 20U };
 
 TABI_COLD TabiError* refuse_long_header() {
-  return fail(ErrorCode::limit,
-              Text() << "the header must be at most " << +max_header_bytes << " bytes, found more");
+  return refuse_long("the header", max_header_bytes, Text() << "more");
 }
 
 // How a tensor stands in a safetensors header. The other types go as a row of bytes.
@@ -25,36 +25,10 @@ class StoredType {
  public:
   explicit StoredType(const DLTensor& t, u32 version = newest_recording_version)
       : tensor_(t), bytes_(byte_count(t, 0)) {
-    constexpr struct {
-      DType dtype;
-      const char* name;
-      u32 since = 1;
-    } names[] = {{dtype_of<bool>, "BOOL"},
-                 {dtype_of<u8>, "U8"},
-                 {dtype_of<i8>, "I8"},
-                 {dtype_of<u16>, "U16"},
-                 {dtype_of<i16>, "I16"},
-                 {dtype_of<u32>, "U32"},
-                 {dtype_of<i32>, "I32"},
-                 {dtype_of<u64>, "U64"},
-                 {dtype_of<i64>, "I64"},
-                 {dtype_of<f16>, "F16"},
-                 {dtype_of<bf16>, "BF16"},
-                 {dtype_of<f32>, "F32"},
-                 {dtype_of<f64>, "F64"},
-                 {dtype_of<c64>, "C64"},
-                 {dtype_of<f8e4m3fn>, "F8_E4M3"},
-                 {dtype_of<f8e5m2>, "F8_E5M2"},
-                 {dtype_of<f8e4m3fnuz>, "F8_E4M3FNUZ", 2},
-                 {dtype_of<f8e5m2fnuz>, "F8_E5M2FNUZ", 2},
-                 {dtype_of<f8e8m0fnu>, "F8_E8M0", 2},
-                 {dtype_of<f6e2m3fn>, "F6_E2M3", 2},
-                 {dtype_of<f6e3m2fn>, "F6_E3M2", 2},
-                 {dtype_of<f4e2m1fn>, "F4", 2}};
     // safetensors has no tensor that ends within a byte.
     if (element_count(t) * t.dtype.bits % 8 != 0) return;
-    for (const auto& known : names) {
-      if (known.dtype == t.dtype && known.since <= version) name_ = known.name;
+    for (const StoredName& known : std::span(stored_names).first(version == 1 ? 16 : 22)) {
+      if (known.dtype == t.dtype) name_ = known.name;
     }
   }
 

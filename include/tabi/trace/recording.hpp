@@ -54,19 +54,11 @@ class RecordingReader {
  private:
   template <class Read>
   TabiError* file(u64 size, const Read& read) {
-    char start[9];
-    if (size < sizeof start) return refuse_length(sizeof start, size, "at least ");
-    if (TabiError* error = read(start, sizeof start)) return error;
-    if (start[8] != '{') {
-      return fail(ErrorCode::malformed, Text()
-                                            << "is no safetensors file: byte 8 must be '{', found '"
-                                            << Escaped{{start + 8, 1}} << '\'');
-    }
+    char start[9]{};
     u64 length = 0;
-    std::memcpy(&length, start, sizeof length);
-    if (length > max_header_bytes) return refuse_long_header();
-    if (length > size - 8) return refuse_length(8 + length, size, "at least ");
-    std::string text(static_cast<size_t>(length), '{');
+    if (TabiError* error = size >= sizeof start ? read(start, sizeof start) : nullptr) return error;
+    if (TabiError* error = read_header_length(start, size, max_header_bytes, length)) return error;
+    std::string text(static_cast<size_t>(length), start[8]);
     if (TabiError* error = length > 1 ? read(text.data() + 1, text.size() - 1) : nullptr) {
       return error;
     }

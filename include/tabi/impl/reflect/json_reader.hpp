@@ -33,7 +33,8 @@ TABI_COLD void print(Text& out, const Json& json) {
 
 class JsonReader : Scanner {
  public:
-  explicit JsonReader(Source& source) : Scanner(source) {}
+  explicit JsonReader(Source& source, u32 most_values = max_json_values)
+      : Scanner(source), most_values_(most_values) {}
 
   bool document(Json& out) {
     if (!value(out, 0)) return false;
@@ -45,12 +46,13 @@ class JsonReader : Scanner {
   // A slot can take five arrays: named, optional, owned, its own, and a sum inside.
   enum : int { max_json_depth = (5 * max_depth) + 2 };
 
+  size_t most_values_;
   size_t values_ = 0;
 
   TABI_SMALL bool value(Json& out, int depth) {
     skip_space();
     out.offset = at_;
-    if (++values_ > max_json_values) return source_.too_many(at_, {max_json_values, "JSON value"});
+    if (++values_ > most_values_) return source_.too_many(at_, {most_values_, "JSON value"});
     if (peek() == '[' || peek() == '{') return container(out, depth);
     if (peek() == '"') return string(out);
     if (eat("null")) {

@@ -1,4 +1,4 @@
-// JSON in a recording, and how its readers refuse a part of it.
+// JSON in a file of tensors, and how its readers refuse a part of it.
 #pragma once
 
 #include <string_view>
@@ -16,8 +16,8 @@ class Document {
   // `label` starts its errors. `text` must outlive it.
   Document(const char* label, std::string_view text) : label_(label), source_(text) {}
 
-  bool parse() {
-    return JsonReader(source_).document(root_) && is(root_, Type::object, "an object");
+  bool parse(u32 most_values = max_json_values) {
+    return JsonReader(source_, most_values).document(root_) && is(root_, Type::object, "an object");
   }
   const Json& root() const { return root_; }
 
