@@ -191,6 +191,23 @@ inline FoldedAxes fold_axes(const DLTensor& t, int first, int count) {
   return all;
 }
 
+// Sets the strides with which `to` has the elements of `from` in the same order; false if there are
+// none. They have as many elements, and at least one.
+inline bool find_strides(const DLTensor& from, DLTensor& to) {
+  FoldedAxes rest;  // of the axes of `from` that have been taken, and not yet given to `to`
+  for (int axis = to.ndim, next = from.ndim; axis-- > 0;) {
+    while (rest.extent % to.shape[axis] != 0) {
+      if (from.shape[--next] == 1) continue;
+      if (rest.extent == 1) rest.stride = stride_of(from, next);
+      if (stride_of(from, next) != rest.stride * rest.extent) return false;
+      rest.extent *= from.shape[next];
+    }
+    to.strides[axis] = rest.stride;
+    rest = {rest.extent / to.shape[axis], rest.stride * to.shape[axis]};
+  }
+  return true;
+}
+
 // Bytes past a multiple of `alignment`, a power of two. Of a handle only the offset is known.
 inline u64 misalignment(const DLTensor& t, u64 alignment) {
   const u64 start =

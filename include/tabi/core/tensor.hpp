@@ -271,6 +271,15 @@ class Tensor {
   /// @ditto
   Result<Tensor> slice(int axis, i64 begin, i64 end) const { return part(axis, begin, end, true); }
 
+  /// Gives the same elements, in row-major order, with another shape. One extent may be -1, which
+  /// stands for the rest. It shares the data and its owner, and never copies. Fails with `shape`
+  /// unless the number of elements stays, with `layout` if no strides can step through them, and
+  /// with `type` for a null tensor.
+  Result<Tensor> reshape(std::span<const i64> shape) const { return with_shape(shape); }
+  Result<Tensor> reshape(std::initializer_list<i64> shape) const {
+    return with_shape({shape.begin(), shape.size()});
+  }
+
   /// Exports the tensor, sharing its data. The receiver must call the deleter. It gives null for a
   /// null tensor, or if memory runs out.
   [[nodiscard]] DLManagedTensorVersioned* to_dlpack() const noexcept {
@@ -333,9 +342,9 @@ class Tensor {
       shape[t.ndim] = each == axis ? end - begin : extent(each);
       strides[t.ndim++] = stride(each);
     }
-    const u32 flags = cell_.raw().flags;
-    const i64 bits =
-        element_count(t) != 0 ? begin * stride(axis) * bits_per_element(dtype(), flags) : 0;
+    const i64 bits = element_count(t) != 0
+                         ? begin * stride(axis) * bits_per_element(dtype(), cell_.raw().flags)
+                         : 0;
     if (bits % 8 != 0) {
       return refuse(ErrorCode::layout, Text() << "must start at a whole byte, found bit " << bits);
     }
@@ -345,8 +354,55 @@ class Tensor {
       t.data = address_of(t);
       t.byte_offset = 0;
     }
-    retain(cell_.raw());
-    return wrap(t, flags, tabi_object_of(&cell_.raw()), release_object);
+    return view(t);
+  }
+
+  TABI_OUTLINE Result<Tensor> with_shape(std::span<const i64> wanted) const {
+    using namespace detail;
+    DLTensor t = blank_tensor(device(), dtype(), wanted);
+    const auto refuse = [&](ErrorCode code, const Text& cause) {
+      return Failure{fail(code, Text() << "reshape: " << cause.view() << ", found shape "
+                                       << Numbers{wanted.data(), t.ndim} << "; the tensor is "
+                                       << Summary{cell_.raw()})};
+    };
+    if (!*this) return Error(ErrorCode::type, "reshape: expected a tensor, got null");
+    if (t.ndim > max_rank) return Failure{fail_in("reshape", refuse_tensor(Defect::rank, t))};
+    i64 shape[max_rank];
+    i64* open = nullptr;
+    i64 count = 1;
+    bool fits = true;
+    for (int axis = 0; axis < t.ndim; ++axis) {
+      shape[axis] = t.shape[axis];
+      if (shape[axis] == -1 && open == nullptr) {
+        open = &shape[axis];
+      } else if (shape[axis] < 0) {
+        return refuse(ErrorCode::shape,
+                      Text() << "only one extent may be negative, and it must be -1");
+      } else {
+        fits = fits && multiply(count, shape[axis]);
+      }
+    }
+    if (fits && open != nullptr && count == 0)
+      return refuse(ErrorCode::shape, Text() << "a -1 must not stand beside a 0");
+    if (fits && open != nullptr) count *= * open = size() / count;
+    if (!fits || count != size())
+      return refuse(ErrorCode::shape,
+                    Text() << "must keep " << Count{static_cast<size_t>(size()), "element"});
+    i64 strides[max_rank];
+    t = {dl().data,       t.device, t.ndim, t.dtype, shape, count != 0 ? strides : nullptr,
+         dl().byte_offset};
+    if (count != 0 && !find_strides(dl(), t)) {
+      return refuse(ErrorCode::layout, Text()
+                                           << "must join only axes that lie end to end in strides "
+                                           << Numbers{dl().strides, rank()});
+    }
+    return view(t);
+  }
+
+  // `t` describes some of the data.
+  Result<Tensor> view(const DLTensor& t) const {
+    detail::retain(cell_.raw());
+    return wrap(t, cell_.raw().flags, tabi_object_of(&cell_.raw()), detail::release_object);
   }
 
   static detail::Failure refuse_null() {

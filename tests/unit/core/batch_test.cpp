@@ -61,6 +61,73 @@ TEST_CASE("a part that is not there is refused") {
         "select: must start at a whole byte, found bit 12; the tensor is i4[3,3]");
 }
 
+TEST_CASE("reshape is a view that shares the owner and the flags") {
+  Sample x({2, 3});
+  int deletions = 0;
+  Tensor turned = counted(x.dl, deletions).read_only().reshape({3, -1}).value();
+  CHECK(shape_of(turned) == std::vector<i64>{3, 2});
+  CHECK(elements(turned.select(1, 1).value()) == Floats{1, 3, 5});
+  CHECK((turned.data() == x.data && turned.is_read_only() && turned.has_owner() && deletions == 0));
+  turned = {};
+  CHECK(deletions == 1);
+  const Tensor whole = Tensor::borrow(x.dl).value();
+  CHECK(!whole.reshape(std::vector<i64>{6})->has_owner());
+  CHECK(elements(whole.select(0, 1)->slice(0, 2, 3)->reshape({}).value()) == Floats{5});
+  CHECK(shape_of(whole.slice(0, 0, 0)->reshape({5, -1, 2}).value()) == std::vector<i64>{5, 0, 2});
+  Sample buffer({2, 3});
+  buffer.dl.byte_offset = 8;
+  CHECK(Tensor::borrow(tagged(buffer.dl, kDLOpenCL))->reshape({6})->dl().byte_offset == 8);
+}
+
+TEST_CASE("reshape gives a view exactly when some strides do") {
+  const std::vector<std::vector<i64>> shapes{{12},      {2, 6},    {6, 2},    {3, 4},
+                                             {4, 1, 3}, {2, 3, 2}, {2, 2, 3}, {1, 12, 1}};
+  const i64 steps[] = {-6, -2, -1, 0, 1, 2, 3, 4, 6, 12};
+  for (const std::vector<i64>& before : {shapes[3], shapes[4], shapes[5]}) {
+    for (std::size_t choice = 0; choice < (before.size() == 2 ? 100U : 1000U); ++choice) {
+      Sample x(before);
+      x.dl.data = x.data + 128;
+      std::vector<i64> strides{steps[choice % 10], steps[choice / 10 % 10], steps[choice / 100]};
+      const Tensor from = Tensor::borrow(x.with_strides(strides)).value();
+      // Each element is its own offset.
+      const Floats at = elements(from);
+      for (const std::vector<i64>& after : shapes) {
+        bool possible = true;
+        for (std::size_t axis = after.size(), unit = 1; axis-- > 0;) {
+          const auto extent = static_cast<std::size_t>(after[axis]);
+          for (std::size_t i = 0; i < 12; ++i) {
+            if (i / unit % extent != 0 && at[i] - at[i - unit] != at[unit] - at[0])
+              possible = false;
+          }
+          unit *= extent;
+        }
+        const Result<Tensor> to = from.reshape(after);
+        if (possible ? to && elements(*to) == at && shape_of(*to) == after
+                     : to.error().code() == ErrorCode::layout)
+          continue;
+        CAPTURE(before, strides, after);
+        FAIL(outcome(to));
+      }
+    }
+  }
+}
+
+TEST_CASE("reshape refuses another count, and what would take a copy") {
+  Sample x({2, 3});
+  const Tensor t = Tensor::borrow(x.with_strides({1, 2})).value();
+  CHECK(outcome(t.reshape({6})) ==
+        "reshape: must join only axes that lie end to end in strides [1,2], found shape [6]; the "
+        "tensor is f32[2,3]");
+  CHECK(outcome(t.reshape({4, -1})) ==
+        "reshape: must keep 6 elements, found shape [4,-1]; the tensor is f32[2,3]");
+  for (const std::vector<i64>& shape : std::vector<std::vector<i64>>{
+           {}, {7}, {-1, -1}, {-2, -3}, {0, -1}, {INT64_MAX, INT64_MAX, 6}})
+    CHECK(t.reshape(shape).error().code() == ErrorCode::shape);
+  CHECK(t.slice(0, 0, 0)->reshape({0, -1}).error().code() == ErrorCode::shape);
+  CHECK(t.reshape(std::vector<i64>(65, 1)).error().code() == ErrorCode::malformed);
+  CHECK(Tensor().reshape({0}).error().code() == ErrorCode::type);
+}
+
 TEST_CASE("stack makes a batch, and stack_padded one of requests that differ in length") {
   const Tensor a = tensor_of<f32>({2}, {1, 2});
   const Tensor b = tensor_of<f32>({2, 2}, {3, 0, 4, 0}).select(1, 0).value();
