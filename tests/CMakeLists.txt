@@ -11,10 +11,10 @@ add_subdirectory(compile_fail)
 # The folders of unit mirror those of the headers. What is at its top crosses them all.
 set(tests bind/bind bind/contract bind/infer bind/some_results call/in_place call/into call/out check/disjoint check/either check/fast_check check/faults
           check/pattern check/solver check/where
-          convert/conversion core/batch core/cancellation core/context core/dlpack core/element core/overlap
+          convert/conversion convert/copy core/batch core/cancellation core/context core/dlpack core/element core/overlap
           core/result core/value descriptors/dims dynamic/dynamic
           kernels/attention kernels/cache kernels/matmul kernels/norm kernels/routing kernels/sequence
-          marshal/marshal marshal/wide module/abi module/module
+          marshal/marshal marshal/wide module/abi module/module module/safetensors
           reflect/declaration signature/signature signature/walk trace/recording trace/trace typed/annotations
           typed/call typed/cost typed/entries typed/into_paths
           views/ndarray format growth lifetime limits manual/manual threads)
@@ -104,6 +104,7 @@ if(TABI_TEST_FRAMEWORKS)
   add_subdirectory(integration/manual)
   add_subdirectory(integration/python)
   add_subdirectory(integration/tools)
+  add_subdirectory(unit/module)
   add_subdirectory(unit/trace)
 else()
   message(STATUS "skipped: the tests against NumPy, PyTorch, safetensors and iree.runtime (use the preset full)")

@@ -34,6 +34,11 @@ int main() {
 #else
   ok(reads(Ndarray<f32, Dyn, 4>(floats.data(), 2)));
 #endif
+#ifdef COPY_TO_CONST  // tabi: const data for a Writable array
+  ok(copy(Rows(floats.data(), 2), Rows(floats.data(), 2)));
+#else
+  ok(copy(Rows(floats.data(), 2), Ndarray<f32, Dyn, 4, Writable>(floats.data(), 2)));
+#endif
 #ifdef WRONG_RANGE_ELEMENT  // tabi: wrong element type
   ok(writes(doubles));
 #else

@@ -31,7 +31,8 @@ enum class ErrorCode : i32 {
   access = TABI_ERROR_ACCESS,
   /// A number that does not fit, or a value that is not among those allowed.
   range = TABI_ERROR_RANGE,
-  /// A value that breaks the rules of the ABI or of DLPack, or a corrupt recording.
+  /// A value that breaks the rules of the ABI or of DLPack, or a corrupt safetensors file or
+  /// recording.
   malformed = TABI_ERROR_MALFORMED,
   /// Reflection or a model's file that cannot be read.
   parse = TABI_ERROR_PARSE,

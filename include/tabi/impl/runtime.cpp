@@ -6,10 +6,12 @@
 
 #include "tabi/impl/bind/adapt.hpp"
 #include "tabi/impl/convert/astype.hpp"
+#include "tabi/impl/convert/copy.hpp"
 #include "tabi/impl/dynamic/bridge.hpp"
 #include "tabi/impl/dynamic/dyn_function.hpp"
 #include "tabi/impl/dynamic/value_or_spec.hpp"
 #include "tabi/impl/module/module.hpp"
+#include "tabi/impl/module/safetensors.hpp"
 #include "tabi/impl/reflect/dialect.hpp"
 #include "tabi/impl/reflect/parse.hpp"
 #include "tabi/impl/reflect/to_cpp.hpp"

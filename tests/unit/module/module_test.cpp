@@ -113,7 +113,7 @@ TEST_CASE("each way to fail to load has its own error") {
   CHECK(load_failure(scratch / "missing.so", ErrorCode::not_found) ==
         "cannot open the file: No such file or directory");
   CHECK(load_failure(scratch / ".", ErrorCode::not_plugin) ==
-        "expected a regular file, found something else");
+        "expected a regular file, found a folder");
   std::ofstream(scratch / "text.so") << "not a library";
   CHECK(load_failure(scratch / "text.so", ErrorCode::not_plugin)
             .starts_with("cannot be loaded as a shared library: "));

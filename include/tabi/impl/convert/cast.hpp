@@ -10,7 +10,8 @@
 
 namespace tabi::inline v3::detail {
 
-// `to` is row-major, packed and of the same shape. After a refusal its elements mean nothing.
+// `to` is row-major, packed and of the same shape. After a refusal its elements mean nothing. For
+// an unchecked cast of whole bytes, it is enough that its rows are dense.
 TABI_OUTLINE Inexact cast(const DLTensor& from, u32 flags, const DLTensor& to, bool checked,
                           Tuning tuning = {}) {
   const Sweep sweep(from, to);

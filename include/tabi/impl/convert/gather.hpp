@@ -20,7 +20,7 @@ struct Tuning {
   bool fetches_rows = has_slow_streams();
 };
 
-// For elements of whole bytes, and a row-major target.
+// For elements of whole bytes, and a target whose rows are dense.
 class Gather {
  public:
   Gather(const Elements& from, const Elements& to, const AnyCast& any, Tuning tuning)

@@ -1,4 +1,4 @@
-// What tabi needs to know of a file before it gives that to a loader.
+// What tabi needs to know of a file before it maps that, or gives it to a loader.
 #pragma once
 
 #include <cstdio>
@@ -25,25 +25,61 @@ struct LocatedFile {
   FileStamp stamp;
 };
 
+// `owner` keeps them alive.
+struct FileBytes {
+  std::string_view bytes;
+  Ref<> owner;
+};
+
+struct FileMapping {
+  TabiObject object;
+  void* data;
+  size_t size;
+};
+
+// Takes over a mapping, which `Unmap(data, size)` ends: now, if memory runs out.
+template <auto Unmap>
+Result<FileBytes> adopt_mapping(void* data, size_t size) {
+  auto* made = new_object<FileMapping>(0, [](TabiObject* object) {
+    const auto* mapping = reinterpret_cast<FileMapping*>(object);
+    Unmap(mapping->data, mapping->size);
+    free_object(object);
+  });
+  if (made == nullptr) return Unmap(data, size), Failure{no_memory()};
+  made->data = data;
+  made->size = size;
+  return FileBytes{{static_cast<const char*>(data), size}, Ref<>(&made->object)};
+}
+
 TABI_COLD Failure refuse_missing(std::string_view cause) {
   return {fail(ErrorCode::not_found, Text() << "cannot open the file: " << cause)};
 }
 
-TABI_COLD Failure refuse_irregular() {
-  return {fail(ErrorCode::not_plugin, Text() << "expected a regular file, found something else")};
+TABI_COLD Failure refuse_irregular(bool is_folder) {
+  return {fail(ErrorCode::not_plugin, Text() << "expected a regular file, found "
+                                             << (is_folder ? "a folder" : "something else"))};
+}
+
+TABI_COLD Failure refuse_unmappable(std::string_view cause) {
+  return {fail(ErrorCode::failed, Text() << "cannot map the file: " << Escaped{cause})};
 }
 
 // A clone made without Git LFS has a few lines of text in place of each large file.
+TABI_COLD TabiError* check_not_lfs_pointer(std::string_view start) {
+  if (!start.starts_with("version https://git-lfs.github.com/spec/")) return nullptr;
+  return fail(ErrorCode::not_plugin,
+              Text() << "is a Git LFS pointer; get the file itself with `git lfs pull`");
+}
+
 TABI_COLD Result<LocatedFile> unless_lfs_pointer(LocatedFile file) {
-  constexpr std::string_view mark = "version https://git-lfs.github.com/spec/";
-  char start[mark.size()] = {};
+  char start[64] = {};
+  size_t count = 0;
   if (std::FILE* opened = file.stamp.size < 1024 ? std::fopen(file.path.c_str(), "rb") : nullptr) {
-    if (std::fread(start, sizeof start, 1, opened) != 1) start[0] = '\0';
+    count = std::fread(start, 1, sizeof start, opened);
     static_cast<void>(std::fclose(opened));
   }
-  if (std::string_view(start, sizeof start) != mark) return file;
-  return Failure{fail(ErrorCode::not_plugin,
-                      Text() << "is a Git LFS pointer; get the file itself with `git lfs pull`")};
+  if (TabiError* error = check_not_lfs_pointer({start, count})) return Failure{error};
+  return file;
 }
 
 TABI_COLD Failure refuse_unloadable(std::string_view cause) {

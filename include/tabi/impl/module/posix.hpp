@@ -4,6 +4,7 @@
 #ifndef _WIN32
 
 #include <dlfcn.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <cerrno>
@@ -40,8 +41,30 @@ TABI_SMALL inline Result<LocatedFile> locate_file(const std::string& path) {
   if (file.text == nullptr || ::stat(file.text, &status) != 0) {
     return refuse_missing(std::strerror(errno));  // NOLINT(concurrency-mt-unsafe)
   }
-  if (!S_ISREG(status.st_mode)) return refuse_irregular();
+  if (!S_ISREG(status.st_mode)) return refuse_irregular(S_ISDIR(status.st_mode));
   return unless_lfs_pointer({file.text, stamp_of(status)});
+}
+
+// What can end the folder in a path.
+TABI_HIDDEN inline constexpr char folder_ends[] = "/";
+
+inline void unmap_file(void* data, size_t size) { ::munmap(data, size); }
+
+// Read-only. `size` is not 0.
+TABI_SMALL inline Result<FileBytes> map_file(const std::string& path, size_t size) {
+  std::FILE* file = std::fopen(path.c_str(), "rbe");
+  if (file == nullptr)
+    return refuse_missing(std::strerror(errno));  // NOLINT(concurrency-mt-unsafe)
+  // Another file may have taken its place, and to read past the end of that is SIGBUS.
+  struct stat status{};
+  const bool same =
+      ::fstat(::fileno(file), &status) == 0 && static_cast<u64>(status.st_size) == size;
+  void* data = same ? ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, ::fileno(file), 0) : MAP_FAILED;
+  const int cause = errno;
+  static_cast<void>(std::fclose(file));
+  if (data != MAP_FAILED) return adopt_mapping<unmap_file>(data, size);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe)
+  return refuse_unmappable(same ? std::strerror(cause) : "it changed while it was opened");
 }
 
 // How long the file must be for the loader to map it; 0 if unknown. glibc takes a shorter one on
