@@ -1,7 +1,9 @@
 // ONNX Runtime's sessions as tabi's modules. docs/onnxruntime.md is the guide.
 #pragma once
 
+#include <cstddef>
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -63,6 +65,51 @@ inline Result<Callee> ort_callee(const Ref<Box<OrtModel>>& model) {
   return callee;
 }
 
+// `open(model, own)` makes the session, from options that are its alone.
+template <class Open>
+Result<Callee> load_ort(const OnnxSource& source, const Ort::SessionOptions& options,
+                        const Open& open) {
+  return trying_ort([&]() -> Result<Callee> {
+    // The check leaves its mark on the options.
+    const bool is_null = static_cast<OrtSessionOptions*>(options) == nullptr;
+    Ort::SessionOptions own = is_null ? Ort::SessionOptions() : options.Clone();
+    if (TabiError* error = check_attributes(source, own)) return Failure{error};
+    const Ref box(new Box<OrtModel>(nullptr));
+    OrtModel& model = box->value;
+    model.session = std::make_shared<Ort::Session>(open(model, own));
+    model.describe();
+    model.file = source.file;
+    model.in_place = in_place_pairs(source, model.ports);
+    return ort_callee(box);
+  });
+}
+
+// Throws as the C++ API does.
+inline Ort::Session session_from_bytes(OrtModel& model, const OnnxSource& source,
+                                       Ort::SessionOptions& own) {
+  // With no folder, ONNX Runtime would look in the working one. No system can have this one.
+  const std::string nowhere = "/dev/null/<no folder>";
+  std::string folder = own.GetConfigEntryOrDefault(external_folder_key, "");
+  if (folder.empty()) own.AddConfigEntry(external_folder_key, (folder = nowhere).c_str());
+  // With this, a session in ONNX Runtime's own format would go on reading the bytes.
+  const char* const borrows = "session.use_ort_model_bytes_directly";
+  if (own.GetConfigEntryOrDefault(borrows, "0") != "0") own.AddConfigEntry(borrows, "0");
+  const char* const borrows_weights = "session.use_ort_model_bytes_for_initializers";
+  if (own.GetConfigEntryOrDefault(borrows_weights, "0") != "0")
+    own.AddConfigEntry(borrows_weights, "0");
+  // To do this later would take a lasting copy of the weights.
+  std::call_once(model.infers, [&] { model.inferred = inferred_outputs(model, source, folder); });
+  try {
+    return {model.environment->value, source.bytes.data(), source.bytes.size(), own};
+  } catch (const Ort::Exception& error) {
+    if (std::string_view(error.what()).find("<no folder>") == std::string_view::npos) throw;
+    throw Ort::Exception(std::string("the model has external data, so load it by its path, or name "
+                                     "the data's folder in the config entry \"") +
+                             external_folder_key + '"',
+                         ORT_NO_SUCHFILE);
+  }
+}
+
 }  // namespace detail
 
 /// This is `load_onnxruntime` for a session of your own, which it shares or takes over. A session
@@ -89,21 +136,31 @@ inline Result<Module> wrap_onnxruntime(Ort::Session&& session) {
 inline Result<Module> load_onnxruntime(const std::string& path,
                                        const Ort::SessionOptions& options = {}) {
   using namespace detail;
-  return module_of(path, trying_ort([&]() -> Result<Callee> {
-                     const Result<LocatedFile> file = locate_file(path);
-                     if (!file) return failure_of(file);
-                     // The check leaves its mark on the options, so this session gets its own.
-                     const bool is_null = static_cast<OrtSessionOptions*>(options) == nullptr;
-                     const Ort::SessionOptions own =
-                         is_null ? Ort::SessionOptions() : options.Clone();
-                     if (TabiError* error = check_attributes(path, own)) return Failure{error};
-                     const Ref model(new Box<OrtModel>(nullptr));
-                     model->value.session = std::make_shared<Ort::Session>(
-                         model->value.environment->value, native_path(path).c_str(), own);
-                     model->value.describe();
-                     model->value.file = *file;
-                     model->value.in_place = in_place_pairs(path, model->value.ports);
-                     return ort_callee(model);
+  const Result<LocatedFile> file = locate_file(path);
+  if (!file) return module_of(path, failure_of(file));
+  return module_of(path,
+                   load_ort({*file, {}}, options, [&](OrtModel& model, Ort::SessionOptions& own) {
+                     return Ort::Session(model.environment->value, native_path(path).c_str(), own);
+                   }));
+}
+
+/// Does the same for a model in memory. The bytes need not outlive the call. External data is never
+/// looked for in the working folder: the options must give it, or name its folder in the config
+/// entry `session.model_external_initializers_file_folder_path`. Fails with `limit` for 2 GiB or
+/// more.
+inline Result<Module> load_onnxruntime(std::span<const std::byte> bytes,
+                                       const Ort::SessionOptions& options = {}) {
+  using namespace detail;
+  const OnnxSource source{{}, {reinterpret_cast<const char*>(bytes.data()), bytes.size()}};
+  // ONNX Runtime would take the size for an int.
+  TabiError* error = bytes.size() > INT32_MAX
+                         ? fail(ErrorCode::limit, Text() << "must be at most " << INT32_MAX
+                                                         << " bytes, found " << bytes.size())
+                         : check_not_lfs_pointer(source.bytes);
+  if (error != nullptr) return module_of("ONNX model", Failure{error});
+  return module_of("ONNX model",
+                   load_ort(source, options, [&](OrtModel& model, Ort::SessionOptions& own) {
+                     return session_from_bytes(model, source, own);
                    }));
 }
 

@@ -30,7 +30,7 @@ if(found)
   tabi_generate(onnx_cases.py onnx_cases.txt)
   tabi_generate(make_op_models.py op_nested.onnx)
   tabi_engine_test(onnxruntime onnxruntime_cases_test.cpp ../hosts/onnxruntime_ops_test.cpp onnxruntime_serving_test.cpp
-                   onnx_cases.txt op_nested.onnx)
+                   onnxruntime_bytes_test.cpp onnx_cases.txt op_nested.onnx)
   set_target_properties(onnxruntime_tests PROPERTIES UNITY_BUILD ON)
   add_dependencies(onnxruntime_tests onnx_models)
   if(TABI_BUILD_EXAMPLES)

@@ -1,5 +1,8 @@
 """Writes the models of onnxruntime_test.cpp."""
 
+from pathlib import Path
+
+import numpy as np
 import onnx
 
 ONES = ",".join("1" * 65)
@@ -75,3 +78,13 @@ for graphs, version, opset in (GRAPHS, 9, 19), (NEWER_GRAPHS, 13, 25):
             f'<ir_version: {version}, opset_import: ["" : {opset}{more}]>{graph}'
         )
         onnx.save(model, model.graph.name + ".onnx")
+
+# One with weights to seek past, and then the same with those in a file of their own.
+model = onnx.parser.parse_model(
+    '<ir_version: 9, opset_import: ["" : 19]>'
+    "table (int64[n] at) => (float[n] y) { y = Gather(w, at) }"
+)
+model.graph.initializer.append(onnx.numpy_helper.from_array(np.arange(2000, dtype="f4"), "w"))
+onnx.save(model, "table.onnx")
+Path("external.bin").unlink(missing_ok=True)
+onnx.save(model, "external.onnx", save_as_external_data=True, location="external.bin")

@@ -85,6 +85,13 @@ TEST_CASE("any unknown attribute in a file is refused") {
   CHECK(says(graph("nested"), R"(shift: unknown attribute "offset")"));
 }
 
+TEST_CASE("a model in memory has its attributes checked, and so takes defaults") {
+  CHECK(says(load_bytes(file("op_far.onnx"), with_ops()),
+             R"(ONNX model: node second: shift: unknown attribute "offset")"));
+  const Module model = load_bytes(file("op_last_gap.onnx"), with_ops()).value();
+  CHECK(model.get<Vector(Vector)>().value()(Floats{2}).value()(0) == 4);
+}
+
 TEST_CASE("a session of the caller's own takes no default, since it cannot check the names") {
   const Ort::Env environment(ORT_LOGGING_LEVEL_FATAL);
   Ort::SessionOptions options = with_ops();

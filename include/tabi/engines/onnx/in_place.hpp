@@ -25,11 +25,11 @@ inline bool works_in_place(const OnnxNode& node, size_t input, size_t output) {
 using InPlacePairs = std::set<std::pair<std::string, std::string>>;
 
 // Those that are joined by such a node, if nothing else reads the input's elements.
-TABI_COLD InPlacePairs in_place_pairs(const std::string& path, const Ports& ports) {
+TABI_COLD InPlacePairs in_place_pairs(const OnnxSource& source, const Ports& ports) {
   std::map<std::string, size_t> readers;
   for (const Port& input : ports.inputs) readers[input.name] = 0;
   InPlacePairs pairs;
-  each_onnx_node(path, [&](const OnnxNode& node) {
+  each_onnx_node(source, [&](const OnnxNode& node) {
     if (node.domain.empty() && (node.op_type == "Shape" || node.op_type == "Size")) return;
     for (size_t input = 0; input < node.inputs.size(); ++input) {
       const auto found = readers.find(node.inputs[input]);

@@ -1,13 +1,11 @@
 // The nodes in an ONNX file, in its subgraphs and functions too.
 #pragma once
 
-#include <fstream>
 #include <string>
 #include <vector>
 
-#include "tabi/core/path.hpp"
+#include "tabi/engines/onnx/source.hpp"
 #include "tabi/engines/onnx/wire.hpp"
-#include "tabi/impl/module/library.hpp"
 
 namespace tabi::inline v3::detail {
 
@@ -67,10 +65,9 @@ class OnnxNodeReader {
 
 // It stops in silence at what it cannot read, which is for an engine to judge.
 template <class Visit>
-void each_onnx_node(const std::string& path, const Visit& visit) {
-  const Result<LocatedFile> located = locate_file(path);
-  std::ifstream file(native_path(path), std::ios::binary);
-  if (located && file) OnnxNodeReader(file, static_cast<u64>(located->stamp.size), visit).read();
+void each_onnx_node(const OnnxSource& source, const Visit& visit) {
+  OnnxStream stream(source);
+  OnnxNodeReader(stream.in(), source.size(), visit).read();
 }
 
 }  // namespace tabi::inline v3::detail

@@ -1,25 +1,22 @@
 // An ONNX model without the shapes that it declares but that no run is held to.
 #pragma once
 
-#include <fstream>
 #include <string>
 
-#include "tabi/core/path.hpp"
+#include "tabi/engines/onnx/source.hpp"
 #include "tabi/engines/onnx/wire.hpp"
-#include "tabi/impl/module/file.hpp"
 
 namespace tabi::inline v3::detail {
 
 // The numbers are those of the fields in onnx.proto.
 class ShapeEraser {
  public:
-  explicit ShapeEraser(const LocatedFile& file)
-      : in_(native_path(file.path), std::ios::binary),
-        bytes_(static_cast<size_t>(file.stamp.size), '\0') {}
+  explicit ShapeEraser(const OnnxSource& source)
+      : stream_(source), bytes_(static_cast<size_t>(source.size()), '\0') {}
 
   // Empty if the file is no ONNX model, or has a node whose run may not agree with inference.
   TABI_COLD std::string model() && {
-    in_.read(bytes_.data(), std::ssize(bytes_)).seekg(0);
+    stream_.in().read(bytes_.data(), std::ssize(bytes_)).seekg(0, std::ios::beg);
     wire_.each(wire_.whole_file(), [&](const Field& field) {
       if (field.number == 7) graph(field, 0);
       if (field.number != 25) return;
@@ -84,9 +81,9 @@ class ShapeEraser {
     });
   }
 
-  std::ifstream in_;
+  OnnxStream stream_;
   std::string bytes_;
-  WireReader wire_{in_, bytes_.size()};
+  WireReader wire_{stream_.in(), bytes_.size()};
 };
 
 }  // namespace tabi::inline v3::detail

@@ -12,22 +12,31 @@
 
 namespace tabi::inline v3::detail {
 
-// None unless the file is as it was, and loads without the user's options, which may write files.
-TABI_COLD std::vector<Port> inferred_outputs(const OrtModel& model) try {
-  if (!model.file) return {};
-  const Result<LocatedFile> file = locate_file(model.file->path);
-  if (!file || file->stamp != model.file->stamp) return {};
-  const std::string bytes = ShapeEraser(*file).model();
+TABI_HIDDEN inline constexpr char external_folder_key[] =
+    "session.model_external_initializers_file_folder_path";
+
+// None unless the model loads without the user's options, which may write files. `folder` has its
+// external data.
+TABI_COLD std::vector<Port> inferred_outputs(const OrtModel& model, const OnnxSource& source,
+                                             const std::string& folder) try {
+  const std::string bytes = ShapeEraser(source).model();
   Ort::SessionOptions options;
   options.SetIntraOpNumThreads(1).SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
   options.SetGraphOptimizationLevel(ORT_DISABLE_ALL)
       .AddConfigEntry("session.disable_prepacking", "1");
-  options.AddConfigEntry("session.model_external_initializers_file_folder_path",
-                         text_of(native_path(file->path).parent_path()).c_str());
+  options.AddConfigEntry(external_folder_key, folder.c_str());
   return ports_of(Ort::Session(model.environment->value, bytes.data(), bytes.size(), options))
       .outputs;
 } catch (const Ort::Exception&) {
   return {};
+}
+
+// None unless the file is as it was.
+TABI_COLD std::vector<Port> inferred_outputs(const OrtModel& model) {
+  if (!model.file) return {};
+  const Result<LocatedFile> file = locate_file(model.file->path);
+  if (!file || file->stamp != model.file->stamp) return {};
+  return inferred_outputs(model, {*file, {}}, text_of(native_path(file->path).parent_path()));
 }
 
 // A ShapeOfResult.

@@ -223,13 +223,13 @@ inline void remember_attributes(OrtSessionOptions* options, std::string_view dom
   if (!wrapped.HasConfigEntry(has_ops_key)) wrapped.AddConfigEntry(has_ops_key, "1");
 }
 
-// Holds the file's nodes to their ops. `own` are options for that file alone, which then say so.
-inline TabiError* check_attributes(const std::string& path, OrtSessionOptions* own) {
+// Holds the model's nodes to their ops. `own` are options for that model alone, which then say so.
+inline TabiError* check_attributes(const OnnxSource& source, OrtSessionOptions* own) {
   Ort::UnownedSessionOptions options(own);
   Ref<TabiError> error;
   if (own == nullptr || !options.HasConfigEntry(has_ops_key)) return nullptr;
   bool has_nodes = false;  // a file in ONNX Runtime's own format shows none
-  each_onnx_node(path, [&](const OnnxNode& node) {
+  each_onnx_node(source, [&](const OnnxNode& node) {
     has_nodes = true;
     const std::string key = attributes_key(node.domain, node.op_type);
     if (error || !options.HasConfigEntry(key.c_str())) return;

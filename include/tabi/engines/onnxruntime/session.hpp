@@ -170,7 +170,7 @@ struct OrtModel {
   bool file_types = takes_file_types();
   Ports ports;
   std::optional<InPlacePairs> in_place;  // none for a session whose graph tabi has not seen
-  std::optional<LocatedFile> file;       // as it was loaded, if tabi did that
+  std::optional<LocatedFile> file;       // as it was loaded, if tabi loaded a file
   mutable std::once_flag infers;
   mutable std::vector<Port> inferred;  // its outputs, once `infer` has asked for them
   bool on_host = true;                 // whether it takes and gives everything there
