@@ -1,5 +1,7 @@
 // Each #ifdef is a misuse, with the message that it must give. Its #else is the twin that builds.
 
+#include <tabi/convert/copy.hpp>
+
 #include "prelude.hpp"
 
 namespace {
