@@ -9,10 +9,11 @@ add_subdirectory(support/plugins)
 add_subdirectory(compile_fail)
 
 # The folders of unit mirror those of the headers. What is at its top crosses them all.
-set(tests bind/bind bind/contract bind/infer bind/some_results call/in_place call/into call/out check/disjoint check/either check/fast_check check/faults
+set(tests bind/bind bind/contract bind/infer bind/overload bind/some_results call/alias call/in_place call/into call/out call/scratch
+          check/disjoint check/either check/fast_check check/faults
           check/pattern check/solver check/where
           convert/conversion convert/copy core/batch core/cancellation core/context core/dlpack core/element core/overlap
-          core/result core/value descriptors/dims dynamic/dynamic
+          core/parallel core/result core/value descriptors/dims dynamic/dynamic dynamic/prepared
           kernels/attention kernels/cache kernels/matmul kernels/norm kernels/routing kernels/sequence
           marshal/marshal marshal/wide module/abi module/module module/safetensors
           reflect/declaration signature/signature signature/walk trace/recording trace/trace typed/annotations

@@ -21,7 +21,7 @@
 /* A minor version only appends: fields to sized records, kinds, flags and error codes. A plugin
    declares the lowest that it needs. */
 #define TABI_ABI_MAJOR 1
-#define TABI_ABI_MINOR 1
+#define TABI_ABI_MINOR 2
 
 #ifdef _WIN32
 #define TABI_PLUGIN_API __declspec(dllexport)
@@ -66,7 +66,9 @@ enum {
   /* The caller's own storage for a result; see TabiCall. */
   TABI_DESTINATION = 1 << 4,
   /* Since 1.1. The same, where that is an argument's memory too. */
-  TABI_IN_PLACE = 1 << 5
+  TABI_IN_PLACE = 1 << 5,
+  /* Since 1.2. The same, where that meets arguments which the caller has not given up. */
+  TABI_ALIASED = 1 << 6
 };
 
 typedef struct TabiValue TabiValue;
@@ -224,6 +226,35 @@ typedef struct TabiContextEx {
   TabiHandle run_options;               /* an engine's own; its pointer may be null */
 } TabiContextEx;
 
+/* Since 1.2. Works on the indices from `begin` up to `end`. Returns as a TabiCall does. */
+typedef TabiError* (*TabiLoopBody)(void* state, int64_t begin, int64_t end, int32_t part);
+
+/* Since 1.2. */
+typedef struct TabiThreads {
+  size_t struct_size;
+  int32_t count; /* at least 1 */
+  /* Splits [0, n), calls `body` on each piece, and returns when all have: null, or one of their
+     errors. Pieces that run at once have different parts, below `count`. Called from inside a
+     body, it makes one call on that thread, with that body's part. */
+  TabiError* (*parallel_for)(const struct TabiThreads* self, int64_t n, TabiLoopBody body,
+                             void* state);
+} TabiThreads;
+
+/* Since 1.2. Memory on the call's device, from which the callee cuts its scratch. */
+typedef struct TabiWorkspace {
+  void* data; /* null if there is none */
+  size_t size;
+} TabiWorkspace;
+
+/* Since 1.2. A longer TabiContextEx, known by its struct_size in the same way. */
+typedef struct TabiContextEx2 {
+  TabiContext base;
+  const TabiCancellation* cancellation;
+  TabiHandle run_options;
+  const TabiThreads* threads; /* may be null */
+  TabiWorkspace workspace;
+} TabiContextEx2;
+
 /* Returns null, or an error that the caller releases. Never throws. `context` may be null.
 
    Arguments are borrowed: the callee retains what it keeps. Results are the caller's to release,
@@ -237,7 +268,9 @@ typedef struct TabiContextEx {
    - TABI_NULL with TABI_IN_PLACE: the same, but the buffer starts where one argument does, which
      the caller lets be overwritten. It has that argument's shape, or for a function with
      TABI_FUNCTION_WRITES_IN_PLACE its strides. A callee takes it only if it reads no element after
-     overwriting it, and then also sets `flags` to TABI_DESTINATION. */
+     overwriting it, and then also sets `flags` to TABI_DESTINATION.
+   - TABI_NULL with TABI_ALIASED, only for a function with TABI_FUNCTION_MAY_ALIAS: the same, but
+     the buffer meets arguments in any way. A callee takes it only as its "may_alias" allows. */
 typedef TabiError* (*TabiCall)(void* state, const TabiContext* context, const TabiValue* args,
                                size_t arg_count, TabiValue* results, size_t result_count);
 
@@ -256,7 +289,15 @@ enum {
      That may then have any by which it does not overlap itself. */
   TABI_FUNCTION_WRITES_IN_PLACE = 1 << 4,
   /* Since 1.1. The function is checked, and both its entries take tentative calls. */
-  TABI_FUNCTION_TENTATIVE = 1 << 5
+  TABI_FUNCTION_TENTATIVE = 1 << 5,
+  /* Since 1.2. A result has "may_alias". */
+  TABI_FUNCTION_MAY_ALIAS = 1 << 6,
+  /* Since 1.2. The function may use the context's threads. A host need not look them up for any
+     other. */
+  TABI_FUNCTION_THREADS = 1 << 7,
+  /* Since 1.2. If the function before it in its module has the same name, this is an overload of
+     that, to be tried if that refuses the arguments or declines TABI_TENTATIVE. */
+  TABI_FUNCTION_OVERLOAD = 1 << 8
 };
 
 /* A call is tentative if this is added to its `arg_count`. The function may then do nothing and
@@ -285,6 +326,28 @@ typedef struct TabiFunction {
      anything that 1.1 adds to signatures. */
   TabiCall trusted;
 } TabiFunction;
+
+/* Since 1.2. A call that has been checked. `run(state)` makes it, any number of times and on one
+   thread at a time, and returns as a TabiCall does. */
+typedef struct TabiPrepared {
+  TabiObject object;
+  TabiError* (*run)(void* state);
+  void* state;
+} TabiPrepared;
+
+/* Since 1.2. Does all that a TabiCall does before the kernel runs, which includes giving each array
+   result its memory, and sets `*prepared`. Each run then writes to that memory, and stores each
+   number in its cell. The caller keeps the context, the arguments and the results as they are until
+   it has released `*prepared`. It may do nothing and return TABI_DECLINED. */
+typedef TabiError* (*TabiPrepare)(void* state, const TabiContext* context, const TabiValue* args,
+                                  size_t arg_count, TabiValue* results, size_t result_count,
+                                  TabiPrepared** prepared);
+
+/* Since 1.2. A function whose struct_size is at least this record's is the start of one. */
+typedef struct TabiFunctionEx {
+  TabiFunction base;
+  TabiPrepare prepare; /* may be null */
+} TabiFunctionEx;
 
 /* Plugins */
 
@@ -328,6 +391,12 @@ TABI_PIN(cancellation,
          sizeof(TabiCancellation) == 16 && offsetof(TabiCancellation, is_cancelled) == 8);
 TABI_PIN(context_ex, sizeof(TabiContextEx) == 56 && offsetof(TabiContextEx, cancellation) == 32 &&
                          offsetof(TabiContextEx, run_options) == 40);
+TABI_PIN(threads, sizeof(TabiThreads) == 24 && offsetof(TabiThreads, count) == 8 &&
+                      offsetof(TabiThreads, parallel_for) == 16);
+TABI_PIN(context_ex2, sizeof(TabiContextEx2) == 80 && offsetof(TabiContextEx2, threads) == 56 &&
+                          offsetof(TabiContextEx2, workspace) == 64);
+TABI_PIN(prepared, sizeof(TabiPrepared) == 32 && offsetof(TabiPrepared, state) == 24);
+TABI_PIN(function_ex, sizeof(TabiFunctionEx) == 72 && offsetof(TabiFunctionEx, prepare) == 64);
 TABI_PIN(function,
          sizeof(TabiFunction) == 64 && offsetof(TabiFunction, name) == 8 &&
              offsetof(TabiFunction, signature) == 16 && offsetof(TabiFunction, call) == 24 &&

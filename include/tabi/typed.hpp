@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tabi/core/cancellation.hpp"  // IWYU pragma: export
+#include "tabi/core/threads.hpp"       // IWYU pragma: export
 #include "tabi/core/warning.hpp"       // IWYU pragma: export
 #include "tabi/marshal/as.hpp"         // IWYU pragma: export
 #include "tabi/signature/walk.hpp"     // IWYU pragma: export

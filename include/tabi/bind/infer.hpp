@@ -15,6 +15,10 @@ namespace tabi::inline v3::detail {
 TABI_API Result<std::vector<TensorSpec>> infer(const Table& declared, const Bound& bound,
                                                const TabiContext* context, const TabiValue& args);
 
+// Of the workspace for such a call.
+TABI_API Result<size_t> scratch_bytes(const Table& declared, const Bound& bound,
+                                      const TabiContext* context, const TabiValue& args);
+
 }  // namespace tabi::inline v3::detail
 
 #ifndef TABI_COMPILED

@@ -21,9 +21,11 @@ template <class L>
 class TABI_HIDDEN FastOutputs {
   using Check = FastCheck<L>;
   static constexpr Slot results = results_of(L::table);
+  static constexpr bool may_alias = has_aliases(L::table);
 
  public:
-  // Whether the outputs, from result `First` on, share no memory with anything else in the call.
+  // Whether the outputs, from result `First` on, share no memory with anything else in the call,
+  // except as a MayAlias allows.
   template <u32 First>
   TABI_INLINE static bool are_apart(const TabiValue* args, const TabiValue* cells) {
     const auto each_output = [cells](const auto& visit) TABI_INLINE_LAMBDA {
@@ -35,18 +37,25 @@ class TABI_HIDDEN FastOutputs {
     };
     if constexpr (results.size() - First <= 4 && !has_items_from(First)) {
       Footprint all[results.size() - First + 1];
+      const DLTensor* tensors[results.size() - First + 1];
+      u64 aliases[results.size() - First + 1];
       u32 count = 0;
-      const auto is_apart = [&](Footprint range) TABI_INLINE_LAMBDA {
-        return for_all(count, [&](u32 i) TABI_INLINE_LAMBDA { return !all[i].meets(range); });
+      const auto is_apart = [&](Footprint range, u64 own, const DLTensor& t) TABI_INLINE_LAMBDA {
+        return for_all(count, [&](u32 i) TABI_INLINE_LAMBDA {
+          return !all[i].meets(range) ||
+                 (may_alias && (aliases[i] & own) != 0 && is_same_view(*tensors[i], t));
+        });
       };
       const auto add = [&](const ArrayRule& rule, const DLTensor& t) TABI_INLINE_LAMBDA {
         all[count] = footprint_for(rule, t);
-        const bool fits = is_whole(rule, t) && is_apart(all[count]);
+        if constexpr (may_alias) tensors[count] = &t, aliases[count] = rule.aliases;
+        const bool fits = is_whole(rule, t) && is_apart(all[count], 0, t);
         return ++count, fits;
       };
       return each_output(add) &&
-             each_arg([&](const ArrayRule& rule, const DLTensor& t)
-                          TABI_INLINE_LAMBDA { return is_apart(footprint_for(rule, t)); });
+             each_arg([&](const ArrayRule& rule, const DLTensor& t) TABI_INLINE_LAMBDA {
+               return is_apart(footprint_for(rule, t), rule.aliases, t);
+             });
     } else {
       OutputRanges outputs;
       Footprint* next = outputs.begin();

@@ -89,7 +89,7 @@ TABI_OUTLINE bool make_room(Slot slot, TabiValue& cell) noexcept {
 
 // Copies the lists laid out in `from`, and the buffers on offer in them.
 TABI_OUTLINE bool copy_layout(const TabiValue& from, TabiValue& to, Arena& arena) {
-  if ((from.flags & (TABI_DESTINATION | TABI_IN_PLACE)) == 0) return true;
+  if ((from.flags & (TABI_DESTINATION | TABI_IN_PLACE | TABI_ALIASED)) == 0) return true;
   if (from.kind != TABI_LIST) {
     to = from;
     return true;

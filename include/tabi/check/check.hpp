@@ -43,6 +43,39 @@ inline TabiError* check_args(const Table& table, const TabiContext* context, con
   return check_sides({&side, 1}, context, solution, refusal);
 }
 
+// The first of the table's overloads that the arguments fit, or else null.
+TABI_API const Table* first_overload(const Table& table, const TabiContext* context,
+                                     const TabiValue& args, bool has_data = true) noexcept;
+
+// Says why each overload refuses the arguments. None fits them.
+TABI_COLD_API TabiError* refuse_overloads(const Table& table, const TabiContext* context,
+                                          const TabiValue& args, bool has_data = true) noexcept;
+
+// Gathers such reasons. Its code is that of the first which is not about a type.
+class OverloadErrors {
+ public:
+  explicit OverloadErrors(const char* summary) { text_ << summary; }
+
+  // Consumes the next overload's error.
+  TABI_COLD void add(TabiError* error) {
+    const Ref<TabiError> held(error);
+    text_ << "\n  overload " << count_++ << ": ";
+    if (!held) return;
+    const std::string_view message = message_of(*error);
+    text_ << message.substr(0, message.find('\n'));
+    if (code_ == ErrorCode::type) code_ = static_cast<ErrorCode>(error->code);
+  }
+
+  TabiError* error() const { return fail(code_, text_, "args"); }
+
+ private:
+  Text text_;
+  ErrorCode code_ = ErrorCode::type;
+  u32 count_ = 0;
+};
+
+TABI_HIDDEN inline constexpr char no_overload_fits[] = "args: must fit an overload";
+
 // A call that leaves an argument out takes its default on trust.
 TABI_COLD_API TabiError* check_defaults(const Table& table);
 

@@ -40,12 +40,23 @@ struct ArrayRule : Rule {
   Options options{};
   i32 spare_bits = -1;
   i32 dynamic_axes = 0;
+  u64 aliases = 0;  // as in the Node of an Out; of an argument, its own bit
 };
 
 constexpr ArrayRule rule_of(Slot slot) {
-  return {slot->rule,        slot.choices(),      slot.table->axes + slot->items.first,
-          slot.table->terms, slot.choice_count(), slot->variable,
-          slot->options,     spare_bits_of(slot), dynamic_axes_of(slot)};
+  const Slot args = args_of(*slot.table);
+  const u32 position = slot.index() - args->items.first;
+  const bool is_listable = position < args.size() && position < max_alias_positions;
+  return {slot->rule,
+          slot.choices(),
+          slot.table->axes + slot->items.first,
+          slot.table->terms,
+          slot.choice_count(),
+          slot->variable,
+          slot->options,
+          spare_bits_of(slot),
+          dynamic_axes_of(slot),
+          is_listable ? u64{1} << position : slot->aliases};
 }
 
 // Multiplies `size` by an extent. False if that is negative, or the product needs more than 64

@@ -30,6 +30,7 @@ struct HeapCallee {
   void (*release_state)(void*);
   Specialise specialise;
   ShapeOfResult shape_of_result;
+  TabiPrepare prepare;
   bool is_tentative;  // in place of the flag, which a wrapper that copied the record would inherit
 };
 
@@ -90,7 +91,7 @@ class Callee {
     std::memcpy(&known, &function,
                 function.struct_size < sizeof known ? function.struct_size : sizeof known);
     known.struct_size = sizeof known;
-    known.flags &= ~u64{TABI_FUNCTION_TENTATIVE};
+    known.flags &= ~u64{TABI_FUNCTION_TENTATIVE | TABI_FUNCTION_OVERLOAD};
     if (known.trusted == nullptr) known.trusted = known.call;
 
     const std::string_view name = known.name != nullptr ? known.name : "";
@@ -107,6 +108,7 @@ class Callee {
     made->release_state = release_state;
     made->specialise = specialise;
     made->shape_of_result = nullptr;
+    made->prepare = nullptr;
     made->is_tentative = false;
 
     Callee callee;
@@ -117,7 +119,8 @@ class Callee {
         name, new_error(ErrorCode::malformed, "a TabiFunction's call must not be null", {}))};
   }
 
-  // For a record whose TABI_FUNCTION_TENTATIVE is its own, and not copied from another's.
+  // For a record whose TABI_FUNCTION_TENTATIVE and `prepare` are its own, and not copied from
+  // another's.
   TABI_COLD static Result<Callee> adopt(detail::Unchecked /*tag*/, const TabiFunction& function,
                                         void (*release_state)(void*),
                                         detail::Specialise specialise = nullptr) {
@@ -125,6 +128,8 @@ class Callee {
     if (callee) {
       callee->owner_->is_tentative = function.struct_size >= offsetof(TabiFunction, trusted) &&
                                      (function.flags & TABI_FUNCTION_TENTATIVE) != 0;
+      if (function.struct_size >= sizeof(TabiFunctionEx))
+        callee->owner_->prepare = reinterpret_cast<const TabiFunctionEx&>(function).prepare;
     }
     return callee;
   }
@@ -159,6 +164,14 @@ class Callee {
     return callee.owner_ && callee.owner_->is_tentative;
   }
 
+  // As a TabiPrepare.
+  friend TabiError* prepare_callee(const Callee& callee, const TabiContext* context,
+                                   const TabiValue* args, size_t arg_count, TabiValue* results,
+                                   size_t result_count, TabiPrepared** prepared) {
+    if (!callee.owner_ || callee.owner_->prepare == nullptr) return TABI_DECLINED;
+    return callee.owner_->prepare(callee.abi().state, context, args, arg_count, results,
+                                  result_count, prepared);
+  }
   friend bool is_released_by(const Callee& callee, void (*release_state)(void*)) {
     return callee.owner_ && callee.owner_->release_state == release_state;
   }

@@ -35,6 +35,29 @@ struct Context {
   /// call then fails with `cancelled`.
   bool cancelled() const { return detail::is_cancelled(cancellation); }
 
+  /// It is 1 if there are no `threads`.
+  int thread_count() const { return threads != nullptr ? threads->count : 1; }
+
+  /// Splits the indices from 0 up to `n` among the threads, calls `body(begin, end, part)` on each
+  /// piece, and returns when all have. Pieces that run at once have different values of `part`,
+  /// each below `thread_count()`. With no `threads` there is one piece, and with no indices none.
+  /// Inside a body there is one piece too, which has that body's `part`.
+  ///
+  /// If bodies throw, the others still finish. It then throws for the first piece that did, as an
+  /// Error if there are `threads`.
+  template <class Body>
+  void parallel_for(i64 n, Body&& body) const {
+    if (n <= 0) return;
+    if (threads == nullptr) return static_cast<void>(body(i64{0}, n, 0));
+    auto* own = &body;
+    const TabiLoopBody piece = [](void* state, i64 begin, i64 end, i32 part) {
+      return detail::guarded([=]() -> TabiError* {
+        return static_cast<void>((**static_cast<decltype(own)*>(state))(begin, end, part)), nullptr;
+      });
+    };
+    detail::raise_if(threads->parallel_for(threads, n, piece, static_cast<void*>(&own)));
+  }
+
   /// If the caller leaves it unset, a callee sees the device of the first tensor that the host
   /// cannot read, or else the CPU.
   DLDevice device{};
@@ -49,38 +72,51 @@ struct Context {
   /// `IreeRunOptions`. An engine's function fails with `type` if they are another engine's.
   /// @show TabiHandle run_options = {}
   detail::RunOptions run_options = {};  // NOLINT(*-redundant-member-init): it may be left out
+  /// Usually points to a `Threads`. With null, `parallel_for` uses the caller's thread alone.
+  const TabiThreads* threads = nullptr;
+  /// `{data, size}` of memory on the call's device, from which each `Scratch` is cut. It serves one
+  /// call at a time, so a callee's own `Context` has none. Without it, scratch is allocated.
+  TabiWorkspace workspace{};
 };
 
 namespace detail {
 
 // It is no longer than it must be, because a callee of version 1.0 may copy just that much of it.
-TABI_INLINE TabiContextEx to_abi(const Context& context) {
-  const bool extended = context.cancellation != nullptr || context.run_options.pointer != nullptr;
-  return {{extended ? sizeof(TabiContextEx) : sizeof(TabiContext), context.device, context.stream,
-           context.allocator},
+TABI_INLINE TabiContextEx2 to_abi(const Context& context) {
+  const bool has_1_1 = context.cancellation != nullptr || context.run_options.pointer != nullptr;
+  const bool has_1_2 = context.threads != nullptr || context.workspace.data != nullptr;
+  const size_t size =
+      has_1_2 ? sizeof(TabiContextEx2) : (has_1_1 ? sizeof(TabiContextEx) : sizeof(TabiContext));
+  return {{size, context.device, context.stream, context.allocator},
           context.cancellation,
-          context.run_options};
+          context.run_options,
+          context.threads,
+          context.workspace};
 }
 
-// Null if the context has only its first fields.
-TABI_INLINE const TabiContextEx* extension_of(const TabiContext* context) {
+// Null if the context has only its first fields. It may still end before `threads`.
+TABI_INLINE const TabiContextEx2* extension_of(const TabiContext* context) {
   return context != nullptr && context->struct_size >= sizeof(TabiContextEx)
-             ? reinterpret_cast<const TabiContextEx*>(context)
+             ? reinterpret_cast<const TabiContextEx2*>(context)
              : nullptr;
 }
 
 TABI_INLINE Context from_abi(const TabiContext* context) {
   if (context == nullptr) return {};
   Context made{context->device, context->stream, context->allocator};
-  if (const TabiContextEx* more = extension_of(context)) [[unlikely]] {
+  if (const TabiContextEx2* more = extension_of(context)) [[unlikely]] {
     made.cancellation = more->cancellation;
     made.run_options = more->run_options;
+    if (context->struct_size >= sizeof(TabiContextEx2)) {
+      made.threads = more->threads;
+      made.workspace = more->workspace;
+    }
   }
   return made;
 }
 
 TABI_INLINE bool is_cancelled(const TabiContext* context) {
-  const TabiContextEx* more = extension_of(context);
+  const TabiContextEx2* more = extension_of(context);
   return more != nullptr && is_cancelled(more->cancellation);
 }
 
@@ -236,7 +272,7 @@ TABI_OUTLINE TabiError* allocate(Cell& out, const Context& context, const DLTens
   TabiValue made{};
   TabiError* error = nullptr;
   if (context.allocator != nullptr) {
-    const TabiContextEx abi = to_abi(context);
+    const TabiContextEx2 abi = to_abi(context);
     error = context.allocator->allocate(context.allocator, &abi.base, &like, alignment, &made);
     if (error == nullptr && !is_as_asked(made, like, alignment)) {
       error = fail(ErrorCode::malformed,

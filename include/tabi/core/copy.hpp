@@ -44,7 +44,7 @@ TABI_OUTLINE TabiError* copy_tensor(const Context& context, const DLTensor& from
                                                  << " to " << DeviceName{to.device}
                                                  << " needs an allocator in the Context");
     }
-    const TabiContextEx abi = to_abi(context);
+    const TabiContextEx2 abi = to_abi(context);
     return context.allocator->copy(context.allocator, &abi.base, &from, &to);
   }
   if (is_row_major(from) && is_row_major(to) && !is_packed(from.dtype)) {

@@ -22,6 +22,12 @@ enum : u32 {
 
 // Of any signature.
 enum : u32 { max_operands = 128, max_expression_depth = 32, max_alternatives = 32 };
+// Of one name.
+enum : u32 { max_overloads = 64 };
+
+// A MayAlias lists positions below this.
+enum : u32 { max_alias_positions = 64 };
+
 // Of a dim that is given in terms of the arguments.
 enum : u32 { max_solved_terms = 1024 };
 // Of a search: for an unknown that cannot be solved for, or for two elements that overlap.

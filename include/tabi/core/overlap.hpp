@@ -51,6 +51,15 @@ TABI_COLD bool share_memory(const TabiValue& a, const TabiValue& b) {
   return comparable && footprint_of(x, a.flags).meets(footprint_of(y, b.flags));
 }
 
+// Whether each element of one lies where the other has the element of the same index.
+inline bool is_same_view(const DLTensor& a, const DLTensor& b) {
+  return address_of(a) == address_of(b) && same_device(a.device, b.device) && a.ndim == b.ndim &&
+         a.dtype.bits == b.dtype.bits && for_all(a.ndim, [&](int i) {
+           return a.shape[i] == b.shape[i] &&
+                  (a.strides == b.strides || a.shape[i] == 1 || stride_of(a, i) == stride_of(b, i));
+         });
+}
+
 // Whether each axis steps over the whole of the next, as in any slice of a row-major array.
 TABI_INLINE bool has_nested_strides(const DLTensor& t, int rank) {
   return for_all(rank, [&](int axis) TABI_INLINE_LAMBDA {
@@ -102,6 +111,14 @@ TABI_OUTLINE bool may_overlap_itself(const DLTensor& t) {
   }
   int steps = max_search_steps;
   return interleaves && can_span(t, 0, whole, 0, false, steps);
+}
+
+// Whether no tensor among the cells meets the range. Nothing need have checked them.
+inline bool are_apart_from(Footprint range, const TabiValue* cells, size_t count) {
+  return each_tensor(cells, count, [range](const TabiValue& cell) {
+    return !can_read_shape(*cell.as.tensor) ||
+           !footprint_of(*cell.as.tensor, cell.flags).meets(range);
+  });
 }
 
 // The outputs of a call, to test that nothing else meets them. That is linear if they lie in order

@@ -11,6 +11,9 @@ enum class Breach : u8 {
   open_out,
   open_out_list,
   unbound_out,
+  open_scratch,
+  stray_thread_count,
+  bad_alias,
   unbound_condition,
   nested_either,
   unclear_either
@@ -86,10 +89,14 @@ constexpr Breach breach_in_out(Slot out, const SolveOrder& order) {
 constexpr Breach breach_in(const Table& table) {
   Breach breach = Breach::none;
   const auto note = [&breach](Breach found) { breach = breach == Breach::none ? found : breach; };
-  bool solves = table.sizes.conditions != 0;
+  bool solves = (table.sizes.conditions | table.scratch.count) != 0;
   for (const Node* node = table.nodes; node != table.nodes + table.sizes.nodes; ++node) {
     if (node->kind == Kind::either) note(breach_in_either({&table, node}));
     solves = solves || node->out;
+    for (u64 i = 0, rest = node->aliases; rest != 0; ++i, rest /= 2) {
+      if (rest % 2 != 0 && (node->kind != Kind::array || !can_be_aliased(args_of(table), i)))
+        note(Breach::bad_alias);
+    }
   }
   if (!solves) return breach;
 
@@ -97,6 +104,12 @@ constexpr Breach breach_in(const Table& table) {
   order.solve(args_of(table), Presence::alternatives);
   for (u32 i = 0; i < results_of(table).size(); ++i) {
     if (results_of(table)[i]->out) note(breach_in_out(results_of(table)[i], order));
+  }
+  if (const u32 threads = find_symbol(table, thread_count_name, Symbol::Sort::dim);
+      threads != table.sizes.symbols)
+    order.bindings[threads].time = 0;
+  for (u32 i = 0; i < table.scratch.count; ++i) {
+    if (breach_in_out(scratch_of(table, i), order) != Breach::none) note(Breach::open_scratch);
   }
   // A name that is listed, or asked about, needs the arguments. Others may wait for the results.
   for (const bool with_results : {false, true}) {
@@ -127,6 +140,13 @@ constexpr bool report() {
       B != Breach::unbound_condition,
       "tabi: a Where has a name that nothing binds; check its spelling, and that it stands "
       "bare in some slot, or in an expression that can be inverted");
+  static_assert(B != Breach::open_scratch,
+                "tabi: the arguments must fix a Scratch; give it only numbers, ThreadCount and "
+                "names that an argument binds");
+  static_assert(B != Breach::stray_thread_count, "tabi: only a Scratch may have ThreadCount");
+  static_assert(B != Breach::bad_alias,
+                "tabi: MayAlias is for an Out of one array, and lists the positions, from 0, of "
+                "array arguments that are not Disjoint");
   static_assert(B != Breach::nested_either,
                 "tabi: an Either cannot be inside another; list all the alternatives in one");
   static_assert(B != Breach::unclear_either,

@@ -44,8 +44,16 @@ template <class D>
 class Owned;
 template <class... D>
 class Either;
-template <class D>
+/// Lets an `Out` be exactly the memory of the argument at one of these positions, with its shape
+/// and strides, as in `Out<Rows, MayAlias<0, 1>>`. The kernel must then read no element of those
+/// arguments after it has written that element of the output. Positions count from 0, over the
+/// parameters that take an argument.
+template <int... Positions>
+struct MayAlias {};
+template <class D, class Aliases = MayAlias<>>
 class Out;
+template <class D>
+class Scratch;
 template <class V>
 class DTypeOf;
 template <auto... Values>
@@ -163,6 +171,7 @@ struct Is {
   static constexpr bool output = false;
   static constexpr bool marshalled = false;
   static constexpr bool out = false;
+  static constexpr bool scratch = false;
   static constexpr bool has_default = false;
 };
 
@@ -256,9 +265,27 @@ struct OutOf<BasicField<K, D>> : OutOfNamed<BasicField, K, D> {};
 template <class K, class D>
 struct OutOf<BasicNamed<K, D>> : OutOfNamed<BasicNamed, K, D> {};
 
-template <class D>
-struct Own<Out<D>> : Own<typename OutOf<D>::view> {
+template <class D, class Aliases>
+struct Own<Out<D, Aliases>> : Own<typename OutOf<D>::view> {
   static constexpr bool out = true;
+};
+
+// What a value of type T is as an argument: an Out is passed on as its view.
+template <class T>
+struct Passed : std::type_identity<T> {};
+template <class D, class Aliases>
+struct Passed<Out<D, Aliases>> : std::type_identity<typename OutOf<D>::view> {};
+
+template <class D>
+struct ScratchOf {
+  static_assert(never<D>, "tabi: Scratch takes one Ndarray; write a parameter for each");
+  using view = Ndarray<f32, Writable>;
+};
+template <class T, class S, u64 OptionBits>
+struct ScratchOf<BasicNdarray<T, S, OptionBits>> : OutOf<BasicNdarray<T, S, OptionBits>> {};
+template <class D>
+struct Own<Scratch<D>> : Own<typename ScratchOf<D>::view> {
+  static constexpr bool scratch = true;
 };
 
 template <class T, class Axis>

@@ -261,6 +261,9 @@ constexpr auto named_dims() {
 template <detail::Name N>
 TABI_HIDDEN inline constexpr auto Dim = detail::named_dim<N>();
 
+/// The dim whose value is the context's `thread_count()`. Only a `Scratch` may have it.
+TABI_HIDDEN inline constexpr auto ThreadCount = Dim<detail::thread_count_name>;
+
 /// Any number of axes, which must be the same wherever the name stands in a call. An array has at
 /// most one `Dims`, and may have other dims beside it.
 template <detail::Name N>

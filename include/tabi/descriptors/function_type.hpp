@@ -26,36 +26,42 @@ using results_t =
                        std::conditional_t<is_record_of<R>(Kind::results), R, Results<R>>>;
 
 // What one parameter adds to a call.
-template <class P>
-struct Parameter {
-  using args = TypeList<P>;
-  using outs = TypeList<>;
-  using conditions = TypeList<>;
-};
-template <class D>
-struct Parameter<Out<D>> {
+struct AddsNothing {
   using args = TypeList<>;
-  using outs = TypeList<typename OutOf<D>::type>;
+  using outs = TypeList<>;
+  using aliases = TypeList<>;  // a MayAlias for each Out
   using conditions = TypeList<>;
+  using scratch = TypeList<>;
 };
-template <class K, class D>
-struct Parameter<BasicNamed<K, Out<D>>> : Parameter<Out<D>> {
+template <class P>
+struct Parameter : AddsNothing {
+  using args = TypeList<P>;
+};
+template <class D, class Aliases>
+struct Parameter<Out<D, Aliases>> : AddsNothing {
+  using outs = TypeList<typename OutOf<D>::type>;
+  using aliases = TypeList<Aliases>;
+};
+template <class K, class D, class Aliases>
+struct Parameter<BasicNamed<K, Out<D, Aliases>>> : Parameter<Out<D, Aliases>> {
   using outs = TypeList<BasicNamed<K, typename OutOf<D>::type>>;
 };
 template <class... C>
-struct Parameter<BasicWhere<C...>> {
-  using args = TypeList<>;
-  using outs = TypeList<>;
+struct Parameter<BasicWhere<C...>> : AddsNothing {
   using conditions = TypeList<C...>;
+};
+template <class D>
+struct Parameter<Scratch<D>> : AddsNothing {
+  using scratch = TypeList<typename ScratchOf<D>::view>;
 };
 
 template <class P>
 concept TakesArgument = std::is_same_v<typename Parameter<P>::args, TypeList<P>>;
 
-template <class R, class Args, class Outs, class Conditions>
+template <class R, class Args, class Outs, class Rest>
 struct SortedCall;
-template <class R, class... A, class... O, class Conditions>
-struct SortedCall<R, TypeList<A...>, TypeList<O...>, Conditions> {
+template <class R, class... A, class... O, class Rest>
+struct SortedCall<R, TypeList<A...>, TypeList<O...>, Rest> {
   template <class... Own>
   static Results<Own..., O...>* with_outs(Results<Own...>* own);
 
@@ -70,16 +76,18 @@ struct SortedCall<R, TypeList<A...>, TypeList<O...>, Conditions> {
                                                        type_at<0, TypeList<O..., R>>, Returns>>;
   // Whether Return is the list of results, and not one of them.
   static constexpr bool spread = is_record_of<Return>(Kind::results);
-  using Data = Lowered<Args, Returns, Contract<sizeof...(O), Conditions>>;
+  using Data = Lowered<Args, Returns, Rest>;
 };
 
 template <bool Plain, class R, class... P>
-struct SortParameters : SortedCall<R, TypeList<P...>, TypeList<>, TypeList<>> {};
+struct SortParameters : SortedCall<R, TypeList<P...>, TypeList<>, NoContract> {};
 template <class R, class... P>
 struct SortParameters<false, R, P...>
     : SortedCall<R, decltype((TypeList<>{} + ... + typename Parameter<P>::args{})),
                  decltype((TypeList<>{} + ... + typename Parameter<P>::outs{})),
-                 decltype((TypeList<>{} + ... + typename Parameter<P>::conditions{}))> {};
+                 Contract<decltype((TypeList<>{} + ... + typename Parameter<P>::aliases{})),
+                          decltype((TypeList<>{} + ... + typename Parameter<P>::conditions{})),
+                          decltype((TypeList<>{} + ... + typename Parameter<P>::scratch{}))>> {};
 
 template <class R, class... A>
 struct CallParts

@@ -14,15 +14,6 @@
 
 namespace tabi::inline v3::detail {
 
-// The number of symbols if there is none.
-constexpr u32 find_symbol(const Table& table, std::string_view name, Symbol::Sort sort) {
-  u32 i = 0;
-  while (i < table.sizes.symbols &&
-         !(table.symbols[i].sort == sort && table.symbol_name(i) == name))
-    ++i;
-  return i;
-}
-
 struct Lowering : Builder {
   constexpr u32 symbol(std::string_view name, Symbol::Sort sort) {
     const u32 found = find_symbol(table(), name, sort);
@@ -87,6 +78,7 @@ struct Lowering : Builder {
 
   bool in_results = false;
   bool variables_agree = true;
+  bool has_stray_thread_count = false;
 };
 
 template <class T>
@@ -215,6 +207,8 @@ constexpr void lower_alternatives(Lowering& out, u32 node,
 template <class D>
 constexpr void lower(Lowering& out, u32 node) {
   using Is = Descriptor<D>;
+  static_assert(!Is::scratch,
+                "tabi: Scratch must be a parameter of the function itself, with no name");
   static_assert(!Is::out && Is::form != Form::where,
                 "tabi: Out and Where must be parameters of the function itself; for an output that "
                 "may be absent, take an Optional Writable array");
@@ -278,13 +272,23 @@ constexpr void lower(Lowering& out, u32 node) {
   }
 }
 
-// What a call has beside its arguments and results: how many of those are Outs, and its conditions.
-template <u32 Outs, class Conditions>
+// What a call has beside its arguments and results: a MayAlias for each Out, its conditions and its
+// scratch.
+template <class Outs, class Conditions, class Arrays>
 struct Contract {};
-using NoContract = Contract<0, TypeList<>>;
+using NoContract = Contract<TypeList<>, TypeList<>, TypeList<>>;
 
-template <class Args, class Returns, u32 Outs, class... Conditions>
-constexpr Lowering lower_call(Contract<Outs, TypeList<Conditions...>> /*contract*/) {
+template <int... Positions>
+constexpr void lower_out(Node& node, MayAlias<Positions...> /*aliases*/) {
+  static_assert(((Positions >= 0 && Positions < int{max_alias_positions}) && ...),
+                "tabi: a position in a MayAlias is from 0 to 63");
+  node.out = true;
+  node.aliases = (u64{0} | ... | (u64{1} << (Positions & 63)));
+}
+
+template <class Args, class Returns, class... Outs, class... Conditions, class... Arrays>
+constexpr Lowering lower_call(
+    Contract<TypeList<Outs...>, TypeList<Conditions...>, TypeList<Arrays...>> /*contract*/) {
   static_assert(sizeof...(Conditions) <= max_expressions,
                 "tabi: a signature has at most 256 conditions");
   Lowering out;
@@ -292,22 +296,29 @@ constexpr Lowering lower_call(Contract<Outs, TypeList<Conditions...>> /*contract
   out.in_results = true;
   lower<Returns>(out, Builder::results_node);
   const Range results = out.nodes[Builder::results_node].items;
-  for (u32 i = results.count - Outs; i < results.count; ++i)
-    out.nodes[results.first + i].out = true;
+  [[maybe_unused]] u32 next = results.first + results.count - u32{sizeof...(Outs)};
+  (lower_out(out.nodes[next++], Outs{}), ...);
   const Axis conditions[] = {out.axis(Conditions{})..., {}};
   out.conditions.append(conditions, sizeof...(Conditions));
+  out.has_stray_thread_count =
+      find_symbol(out.table(), thread_count_name, Symbol::Sort::dim) != out.symbols.size();
+  out.scratch = out.nodes.extend(sizeof...(Arrays));
+  next = out.scratch.first;
+  (lower<Arrays>(out, next++), ...);
   return out;
 }
 
 struct Outline {
   TableSizes sizes;
+  Range scratch;
   bool variables_agree;
   Breach breach;
 };
 
 constexpr Outline outline_of(const Lowering& from) {
   const Table table = from.table();
-  return {table.sizes, from.variables_agree, breach_in(table)};
+  return {table.sizes, table.scratch, from.variables_agree,
+          from.has_stray_thread_count ? Breach::stray_thread_count : breach_in(table)};
 }
 
 // The constant Table of a call.
@@ -340,10 +351,17 @@ struct TABI_HIDDEN Lowered {
         first_of<sizes.conditions>(from.conditions), first_of<sizes.text>(from.text)};
   }();
 
-  static constexpr Table table{
-      storage.nodes.data(),      storage.axes.data(),    storage.terms.data(),
-      storage.symbols.data(),    storage.choices.data(), storage.literals.data(),
-      storage.conditions.data(), storage.text.data(),    sizes};
+  static constexpr Table table{storage.nodes.data(),
+                               storage.axes.data(),
+                               storage.terms.data(),
+                               storage.symbols.data(),
+                               storage.choices.data(),
+                               storage.literals.data(),
+                               storage.conditions.data(),
+                               storage.text.data(),
+                               sizes,
+                               {},
+                               outline.scratch};
 };
 
 // Its reflection, with a terminator.
@@ -371,6 +389,7 @@ constexpr Slot slot_of() {
 
 // Whether cells that fit From can be read as To, just as they are.
 template <class From, class To>
-concept Proves = std::is_same_v<From, To> || proves(slot_of<From>(), slot_of<To>());
+concept Proves =
+    std::is_same_v<From, To> || proves(slot_of<typename Passed<From>::type>(), slot_of<To>());
 
 }  // namespace tabi::inline v3::detail

@@ -9,6 +9,7 @@
 
 #include "tabi/dynamic/dyn_head.hpp"
 #include "tabi/dynamic/keyword_args.hpp"
+#include "tabi/dynamic/prepared_call.hpp"
 #include "tabi/dynamic/value_or_spec.hpp"
 #include "tabi/typed/bind.hpp"
 
@@ -99,6 +100,23 @@ class DynFunction {
     return infer_from({each.data(), each.size()}, keywords);
   }
 
+  /// Gives the size of the `workspace` that a call would need, with this function's context. It
+  /// takes and checks its arguments as `infer` does.
+  TABI_API Result<std::size_t> scratch_bytes(std::initializer_list<detail::ValueOrSpec> args = {},
+                                             const detail::KeywordArgs& keywords = {}) const;
+  /// @private
+  template <class Range>
+  Result<std::size_t> scratch_bytes(const Range& args,
+                                    const detail::KeywordArgs& keywords = {}) const {
+    const std::vector<detail::ValueOrSpec> each(std::begin(args), std::end(args));
+    return scratch_bytes_from({each.data(), each.size()}, keywords);
+  }
+
+  /// Checks a call once, and gives it to be made many times, as `Function::prepare` does. It
+  /// converts nothing. Each result must be made of arrays, and have its output from `into`.
+  TABI_COLD_API Result<PreparedCall> prepare(detail::Several<Value> args = {},
+                                             const detail::KeywordArgs& keywords = {}) const;
+
   /// Gives a copy whose calls use that context, or that rule for conversions. What the context
   /// points to must outlive those calls.
   DynFunction with(const Context& context) const {
@@ -151,9 +169,13 @@ class DynFunction {
   TABI_API Result<std::vector<TensorSpec>> infer_from(std::span<const detail::ValueOrSpec> args,
                                                       const detail::KeywordArgs& keywords) const;
 
+  TABI_API Result<std::size_t> scratch_bytes_from(std::span<const detail::ValueOrSpec> args,
+                                                  const detail::KeywordArgs& keywords) const;
+  TABI_API Result<std::vector<Value>> values_of(std::span<const detail::ValueOrSpec> args) const;
+
   detail::Ref<detail::DynHead> target_;
 
-  TabiContextEx context_ = detail::to_abi({});
+  TabiContextEx2 context_ = detail::to_abi({});
   Convert convert_ = Convert::as_needed;
   bool by_name_ = false;
   bool is_plain_ = true;   // with no outputs, names or cancellation

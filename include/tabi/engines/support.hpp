@@ -37,7 +37,7 @@ constexpr const char* run_options_name() {
 // Null if the call has none. `engine_callee` has checked their type.
 template <class Options>
 Options* run_options_in(const TabiContext* context) {
-  const TabiContextEx* more = extension_of(context);
+  const TabiContextEx2* more = extension_of(context);
   return more != nullptr ? static_cast<Options*>(more->run_options.pointer) : nullptr;
 }
 
@@ -49,7 +49,7 @@ Result<Callee> engine_callee(State state, const std::string& name, const Signatu
   const std::string json = signature != nullptr ? to_json(*signature) : "";
   const TabiCall call = [](void* self, const TabiContext* context, const TabiValue* args,
                            size_t arg_count, TabiValue* results, size_t count) {
-    if (const TabiContextEx* more = extension_of(context)) [[unlikely]] {
+    if (const TabiContextEx2* more = extension_of(context)) [[unlikely]] {
       if (TabiError* error = check_run_options(more->run_options, run_options_name<State>()))
         return error;
     }

@@ -7,6 +7,8 @@
 #include "tabi/impl/bind/infer.hpp"
 #include "tabi/impl/call/into_call.hpp"
 #include "tabi/impl/call/new_array.hpp"
+#include "tabi/impl/call/prepared_entry.hpp"
+#include "tabi/impl/call/scratch.hpp"
 #include "tabi/impl/check/check.hpp"
 #include "tabi/impl/core/heap.hpp"
 #include "tabi/impl/core/overlap.hpp"

@@ -6,6 +6,7 @@
 #include "tabi/core/tensor.hpp"
 #include "tabi/marshal/arg_storage.hpp"
 #include "tabi/marshal/in_place.hpp"
+#include "tabi/marshal/spec_storage.hpp"
 #include "tabi/views/constrained.hpp"
 #include "tabi/views/leaves.hpp"
 #include "tabi/views/ndarray.hpp"
@@ -336,6 +337,11 @@ constexpr auto choose_storage() {
     return UseWhole<InPlaceStorage<D, T>>{};
   } else if constexpr (is_assigned<D, T>() && !(form == Form::optional && NullLike<U>)) {
     return assign_storage<D, T>();
+  } else if constexpr (std::is_same_v<U, TensorSpec> &&
+                       (form == Form::record || form == Form::list_of)) {
+    return Use<SpecStorageFor<D>, false>{};
+  } else if constexpr (std::is_same_v<U, TensorSpec> && form == Form::optional) {
+    return ChooseStorage<item_t<D>, T>{};
   } else if constexpr (HasPack<T>) {
     return UseWhole<MarshalStorage<D, T>>{};
   } else if constexpr (form == Form::any) {

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "tabi/bind/overloaded.hpp"
 #include "tabi/core/callee.hpp"
 #include "tabi/dynamic/dyn_function.hpp"
 #include "tabi/typed/bind.hpp"
@@ -28,6 +29,9 @@ struct Expiring<M> : ExpiringBase<M> {
                                              Ref<>(new Box<std::vector<Callee>>(std::move(copy))));
   }
 };
+
+// A callee for each function of a plugin, or for each run of overloads. None is null.
+TABI_COLD_API Result<std::vector<Callee>> callees_in(const TabiModule& record);
 
 struct NoFunction {
   std::string_view name;
@@ -53,7 +57,8 @@ class Module {
   /// Fails with `not_found` if the file cannot be opened, and with `not_plugin` if it cannot be
   /// loaded or exports nothing. Fails with `replaced` if the file has changed since it was first
   /// loaded, and with `version` if it needs another version of the ABI. Fails with `malformed` if
-  /// its exports break the ABI's rules, or two have one name.
+  /// its exports break the ABI's rules, or two have one name; and with `signature` if overloads
+  /// have different parameters.
   TABI_COLD_API static Result<Module> load(const std::string& path);
 
   /// Makes a module of callees, for an engine's adapter. `origin`, such as a path, starts the
@@ -74,6 +79,13 @@ class Module {
     };
     return made;
   }
+
+  /// Gives the functions of all the modules. Those of one name become overloads, in that order, so
+  /// a plugin for a GPU can lie over one for the CPU. Fails with `signature` if two of one name
+  /// have different parameters or no reflection, and with `unsupported` for a module that cannot
+  /// list its functions.
+  /// @show static Result<Module> merge(Range<Module> modules)
+  TABI_COLD_API static Result<Module> merge(detail::Several<Module> modules);
 
   /// Lists the callees, sorted by name. The span is valid while the module lives.
   std::span<const Callee> functions() const& TABI_LIFETIMEBOUND {

@@ -50,6 +50,16 @@ class JsonWriter {
       out_ << R"(,"doc":)";
       string(table.string(table.doc));
     }
+    for (u32 i = 0; i < table.scratch.count; ++i) {
+      out_ << (i == 0 ? R"(,"scratch":[)" : ",");
+      type(scratch_of(table, i));
+      out_ << (i + 1 == table.scratch.count ? "]" : "");
+    }
+    for (u32 i = 0; i < table.overload_count; ++i) {
+      out_ << (i == 0 ? R"(,"overloads":[)" : ",");
+      signature(table.overloads[i]);
+      out_ << (i + 1 == table.overload_count ? "]" : "");
+    }
     out_ << '}';
   }
 
@@ -114,7 +124,9 @@ class JsonWriter {
       out_ << (slot.has_default() ? R"(["default",)" : "") << (slot->out ? R"(["out",)" : "");
       out_ << (slot->optional ? R"(["optional",)" : "") << (slot->owned ? R"(["owned",)" : "");
       type(slot);
-      out_ << (slot->owned ? "]" : "") << (slot->optional ? "]" : "") << (slot->out ? "]" : "");
+      out_ << (slot->owned ? "]" : "") << (slot->optional ? "]" : "");
+      if (slot->aliases != 0) aliases(slot->aliases);
+      out_ << (slot->out ? "]" : "");
       if (slot.has_default()) {
         out_ << ',';
         literal(*slot.table, slot.table->literals[slot->default_value]);
@@ -122,6 +134,14 @@ class JsonWriter {
       }
       out_ << (slot->named ? "]" : "");
     }
+  }
+
+  constexpr void aliases(u64 positions) {
+    const char* separator = R"(,["may_alias",)";
+    for (u32 i = 0; positions != 0; ++i, positions /= 2) {
+      if (positions % 2 != 0) out_ << std::exchange(separator, ",") << i;
+    }
+    out_ << ']';
   }
 
   constexpr void values(Slot slot, const char* separator) {

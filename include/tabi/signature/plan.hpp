@@ -121,6 +121,7 @@ constexpr Table make_plan(Builder& built) {
   }
   make_plan(args_of(table), built.nodes.data());
   make_plan(results_of(table), built.nodes.data());
+  for (u32 i = 0; i < table.scratch.count; ++i) make_plan(scratch_of(table, i), built.nodes.data());
   built.nodes[Builder::args_node].rule.says_more =
       table.sizes.conditions != 0 || !has_plain_outs(table);
   return table;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -35,7 +36,8 @@ class Signature {
   // Without an owner, `table` lives for ever.
   Signature(detail::Unchecked /*tag*/, const detail::Table& table, detail::Ref<> owner = {})
       : table_(&table), owner_(std::move(owner)) {}
-  TABI_COLD_API Signature(detail::Unchecked tag, detail::Builder&& builder);
+  TABI_COLD_API Signature(detail::Unchecked tag, detail::Builder&& builder,
+                          std::span<const Signature> overloads = {});
   // With no move, none is ever left dangling.
   Signature(const Signature&) = default;
   Signature& operator=(const Signature&) = default;
@@ -51,6 +53,11 @@ class Signature {
   /// The conditions of every `Where`.
   TABI_COLD_API std::vector<DimExpr> conditions() const;
 
+  /// The array of each `Scratch`.
+  TABI_COLD_API std::vector<SignatureNode> scratch() const;
+  /// The signature of each overload, in order, or none if the function has no overloads. The rest
+  /// of this one then says only what they have in common.
+  TABI_COLD_API std::vector<Signature> overloads() const;
   /// It is empty if the function has no `Doc`.
   std::string doc() const { return std::string(table_->string(table_->doc)); }
 

@@ -112,7 +112,8 @@ struct alignas(16) Node {
   Range label;                     // text: a handle's type
   Range items;                     // nodes; or axes: an array's, or the dim that a scalar is
   Range strides;                   // axes: one for each of an array's, or none
-  Range values;  // literals: those that a scalar or a string may be, or an array's AxisOrder
+  Range values;     // literals: those that a scalar or a string may be, or an array's AxisOrder
+  u64 aliases = 0;  // of an Out, a bit for each argument whose memory it may be
   Rule rule;
 };
 
@@ -138,7 +139,11 @@ struct Table {
   const char* text;
   TableSizes sizes;
   Range doc{};                       // text
+  Range scratch{};                   // nodes, which are neither arguments nor results
   const TabiValue* cells = nullptr;  // the literals again, wherever there are defaults
+  // Of a function that has several. This table then admits what any of them does.
+  const Table* overloads = nullptr;
+  u32 overload_count = 0;
 };
 
 // A node, and the table that it refers to.
@@ -204,6 +209,34 @@ struct Slot {
 constexpr Slot args_of(const Table& table) { return {&table, table.nodes}; }
 constexpr Slot results_of(const Table& table) { return {&table, table.nodes + 1}; }
 
+constexpr Slot scratch_of(const Table& table, u32 i) {
+  return {&table, table.nodes + table.scratch.first + i};
+}
+
+// The name of the dim that, in scratch, is the number of the context's threads.
+TABI_HIDDEN inline constexpr char thread_count_name[] = "thread_count()";
+
+// The number of symbols if there is none.
+constexpr u32 find_symbol(const Table& table, std::string_view name, Symbol::Sort sort) {
+  u32 i = 0;
+  while (i < table.sizes.symbols &&
+         !(table.symbols[i].sort == sort && table.symbol_name(i) == name))
+    ++i;
+  return i;
+}
+
+constexpr bool has_aliases(const Table& table) {
+  u32 i = 0;
+  while (i < results_of(table).size() && results_of(table)[i]->aliases == 0) ++i;
+  return i != results_of(table).size();
+}
+
+// Whether an Out may list the argument at that position in its MayAlias.
+constexpr bool can_be_aliased(Slot args, u64 position) {
+  return position < args.size() && args[position]->kind == Kind::array &&
+         !args[position]->options.disjoint;
+}
+
 // Whether `test` holds for the slot or for any inside it.
 template <class Test>
 TABI_OUTLINE constexpr bool any_slot(Slot slot, Test test) {
@@ -251,6 +284,7 @@ constexpr void each_axis(Slot slot, const Visit& visit) {
 
 // The lowest minor version of the ABI whose hosts can read the signature.
 constexpr u32 abi_minor_for(const Table& table) {
+  if (table.scratch.count != 0 || has_aliases(table)) return 2;
   bool later = table.sizes.conditions != 0;
   for (u32 i = 0; i < table.sizes.nodes; ++i) {
     const Slot slot{&table, table.nodes + i};
@@ -344,7 +378,8 @@ struct Builder {
             text.data(),
             {nodes.size(), axes.size(), terms.size(), symbols.size(), choices.size(),
              literals.size(), conditions.size(), text.size()},
-            doc};
+            doc,
+            scratch};
   }
 
   Buffer<Node> nodes;
@@ -356,9 +391,10 @@ struct Builder {
   Buffer<Axis> conditions;
   Buffer<char> text;
   Range doc;
+  Range scratch;
 };
 
-// The copy has everything at its old index.
+// The copy has everything at its old index, and no overloads.
 TABI_SMALL inline Builder copy_of(const Table& table) {
   Builder copy;
   copy.nodes = {};
@@ -371,6 +407,7 @@ TABI_SMALL inline Builder copy_of(const Table& table) {
   copy.conditions.append(table.conditions, table.sizes.conditions);
   copy.text.append(table.text, table.sizes.text);
   copy.doc = table.doc;
+  copy.scratch = table.scratch;
   return copy;
 }
 

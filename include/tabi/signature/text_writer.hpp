@@ -1,6 +1,7 @@
 // The short form of a signature that people read: "(f32[batch,4], scale: f32) -> f32[batch]".
 #pragma once
 
+#include "tabi/core/limits.hpp"
 #include "tabi/core/text.hpp"
 #include "tabi/signature/json_writer.hpp"
 #include "tabi/signature/table.hpp"
@@ -182,6 +183,11 @@ TABI_COLD void print_slot(Text& out, Slot slot, bool folds) {
     case Kind::args:
     case Kind::results: items("(", ")");
   }
+  const char* separator = " may_alias<";
+  for (u32 i = 0; i < max_alias_positions; ++i) {
+    if ((slot->aliases >> i) % 2 != 0) out << std::exchange(separator, ",") << i;
+  }
+  out << (slot->aliases != 0 ? ">" : "");
 }
 
 TABI_COLD void print_signature(Text& out, const Table& table, bool folds) {
@@ -194,6 +200,8 @@ TABI_COLD void print_signature(Text& out, const Table& table, bool folds) {
   for (u32 i = 0; i < table.sizes.conditions; ++i) {
     out << std::exchange(separator, ", ") << AxisText{&table, table.conditions[i], " "};
   }
+  for (u32 i = 0; i < table.scratch.count; ++i)
+    print_slot(out << (i == 0 ? " with scratch " : ", "), scratch_of(table, i), folds);
 }
 
 inline void print(Text& out, Slot slot) { print_slot(out, slot, false); }

@@ -42,6 +42,10 @@ class SignatureNode {
   bool is_optional() const { return slot()->optional; }
   bool is_owned() const { return slot()->owned; }
   bool is_out() const { return slot()->out; }
+  /// Whether its `MayAlias` lists that argument.
+  bool may_alias(std::size_t arg) const {
+    return arg < detail::max_alias_positions && (slot()->aliases >> arg) % 2 != 0;
+  }
   /// Its default as JSON, or empty if it has none.
   TABI_COLD_API std::string default_json() const;
 

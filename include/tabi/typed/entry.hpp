@@ -7,40 +7,9 @@
 
 #include "tabi/call/fast_outputs.hpp"
 #include "tabi/call/new_array.hpp"
-#include "tabi/marshal/marshal.hpp"
-#include "tabi/views/where.hpp"
+#include "tabi/typed/kernel.hpp"
 
 namespace tabi::inline v3::detail {
-
-// The function type of a function pointer, or of a class with one operator().
-template <class F>
-struct SigOf {
-  static_assert(
-      never<F>,
-      "tabi: cannot deduce a signature; give a function, or a lambda with no auto parameters");
-  using type = void();
-  static constexpr bool found = false;
-};
-template <class R, class... A, bool NoExcept>
-struct SigOf<R (*)(A...) noexcept(NoExcept)> {
-  using type = R(A...);
-  static constexpr bool found = true;
-};
-template <class R, class C, class... A, bool NoExcept>
-struct SigOf<R (C::*)(A...) noexcept(NoExcept)> : SigOf<R (*)(A...)> {};
-template <class R, class C, class... A, bool NoExcept>
-struct SigOf<R (C::*)(A...) const noexcept(NoExcept)> : SigOf<R (*)(A...)> {};
-template <class F>
-  requires requires { &F::operator(); }
-struct SigOf<F> : SigOf<decltype(&F::operator())> {};
-
-template <class Sig>
-struct TakesValues;
-template <class R, class... A>
-struct TakesValues<R(A...)> : std::bool_constant<((!std::is_lvalue_reference_v<A> ||
-                                                   std::is_const_v<std::remove_reference_t<A>> ||
-                                                   std::is_same_v<A, Context&>) &&
-                                                  ...)> {};
 
 // Whether a call has the counts of the Lowered L, and pointers that can be read.
 template <class L, bool ReadsContext>
@@ -54,13 +23,16 @@ TABI_INLINE bool has_valid_counts(const TabiContext* context, const TabiValue* a
          (!ReadsContext || context == nullptr || context->struct_size >= sizeof(TabiContext));
 }
 
+constexpr bool returns_plain_scalars(const Table& table) {
+  u32 i = 0;
+  while (i != returned_count(table) && is_plain_scalar(results_of(table)[i])) ++i;
+  return i == returned_count(table);
+}
+
 // Whether a callee's fast path can take the caller's own buffers for its Outs.
 constexpr bool takes_outs_as_given(const Table& table) {
   const Slot results = results_of(table);
-  for (u32 i = 0; i < returned_count(table); ++i) {
-    if (!is_plain_scalar(results[i])) return false;
-  }
-  return is_unrolled(args_of(table)) && shows_arrays(results) &&
+  return returns_plain_scalars(table) && is_unrolled(args_of(table)) && shows_arrays(results) &&
          !any_slot(results, [](Slot slot) { return slot->strides.count != 0; });
 }
 
@@ -119,23 +91,20 @@ struct Stored {
 template <class Target, class Sig, class Shown = Sig>
 class TABI_HIDDEN Entry {
   using Call = CallOf<Sig>;
-  using Parameters = typename Call::Parameters;
-  using Args = typename Call::Args;
   using Returns = typename Call::Returns;
   using Data = typename CallOf<Shown>::Data;
+  using Body = Kernel<Target, Sig, Data>;
   using Values = typename FastCheck<Data>::Values;
-  static constexpr size_t arg_count = Descriptor<Args>::size;
   static constexpr size_t result_count = Descriptor<Returns>::size;
   static constexpr size_t returned_count = Descriptor<typename Call::OwnReturns>::size;
   static constexpr bool has_outs = result_count != returned_count;
-  // Whether the callee gets more from the check than a yes.
-  static constexpr bool reads_values =
-      count_of(Parameters{}) != arg_count || has_kind(args_of(Data::table), Kind::either);
+  static constexpr bool has_scratch = Data::table.scratch.count != 0;
+  static constexpr bool reads_values = Body::reads_values;
   static constexpr bool keeps_solution =
       reads_values ||
       (result_count != 0 && (Data::sizes.symbols != 0 || FastCheck<Data>::uses_device));
   static constexpr bool reads_context =
-      Call::wants_context || FastCheck<Data>::uses_device || has_outs;
+      Call::wants_context || FastCheck<Data>::uses_device || has_outs || has_scratch;
   static constexpr bool typed = !runs_user_code<Returns>();
   static constexpr bool returns_view = borrows<typename Call::OwnReturns>();
 
@@ -145,18 +114,17 @@ class TABI_HIDDEN Entry {
   static_assert(TakesValues<Sig>::value,
                 "tabi: take parameters by value or by const reference; to write to an array, make "
                 "it Writable");
+  static constexpr bool is_valid = !returns_view && TakesValues<Sig>::value;
 
  public:
-  static constexpr TabiFunction describe(const char* name, void* state) {
-    return {sizeof(TabiFunction),
-            name,
-            Reflection<Data>::json.data(),
-            call<false>,
-            state,
-            result_count,
-            TABI_FUNCTION_CHECKED | TABI_FUNCTION_TENTATIVE |
-                (has_outs ? u64{TABI_FUNCTION_WRITES_IN_PLACE} : 0),
-            call<true>};
+  static constexpr TabiFunctionEx describe(const char* name, void* state) {
+    const u64 flags = TABI_FUNCTION_CHECKED | TABI_FUNCTION_TENTATIVE |
+                      (has_outs ? u64{TABI_FUNCTION_WRITES_IN_PLACE} : 0) |
+                      (has_aliases(Data::table) ? u64{TABI_FUNCTION_MAY_ALIAS} : 0) |
+                      (Call::wants_context || has_scratch ? u64{TABI_FUNCTION_THREADS} : 0);
+    return {{sizeof(TabiFunctionEx), name, Reflection<Data>::json.data(), call<false>, state,
+             result_count, flags, call<true>},
+            preparer()};
   }
 
  private:
@@ -248,99 +216,26 @@ class TABI_HIDDEN Entry {
 
   TABI_INLINE static TabiError* run(void* state, const TabiContext* context, const TabiValue* args,
                                     TabiValue* results, const i64* values) {
-    if constexpr (returns_view || !TakesValues<Sig>::value) {
-      return nullptr;
-    } else {
-      TabiError* error = guarded(
-          [=]() TABI_INLINE_LAMBDA { return finish(state, context, args, results, values); });
-      // A kernel that can ask may have stopped halfway.
-      return Call::wants_context && error == nullptr && is_cancelled(context) ? cancelled() : error;
-    }
+    if constexpr (is_valid) return Body::run(state, context, {args, results, values});
+    return nullptr;
   }
 
-  TABI_INLINE static TabiError* finish(void* state, const TabiContext* context,
-                                       const TabiValue* args, TabiValue* results,
-                                       const i64* values) {
-    constexpr std::make_index_sequence<count_of(Parameters{})> each;
-    using R = decltype(invoke(state, context, args, results, values, each));
-    if constexpr (std::is_void_v<R>) {
-      invoke(state, context, args, results, values, each);
-      return nullptr;
-    } else if constexpr (IsResult<std::remove_cvref_t<R>>::value) {
-      R result = invoke(state, context, args, results, values, each);
-      if constexpr (!std::is_void_v<typename Call::OwnReturn>) {
-        if (result) return store_results(results, std::forward<R>(result).value());
-      }
-      return failure_of(result).error;
-    } else {
-      return store_results(results, invoke(state, context, args, results, values, each));
-    }
+  TABI_SMALL static TabiError* prepare(void* state, const TabiContext* context,
+                                       const TabiValue* args, size_t args_given, TabiValue* results,
+                                       size_t results_given, TabiPrepared** prepared) noexcept {
+    Providers providers{};
+    if constexpr (has_outs) providers.outs = provide_outs;
+    if constexpr (has_scratch) providers.scratch = provide_scratch;
+    TabiError* error = prepare_entry(Data::table, providers, Body::kept_bytes(), state, context,
+                                     {args, args_given}, {results, results_given}, prepared);
+    if (error == nullptr) Body::keep(**prepared);
+    return error;
   }
 
-  // A reference is copied, because it may be to a parameter.
-  template <size_t... I>
-  TABI_INLINE static auto invoke(void* state, [[maybe_unused]] const TabiContext* abi,
-                                 [[maybe_unused]] const TabiValue* args,
-                                 [[maybe_unused]] TabiValue* results,
-                                 [[maybe_unused]] const i64* values,
-                                 std::index_sequence<I...> /*each*/) {
-    const auto call = [&](auto&... context) TABI_INLINE_LAMBDA {
-      if constexpr (reads_values) {
-        return Target::get(state)(context..., parameter<I>(args, results, values)...);
-      } else {
-        return Target::get(state)(context..., read<item_at<Args, I>>(From<Hold::lend>{args[I]})...);
-      }
-    };
-    if constexpr (Call::wants_context) {
-      Context context = from_abi(abi);
-      if (!is_set(context.device)) {
-        context.device = may_hold_device ? first_device(args, arg_count) : cpu();
-      }
-      return call(context);
-    } else {
-      return call();
-    }
-  }
-
-  // How many of the parameters before `end` are arguments, or else Outs.
-  template <class... P>
-  static constexpr size_t count_before(TypeList<P...> /*all*/, size_t end, bool arguments) {
-    const bool counts[] = {(arguments ? TakesArgument<P> : Descriptor<unnamed_t<P>>::out)...};
-    size_t count = 0;
-    for (size_t i = 0; i < end; ++i) count += counts[i] ? 1 : 0;
-    return count;
-  }
-
-  template <size_t I, class P = type_at<I, Parameters>>
-  TABI_INLINE static P parameter([[maybe_unused]] const TabiValue* args,
-                                 [[maybe_unused]] TabiValue* results,
-                                 [[maybe_unused]] const i64* values) {
-    constexpr size_t at = count_before(Parameters{}, I, TakesArgument<P>);
-    if constexpr (TakesArgument<P>) {
-      constexpr Node node = *args_of(Data::table)[at].node;
-      return read<P>(
-          From<Hold::lend>{args[at], node.kind == Kind::either ? values[node.variable] : -1});
-    } else if constexpr (form_of<P> == Form::where) {
-      return P(std::type_identity<Data>{}, values);
-    } else {
-      return read<P>(From<Hold::lend>{results[returned_count + at]});
-    }
-  }
-
-  static constexpr bool may_hold_device =
-      may_leave_host(args_of(Data::table)) ||
-      any_slot(args_of(Data::table), [](Slot slot) { return slot->kind == Kind::any; });
-
-  template <class T>
-  TABI_INLINE static TabiError* store_results(TabiValue* results, T&& value) {
-    bool stored = false;
-    if constexpr (is_record_of<typename Call::OwnReturn>(Kind::results)) {
-      stored = store_items<stored_t<typename Call::OwnReturns>>(results, std::forward<T>(value));
-    } else {
-      stored =
-          store<stored_t<unnamed_t<typename Call::OwnReturn>>>(*results, std::forward<T>(value));
-    }
-    return stored ? nullptr : no_memory();
+  // Null for a kernel that returns what must be checked or released after each run.
+  static constexpr TabiPrepare preparer() {
+    if constexpr (is_valid && typed && returns_plain_scalars(Data::table)) return prepare;
+    return nullptr;
   }
 };
 

@@ -6,14 +6,17 @@
 #include "tabi/abi.h"
 #include "tabi/typed/annotations.hpp"
 #include "tabi/typed/entry.hpp"
+#include "tabi/typed/overloads.hpp"
 
 namespace tabi::inline v3::detail {
 
 // A function that lasts as long as its library.
 struct Exported {
-  TabiFunction function;
+  TabiFunctionEx function;
   const Table* table;
   u32 abi_minor;
+  bool (*exists)() = nullptr;  // null if it always does
+  const Exported* next_overload = nullptr;
 };
 
 // Each library links its own into a list as it loads.
@@ -30,20 +33,23 @@ struct TABI_HIDDEN Export : Exported {
 // Null if memory runs out, or if there are none: on Windows every library has the entry point.
 TABI_HIDDEN inline const TabiModule* list_exports() {
   static const TabiModule module = [] {
-    size_t count = 0;
-    u32 minor = 0;
-    for (const Export* each = Export::last; each != nullptr; each = each->next, ++count) {
-      if (each->abi_minor > minor) minor = each->abi_minor;
+    size_t most = 0;
+    for (const Export* name = Export::last; name != nullptr; name = name->next) {
+      for (const Exported* each = name; each != nullptr; each = each->next_overload) ++most;
     }
-    auto* functions = new (std::nothrow) const TabiFunction*[count];
-    size_t at = 0;
-    for (const Export* each = Export::last; functions != nullptr && each != nullptr;
-         each = each->next) {
-      functions[at++] = &each->function;
+    auto* functions = new (std::nothrow) const TabiFunction*[most];
+    TabiModule made{sizeof(TabiModule), TABI_ABI_MAJOR, 0, functions, 0};
+    for (const Export* name = Export::last; functions != nullptr && name != nullptr;
+         name = name->next) {
+      for (const Exported* each = name; each != nullptr; each = each->next_overload) {
+        if (each->abi_minor > made.abi_minor) made.abi_minor = each->abi_minor;
+        if (each->exists == nullptr || each->exists())
+          functions[made.function_count++] = &each->function.base;
+      }
     }
-    return TabiModule{sizeof(TabiModule), TABI_ABI_MAJOR, minor, functions, count};
+    return made;
   }();
-  return module.functions != nullptr && module.function_count != 0 ? &module : nullptr;
+  return module.functions != nullptr && Export::last != nullptr ? &module : nullptr;
 }
 
 // What stands in an export macro.
@@ -106,7 +112,7 @@ struct ExportTarget<Make, ByName<Pass>, HasValues> {
 };
 
 // With the signature as its reflection.
-TABI_COLD_API Exported export_as(const Signature& signature, TabiFunction function);
+TABI_COLD_API Exported export_as(const Signature& signature, TabiFunctionEx function);
 
 template <class Make, class F, class... Notes, size_t... I>
 constexpr Exported describe_export(const char* name, WithNotes<F, Notes...>* /*type*/,
@@ -124,12 +130,12 @@ constexpr Exported describe_export(const char* name, WithNotes<F, Notes...>* /*t
     return {};
   } else {
     using Whole = Annotated<typename Target::Deduced::type, TypeList<Notes...>>;
-    TabiFunction function = Entry<typename Target::type, typename Target::Deduced::type,
-                                  typename Whole::type>::describe(name, nullptr);
+    TabiFunctionEx function = Entry<typename Target::type, typename Target::Deduced::type,
+                                    typename Whole::type>::describe(name, nullptr);
     if constexpr (has_values) {
       auto made = Make{}();
       if constexpr (std::is_same_v<typename Target::type, Stored<F>>)
-        function.state = static_cast<void*>(new F(std::move(made.callable)));
+        function.base.state = static_cast<void*>(new F(std::move(made.callable)));
       return export_as(Whole::signature(part<I>(made.notes)...), function);
     } else {
       using Data = typename CallOf<typename Whole::type>::Data;
@@ -140,10 +146,54 @@ constexpr Exported describe_export(const char* name, WithNotes<F, Notes...>* /*t
 }
 
 template <class Make>
+constexpr Exported describe_export(const char* name, Make make);
+
+// What would stand in the macro if overload I were alone.
+template <class Make, size_t I, class... Notes>
+struct OneOverload {
+  TABI_INLINE auto operator()() const {
+    auto made = Make{}();
+    auto& callable = part<I>(made.callable.each).callable;
+    return WithNotes<std::remove_reference_t<decltype(callable)>, Notes...>{std::move(callable),
+                                                                            std::move(made.notes)};
+  }
+
+  static bool exists() {
+    return guarded([] { return static_cast<bool>(part<I>(Make{}().callable.each).predicate()); },
+                   [](TabiError* error) { return !Ref<TabiError>(error); });
+  }
+};
+
+template <class Make, class... F, class... Notes, size_t... I>
+Exported describe_overloads(const char* name, WithNotes<Overloads<F...>, Notes...>* /*type*/,
+                            std::index_sequence<I...> /*overloads*/) {
+  constexpr size_t counts[] = {
+      Descriptor<typename CallOf<typename SigOf<decltype(F::callable)>::type>::Args>::size...};
+  static_assert(all_of({(counts[I] == counts[0])...}),
+                "tabi: overloads must have the same parameters; only their contracts may differ");
+  static_assert(sizeof...(F) <= max_overloads, "tabi: a name has at most 64 overloads");
+  static Exported all[] = {describe_export(name, OneOverload<Make, I, Notes...>{})...};
+  bool (*const exists[])() = {OneOverload<Make, I, Notes...>::exists...};
+  for (size_t i = 0; i < sizeof...(F); ++i) {
+    all[i].abi_minor = 2;
+    all[i].exists = exists[i];
+    if (i != 0) all[i].function.base.flags |= TABI_FUNCTION_OVERLOAD;
+    if (i != 0) all[i - 1].next_overload = all + i;
+  }
+  return all[0];
+}
+
+template <class Make>
 constexpr Exported describe_export(const char* name, Make /*make*/) {
   using Made = decltype(Make{}());
-  return describe_export<Make>(name, static_cast<Made*>(nullptr),
-                               std::make_index_sequence<Made::note_count>{});
+  using F = decltype(Made::callable);
+  if constexpr (requires { F::overload_count; }) {
+    return describe_overloads<Make>(name, static_cast<Made*>(nullptr),
+                                    std::make_index_sequence<F::overload_count>{});
+  } else {
+    return describe_export<Make>(name, static_cast<Made*>(nullptr),
+                                 std::make_index_sequence<Made::note_count>{});
+  }
 }
 
 }  // namespace tabi::inline v3::detail
@@ -169,8 +219,8 @@ extern "C" TABI_PLUGIN_API inline const TabiModule* tabi_module() {
       [](auto tabi_take) -> decltype(tabi_take(function)) { return tabi_take(function); })
 
 /// This is `TABI_EXPORT` under the name that the string `name` gives. The function follows the
-/// name, and then any annotations. Use it for a qualified name, an instance of a template, or a
-/// lambda without captures.
+/// name, and then any annotations. Use it for a qualified name, an instance of a template, a
+/// lambda without captures, or `overloads`.
 #if defined(__clang__) && !defined(__apple_build_version__) && __clang_major__ >= 22
 #define TABI_EXPORT_AS(name, ...)                                                           \
   _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wc2y-extensions\"") \

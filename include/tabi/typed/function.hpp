@@ -11,7 +11,7 @@
 
 #include "tabi/core/callee.hpp"
 #include "tabi/core/context.hpp"
-#include "tabi/marshal/marshal.hpp"
+#include "tabi/marshal/lending.hpp"
 #include "tabi/typed/annotations.hpp"
 #include "tabi/typed/entry.hpp"
 
@@ -19,6 +19,7 @@ namespace tabi::inline v3 {
 
 template <class Sig>
 class Function;
+class PreparedCall;
 
 namespace detail {
 
@@ -52,6 +53,10 @@ template <class D>
 struct ResultStorage<D, Form::optional> : ResultStorage<item_t<D>> {
   using ResultStorage<item_t<D>>::ResultStorage;
 };
+
+// dynamic/prepared_call.hpp defines it.
+template <class Sig>
+struct Preparer;
 
 // Calls a checked callee that has the signature Sig. It checks nothing itself.
 template <class Sig>
@@ -117,18 +122,47 @@ struct Caller {
     }
   }
 
-  template <class Values>
-  static Result<std::vector<TensorSpec>> infer(const Bound& bound, const TabiContext* context,
-                                               Values values) {
+  // `Ask` is `infer` or `scratch_bytes`.
+  template <auto Ask, class Values>
+  static auto ask(const Bound& bound, const TabiContext* context, Values values)
+      -> decltype(Ask(Call::Data::table, bound, context, TabiValue{})) {
     if constexpr (require_placed<Args, Values>()) {
       bool ok = true;
       Items<Args, Values> args(values, ok);
       fill_defaults<Values>(bound, args.cells);
-      if (ok)
-        return detail::infer(Call::Data::table, bound, context,
-                             Cells(args.cells, arg_count).cell());
+      if (ok) return Ask(Call::Data::table, bound, context, Cells(args.cells, arg_count).cell());
     }
     return failure_in(bound.callee, no_memory());
+  }
+
+  template <class Outputs, class... A>
+  static auto prepare(const Bound& bound, const TabiContextEx2& context, const Outputs& outputs,
+                      A&&... given) {
+    using Wanted = OutputPlan<Returns, Outputs>;
+    using Slots = Output<typename Wanted::Each::Given>;
+    using Values = decltype(refer_to(given...));
+    constexpr bool has_outputs =
+        !Wanted::Each::returns_rest && (result_count == 0 || !std::is_same_v<Outputs, Parts<>>);
+    static_assert(has_outputs,
+                  "tabi: a prepared call returns nothing; give into() an output for each result");
+    static_assert(!(lends_elements<A>() || ...) && !lends_elements<Outputs>(),
+                  "tabi: a prepared call would outlive this temporary; keep it in a variable, or "
+                  "pass an array that has an owner");
+    if constexpr (!has_outputs) {
+      return Result<void>();
+    } else if constexpr (require_placed<Slots, Outputs>() && require_placed<Args, Values>()) {
+      bool ok = true;
+      Values values = refer_to(given...);
+      Items<Args, Values> args(values, ok);
+      fill_defaults<Values>(bound, args.cells);
+      Items<Slots, const Outputs> buffers(outputs, ok);
+      const Cells members(buffers.cells, Descriptor<Slots>::size);
+      return ok ? Preparer<Sig>::prepare(  // tabi: prepare needs <tabi/tabi.hpp>
+                      bound, context, args.cells, Wanted::spreads ? &members.cell() : buffers.cells)
+                : failure_in(bound.callee, no_memory());
+    } else {
+      return Result<void>();
+    }
   }
 
  private:
@@ -218,13 +252,13 @@ struct Caller {
 // What `with` and `into` give. `Held` is a reference to the Function's Bound, or a copy if that was
 // a temporary. It refers to the outputs that were lvalues.
 template <class Sig, class Held, class Outputs = void>
-class PreparedCall {
+class Configured {
  public:
   // NOLINTNEXTLINE(modernize-pass-by-value): it is not always copied
-  TABI_INLINE PreparedCall(const Bound& bound, const TabiContextEx& context, Outputs outputs)
+  TABI_INLINE Configured(const Bound& bound, const TabiContextEx2& context, Outputs outputs)
       : bound_(bound), context_(context), outputs_(std::move(outputs)) {}
 
-  TABI_INLINE PreparedCall with(const Context& context) const {
+  TABI_INLINE Configured with(const Context& context) const {
     return {bound_, to_abi(context), outputs_};
   }
 
@@ -234,22 +268,27 @@ class PreparedCall {
                                   outputs_, refer_to(args...));
   }
 
+  template <class... A>
+  auto prepare(A&&... args) const {
+    return Caller<Sig>::prepare(bound_, context_, outputs_, std::forward<A>(args)...);
+  }
+
  private:
   Held bound_;
-  TabiContextEx context_;  // all zero if there is none
+  TabiContextEx2 context_;  // all zero if there is none
   Outputs outputs_;
 };
 
 template <class Sig, class Held>
-class PreparedCall<Sig, Held, void> {
+class Configured<Sig, Held, void> {
  public:
   // NOLINTNEXTLINE(modernize-pass-by-value): it is not always copied
-  TABI_INLINE PreparedCall(const Bound& bound, const Context& context)
+  TABI_INLINE Configured(const Bound& bound, const Context& context)
       : bound_(bound), context_(to_abi(context)) {}
 
   template <class... O>
   TABI_INLINE auto into(O&&... outputs) const {
-    return PreparedCall<Sig, Held, Parts<O...>>(bound_, context_, {{std::forward<O>(outputs)}...});
+    return Configured<Sig, Held, Parts<O...>>(bound_, context_, {{std::forward<O>(outputs)}...});
   }
 
   template <class... A>
@@ -259,12 +298,23 @@ class PreparedCall<Sig, Held, void> {
 
   template <class... A>
   auto infer(A&&... args) const {
-    return Caller<Sig>::infer(bound_, &context_.base, refer_to(args...));
+    return Caller<Sig>::template ask<detail::infer>(bound_, &context_.base, refer_to(args...));
+  }
+
+  template <class... A>
+  auto scratch_bytes(A&&... args) const {
+    return Caller<Sig>::template ask<detail::scratch_bytes>(bound_, &context_.base,
+                                                            refer_to(args...));
+  }
+
+  template <class... A>
+  auto prepare(A&&... args) const {
+    return into().prepare(std::forward<A>(args)...);
   }
 
  private:
   Held bound_;
-  TabiContextEx context_;
+  TabiContextEx2 context_;
 };
 
 template <class Sig>
@@ -280,9 +330,16 @@ struct Expiring<Function<Sig>> : ExpiringBase<Function<Sig>> {
   }
 };
 
+// Its reflection, up to the scratch, which callers do not see.
+template <class Sig>
+constexpr std::string_view seen_by_callers() {
+  using Data = typename CallOf<Sig>::Data;
+  const std::string_view json = Reflection<Data>::json.data();
+  return json.substr(0, json.rfind(R"(],"v":1)"));
+}
+
 template <class A, class B>
-concept SameSignature = std::string_view(Reflection<typename CallOf<A>::Data>::json.data()) ==
-                        std::string_view(Reflection<typename CallOf<B>::Data>::json.data());
+concept SameSignature = seen_by_callers<A>() == seen_by_callers<B>();
 
 }  // namespace detail
 
@@ -304,7 +361,10 @@ class Function {
   template <class Other>
     requires(!std::is_same_v<Other, Sig> && detail::SameSignature<Other, Sig> &&
              !detail::CallOf<Sig>::has_defaults)
-  Function(const Function<Other>& other) : bound_(other.bound_) {}
+  Function(const Function<Other>& other) : bound_(other.bound_) {
+    // Their scratch may differ.
+    bound_.own_says_more = bound_.own != nullptr;
+  }
   Function(detail::Unchecked /*tag*/, detail::Bound bound) : bound_(std::move(bound)) {}
 
   /// Calls the function, with arguments by position or as `"name"_a = value`. They are borrowed for
@@ -317,27 +377,29 @@ class Function {
     return detail::Caller<Sig>::call(bound_, nullptr, detail::refer_to(args...));
   }
 
-  /// `f.with(context)(args...)` calls with a `Context`. The object that it gives also has `into`
-  /// and `infer`. That object keeps a temporary `Function`, and refers to any other.
+  /// `f.with(context)(args...)` calls with a `Context`. The object that it gives also has `into`,
+  /// `infer`, `scratch_bytes` and `prepare`. That object keeps a temporary `Function`, and refers
+  /// to any other.
   /// @show auto with(const Context& context) const
-  TABI_INLINE detail::PreparedCall<Sig, const detail::Bound&> with(
+  TABI_INLINE detail::Configured<Sig, const detail::Bound&> with(
       const Context& context) const& TABI_LIFETIMEBOUND {
     return {bound_, context};
   }
   /// @private
-  detail::PreparedCall<Sig, detail::Bound> with(const Context& context) const&& {
+  detail::Configured<Sig, detail::Bound> with(const Context& context) const&& {
     return {bound_, context};
   }
 
   /// `f.into(outputs...)(args...)` puts each result in your own buffer or variable, and gives a
   /// `Result<void>`. Outputs go by position or by name. If any has a name, others may be left out,
   /// and the call returns the results that have no output. Outputs are checked with the arguments,
-  /// and docs/calls.md says what each may be. The object that it gives also has `with`. That object
-  /// keeps the function and each output if it is a temporary, and otherwise refers to it.
+  /// and docs/calls.md says what each may be. The object that it gives also has `with` and
+  /// `prepare`. That object keeps the function and each output if it is a temporary, and otherwise
+  /// refers to it.
   /// @show template <class... O> auto into(O&&... outputs) const
   template <class... O>
   TABI_INLINE auto into(O&&... outputs) const& TABI_LIFETIMEBOUND {
-    return detail::PreparedCall<Sig, const detail::Bound&, detail::Parts<O...>>(
+    return detail::Configured<Sig, const detail::Bound&, detail::Parts<O...>>(
         bound_, {}, {{std::forward<O>(outputs)}...});
   }
   /// @private
@@ -351,7 +413,26 @@ class Function {
   /// will do for an array.
   template <class... A>
   Result<std::vector<TensorSpec>> infer(A&&... args) const {
-    return detail::Caller<Sig>::infer(bound_, nullptr, detail::refer_to(args...));
+    return with({}).infer(args...);
+  }
+
+  /// Gives the size of the `workspace` that a call would need. It takes and checks its arguments as
+  /// `infer` does. Ask after `with` if there are `threads`, since `ThreadCount` depends on those.
+  template <class... A>
+  Result<std::size_t> scratch_bytes(A&&... args) const {
+    return with({}).scratch_bytes(args...);
+  }
+
+  /// Checks a call once, and gives it to be made many times. A function with results needs `into`
+  /// first, as in `f.with(context).into(y).prepare(x)`. It fails as the call would. It also refuses
+  /// an output that would need a copy: with `access` if that overlaps another array, and otherwise
+  /// with `layout`. A temporary that owns its elements, such as a vector, does not compile. It
+  /// needs
+  /// `<tabi/tabi.hpp>`.
+  /// @show template <class... A> Result<PreparedCall> prepare(A&&... args) const
+  template <class... A>
+  auto prepare(A&&... args) const {
+    return into().prepare(std::forward<A>(args)...);
   }
 
   const Callee& callee() const TABI_LIFETIMEBOUND { return bound_.callee; }
@@ -374,28 +455,30 @@ auto make_function(F callable, const char* name = "", const Notes&... notes) {
   using namespace detail;
   using Sig = typename SigOf<F>::type;
   if constexpr (SigOf<F>::found && sizeof...(Notes) == 0) {
-    const TabiFunction record =
+    const TabiFunctionEx record =
         Entry<Stored<F>, Sig>::describe(name, static_cast<void*>(new F(std::move(callable))));
-    return Function<Sig>(Unchecked{},
-                         {.callee = Callee::adopt(Unchecked{}, record, Stored<F>::destroy).value(),
-                          .trusted = record.trusted,
-                          .first_out = first_out(CallOf<Sig>::Data::table),
-                          .trusted_into = record.trusted});
+    constexpr const Table& table = CallOf<Sig>::Data::table;
+    return Function<Sig>(
+        Unchecked{}, {.callee = Callee::adopt(Unchecked{}, record.base, Stored<F>::destroy).value(),
+                      .trusted = record.base.trusted,
+                      .own = &table,
+                      .first_out = first_out(table),
+                      .trusted_into = record.base.trusted});
   } else if constexpr (SigOf<F>::found && require_annotations<Sig, Notes...>()) {
     using Whole = Annotated<Sig, TypeList<Notes...>>;
     const Signature signature = Whole::signature(notes...);
     raise_if(check_defaults(table_of(signature)));
     const std::string json = to_json(signature);
-    TabiFunction record = Entry<Stored<F>, Sig, typename Whole::type>::describe(
+    TabiFunctionEx record = Entry<Stored<F>, Sig, typename Whole::type>::describe(
         name, static_cast<void*>(new F(std::move(callable))));
-    record.signature = json.c_str();
+    record.base.signature = json.c_str();
     return Function<typename Whole::type>(
-        Unchecked{}, {.callee = Callee::adopt(Unchecked{}, record, Stored<F>::destroy).value(),
-                      .trusted = record.trusted,
+        Unchecked{}, {.callee = Callee::adopt(Unchecked{}, record.base, Stored<F>::destroy).value(),
+                      .trusted = record.base.trusted,
                       .own = &table_of(signature),
                       .own_owner = owner_of(signature),
                       .first_out = first_out(table_of(signature)),
-                      .trusted_into = record.trusted,
+                      .trusted_into = record.base.trusted,
                       .defaults = &table_of(signature)});
   } else {
     return Function<Sig>();

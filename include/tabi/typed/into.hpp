@@ -82,7 +82,8 @@ class TABI_HIDDEN Into {
     u32 shared = 0;
     if (Check check; !check.template args<Trusted>(context, args) ||
                      !check.template outputs<TrustedOutputs>(outputs) ||
-                     !FastOutputs<L>::template find_shared<InPlace>(args, outputs, shared))
+                     !FastOutputs<L>::template find_shared<InPlace>(args, outputs, shared) ||
+                     (shared != 0 && (bound.callee.abi().flags & TABI_FUNCTION_MAY_ALIAS) != 0))
         [[unlikely]] {
       return call_into(bound.callee.abi(), L::table, context, args, outputs);
     }

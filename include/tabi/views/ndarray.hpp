@@ -284,10 +284,25 @@ class Owned<BasicNdarray<T, S, OptionBits>> : public detail::ArrayBase<T, S, Opt
 ///
 /// It has the members of `D`, with every array `Writable`. The memory is the caller's buffer from
 /// `into`, or else is new and uninitialised. The view is valid until the call returns.
-/// docs/contracts.md has the rules.
-template <class D>
+/// It overlaps no argument, except as a `MayAlias` allows. docs/contracts.md has the rules.
+template <class D, class Aliases>
 class Out : public detail::OutOf<D>::view {
   using Base = typename detail::OutOf<D>::view;
+
+ public:
+  using Base::Base;
+};
+
+/// A parameter that takes no argument: an uninitialised array for the callee to work in, which
+/// overlaps nothing and is valid until the call returns. `D` is an `Ndarray` that the arguments and
+/// `ThreadCount` fix. It has the members of `D`, and is `Writable`.
+///
+/// It is cut from the context's `workspace`, or else allocated. The call fails with `range` for a
+/// workspace that is too small, and with `layout` for one that is misaligned or overlaps an array
+/// of the call. Callers do not declare it, and binding does not compare it.
+template <class D>
+class Scratch : public detail::ScratchOf<D>::view {
+  using Base = typename detail::ScratchOf<D>::view;
 
  public:
   using Base::Base;

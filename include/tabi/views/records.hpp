@@ -213,8 +213,8 @@ template <class... D>
 struct IsOwnRecord<Results<D...>> : std::true_type {};
 template <class D>
 struct IsOwnRecord<Owned<D>> : std::bool_constant<form_of<D> == Form::record> {};
-template <class D>
-struct IsOwnRecord<Out<D>> : IsOwnRecord<D> {};
+template <class D, class Aliases>
+struct IsOwnRecord<Out<D, Aliases>> : IsOwnRecord<D> {};
 
 }  // namespace detail
 }  // namespace tabi::inline v3

@@ -120,7 +120,7 @@ TEST_CASE("each way to fail to load has its own error") {
   CHECK(load_failure(plugin("no_plugin"), ErrorCode::not_plugin)
             .starts_with("is no tabi plugin: it"));
   CHECK(load_failure(plugin("newer_major"), ErrorCode::version)
-            .starts_with("needs ABI version 2.0, but this program has 1.1"));
+            .starts_with("needs ABI version 2.0, but this program has 1.2"));
   CHECK(load_failure(plugin("newer_minor"), ErrorCode::version)
             .starts_with("needs ABI version 1.9, but"));
   CHECK(load_failure(plugin("repeats"), ErrorCode::malformed) ==

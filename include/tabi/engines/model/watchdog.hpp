@@ -113,7 +113,7 @@ class Watchdog {
 };
 
 inline const TabiCancellation* cancellation_in(const TabiContext* context) {
-  const TabiContextEx* more = extension_of(context);
+  const TabiContextEx2* more = extension_of(context);
   return more != nullptr ? more->cancellation : nullptr;
 }
 

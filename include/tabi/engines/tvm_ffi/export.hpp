@@ -20,7 +20,7 @@ TABI_HIDDEN inline constexpr std::string_view tvm_metadata_start = R"({"tabi.sig
 class TvmExport {
  public:
   explicit TvmExport(const Exported& exported)
-      : function_(exported.function),
+      : function_(exported.function.base),
         plan_(*exported.table),
         keeps_(any_slot(args_of(*exported.table),
                         [](Slot slot) { return slot->owned || slot->kind == Kind::any; })) {}

@@ -77,6 +77,17 @@ TABI_SMALL inline Entries choose_entries(Adapter& adapter, const Matcher& matche
   return guards.call != nullptr && suffice ? guards : general;
 }
 
+// Whether the callee has overloads, and a call that fits any of them is sure to fit `declared`.
+TABI_SMALL inline bool each_overload_implies(const Table& callee, const Table& declared) {
+  return callee.overload_count != 0 && for_all(callee.overload_count, [&](u32 i) {
+           Matcher matcher(declared, false);
+           Mapping args;
+           Mapping results;
+           return matcher.match(callee.overloads[i], args, results) &&
+                  matcher.callee_implies_declared();
+         });
+}
+
 TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee& callee,
                                         const Signature* own, Entries guards,
                                         AssumedOrder* assumed) {
@@ -100,7 +111,8 @@ TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee&
     return Failure{error};
   const bool inherits = &table_of(adapter.declared) != &table_of(declared);
 
-  adapter.check_declared = !matcher.callee_implies_declared();
+  adapter.check_declared = !matcher.callee_implies_declared() &&
+                           !each_overload_implies(table_of(adapter.offered), table_of(declared));
   adapter.check_offered = own == nullptr || (function.flags & TABI_FUNCTION_CHECKED) == 0 ||
                           adapter.spread == Adapter::Spread::yes;
   if (!adapter.check_declared && !adapter.check_offered && args.is_direct() &&
@@ -129,11 +141,13 @@ TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee&
   auto* made_adapter = new Adapter(std::move(adapter));
   AdapterHead* state = made_adapter;
   if (!args.is_direct() || !results.is_direct()) state->inner_state = state;
-  const Result<Callee> made = Callee::adopt(
-      {sizeof(TabiFunction), function.name, json.c_str(), entries.call, state,
-       declared.result_count(),
-       TABI_FUNCTION_CHECKED | (function.flags & TABI_FUNCTION_WRITES_IN_PLACE), entries.trusted},
-      Adapter::destroy);
+  constexpr u64 kept =
+      TABI_FUNCTION_WRITES_IN_PLACE | TABI_FUNCTION_MAY_ALIAS | TABI_FUNCTION_THREADS;
+  const TabiFunctionEx record{
+      {sizeof record, function.name, json.c_str(), entries.call, state, declared.result_count(),
+       TABI_FUNCTION_CHECKED | (function.flags & kept), entries.trusted},
+      Adapter::prepare};
+  const Result<Callee> made = Callee::adopt(Unchecked{}, record.base, Adapter::destroy);
   if (!made) return failure_of(made);
   return Bound{.callee = *made,
                .trusted = entries.trusted,

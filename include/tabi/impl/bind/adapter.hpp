@@ -38,7 +38,27 @@ struct Adapter : AdapterHead {
             check_counts(context, results, result_count, self.declared.result_count())) {
       return error;
     }
-    return self.call(context, Cells(args, arg_count), Cells(results, result_count));
+    Frame frame;
+    return self.call(context, Cells(args, arg_count), Cells(results, result_count), frame);
+  }
+
+  // It declines if there is a result that is no array, which each run would have to hand on.
+  TABI_SMALL static TabiError* prepare(void* state, const TabiContext* context,
+                                       const TabiValue* args, size_t arg_count, TabiValue* results,
+                                       size_t result_count, TabiPrepared** prepared) noexcept {
+    const Adapter& self = of(state);
+    const auto is_leaf = [](Slot slot) {
+      return slot->kind != Kind::array && !has_items(slot->kind);
+    };
+    if (any_slot(results_of(table_of(self.offered)), is_leaf)) return TABI_DECLINED;
+    Ref box(new (std::nothrow) Box<Prepared, TabiPrepared>());
+    if (!box) return no_memory();
+    TabiError* error = self.call(context, Cells(args, arg_count), Cells(results, result_count),
+                                 box->value.frame, &box->value.inner);
+    if (error != nullptr) return error;
+    box->run = box->value.inner->run;
+    box->state = box->value.inner->state;
+    return *prepared = box.leak(), nullptr;
   }
 
   // For signatures that differ only in order. It checks nothing.
@@ -82,20 +102,38 @@ struct Adapter : AdapterHead {
   static void destroy(void* state) { delete &of(state); }
 
  private:
-  TabiError* call(const TabiContext* context, const Cells& given, const Cells& wanted) const {
+  // What the callee's cells need to last.
+  struct Frame {
+    Frame() = default;
+    Frame(const Frame&) = delete;
+    Frame& operator=(const Frame&) = delete;
+    ~Frame() { release_results(&received, has_results ? 1 : 0); }
+
+    Arena arena;
+    TabiValue received;
+    bool has_results = false;
+  };
+
+  struct Prepared {
+    Frame frame;
+    Ref<TabiPrepared> inner;
+  };
+
+  // With `prepared`, the callee is prepared in place of being called.
+  TabiError* call(const TabiContext* context, const Cells& given, const Cells& wanted, Frame& frame,
+                  Ref<TabiPrepared>* prepared = nullptr) const {
     const Table& mine = table_of(declared);
     const Table& theirs = table_of(offered);
-    Arena arena;
+    auto& [arena, received, has_results] = frame;
     TabiValue sent;
     if (TabiError* error = send(context, given, sent, arena)) return error;
 
-    TabiValue received;
     if (!lay_out(results_of(theirs), received, arena) ||
         !results.offer(wanted.cell(), received, arena)) {
       return no_memory();
     }
-    if (TabiError* error = invoke(context, *sent.as.list, received)) return error;
-    const ResultGuard guard(&received, 1);
+    if (TabiError* error = invoke(context, *sent.as.list, received, prepared)) return error;
+    has_results = true;
     if (TabiError* error = receive(context, sent.as.list->items, received, arena)) return error;
 
     TabiValue mapped;
@@ -128,10 +166,16 @@ struct Adapter : AdapterHead {
     return check_args(table_of(offered), context, sent.as.list->items, sent.as.list->size);
   }
 
-  TabiError* invoke(const TabiContext* context, const TabiList& sent,
-                    const TabiValue& received) const {
+  TabiError* invoke(const TabiContext* context, const TabiList& sent, const TabiValue& received,
+                    Ref<TabiPrepared>* prepared) const {
     const TabiList* cells = received.as.list;
     if (spread == Spread::yes) cells = cells->items[0].as.list;
+    if (prepared != nullptr) {
+      TabiPrepared* made = nullptr;
+      TabiError* error =
+          prepare_callee(callee, context, sent.items, sent.size, cells->items, cells->size, &made);
+      return *prepared = Ref(made), error;
+    }
     const TabiFunction& function = callee.abi();
     return call_unchecked(function.call, function.state, context, sent.items, sent.size,
                           cells->items, cells->size);

@@ -5,7 +5,7 @@
 
 #include <utility>
 
-#include "tabi/signature/table.hpp"
+#include "tabi/check/arithmetic.hpp"
 
 namespace tabi::inline v3::detail {
 
@@ -19,7 +19,10 @@ class Implication {
 
   // Two leaves that take the same value. All but the names of `b` is known to prove `a`.
   TABI_SMALL bool add(Slot a, Slot b) {
-    if (a.has_variable() && !(b.has_variable() && pair(a.variable(), b.variable()))) return false;
+    if (a.has_variable() &&
+        !(b.has_variable() ? pair(a.variable(), b.variable())
+                           : b->dtype.bits != 0 && fix(a.variable(), dtype_value(b->dtype))))
+      return false;
     for (const OptionField& field : option_fields) {
       if (field.is_shared &&
           field.in(encode_options(a->options)) > field.in(encode_options(b->options)))
@@ -33,6 +36,10 @@ class Implication {
       if (own.terms.count == 0) continue;
       if (is_stride && b->strides.count == 0) return false;
       const Axis& other = is_stride ? b.stride(i - a.size()) : b.axis(i);
+      if (own.is_name() && other.is_static() && !b->any_rank && !is_stride) {
+        if (!fix(weak_->expression(own).top().index, other.constant)) return false;
+        continue;
+      }
       if (other.terms.count == 0 || own.is_name() != other.is_name()) return false;
       if (own.is_expression())
         expressions_.push({weak_->expression(own), strong_->expression(other)});
@@ -90,8 +97,14 @@ class Implication {
   };
 
   bool pair(u32 symbol, u32 partner) {
-    if (partners_[symbol] == 0) partners_[symbol] = partner + 1, taken_[partner] = 1;
-    return partners_[symbol] == partner + 1;
+    if (partners_[symbol] == 0) partners_[symbol] = i64{partner} + 1, taken_[partner] = 1;
+    return partners_[symbol] == i64{partner} + 1;
+  }
+
+  // The strong signature has a number, or one element type, in the place of the name.
+  bool fix(u32 symbol, i64 value) {
+    if (partners_[symbol] == 0) partners_[symbol] = -1 - value;
+    return partners_[symbol] == -1 - value;
   }
 
   // Any pairing under which the expressions are the same will do, so this guesses.
@@ -117,7 +130,7 @@ class Implication {
   TABI_SMALL bool same(Expression a, Expression b) const {
     const Op op = normal(a.op());
     if (op != normal(b.op())) return false;
-    if (op == Op::name) return partners_[a.top().index] == b.top().index + 1;
+    if (op == Op::name) return partners_[a.top().index] == i64{b.top().index} + 1;
     if (op == Op::number) return a.top().number == b.top().number;
     if (!operator_for(op).commutes) {
       if (a.top().index == 0) return same(a.left(), b.left());
@@ -144,7 +157,7 @@ class Implication {
 
   const Table* weak_ = nullptr;
   const Table* strong_ = nullptr;
-  Buffer<u32> partners_;  // for each weak symbol, a strong one from 1; or 0
+  Buffer<i64> partners_;  // for each weak symbol: a strong one from 1, a value from -1 down, or 0
   Buffer<u32> taken_;     // each strong symbol that is a partner, as 1
   Buffer<std::pair<Expression, Expression>> expressions_;
 };

@@ -4,6 +4,7 @@
 
 #include "tabi/bind/infer.hpp"  // NOLINT(misc-header-include-cycle)
 #include "tabi/call/new_array.hpp"
+#include "tabi/call/scratch.hpp"
 #include "tabi/check/compare.hpp"
 #include "tabi/check/pattern.hpp"
 #include "tabi/core/arena.hpp"
@@ -12,8 +13,8 @@
 namespace tabi::inline v3::detail {
 
 // Results travel back as cells, so that an Adapter can reorder them: a tensor with no data for an
-// array, a list for a record or a container of known length, a dict of one item for any other
-// container, and null for the rest.
+// array, with its alignment as its offset; a list for a record or a container of known length, a
+// dict of one item for any other container, and null for the rest.
 class Inference {
  public:
   explicit Inference(const TabiContext* context) : context_(context) {}
@@ -21,6 +22,12 @@ class Inference {
   // `own` and `adapter` are as in Bound.
   TabiError* run(const Table& table, const Table* own, const AdapterHead* adapter,
                  const TabiValue& args, TabiValue& results) {
+    const bool is_callee = own == nullptr && adapter == nullptr;
+    if (is_callee && table.overload_count != 0) {
+      const Table* chosen = first_overload(table, context_, args, false);
+      return chosen != nullptr ? run(*chosen, nullptr, nullptr, args, results)
+                               : refuse_overloads(table, context_, args, false);
+    }
     i64* values = arena_.take<i64>(table.sizes.symbols);
     if (values == nullptr) return no_memory();
     const Side side{"args", Role::argument, args_of(table), &args, false};
@@ -44,9 +51,22 @@ class Inference {
         return error;
       if (!adapter->translate(*adapter, true, received, inner, arena_)) inner = {};
     }
-    const Level level{values, args.as.list->items, own == nullptr && adapter == nullptr};
-    return describe(results_of(table), level, inner, results, {"results", nullptr});
+    const Level level{values, args.as.list->items, is_callee};
+    TabiError* error = describe(results_of(table), level, inner, results, {"results", nullptr});
+    if (error != nullptr || !is_callee || table.scratch.count == 0) return error;
+    return measure_scratch(table, context_, {level.args, nullptr, values}, scratch_bytes_);
   }
+
+  // The error starts with the callee's name.
+  TabiError* run(const Table& declared, const Bound& bound, const TabiValue& args,
+                 TabiValue& results) {
+    if (&bound.callee.abi() == &no_function) return unbound();
+    TabiError* error =
+        run(declared, bound.own_says_more ? bound.own : nullptr, bound.adapter, args, results);
+    return error != nullptr ? failure_in(bound.callee, error).error : nullptr;
+  }
+
+  size_t scratch_bytes() const { return scratch_bytes_; }
 
   // Of the items of a record or a container.
   static std::vector<TensorSpec> specs_of(Slot slot, const TabiValue& cell) {
@@ -73,6 +93,7 @@ class Inference {
       spec.dtype_ = t.dtype;
       spec.device_ = t.device;
       spec.rank_ = t.ndim;
+      spec.alignment_ = t.byte_offset != 0 ? static_cast<u32>(t.byte_offset) : 1;
     }
     if (!has_items(slot->kind)) return;
     if (cell.kind == TABI_LIST) spec.length_ = static_cast<i64>(cell.as.list->size);
@@ -130,6 +151,8 @@ class Inference {
     const DLTensor* more = inner.kind == TABI_TENSOR ? inner.as.tensor : nullptr;
     if (TabiError* error = more != nullptr ? merge(slot, *t, *more, path) : nullptr) return error;
 
+    t->byte_offset = alignment_of(slot->options, t->dtype);
+    if (more != nullptr && more->byte_offset > t->byte_offset) t->byte_offset = more->byte_offset;
     i64* strides = shape + room;
     if (!is_out || !is_known || !level.is_last) {
       describe_strides(slot, level.values, *t, strides);
@@ -203,22 +226,28 @@ class Inference {
   }
 
   const TabiContext* context_;
+  size_t scratch_bytes_ = 0;
   Arena arena_;
 };
 
 TABI_API Result<std::vector<TensorSpec>> infer(const Table& declared, const Bound& bound,
                                                const TabiContext* context, const TabiValue& args) {
-  if (&bound.callee.abi() == &no_function) return Failure{unbound()};
   Inference inference(context);
   TabiValue results;
-  if (TabiError* error = inference.run(declared, bound.own_says_more ? bound.own : nullptr,
-                                       bound.adapter, args, results))
-    return failure_in(bound.callee, error);
+  if (TabiError* error = inference.run(declared, bound, args, results)) return Failure{error};
   return guarded(
       [&]() -> Result<std::vector<TensorSpec>> {
         return Inference::specs_of(results_of(declared), results);
       },
       [&](TabiError* error) { return failure_in(bound.callee, error); });
+}
+
+TABI_API Result<size_t> scratch_bytes(const Table& declared, const Bound& bound,
+                                      const TabiContext* context, const TabiValue& args) {
+  Inference inference(context);
+  TabiValue results;
+  if (TabiError* error = inference.run(declared, bound, args, results)) return Failure{error};
+  return inference.scratch_bytes();
 }
 
 }  // namespace tabi::inline v3::detail

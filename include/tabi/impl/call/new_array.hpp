@@ -95,7 +95,8 @@ TABI_COLD_API bool takes_strides(Slot slot, const DLTensor& t, i64* values) {
 }
 
 inline bool takes_offer(Slot slot, const TabiValue& cell, const DLTensor& like, i64* values) {
-  if (!is_on_offer(cell) || cell.as.tensor == nullptr) return false;
+  const bool is_aliased = cell.kind == TABI_NULL && cell.flags == TABI_ALIASED;
+  if (!(is_on_offer(cell) || is_aliased) || cell.as.tensor == nullptr) return false;
   const DLTensor& t = *cell.as.tensor;
   // With no device in the call, a Cuda result may be on any.
   const bool placed =
@@ -136,6 +137,7 @@ struct OutProvider {
       return check_args(*slot.table, context, args, args_of(*slot.table).size());
     like.device = result_device(slot, context, args);
     if (takes_offer(slot, cell, like, values) &&
+        (cell.flags != TABI_ALIASED || may_alias(slot, *cell.as.tensor)) &&
         (cell.flags != TABI_IN_PLACE || may_overwrite(*slot.table, *cell.as.tensor)))
       return take_offer(cell), nullptr;
     Context placed = from_abi(context);
@@ -145,6 +147,16 @@ struct OutProvider {
     if (error == nullptr) error = new_array(made, slot, placed, like, values);
     if (error != nullptr) return refuse_new_array(path, error);
     return made.leak_to(cell), nullptr;
+  }
+
+  TABI_OUTLINE bool may_alias(Slot slot, const DLTensor& output) const {
+    const Footprint range = footprint_of(output);
+    return for_all(args_of(*slot.table).size(), [&](u32 i) {
+      const bool is_listed = i < max_alias_positions && (slot->aliases >> i) % 2 != 0;
+      return (is_listed && args[i].kind == TABI_TENSOR && !is_padded(args[i]) &&
+              is_same_view(*args[i].as.tensor, output)) ||
+             are_apart_from(range, args + i, 1);
+    });
   }
 
   // The kernel has said which arguments it expects to change.

@@ -22,6 +22,25 @@ TABI_API TabiError* check_counts(const TabiContext* context, const TabiValue* re
   return refuse_counts(whole ? nullptr : context, count, wanted);
 }
 
+TABI_API const Table* first_overload(const Table& table, const TabiContext* context,
+                                     const TabiValue& args, bool has_data) noexcept {
+  for (const Table& each : std::span(table.overloads, table.overload_count)) {
+    const Side side{"args", Role::argument, args_of(each), &args, has_data};
+    if (check_sides({&side, 1}, context, nullptr, Refusal::decline) == nullptr) return &each;
+  }
+  return nullptr;
+}
+
+TABI_COLD_API TabiError* refuse_overloads(const Table& table, const TabiContext* context,
+                                          const TabiValue& args, bool has_data) noexcept {
+  OverloadErrors errors(no_overload_fits);
+  for (const Table& each : std::span(table.overloads, table.overload_count)) {
+    const Side side{"args", Role::argument, args_of(each), &args, has_data};
+    errors.add(check_sides({&side, 1}, context));
+  }
+  return errors.error();
+}
+
 TABI_COLD_API TabiError* check_defaults(const Table& table) {
   for (u32 i = 0; i < args_of(table).size(); ++i) {
     const Slot slot = args_of(table)[i];

@@ -34,7 +34,7 @@ TABI_COLD TabiError* fetch_number(const Context& context, const DLTensor& t, i64
 inline TabiError* cast_remote(const Context& context, const DLTensor& from, const DLTensor& to,
                               Inexact& inexact) {
   const i64 count = element_count(from);
-  const TabiContextEx abi = to_abi(context);
+  const TabiContextEx2 abi = to_abi(context);
   i64 refused = -1;
   if (TabiError* error =
           context.allocator->convert(context.allocator, &abi.base, &from, &to, &refused))

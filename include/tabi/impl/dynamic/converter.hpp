@@ -52,6 +52,21 @@ class Converter {
     return jobs_ == nullptr ? nullptr : run_jobs(args, context);
   }
 
+  // Whether each array could be put where its slot wants it.
+  TABI_SMALL TabiError* check_placement(const TabiContext* abi) const {
+    const Context context = from_abi(abi);
+    for (const Job* job = jobs_; job != nullptr; job = job->next) {
+      const DLDevice found = job->cell->as.tensor->device;
+      if (host_can_read(found) ? job->slot->options.device != DeviceRule::cuda ||
+                                     cuda_can_read(found) || can_copy(context.allocator)
+                               : can_convert(context.allocator))
+        continue;
+      return fail(ErrorCode::device, Text() << "nothing in the Context can make " << job->slot
+                                            << " of " << TensorType{*job->cell->as.tensor});
+    }
+    return nullptr;
+  }
+
   // What the casts may lose, if each array were converted on its own.
   TABI_SMALL Loss loss() const {
     Loss loss;

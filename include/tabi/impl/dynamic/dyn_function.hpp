@@ -44,6 +44,25 @@ TABI_API Result<std::vector<TensorSpec>> DynFunction::infer(
 
 TABI_API Result<std::vector<TensorSpec>> DynFunction::infer_from(
     std::span<const detail::ValueOrSpec> args, const detail::KeywordArgs& keywords) const {
+  const Result<std::vector<Value>> values = values_of(args);
+  if (!values) return detail::failure_of(values);
+  return detail::target_in(target_).infer(&context_.base, convert_, *values, keywords);
+}
+
+TABI_API Result<std::size_t> DynFunction::scratch_bytes(
+    std::initializer_list<detail::ValueOrSpec> args, const detail::KeywordArgs& keywords) const {
+  return scratch_bytes_from({args.begin(), args.size()}, keywords);
+}
+
+TABI_API Result<std::size_t> DynFunction::scratch_bytes_from(
+    std::span<const detail::ValueOrSpec> args, const detail::KeywordArgs& keywords) const {
+  const Result<std::vector<Value>> values = values_of(args);
+  if (!values) return detail::failure_of(values);
+  return detail::target_in(target_).scratch_bytes(&context_.base, convert_, *values, keywords);
+}
+
+TABI_API Result<std::vector<Value>> DynFunction::values_of(
+    std::span<const detail::ValueOrSpec> args) const {
   using namespace detail;
   if (!target_) return Failure{unbound()};
   std::vector<Value> values;
@@ -51,7 +70,24 @@ TABI_API Result<std::vector<TensorSpec>> DynFunction::infer_from(
     if (arg.error) return failure_in(callee(), Ref(arg.error).leak());
     values.push_back(arg.value);
   }
-  return target_in(target_).infer(&context_.base, convert_, values, keywords);
+  return values;
+}
+
+TABI_COLD_API Result<PreparedCall> DynFunction::prepare(detail::Several<Value> args,
+                                                        const detail::KeywordArgs& keywords) const {
+  using namespace detail;
+  if (!target_) return Failure{unbound()};
+  const DynTarget& target = target_in(target_);
+  const DynOutputs none{};
+  const DynOutputs& outputs = outputs_ ? *outputs_in(outputs_) : none;
+  Arena arena;
+  TabiValue sent;
+  TabiValue buffers;
+  if (TabiError* error =
+          target.pack_as_given(&context_.base, args, keywords, outputs, sent, buffers, arena))
+    return failure_in(callee(), error);
+  return prepare_cells({target.bound, target.enforced, context_, InPlaceArgs::Needs::nothing},
+                       sent.as.list->items, buffers.as.list->items);
 }
 
 TABI_API DynFunction DynFunction::into(detail::Several<Value> outputs,

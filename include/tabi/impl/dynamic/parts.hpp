@@ -22,7 +22,7 @@ struct DynParts {
 
   DynFunction whole;
   const DynTarget& target;
-  TabiContextEx context;
+  TabiContextEx2 context;
   Convert convert;
   const DynOutputs* outputs;
   bool by_name;

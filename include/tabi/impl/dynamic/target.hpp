@@ -9,7 +9,7 @@
 
 #include "tabi/bind/infer.hpp"
 #include "tabi/dynamic/dyn_head.hpp"
-#include "tabi/impl/dynamic/packer.hpp"
+#include "tabi/impl/dynamic/overload_packer.hpp"
 #include "tabi/impl/dynamic/rebuild.hpp"
 #include "tabi/impl/dynamic/unreflected.hpp"
 #include "tabi/reflect/parse.hpp"
@@ -49,6 +49,9 @@ struct DynTarget : DynHead {
     shown = *to_show;
     const Table& table = plan.table();
     const Slot results = results_of(table);
+    for (u32 i = 0; i < table.overload_count; ++i) overloads.emplace_back(table.overloads[i]);
+    if (table.overload_count != 0 && takes_tentative_calls(callee))
+      tries_overloads = TABI_TENTATIVE;
     if (!takes_tentative_calls(callee) || any_slot(args_of(table), needs_packer)) return;
     takes_outs =
         bound.first_out == 0 && !results->rule.has_keys && !any_slot(results, [](Slot slot) {
@@ -75,19 +78,42 @@ struct DynTarget : DynHead {
   Result<std::vector<TensorSpec>> infer(const TabiContext* context, Convert convert,
                                         std::span<const Value> args,
                                         const KeywordArgs& keywords) const {
-    if (!reflected) {
-      return failure_in(
-          original, fail(ErrorCode::unsupported,
-                         Text() << "infer: needs a signature, and the function has no reflection"));
-    }
     Arena arena;
     TabiValue sent;
-    if (TabiError* error = pack<false>(context, convert, args, keywords, sent, arena))
-      return failure_in(original, error);
+    if (TabiError* error = describe("infer", context, convert, args, keywords, sent, arena))
+      return Failure{error};
     Result<std::vector<TensorSpec>> specs = detail::infer(plan.table(), bound, context, sent);
     for (u32 i = 0; specs && i < specs->size(); ++i)
       ask_engine((*specs)[i], results_of(plan.table())[i], sent.as.list->items);
     return specs;
+  }
+
+  Result<size_t> scratch_bytes(const TabiContext* context, Convert convert,
+                               std::span<const Value> args, const KeywordArgs& keywords) const {
+    Arena arena;
+    TabiValue sent;
+    if (TabiError* error = describe("scratch_bytes", context, convert, args, keywords, sent, arena))
+      return Failure{error};
+    return detail::scratch_bytes(plan.table(), bound, context, sent);
+  }
+
+  // The cells of a call that converts nothing. `buffers` has one for each result.
+  TABI_SMALL TabiError* pack_as_given(const TabiContext* context, std::span<const Value> args,
+                                      const KeywordArgs& keywords, const DynOutputs& outputs,
+                                      TabiValue& sent, TabiValue& buffers, Arena& arena) const {
+    if (!reflected) return refuse_unreflected("prepare");
+    const Slot results = results_of(plan.table());
+    for (u32 i = 0; i < results.size(); ++i) {
+      if (!any_slot(results[i], [](Slot slot) { return !slot->rule.takes_buffers; })) continue;
+      return refuse_at(ErrorCode::unsupported, Text() << "results" << PathStep{results, i},
+                       Text() << "a prepared call on the runtime path gives only arrays, found "
+                              << Brief{results[i]});
+    }
+    TabiError* error = pack(context, Convert::never, args, keywords, sent, arena);
+    return error != nullptr
+               ? error
+               : Packer(plan, arena, {.outputs = true})
+                     .call(results, outputs.by_position, outputs.by_name, buffers, "into");
   }
 
   Callee callee;  // checked, if it is reflected
@@ -95,10 +121,27 @@ struct DynTarget : DynHead {
   std::optional<Signature> shown;  // none without reflection
   Signature enforced;
   Plan plan;
+  std::vector<Plan> overloads;
+  size_t tries_overloads =
+      0;  // TABI_TENTATIVE if it has those, and can decline a call that fits none
   bool reflected;
   bool takes_outs = false;  // all its results are Outs, for which Values can be tried as they are
 
  private:
+  TABI_COLD static TabiError* refuse_unreflected(const char* what) {
+    return fail(ErrorCode::unsupported,
+                Text() << what << ": needs a signature, and the function has no reflection");
+  }
+
+  // Packs arguments that need have no data. The error starts with the function's name.
+  TabiError* describe(const char* what, const TabiContext* context, Convert convert,
+                      std::span<const Value> args, const KeywordArgs& keywords, TabiValue& sent,
+                      Arena& arena) const {
+    TabiError* error = reflected ? pack<false>(context, convert, args, keywords, sent, arena)
+                                 : refuse_unreflected(what);
+    return error != nullptr ? failure_in(original, error).error : nullptr;
+  }
+
   TABI_SMALL void ask_engine(TensorSpec& spec, Slot result, const TabiValue* args) const {
     const ShapeOfResult ask = shape_of_result(original);
     if (ask == nullptr || spec.rank() >= 0 || result->kind != Kind::array) return;
@@ -176,6 +219,13 @@ struct DynTarget : DynHead {
   TABI_OUTLINE TabiError* pack(const TabiContext* context, Convert convert,
                                std::span<const Value> args, const KeywordArgs& keywords,
                                TabiValue& sent, Arena& arena) const {
+    if (!overloads.empty()) {
+      return pack_for_overloads(overloads, convert != Convert::never, HasData, context, sent, arena,
+                                [&](const Plan& own, Converter* converter, TabiValue& out) {
+                                  return Packer(own, arena, {converter, false, false, HasData})
+                                      .call(args_of(own.table()), args, keywords, out, "args");
+                                });
+    }
     Converter converter(arena);
     const bool signless = (original.abi().flags & TABI_FUNCTION_SIGNLESS) != 0;
     Packer packer(plan, arena,
@@ -187,10 +237,7 @@ struct DynTarget : DynHead {
 
   TABI_OUTLINE TabiError* call_into(const TabiContext* context, const TabiList& args,
                                     const DynOutputs& outputs, Arena& arena, Value& out) const {
-    if (!reflected) {
-      return fail(ErrorCode::unsupported,
-                  Text() << "into: needs a signature, and the function has no reflection");
-    }
+    if (!reflected) return refuse_unreflected("into");
     TabiValue buffers;
     if (TabiError* error =
             Packer(plan, arena, {.outputs = true, .keeps_rest = !outputs.by_name.empty()})

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include <map>
+
 #include "tabi/impl/module/library.hpp"
 #include "tabi/impl/signature/name_index.hpp"
 #include "tabi/module/module.hpp"  // NOLINT(misc-header-include-cycle)
@@ -24,6 +26,47 @@ TABI_COLD_API Result<Module> Module::of(const std::string& origin, std::vector<C
   made.functions_ = std::move(functions);
   if (TabiError* error = made.sort()) return detail::Failure{detail::fail_in(origin, error)};
   return made;
+}
+
+TABI_COLD_API Result<Module> Module::merge(detail::Several<Module> modules) {
+  using namespace detail;
+  std::string origin;
+  std::map<std::string_view, std::vector<Callee>> by_name;
+  for (const Module& each : modules) {
+    if (each.find_ != nullptr) {
+      return Failure{
+          fail(ErrorCode::unsupported, Text() << "merge: a module must list its functions, and "
+                                              << Escaped{each.path_} << " cannot")};
+    }
+    origin += (&each == modules.data() ? "" : " + ") + each.path_;
+    for (const Callee& callee : each.functions_) by_name[callee.name()].push_back(callee);
+  }
+  Module merged(origin);
+  for (const auto& [name, overloads] : by_name) {
+    const Result<Callee> callee = overloaded(overloads);
+    if (!callee) return Failure{fail_in(origin, failure_of(callee).error)};
+    merged.functions_.push_back(*callee);
+  }
+  return merged;
+}
+
+TABI_COLD_API Result<std::vector<Callee>> detail::callees_in(const TabiModule& record) {
+  std::vector<std::vector<Callee>> runs;
+  for (const TabiFunction* function : std::span(record.functions, record.function_count)) {
+    const Result<Callee> callee = Callee::adopt(Unchecked{}, *function, nullptr);
+    if (!callee) return failure_of(callee);
+    const bool goes_on = function->struct_size >= offsetof(TabiFunction, trusted) &&
+                         (function->flags & TABI_FUNCTION_OVERLOAD) != 0 && !runs.empty() &&
+                         runs.back()[0].name() == callee->name();
+    (goes_on ? runs.back() : runs.emplace_back()).push_back(*callee);
+  }
+  std::vector<Callee> all;
+  for (const std::vector<Callee>& run : runs) {
+    const Result<Callee> callee = overloaded(run);
+    if (!callee) return failure_of(callee);
+    all.push_back(*callee);
+  }
+  return all;
 }
 
 TABI_COLD_API TabiError* Module::open() {
@@ -63,10 +106,10 @@ TABI_COLD_API TabiError* Module::list(const TabiModule* record) {
       return fail(ErrorCode::malformed,
                   Text() << "function " << i << " of " << record->function_count << " is null");
     }
-    const Result<Callee> callee = Callee::adopt(Unchecked{}, *record->functions[i], nullptr);
-    if (!callee) return failure_of(callee).error;
-    functions_.push_back(*callee);
   }
+  Result<std::vector<Callee>> callees = callees_in(*record);
+  if (!callees) return failure_of(callees).error;
+  functions_ = *std::move(callees);
   return sort();
 }
 

@@ -21,6 +21,11 @@ class CppWriter {
     out_ << (returned > 1 ? ">(" : "(");
     const char* separator = items(args_of(table), 0, args_of(table).size(), "");
     separator = items(results, returned, results.size(), separator);
+    for (u32 i = 0; i < table.scratch.count; ++i) {
+      out_ << std::exchange(separator, ", ") << "Scratch<";
+      type(scratch_of(table, i));
+      out_ << '>';
+    }
     for (u32 i = 0; i < table.sizes.conditions; ++i) {
       // In parentheses, because of `>`.
       const bool bare = table.conditions[i].is_name();
@@ -36,6 +41,11 @@ class CppWriter {
     out_ << (slot->optional ? "Optional<" : "") << (slot->owned ? "Owned<" : "")
          << (slot->out ? "Out<" : "");
     type(slot);
+    const char* separator = ", MayAlias<";
+    for (u32 i = 0; i < max_alias_positions; ++i) {
+      if ((slot->aliases >> i) % 2 != 0) out_ << std::exchange(separator, ", ") << i;
+    }
+    out_ << (slot->aliases != 0 ? ">" : "");
     for (const bool open : {slot->out, slot->owned, slot->optional}) out_ << (open ? ">" : "");
   }
 
@@ -172,6 +182,9 @@ class CppWriter {
   TABI_COLD static void name(Text& out, const Term& leaf, const Table& table) {
     const Symbol::Sort sort = table.symbols[leaf.index].sort;
     if (sort == Symbol::Sort::type) return CppWriter(out).variable(table, leaf.index);
+    if (table.scratch.count != 0 && sort == Symbol::Sort::dim &&
+        table.symbol_name(leaf.index) == thread_count_name)
+      return static_cast<void>(out << "ThreadCount");
     CppWriter(out).literal(sort == Symbol::Sort::dims ? "Dims<" : "Dim<",
                            table.symbol_name(leaf.index));
     out << '>';

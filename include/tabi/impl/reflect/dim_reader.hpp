@@ -44,11 +44,19 @@ class DimReader : TreeReader {
     return expression(read, json) && is_bound(out_.conditions.push(read), known, json);
   }
 
+  // From here on that name counts as bound. False if it has been used already.
+  bool add_thread_count() {
+    const auto [entry, added] =
+        symbols_[static_cast<u8>(Symbol::Sort::dim)].try_emplace(thread_count_name);
+    if (added) thread_count_ = entry->second = out_.add_symbol(thread_count_name);
+    return added;
+  }
+
   // Whether the dim has only symbols below `known`.
   bool is_bound(const Axis& dim, u32 known, const Json& at) {
     const Table table = out_.table();
     for (const Term& term : std::span(table.expression(dim).terms, dim.terms.count)) {
-      if (term.op != Op::name || term.index < known) continue;
+      if (term.op != Op::name || term.index < known || term.index == thread_count_) continue;
       return refuse(at, Text() << "no argument binds " << Quoted{table.symbol_name(term.index)});
     }
     return true;
@@ -114,6 +122,7 @@ class DimReader : TreeReader {
   }
 
   NameIndex symbols_[3];  // by sort
+  u32 thread_count_ = ~0U;
 };
 
 }  // namespace tabi::inline v3::detail

@@ -7,24 +7,12 @@
 #include "tabi/impl/reflect/json_reader.hpp"
 #include "tabi/impl/reflect/mlir_string.hpp"
 #include "tabi/impl/reflect/reflection_reader.hpp"
+#include "tabi/impl/signature/parameters.hpp"
 #include "tabi/reflect/parse.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace tabi::inline v3 {
 
 namespace detail {
-
-TABI_SMALL inline bool read_json(Source& source, Builder& builder) {
-  Json json;
-  return JsonReader(source).document(json) && ReflectionReader(source, builder).signature(json);
-}
-
-TABI_SMALL inline bool read_any_form(Source& source, Builder& builder) {
-  if (!MlirString(source).unescape()) return false;
-  const std::string_view text = source.text();
-  const size_t first = text.find_first_not_of(" \t\r\n");
-  const bool json = first == std::string_view::npos || text[first] == '{' || text[first] == '[';
-  return json ? read_json(source, builder) : DeclarationReader(source, builder).signature();
-}
 
 // These keep the work of a call in proportion to its values.
 inline bool is_within_limits(Source& source, const Builder& built) {
@@ -46,6 +34,36 @@ inline bool is_within_limits(Source& source, const Builder& built) {
          source.within(sums.size(), max_expressions, "sums of different names");
 }
 
+TABI_SMALL inline bool read_overloads(Source& source, const Json& list, const Table& whole,
+                                      std::vector<Signature>& overloads) {
+  if (!list.is(Json::Type::array))
+    return source.refuse(list.offset, Text() << "expected an array of signatures, found " << list);
+  if (!source.within(list.items.size(), max_overloads, "overloads")) return false;
+  for (const Json& json : list.items) {
+    Builder builder;
+    if (!ReflectionReader(source, builder).signature(json) || !is_within_limits(source, builder))
+      return false;
+    overloads.emplace_back(Unchecked{}, std::move(builder));
+    if (Text cause; parameters_differ(cause, whole, table_of(overloads.back())))
+      return source.refuse(json.offset, cause);
+  }
+  return true;
+}
+
+TABI_SMALL inline bool read_any_form(Source& source, Builder& builder,
+                                     std::vector<Signature>& overloads) {
+  if (!MlirString(source).unescape()) return false;
+  const std::string_view text = source.text();
+  const size_t first = text.find_first_not_of(" \t\r\n");
+  if (first != std::string_view::npos && text[first] != '{' && text[first] != '[')
+    return DeclarationReader(source, builder).signature();
+  Json json;
+  if (!JsonReader(source).document(json) || !ReflectionReader(source, builder).signature(json))
+    return false;
+  const Json* list = ReflectionReader::member(json, "overloads");
+  return list == nullptr || read_overloads(source, *list, builder.table(), overloads);
+}
+
 }  // namespace detail
 
 TABI_COLD_API Result<Signature> parse_signature(std::string_view text) {
@@ -58,10 +76,11 @@ TABI_COLD_API Result<Signature> parse_signature(std::string_view text) {
   std::string transcoded;
   Source source(without_bom(text, transcoded));
   Builder builder;
-  if (!read_any_form(source, builder) || !is_within_limits(source, builder)) {
+  std::vector<Signature> overloads;
+  if (!read_any_form(source, builder, overloads) || !is_within_limits(source, builder)) {
     return Failure{source.take_error()};
   }
-  return Signature({}, std::move(builder));
+  return Signature({}, std::move(builder), overloads);
 }
 
 }  // namespace tabi::inline v3

@@ -59,7 +59,16 @@ class ReflectionReader : TreeReader {
     for (const Json& condition : conditions) {
       if (!dims_.condition(condition, arg_symbols_)) return false;
     }
-    return true;
+    const Json* list = member(root, "scratch");
+    return list == nullptr || scratch(*list);
+  }
+
+  // Null if the object has no such key.
+  static const Json* member(const Json& object, std::string_view key) {
+    for (size_t i = 0; i < object.items.size(); i += 2) {
+      if (object.items[i].text == key) return &object.items[i + 1];
+    }
+    return nullptr;
   }
 
  private:
@@ -69,13 +78,6 @@ class ReflectionReader : TreeReader {
     bool owned = false;
     bool in_either = false;
   };
-
-  static const Json* member(const Json& object, std::string_view key) {
-    for (size_t i = 0; i < object.items.size(); i += 2) {
-      if (object.items[i].text == key) return &object.items[i + 1];
-    }
-    return nullptr;
-  }
 
   bool is_new(NameIndex& seen, const Json& key) {
     return seen.try_emplace(key.text).second || refuse(key, Text() << "repeated key " << key);
@@ -129,13 +131,45 @@ class ReflectionReader : TreeReader {
 
   TABI_SMALL bool out(u32 node, const Json& json) {
     if (!is_tagged(json, "out")) return expected(json, R"("out", since those results come last)");
-    if (!has_operands(json, 1)) return false;
-    if (!slot(node, json.items[1], {})) return false;
+    const bool has_aliases = is_tagged(json.items.back(), "may_alias");
+    if (!has_operands(json, has_aliases ? 2 : 1) || !slot(node, json.items[1], {}) ||
+        (has_aliases && !aliases(node, json.items[2])))
+      return false;
     out_.nodes[node].out = true;
     const Table table = out_.table();
     return is_fixed({&table, &out_.nodes[node]}, json);
   }
 
+  TABI_SMALL bool aliases(u32 node, const Json& json) {
+    if (out_.nodes[node].kind != Kind::array)
+      return refuse(json, Text() << R"("may_alias" needs an "out" that is one array)");
+    const Table table = out_.table();
+    for (const Json& each : operands(json)) {
+      const auto position = static_cast<u64>(number(each));
+      if (position >= max_alias_positions || !can_be_aliased(args_of(table), position))
+        return expected(each, "the position, below 64, of an array argument that is not disjoint");
+      out_.nodes[node].aliases |= u64{1} << position;
+    }
+    return true;
+  }
+
+  TABI_SMALL bool scratch(const Json& list) {
+    if (!list.is(Type::array)) return expected(list, R"(an array of "ndarray")");
+    if (!source_.within(list.items.size(), max_operands, "scratch arrays")) return false;
+    if (!dims_.add_thread_count())
+      return refuse(list, Text() << "only scratch may have the dim " << Quoted{thread_count_name});
+    out_.scratch = out_.nodes.extend(list.items.size());
+    for (u32 i = 0; i < out_.scratch.count; ++i) {
+      const Json& json = list.items[i];
+      if (!is_tagged(json, "ndarray")) return expected(json, R"(an "ndarray")");
+      if (!array(out_.scratch.first + i, json, {})) return false;
+      const Table table = out_.table();
+      if (!is_fixed(scratch_of(table, i), json)) return false;
+    }
+    return true;
+  }
+
+  // Of an "out", or of scratch.
   TABI_SMALL bool is_fixed(Slot out, const Json& json) {
     if (out->optional || out->kind == Kind::dict_of ||
         (out->kind != Kind::array && !has_items(out->kind))) {
@@ -159,8 +193,8 @@ class ReflectionReader : TreeReader {
       fixed = fixed && (out.axis(i).is_static() || out.axis(i).terms.count != 0);
     }
     return fixed ||
-           refuse(json,
-                  Text() << R"(the arguments must fix the shape and the element type of an "out")");
+           refuse(json, Text() << "the arguments must fix the shape and the element type of "
+                               << (out_.scratch.count != 0 ? "scratch" : R"(an "out")"));
   }
 
   // Its keys and the named arguments are all keywords of one call.

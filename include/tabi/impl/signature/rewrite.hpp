@@ -32,23 +32,26 @@ Signature only_results(const Table& table, const Places& places) {
   u32 next = copy.add_items(Builder::results_node, places.size());
   for (const auto place : places) {
     copy.nodes[next] = *results_of(table)[place].node;
+    copy.nodes[next].aliases = 0;
     copy.nodes[next++].out = false;
   }
   return {{}, std::move(copy)};
 }
 
-// With them go the conditions, and what a Dims says of the axes beside it.
+// With them go the conditions, the scratch, and what a Dims says of the axes beside it.
 inline void forget_dim_names(Builder& builder) {
   const Table table = builder.table();
   for (Node& node : builder.nodes) {
     if (Slot{&table, &node}.has_dims()) node.items = node.strides = {};
     if (node.kind == Kind::scalar) node.items = {};
     node.out = false;
+    node.aliases = 0;
   }
   for (Axis& axis : builder.axes) {
     if (!axis.is_static()) axis = {};
   }
   builder.conditions = {};
+  builder.scratch = {};
 }
 
 inline Signature without_dim_names(const Table& table) {

@@ -13,8 +13,14 @@ namespace tabi::inline v3 {
 namespace detail {
 
 struct OwnedTable {
-  TABI_SMALL explicit OwnedTable(Builder&& built)
+  TABI_SMALL OwnedTable(Builder&& built, std::span<const Signature> each)
       : builder(std::move(built)), table(make_plan(builder)) {
+    for (const Signature& overload : each) {
+      overloads.push(table_of(overload));
+      owners.push(owner_of(overload));
+    }
+    table.overloads = overloads.data();
+    table.overload_count = overloads.size();
     cells.extend(table.sizes.literals);
     records.extend(table.sizes.literals);
     for (u32 i = 0; i < cells.size(); ++i) {
@@ -36,14 +42,24 @@ struct OwnedTable {
   Table table;
   Buffer<TabiValue> cells;
   Buffer<Record> records;
+  Buffer<Table> overloads;
+  Buffer<Ref<>> owners;  // of those
 };
 
 }  // namespace detail
 
-TABI_COLD_API Signature::Signature(detail::Unchecked /*tag*/, detail::Builder&& builder) {
-  auto* box = new detail::Box<detail::OwnedTable>(std::move(builder));
+TABI_COLD_API Signature::Signature(detail::Unchecked /*tag*/, detail::Builder&& builder,
+                                   std::span<const Signature> overloads) {
+  auto* box = new detail::Box<detail::OwnedTable>(std::move(builder), overloads);
   owner_ = detail::Ref<>(box);
   table_ = &box->value.table;
+}
+
+TABI_COLD_API std::vector<Signature> Signature::overloads() const {
+  std::vector<Signature> all;
+  for (u32 i = 0; i < table_->overload_count; ++i)
+    all.emplace_back(detail::Unchecked{}, table_->overloads[i], owner_);
+  return all;
 }
 
 TABI_COLD_API std::string to_json(const Signature& signature) {

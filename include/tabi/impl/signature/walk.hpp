@@ -15,6 +15,13 @@ TABI_COLD_API std::vector<SignatureNode> Signature::args() const {
 TABI_COLD_API std::vector<SignatureNode> Signature::results() const {
   return SignatureNode({}, *this, detail::Builder::results_node).items();
 }
+TABI_COLD_API std::vector<SignatureNode> Signature::scratch() const {
+  std::vector<SignatureNode> all;
+  for (u32 i = 0; i < table_->scratch.count; ++i)
+    all.emplace_back(detail::Unchecked{}, *this, table_->scratch.first + i);
+  return all;
+}
+
 TABI_COLD_API std::vector<DimExpr> Signature::conditions() const {
   std::vector<DimExpr> all(table_->sizes.conditions);
   for (std::size_t i = 0; i < all.size(); ++i)

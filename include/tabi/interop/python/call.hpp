@@ -51,7 +51,7 @@ class FrameworkAllocator : public DLPackAllocator {
 
 // Runs `body`, with the framework's allocator in `context` unless that has one.
 template <class Body>
-TABI_INLINE TabiError* invoke(TabiContextEx context, const Framework& framework, bool release_gil,
+TABI_INLINE TabiError* invoke(TabiContextEx2 context, const Framework& framework, bool release_gil,
                               Body body) {
   const ExchangeTable* table = framework.table;
   const FrameworkAllocator allocator(table != nullptr ? table->allocate : nullptr);
@@ -93,7 +93,7 @@ TABI_INLINE bool call_fast(const Callable& function, const Arguments& args, Obje
   const Plan& plan = function.target.plan;
   FastReader reader(plan, function.keys);
   const TabiValue* cells = reader.arguments(args.values, args.count, args.names);
-  TabiContextEx context = function.context;
+  TabiContextEx2 context = function.context;
   if (cells == nullptr || Ref(reader.placement().settle(context.base))) {
     if (PyErr_Occurred() != nullptr && !is_refusal(PyErr_Occurred())) return true;
     PyErr_Clear();
@@ -109,10 +109,13 @@ TABI_INLINE bool call_fast(const Callable& function, const Arguments& args, Obje
   if (root.size() != 0 && !lay_out(root, results, reader.arena())) return false;
   TabiValue* items = root.size() != 0 ? results.as.list->items : nullptr;
   const TabiFunction& callee = function.target.callee.abi();
+  // What suits the overloads together may still need converting for each.
+  const size_t count = args_of(plan.table()).size() + function.target.tries_overloads;
   const auto body = [&](const TabiContext* abi) TABI_INLINE_LAMBDA {
-    return callee.call(callee.state, abi, cells, args_of(plan.table()).size(), items, root.size());
+    return callee.call(callee.state, abi, cells, count, items, root.size());
   };
   if (TabiError* error = invoke(context, framework, args.release_gil, body)) {
+    if (error == TABI_DECLINED) return false;
     fail_call(function, error);
   } else if (root.size() == 0) {
     out = Object::share(Py_None);
@@ -155,7 +158,7 @@ class Invocation {
       return error;
     }
 
-    TabiContextEx context = function_.context;
+    TabiContextEx2 context = function_.context;
     if (TabiError* error = reader_.placement().settle(context.base)) return reader_.explain(error);
     const std::span values(reinterpret_cast<const Value*>(cells), count);
     const bool is_watched = framework().kind == Framework::Kind::torch && libtorch.may_be_traced();

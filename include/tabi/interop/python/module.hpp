@@ -3,6 +3,7 @@
 
 #include "tabi/interop/python/dict.hpp"
 #include "tabi/interop/python/function.hpp"
+#include "tabi/module/module.hpp"
 #include "tabi/typed/export.hpp"
 
 namespace tabi::inline v3 {
@@ -83,15 +84,14 @@ struct ModuleOptions {
   Convert convert = Convert::as_needed;
 };
 
-TABI_COLD bool add_function(PyObject* module, const Result<Callee>& callee, ModuleOptions options) {
-  const Result<DynFunction> bound =
-      guarded([&] { return callee ? bind_function(*callee) : failure_of(callee); },
-              [](TabiError* error) { return Failure{error}; });
+TABI_COLD bool add_function(PyObject* module, const Callee& callee, ModuleOptions options) {
+  const Result<DynFunction> bound = guarded([&] { return bind_function(callee); },
+                                            [](TabiError* error) { return Failure{error}; });
   if (!bound) return set_error(failure_of(bound).error) != nullptr;
   const Object function =
       FunctionClass::wrap(bound->with(options.convert), options.gil == Gil::release);
   const Object home(function ? PyModule_GetNameObject(module) : nullptr);
-  const Object name = home ? new_key(callee->name()) : Object();
+  const Object name = home ? new_key(callee.name()) : Object();
   if (!name || PyObject_SetAttrString(function.get(), "__module__", home.get()) != 0) return false;
   if (PyDict_GetItem(PyModule_GetDict(module), name.get()) != nullptr) {
     PyErr_Format(PyExc_ImportError, "%U: exports two functions named \"%U\"", home.get(),
@@ -106,9 +106,11 @@ int add_exports(PyObject* module) {
   const TabiModule* exports = list_exports();
   if (exports == nullptr) return PyErr_NoMemory(), -1;
   if (!start()) return -1;
-  for (size_t i = 0; i < exports->function_count; ++i) {
-    if (!add_function(module, Callee::adopt(Unchecked{}, *exports->functions[i], nullptr), {G, C}))
-      return -1;
+  const Result<std::vector<Callee>> callees = guarded(
+      [exports] { return callees_in(*exports); }, [](TabiError* error) { return Failure{error}; });
+  if (!callees) return set_error(failure_of(callees).error), -1;
+  for (const Callee& callee : *callees) {
+    if (!add_function(module, callee, {G, C})) return -1;
   }
   return 0;
 }

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "tabi/dynamic/bridge.hpp"
+#include "tabi/dynamic/keyword_args.hpp"
+#include "tabi/typed/function.hpp"
+
+namespace tabi::inline v3 {
+namespace detail {
+
+// All of a prepared call but its values. `bound` has the signature.
+struct PreparedTarget {
+  Bound bound;
+  Signature signature;
+  TabiContextEx2 context;
+  InPlaceArgs::Needs needs;
+};
+
+// There is a cell for each argument and each result, which it copies. The error starts with the
+// function's name.
+TABI_COLD_API Result<PreparedCall> prepare_cells(const PreparedTarget& target,
+                                                 const TabiValue* args, const TabiValue* outputs);
+
+inline TabiError* run_nothing(void* /*state*/) { return unbound(); }
+
+}  // namespace detail
+
+/// A call that has been checked, with its overload chosen and its scratch in place. It comes from
+/// `prepare`, and has one type for every signature. It can be moved, and serves one thread at a
+/// time. Calling one that is default-constructed or moved from fails with `not_found`.
+///
+/// It keeps its function, and each array and handle that has an owner. It has its own copy of
+/// numbers, strings and lists. All other data, and what its context points to, must outlive it.
+class PreparedCall {
+ public:
+  PreparedCall() = default;
+  PreparedCall(PreparedCall&& other) noexcept { *this = std::move(other); }
+  PreparedCall& operator=(PreparedCall&& other) noexcept {
+    run_ = std::exchange(other.run_, detail::run_nothing);
+    state_ = other.state_;
+    owner_ = std::move(other.owner_);
+    return *this;
+  }
+  PreparedCall(const PreparedCall&) = delete;
+  PreparedCall& operator=(const PreparedCall&) = delete;
+  ~PreparedCall() = default;
+
+  /// Runs the kernel on what the arrays hold now. It fails only as the kernel does, or with
+  /// `cancelled`.
+  TABI_INLINE Result<void> operator()() const {
+    if (TabiError* error = run_(state_)) [[unlikely]] {
+      return detail::Failure{name_error(error)};
+    }
+    return {};
+  }
+
+  /// Replaces arguments or outputs by name, as in `call.set("k"_a = longer)`, and prepares the call
+  /// again. The name of a result that has none is its position. It fails as `prepare` does, and
+  /// with `arity` for an unknown name, and then leaves the call as it was.
+  template <detail::IsKeyword... Keyword>
+  Result<void> set(Keyword&&... keywords) {
+    using namespace detail;
+    static_assert(!(lends_elements<Keyword>() || ...),
+                  "tabi: a prepared call would outlive this temporary; keep it in a variable, or "
+                  "pass an array that has an owner");
+    Ref<TabiError> error;
+    const BorrowedKeyword all[] = {keyword(key_of_value<Keyword>::view(), keywords.value, error)...,
+                                   {}};
+    if (error) return Failure{name_error(error.leak())};
+    return set(std::span(all, sizeof...(Keyword)));
+  }
+  /// The same with `Value`s, as in `call.set({{"k", longer}})`.
+  TABI_COLD_API Result<void> set(const detail::KeywordArgs& keywords);
+
+ private:
+  friend detail::Access;
+
+  PreparedCall(detail::Unchecked /*tag*/, detail::Ref<TabiPrepared> owner)
+      : run_(owner->run), state_(owner->state), owner_(std::move(owner)) {}
+
+  template <class T>
+  detail::BorrowedKeyword keyword(std::string_view name, T& given, detail::Ref<TabiError>& error) {
+    using namespace detail;
+    const Result<Value> value = [&] {
+      if constexpr (IsInPlace<std::remove_cv_t<T>>::value) {
+        return to_value(given.output);
+      } else if constexpr (NumberRange<T>) {
+        return is_array(name) ? to_value(RangeView<T>::of(given)) : to_value(given);
+      } else {
+        return to_value(given);
+      }
+    }();
+    if (!value) error = Ref(failure_of(value).error);
+    return {name, value ? *value : Value()};
+  }
+
+  TABI_COLD_API bool is_array(std::string_view name) const;
+  // Consumes `error`, and puts the function's name before it.
+  TABI_COLD_API TabiError* name_error(TabiError* error) const noexcept;
+
+  TabiError* (*run_)(void* state) = detail::run_nothing;
+  void* state_ = nullptr;
+  detail::Ref<TabiPrepared> owner_;
+};
+
+template <class Sig>
+struct detail::Preparer {
+  static Result<PreparedCall> prepare(const Bound& bound, const TabiContextEx2& context,
+                                      const TabiValue* args, const TabiValue* outputs) {
+    return prepare_cells({bound, signature_of<Sig>(), context, InPlaceArgs::Needs::writable_slot},
+                         args, outputs);
+  }
+};
+
+}  // namespace tabi::inline v3
+
+#ifndef TABI_COMPILED
+#include "tabi/impl/dynamic/prepared_call.hpp"
+#endif

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <tabi/typed.hpp>
+#include <thread>
+#include <vector>
+
+namespace test {
+
+// Runs each task on a thread of its own.
+template <class Run>
+void spawn(tabi::i64 tasks, Run run) {
+  std::vector<std::thread> all;
+  for (tabi::i64 i = 0; i < tasks; ++i) all.emplace_back(run, i);
+  for (std::thread& each : all) each.join();
+}
+
+inline tabi::Threads spawning(int count) {
+  return {count, [](tabi::i64 tasks, auto run) { spawn(tasks, run); }};
+}
+
+}  // namespace test
