@@ -45,9 +45,15 @@ void print_tree(const std::string& name, const Signature& signature, std::ostrea
   add_rows(trees, trees.args, "    ", rows);
   if (!trees.results.empty()) rows.emplace_back("  outputs", "");
   add_rows(trees, trees.results, "    ", rows);
+  if (!signature.scratch().empty()) rows.emplace_back("  scratch", "");
+  for (const SignatureNode& array : signature.scratch())
+    rows.emplace_back("    " + to_string(array), "");
   if (!signature.conditions().empty()) rows.emplace_back("  where", "");
   for (const DimExpr& condition : signature.conditions())
     rows.emplace_back("    " + to_string(condition), "");
+  if (!signature.overloads().empty()) rows.emplace_back("  overloads", "");
+  for (const Signature& overload : signature.overloads())
+    rows.emplace_back("    " + to_string(overload), "");
 
   constexpr std::size_t widest = 40;
   std::size_t width = 0;

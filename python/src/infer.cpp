@@ -170,6 +170,35 @@ Object infer_outputs(PyObject* args) {
   });
 }
 
+Object workspace_bytes(PyObject* args) {
+  PyObject* capsule = nullptr;
+  PyObject* values = nullptr;
+  int threads = 1;
+  parse(args, "OOi", &capsule, &values, &threads);
+  const HostOp& op = *operator_in(capsule);
+  HostContext context;
+  context.lend_threads(threads, [](i64 /*tasks*/, ParallelLoop::Task /*task*/) {});
+  size_t most = 0;
+  for (const Table& table : implementations(op.table())) {
+    if (table.scratch.count == 0) continue;
+    Inputs inputs(op, values);
+    HostArguments read(op, op.target().plan, inputs.arena(), false);
+    if (TabiError* error = read.read(&context.base, inputs.cells())) op.refuse(error);
+    if (Ref(read.check(&context.base))) break;
+    const Cells cells(read.cells(), args_of(table).size());
+    const Side side{"args", Role::argument, args_of(table), &cells.cell(), false};
+    std::vector<i64> bound(table.sizes.symbols + 1);
+    Solution solution{bound.data()};
+    if (check_sides({&side, 1}, &context.base, &solution, Refusal::decline) != nullptr) continue;
+    size_t bytes = 0;
+    if (TabiError* error =
+            measure_scratch(table, &context.base, {read.cells(), nullptr, bound.data()}, bytes))
+      op.refuse(error);
+    most = (std::max)(most, bytes);
+  }
+  return checked(PyLong_FromSize_t(most != 0 ? most + op.scratch_alignment() - 1 : 0));
+}
+
 Object shape_rules(PyObject* args) {
   PyObject* capsule = nullptr;
   PyObject* values = nullptr;

@@ -139,6 +139,7 @@ PyMODINIT_FUNC PyInit__core() {  // NOLINT(bugprone-reserved-identifier): Python
   static PyMethodDef methods[] = {method<add_plugin>("add_plugin"),
                                   method<signature_tree>("signature_tree"),
                                   method<infer_outputs>("infer_outputs"),
+                                  method<workspace_bytes>("workspace_bytes"),
                                   method<shape_rules>("shape_rules"),
                                   method<torch_start>("torch_start"),
                                   method<torch_operator>("torch_operator"),

@@ -58,6 +58,7 @@ Object describe_operator(SharedOp op);
 // The module's functions. tabi/_core.pyi says what each takes and gives.
 Object signature_tree(PyObject* args);
 Object infer_outputs(PyObject* args);
+Object workspace_bytes(PyObject* args);
 Object shape_rules(PyObject* args);
 Object torch_start(PyObject* args);
 Object torch_operator(PyObject* args);

@@ -41,6 +41,13 @@ struct Registered {
 
 void* handle_in(StackValue value) { return std::bit_cast<void*>(value); }
 
+void run_tasks(i64 tasks, ParallelLoop::Task task) {
+  const torch_api::LoopBody body = [](i64 begin, i64 end, void* run) {
+    for (i64 i = begin; i != end; ++i) (*static_cast<const ParallelLoop::Task*>(run))(i);
+  };
+  require(torch.torch_parallel_for(0, tasks, 1, body, &task));
+}
+
 // A call's stack has the inputs, which the kernel releases, and then gets the outputs.
 class TorchCall final : HostOutputs {
  public:
@@ -88,12 +95,14 @@ class TorchCall final : HostOutputs {
         inputs[i] = *operand->fallback;
       ++i;
     }
-    context_.allocator = &memory;
-    const TorchDevice device(context_);
+    context_.base.allocator = &memory;
+    const TorchDevice device(context_.base);
+    if (op_.uses_threads())
+      context_.lend_threads(static_cast<int>(query<u32>(torch.torch_get_num_threads)), run_tasks);
     // Autograd may forbid a write that it records.
     const auto check =
         op_.has_outs() || is_recorded_ ? HostCall::Check::first : HostCall::Check::if_declined;
-    return HostCall(op_, context_, *this, arena_).run(inputs, check);
+    return HostCall(op_, context_.base, *this, arena_).run(inputs, check);
   }
 
   TABI_INLINE void read(const Operand& operand, Form form, StackValue value, TabiValue& cell) {
@@ -142,7 +151,8 @@ class TorchCall final : HostOutputs {
                       Text() << "the tensor must be " << wanted << "; expected " << operand.slot));
     }
     if (op_.writes()) note(operand, tensor);
-    if (t.device.device_type == kDLCUDA && !is_set(context_.device)) context_.device = t.device;
+    if (t.device.device_type == kDLCUDA && !is_set(context_.base.device))
+      context_.base.device = t.device;
     set_pointer(cell, TABI_TENSOR, 0, &t);
   }
 
@@ -235,7 +245,7 @@ class TorchCall final : HostOutputs {
   size_t output_count_ = 0;  // of those that are set
   const Noted* noted_ = nullptr;
   bool is_recorded_ = false;
-  TabiContext context_ = to_abi({}).base;
+  HostContext context_;
   HostArena arena_;
 };
 

@@ -17,6 +17,7 @@ using Handle = void*;
 // A number's bytes, or an owned handle. That of an optional is null, or points to another.
 using StackValue = uint64_t;
 using Kernel = void (*)(StackValue* stack, uint64_t arg_count, uint64_t result_count);
+using LoopBody = void (*)(int64_t begin, int64_t end, void* state);
 
 // 2.10, as torch_library_impl takes it.
 inline constexpr uint64_t version = (uint64_t{2} << 56U) | (uint64_t{10} << 48U);
@@ -27,6 +28,8 @@ inline constexpr uint64_t version = (uint64_t{2} << 56U) | (uint64_t{10} << 48U)
     Handle*)                                                                                     \
   X(torch_library_impl, Status, Handle, const char*, Kernel, uint64_t)                           \
   X(torch_call_dispatcher, Status, const char*, const char*, StackValue*, uint64_t)              \
+  X(torch_parallel_for, Status, int64_t, int64_t, int64_t, LoopBody, void*)                      \
+  X(torch_get_num_threads, Status, uint32_t*)                                                    \
   X(aoti_torch_grad_mode_is_enabled, bool, void)                                                 \
   X(aoti_torch_device_type_cpu, int32_t, void)                                                   \
   X(aoti_torch_device_type_cuda, int32_t, void)                                                  \

@@ -4,10 +4,11 @@
 // input and each output has. Input 3, if its count is -1, is the attribute "tabi.3", or else
 // absent; a program that tabi 0.1 exported has the input's name in place of that. A number there is
 // an array of one. Each array that the kernel writes to has one more result, after the outputs,
-// which is its alias.
+// which is its alias. If there is a number "tabi.threads", the last result is a workspace for that
+// many threads.
 
 #include "support.hpp"
-#include "xla_api.hpp"
+#include "xla_threads.hpp"
 // Python.h must come first.
 #include <atomic>
 #include <cstring>
@@ -15,15 +16,9 @@
 #include <tabi/impl/signature/rewrite.hpp>
 #include <vector>
 
-#if defined(__x86_64__) || defined(_M_X64)
-#include <xmmintrin.h>
-#endif
-
 namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 namespace {
-
-namespace xla = xla_api;
 
 constexpr Host jax{"JAX",
                    [](DType dtype) {
@@ -80,7 +75,7 @@ const Target& target_of(const xla::CallFrame& frame) {
 
 class XlaCall final : HostOutputs {
  public:
-  XlaCall(const xla::CallFrame& frame, const TabiContext& context)
+  XlaCall(const xla::CallFrame& frame, HostContext& context)
       : target_(target_of(frame)), op_(*target_.op), frame_(frame), context_(context) {}
 
   TabiError* run() && {
@@ -97,14 +92,30 @@ class XlaCall final : HostOutputs {
     auto* inputs = arena_.make<TabiValue>(input_count);
     for (size_t i = 0; i < input_count; ++i)
       count[i] < 0 ? read_attribute(i, inputs[i]) : read(op_.inputs()[i], count[i], inputs[i]);
-    return HostCall(op_, context_, *this, arena_).run(inputs, HostCall::Check::if_declined);
+    if (op_.uses_threads()) lend_threads_and_workspace();
+    return HostCall(op_, context_.base, *this, arena_).run(inputs, HostCall::Check::if_declined);
   }
 
  private:
+  TABI_OUTLINE void lend_threads_and_workspace() {
+    const XlaThreads pool(frame_);
+    i64 threads = host_can_read(context_.base.device) ? pool.count() : 1;
+    if (const auto* planned = attribute<xla::Array>(frame_, "tabi.threads", xla::array_attribute)) {
+      if (xla::dtype_of_type(planned->type) != dtype_of<i64> || planned->size != 1)
+        refuse_call("one with another count of threads");
+      threads = (std::min)(threads, *static_cast<const i64*>(planned->data));
+      const DLTensor buffer = tensor_at(frame_.results, next_result_);
+      TabiWorkspace room{buffer.data, static_cast<size_t>(element_count(buffer))};
+      if (std::align(op_.scratch_alignment(), 1, room.data, room.size) != nullptr)
+        context_.lend_workspace(room);
+    }
+    context_.lend_threads(static_cast<int>(threads), pool);
+  }
+
   DLTensor tensor_at(const xla::Buffers& all, i64 index) const {
     if (index < 0 || index >= all.count) refuse_call("one with too few buffers");
     const xla::Buffer& buffer = *all.items[index];
-    DLTensor t = blank_tensor(context_.device, xla::dtype_of_type(buffer.type),
+    DLTensor t = blank_tensor(context_.base.device, xla::dtype_of_type(buffer.type),
                               {buffer.dims, static_cast<size_t>(buffer.rank)});
     t.data = buffer.data;
     return t;
@@ -188,45 +199,11 @@ class XlaCall final : HostOutputs {
   const Target& target_;
   const HostOp& op_;
   const xla::CallFrame& frame_;
-  const TabiContext& context_;
+  HostContext& context_;
   i64 next_arg_ = 0;
   i64 next_result_ = 0;
   i64* first_results_ = nullptr;  // by output
   HostArena arena_;
-};
-
-// XLA's threads flush subnormal numbers to zero. This stops that for as long as it lives.
-class KeepSubnormals {
- public:
-  KeepSubnormals() {
-    if ((before_ & flushes) != 0) set(before_ & ~flushes);
-  }
-  KeepSubnormals(const KeepSubnormals&) = delete;
-  KeepSubnormals& operator=(const KeepSubnormals&) = delete;
-  ~KeepSubnormals() {
-    if ((before_ & flushes) != 0) set(before_);
-  }
-
- private:
-#if defined(__x86_64__) || defined(_M_X64)
-  static constexpr u64 flushes = 0x8040;  // MXCSR's FTZ and DAZ
-  static u64 get() { return _mm_getcsr(); }
-  static void set(u64 mode) { _mm_setcsr(static_cast<u32>(mode)); }
-#elif defined(__aarch64__)
-  static constexpr u64 flushes = 1U << 24U;  // FPCR's FZ
-  static u64 get() {
-    u64 mode = 0;
-    asm volatile("mrs %0, fpcr" : "=r"(mode));
-    return mode;
-  }
-  static void set(u64 mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
-#else
-  static constexpr u64 flushes = 0;  // nor does XLA know how
-  static u64 get() { return 0; }
-  static void set(u64 /*mode*/) {}
-#endif
-
-  u64 before_ = get();
 };
 
 // Gives null, or XLA's error.
@@ -243,14 +220,14 @@ void* handle(xla::CallFrame* frame) noexcept {
     return nullptr;
   }
   if (frame->stage != xla::execute_stage) return nullptr;
-  TabiContext context = to_abi({.device = {Device, 0}}).base;
+  HostContext context({Device, 0});
   if constexpr (Device == kDLCUDA) {
     xla::Query<void*> stream{{sizeof stream}, frame->context, nullptr};
     xla::Query<i32> device{{sizeof device}, frame->context, 0};
     if (void* error = frame->api->get_stream(&stream)) return error;
     if (void* error = frame->api->get_device(&device)) return error;
-    context.stream = stream.answer;
-    context.device.device_id = device.answer;
+    context.base.stream = stream.answer;
+    context.base.device.device_id = device.answer;
   }
   const KeepSubnormals as_in_an_eager_call;
   const Ref<TabiError> error(guarded([&] { return XlaCall(*frame, context).run(); }));

@@ -78,6 +78,18 @@ struct NewError {
   i32 code;
 };
 
+struct OldError {
+  Head head;
+  void* error;
+};
+
+struct Schedule {
+  Head head;
+  void* context;
+  void (*task)(void* state);
+  void* state;
+};
+
 template <class T>
 struct Query {
   Head head;
@@ -90,9 +102,14 @@ struct Api {
   Version version;
   const void* internal;
   void* (*new_error)(NewError*);
-  const void* before_stream[3];
+  const void* get_details;
+  void (*delete_error)(OldError*);
+  const void* add_handler;
   void* (*get_stream)(Query<void*>*);
-  const void* before_device[12];
+  const void* before_schedule[6];
+  void* (*schedule)(Schedule*);
+  void* (*count_threads)(Query<i64*>*);
+  const void* before_device[4];
   void* (*get_device)(Query<i32>*);
 };
 

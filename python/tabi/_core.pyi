@@ -86,6 +86,9 @@ def infer_outputs(
     Gives each output's dtype, shape, device and number of arrays. An unknown extent is -1.
     """
 
+def workspace_bytes(operator: object, inputs: list[Any], threads: int, /) -> int:
+    """Enough for the scratch of any overload that takes such inputs, wherever it starts."""
+
 def shape_rules(
     operator: object, inputs: list[Any], /
 ) -> tuple[list[list[Any]], list[tuple[Any, str]]]:

@@ -40,21 +40,9 @@ class Symbols:
 def infer(op: Operator, inputs: Sequence[Any], symbols: Symbols) -> list[list[Spec]]:
     """Checks the inputs, and gives the arrays of each output. An unknown extent is None."""
     values = list(flattened(inputs))
-    sizes = [x for v in values for x in ([*v.shape, *v.strides] if isinstance(v, Spec) else [v])]
-    unknowns = [size for size in sizes if symbols.is_symbol(size)]
+    unknowns = _unknowns(values, symbols)
     has_hints = all(symbols.hint(size) is not None for size in unknowns)
-
-    def concrete(value: Any) -> Any:
-        if isinstance(value, list):
-            return [concrete(item) for item in value]
-        if isinstance(value, Spec) and has_hints:
-            return value.dtype, concrete([*value.shape]), concrete([*value.strides]), value.device
-        if isinstance(value, Spec):
-            return value.dtype, [1] * len(value.shape), [], value.device
-        if symbols.is_symbol(value):
-            return symbols.hint(value) if has_hints else 1
-        return value
-
+    concrete = functools.partial(_concrete, symbols, has_hints)
     example = concrete(list(inputs))
     outputs = _core.infer_outputs(op.native, example, has_hints)
     for output, (_, shape, *_) in zip(op.outputs, outputs, strict=True):
@@ -86,6 +74,32 @@ def infer(op: Operator, inputs: Sequence[Any], symbols: Symbols) -> list[list[Sp
         [Spec(dtype, shape, device=device)] * count
         for shape, (dtype, _, device, count) in zip(shapes, outputs, strict=True)
     ]
+
+
+def workspace_bytes(op: Operator, inputs: Sequence[Any], symbols: Symbols, threads: int) -> int:
+    """It is 0 if the call needs no scratch, or has a size that is a symbol."""
+    if _unknowns(list(flattened(inputs)), symbols):
+        return 0
+    return _core.workspace_bytes(op.native, _concrete(symbols, True, list(inputs)), threads)
+
+
+def _unknowns(values: list[Any], symbols: Symbols) -> list[Any]:
+    sizes = [x for v in values for x in ([*v.shape, *v.strides] if isinstance(v, Spec) else [v])]
+    return [size for size in sizes if symbols.is_symbol(size)]
+
+
+def _concrete(symbols: Symbols, has_hints: bool, value: Any) -> Any:
+    """As the extension reads it, with a number for each symbol."""
+    concrete = functools.partial(_concrete, symbols, has_hints)
+    if isinstance(value, list):
+        return [concrete(item) for item in value]
+    if isinstance(value, Spec) and has_hints:
+        return value.dtype, concrete([*value.shape]), concrete([*value.strides]), value.device
+    if isinstance(value, Spec):
+        return value.dtype, [1] * len(value.shape), [], value.device
+    if symbols.is_symbol(value):
+        return symbols.hint(value) if has_hints else 1
+    return value
 
 
 def flattened(inputs: Sequence[Any]) -> Iterator[Any]:

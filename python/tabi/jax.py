@@ -2,6 +2,7 @@
 
 import array
 import functools
+import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from . import _core
-from ._shapes import CPU, CUDA, Spec, Symbols, flattened, infer
+from ._shapes import CPU, CUDA, Spec, Symbols, flattened, infer, workspace_bytes
 from ._signature import Node, Operand, Operator
 from ._structure import Structure
 
@@ -63,14 +64,22 @@ class _Call:
         self.target = _register(kernel, self.op)
         self.vmap_method = vmap_method
         on_gpu = any(each.node.is_cuda for each in [*self.op.inputs, *self.op.outputs])
-        self.device = CUDA if on_gpu else CPU
+        # Which of them it runs on is not known while JAX traces.
+        self.devices = [CUDA] if on_gpu else [CPU, CUDA]
 
     def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         op = self.op
         inputs = list(map(self.read, op.inputs, self.structure.spread(args, kwargs)))
         self.make_arrays(inputs)
         mesh_axes = _varying_as(list(flattened(inputs)))
-        outputs = infer(op, list(map(self.describe, op.inputs, inputs)), _SYMBOLS)
+        placed = [
+            [
+                self.describe(operand, x, device)
+                for operand, x in zip(op.inputs, inputs, strict=True)
+            ]
+            for device in self.devices
+        ]
+        outputs = self.infer_on_any(placed)
         results = []
         for operand, specs in zip(op.outputs, outputs, strict=True):
             if any(size is None for spec in specs for size in spec.shape):
@@ -98,14 +107,21 @@ class _Call:
                     (operand, x if operand.node.kind == "array" else _widened(operand.node, x))
                 )
         attributes["tabi.counts"] = np.array(counts + list(map(len, outputs)), np.int64)
+        types = [x for _, x in results]
+        layouts = [operand.node.axis_order for operand, _ in results]
+        threads = os.cpu_count() or 1
+        if size := max(workspace_bytes(op, each, _SYMBOLS, threads) for each in placed):
+            attributes["tabi.threads"] = np.array([threads], np.int64)
+            types.append(jax.ShapeDtypeStruct((size,), np.uint8, **mesh_axes))
+            layouts.append(None)
 
         arrays = jax.ffi.ffi_call(
             self.target,
-            [x for _, x in results],
+            types,
             has_side_effect=not results,
             vmap_method=self.vmap_method,
             input_layouts=[operand.node.axis_order for operand, _ in buffers],
-            output_layouts=[operand.node.axis_order for operand, _ in results],
+            output_layouts=layouts,
             input_output_aliases=aliases,
         )(*(x for _, x in buffers), **attributes)
 
@@ -120,6 +136,16 @@ class _Call:
             for operand, value in zip(op.inputs, inputs, strict=True)
         ]
         return self.structure.gather(given, updated)
+
+    def infer_on_any(self, placed: list[list[Any]]) -> list[list[Spec]]:
+        """If no device takes the inputs, the error is that for the first."""
+        errors = []
+        for inputs in placed:
+            try:
+                return infer(self.op, inputs, _SYMBOLS)
+            except (TypeError, ValueError) as error:
+                errors.append(error)
+        raise errors[0]
 
     def refuse(self, operand: Operand, cause: str, value: Any) -> NoReturn:
         got = (
@@ -198,13 +224,13 @@ class _Call:
         with jax.enable_x64(True):
             return jnp.stack(rows)
 
-    def describe(self, operand: Operand, value: Any) -> Any:
+    def describe(self, operand: Operand, value: Any, device: tuple[int, int]) -> Any:
         if isinstance(value, list):
-            return [self.describe(operand, item) for item in value]
+            return [self.describe(operand, item, device) for item in value]
         if not isinstance(value, jax.Array):
             return value
         if operand.node.kind == "array":
-            return Spec(value.dtype.name, value.shape, device=self.device)
+            return Spec(value.dtype.name, value.shape, device=device)
         # The kernel checks the number itself when it runs, so one of its type will do.
         if operand.node.values and jnp.issubdtype(value.dtype, jnp.integer):
             return operand.node.values[0]

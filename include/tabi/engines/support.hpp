@@ -42,7 +42,8 @@ Options* run_options_in(const TabiContext* context) {
 }
 
 // A callee that owns `state`, and calls `state.call(context, args, results)`. tabi checks for it.
-// `State::Options`, if there is one, is the type of its run options.
+// `State::Options`, if there is one, is the type of its run options, and `state.prepare` is its
+// TabiPrepare.
 template <class State>
 Result<Callee> engine_callee(State state, const std::string& name, const Signature* signature,
                              size_t result_count, u64 flags, Specialise specialise = nullptr) {
@@ -59,10 +60,24 @@ Result<Callee> engine_callee(State state, const std::string& name, const Signatu
     if (error != nullptr) release_results(results, count);
     return error;
   };
-  return Callee::adopt(
-      {sizeof(TabiFunction), name.c_str(), signature != nullptr ? json.c_str() : nullptr, call,
-       new State(std::move(state)), result_count, flags, nullptr},
-      Stored<State>::destroy, specialise);
+  TabiPrepare prepare = nullptr;
+  if constexpr (requires { &State::prepare; }) {
+    prepare = [](void* self, const TabiContext* context, const TabiValue* args, size_t arg_count,
+                 TabiValue* results, size_t /*count*/, TabiPrepared** prepared) {
+      if (TabiError* error =
+              check_run_options(from_abi(context).run_options, run_options_name<State>()))
+        return error;
+      return guarded([=] {
+        return static_cast<const State*>(self)->prepare(context, std::span(args, arg_count),
+                                                        results, prepared);
+      });
+    };
+  }
+  const TabiFunctionEx record{
+      {sizeof record, name.c_str(), signature != nullptr ? json.c_str() : nullptr, call,
+       new State(std::move(state)), result_count, flags & ~u64{TABI_FUNCTION_TENTATIVE}, nullptr},
+      prepare};
+  return Callee::adopt(Unchecked{}, record.base, Stored<State>::destroy, specialise);
 }
 
 template <class State>

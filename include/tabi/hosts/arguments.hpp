@@ -71,7 +71,10 @@ class HostArguments {
     if (values_ == nullptr) return no_memory();
     const Side side{"args", Role::argument, args_of(plan_.table()), &cell_, has_data_};
     Solution solution{values_};
-    if (check_sides({&side, 1}, context, &solution, Refusal::decline) == nullptr) [[likely]] {
+    const Table& table = plan_.table();
+    if ((table.overload_count == 0 ||
+         first_overload(table, context, cell_, has_data_) != nullptr) &&
+        check_sides({&side, 1}, context, &solution, Refusal::decline) == nullptr) [[likely]] {
       return nullptr;
     }
     if (TabiError* error = convert(side, context)) return error;
@@ -231,17 +234,24 @@ class HostArguments {
   }
 
   TABI_OUTLINE TabiError* convert(const Side& side, const TabiContext* context) {
+    const std::span values(reinterpret_cast<const Value*>(cells()), side.slot.size());
+    const bool signless = (op_.target().original.abi().flags & TABI_FUNCTION_SIGNLESS) != 0;
+    const auto pack = [&](const Plan& plan, Converter* converter, TabiValue& sent) {
+      const Slot root = args_of(plan.table());
+      Packer packer(
+          plan, arena_,
+          {.converter = converter, .signless = signless, .has_data = has_data_, .has_keys = false});
+      TabiError* error = packer.call(root, values, {}, sent, side.label);
+      if (error == nullptr) forbid_casts(root, sent);
+      return error;
+    };
+    if (plan_.table().overload_count != 0) {
+      return pack_for_overloads(op_.target().overloads, op_.converts(), has_data_, context, cell_,
+                                arena_, pack);
+    }
     Converter converter(arena_);
-    const TabiValue given = cell_;
-    Packer packer(plan_, arena_,
-                  {.converter = op_.converts() ? &converter : nullptr,
-                   .signless = (op_.target().original.abi().flags & TABI_FUNCTION_SIGNLESS) != 0,
-                   .has_data = has_data_,
-                   .has_keys = false});
-    const std::span values(reinterpret_cast<const Value*>(given.as.list->items), side.slot.size());
-    if (TabiError* error = packer.call(side.slot, values, {}, cell_, side.label)) return error;
-    forbid_casts(side.slot, cell_);
-    return converter.run(side, context);
+    TabiError* error = pack(plan_, op_.converts() ? &converter : nullptr, cell_);
+    return error != nullptr ? error : converter.run(side, context);
   }
 
   const HostOp& op_;

@@ -3,7 +3,10 @@
 
 #include <utility>
 
+#include <optional>
+
 #include "tabi/check/pattern.hpp"
+#include "tabi/core/threads.hpp"
 #include "tabi/hosts/arguments.hpp"
 #include "tabi/impl/call/result_shape.hpp"
 
@@ -33,6 +36,24 @@ inline bool order_axes(Slot slot, DLTensor& t, Arena& arena) {
   if (t.strides != nullptr) ordered_strides(pattern_of(slot), t.shape, t.strides);
   return t.strides != nullptr;
 }
+
+// The context of a host's call. It is short unless the kernel needs more.
+struct HostContext : TabiContextEx2 {
+  explicit HostContext(DLDevice device = {}) : TabiContextEx2(to_abi({.device = device})) {}
+
+  template <class Pool>
+  void lend_threads(int count, Pool pool) {
+    threads = &threads_.emplace(count > 1 ? count : 1, std::move(pool));
+    base.struct_size = sizeof(TabiContextEx2);
+  }
+  void lend_workspace(TabiWorkspace memory) {
+    workspace = memory;
+    base.struct_size = sizeof(TabiContextEx2);
+  }
+
+ private:
+  std::optional<Threads> threads_;
+};
 
 // The kernel writes each Out straight to the host's memory, if that has a layout which it takes.
 // All other results are copied there, unless the host adopts them.

@@ -25,6 +25,12 @@ inline bool has_axis_order(Slot slot) {
   return slot->kind == Kind::array && slot->values.count != 0;
 }
 
+// Its overloads, or else itself.
+inline std::span<const Table> implementations(const Table& table) {
+  return table.overload_count != 0 ? std::span(table.overloads, table.overload_count)
+                                   : std::span(&table, 1);
+}
+
 // An input or an output: an array, a number, a string or an element type, or a list of those.
 struct Operand {
   bool is_array() const { return slot->kind == Kind::array; }
@@ -77,6 +83,12 @@ class HostOp {
     is_flat_ = inputs_.size() == args.size() &&
                for_all(args.size(), [&](u32 i) { return inputs_[i].is_whole(args[i]); });
     returned_count_ = detail::returned_count(table());
+    for (const Table& each : implementations(table())) {
+      for (u32 i = 0; i < each.scratch.count; ++i) {
+        scratch_alignment_ = (std::max)(
+            {scratch_alignment_, u32{host_alignment}, u32{scratch_of(each, i)->options.alignment}});
+      }
+    }
   }
 
   const DynTarget& target() const { return parts_.target; }
@@ -100,6 +112,10 @@ class HostOp {
   bool takes_bools() const { return takes_bools_; }
   // Whether the inputs are the arguments, one for one.
   bool is_flat() const { return is_flat_; }
+  // Whether the kernel may use the context's threads.
+  bool uses_threads() const { return (target().original.abi().flags & TABI_FUNCTION_THREADS) != 0; }
+  // The most that any Scratch asks for; 0 if there is none.
+  u32 scratch_alignment() const { return scratch_alignment_; }
   // How many results come before the Outs.
   u32 returned_count() const { return returned_count_; }
   bool has_outs() const { return returned_count_ != results_of(table()).size(); }
@@ -285,6 +301,7 @@ class HostOp {
   std::vector<Operand> inputs_;
   std::vector<Operand> outputs_;
   u32 returned_count_ = 0;
+  u32 scratch_alignment_ = 0;
   bool writes_ = false;
   bool reads_and_writes_ = false;
   bool reads_apart_ = false;

@@ -3,7 +3,8 @@
 tabi_own_plugin(package_plugin plugin.cpp)
 set_target_properties(package_plugin PROPERTIES OUTPUT_NAME plugin)
 tabi_own_plugin(package_described described.cpp)
-add_dependencies(package_plugin tabi_wheel package_described)
+tabi_own_plugin(package_resources resources.cpp)
+add_dependencies(package_plugin tabi_wheel package_described package_resources)
 
 tabi_own_components(found "the tests of the Python package" onnxruntime python torch)
 if(NOT found OR NOT TABI_BUILD_EXAMPLES)
@@ -11,7 +12,7 @@ if(NOT found OR NOT TABI_BUILD_EXAMPLES)
 endif()
 
 tabi_add_pytest(package "PYTHONPATH=${tabi_site}" "PLUGIN=$<TARGET_FILE:package_plugin>" CXX=g++
-                "DESCRIBED=$<TARGET_FILE:package_described>"
+                "DESCRIBED=$<TARGET_FILE:package_described>" "RESOURCES=$<TARGET_FILE:package_resources>"
                 "EXTENSION=$<TARGET_FILE:python_kernels>" "TORCHINDUCTOR_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/inductor"
                 "ONNXRUNTIME_OPS=$<TARGET_FILE:onnxruntime_ops>" "ENGINE=$<TARGET_FILE:hosts_engine>")
 

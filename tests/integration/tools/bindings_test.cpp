@@ -50,6 +50,9 @@ TEST_CASE("a plugin has a type for each function") {
   const auto halve = module.get<plugin::Halve>("halve").value();
   CHECK(halve(std::vector<f32>{1, 2, 3, 4}, plugin::HalveSettings{2, {}}, 0).value()(1) == 6);
   CHECK(get<0>(module.get<plugin::New>("new").value()(7, true).value()) == 7);
+  CHECK(module.get<plugin::Triple>("triple").value()(std::vector<f32>{2}).value()(0) == 6);
+  const auto triple = module.get<plugin::TripleAny>("triple_any").value();
+  CHECK(triple(std::vector<i32>{2}).value().dtype() == dtype_of<i32>);
 }
 
 TEST_CASE("the manual's decoding agrees with one call that has no cache") {

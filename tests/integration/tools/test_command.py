@@ -37,6 +37,8 @@ def test_inspect_shows_a_tree():
     shown = tabi("inspect", os.environ["PLUGIN"])
     for part in "halve\n  Every other element.\n", "      scale", " = 0\n", "  where\n    n > 0\n":
         assert part in shown
+    assert "f32[n] may_alias<0>\n  scratch\n    writable f32[thread_count(),n]\n" in shown
+    assert "  overloads\n    (x: f32[n]) -> f32[n] may_alias<0> with scratch " in shown
     assert "\x1b" not in tabi("inspect", FILES / "odd.onnx")
     assert "present[32]" in tabi("inspect", LAYERS, "--engine", "openvino")
 

@@ -73,6 +73,34 @@ TEST_CASE("a cache in place is never copied, whichever buffers each step has") {
   tabi_release(tabi_object_of(results));
 }
 
+TEST_CASE("a prepared step keeps its binding, and reads what its arrays hold at each call") {
+  const auto step = load("step").get<Advance>().value();
+  Floats x{2};
+  Floats y(1);
+  Floats cache(3);
+  i64 at = 0;
+  Cancellation stop;
+  PreparedCall call = step.with({.cancellation = &stop})
+                          .into(y, in_place(cache))
+                          .prepare(x, Place(&at), cache)
+                          .value();
+  CHECK(cache == Floats(3));
+  for (; at < 3; ++at, ++x[0]) REQUIRE(outcome(call()) == "ok");
+  CHECK((y[0] == 9 && cache == Floats{2, 3, 4}));
+
+  Floats other(1);
+  at = 0;
+  REQUIRE(outcome(call.set("y"_a = other)) == "ok");
+  REQUIRE(outcome(call()) == "ok");
+  CHECK((y[0] == 9 && other[0] == 12));
+  at = 7;
+  CHECK(!call());
+  at = 1;
+  CHECK(outcome(call()) == "ok");
+  stop.cancel();
+  CHECK(call().error().code() == ErrorCode::cancelled);
+}
+
 TEST_CASE("in_place is right where the model moves elements, or reads them again") {
   check_in_place([](const std::string& name) { return load(name).functions()[0]; });
 

@@ -91,6 +91,8 @@ struct OrtFunction {
 
   TabiError* call(const TabiContext* context, std::span<const TabiValue> args,
                   TabiValue* results) const;
+  TabiError* prepare(const TabiContext* context, std::span<const TabiValue> args,
+                     TabiValue* results, TabiPrepared** prepared) const;
 
   Ref<Box<OrtModel>> model;
   Signature graph;  // as it declares itself

@@ -5,6 +5,9 @@
 #include <utility>
 #include <vector>
 
+#include <memory>
+#include <thread>
+
 #include "tabi/engines/onnxruntime/op_attributes.hpp"
 #include "tabi/hosts/call.hpp"
 
@@ -14,19 +17,62 @@ struct OrtNodeKernel {
   const HostOp& op;
   bool on_gpu;
   std::vector<Value> attributes;  // by input
+  int cores = static_cast<int>(std::thread::hardware_concurrency());
+};
+
+// Gives scratch from the session's own arena, on the node's stream.
+class OrtNodeMemory final : public Allocator {
+ public:
+  explicit OrtNodeMemory(OrtKernelContext* node) : node_(node) {}
+
+  Result<Tensor> allocate(const Context& /*context*/, const DLTensor& like,
+                          size_t alignment) const override {
+    const bool on_host = host_can_read(like.device);
+    const Ort::MemoryInfo place(on_host ? "Cpu" : "Cuda", OrtArenaAllocator, like.device.device_id,
+                                OrtMemTypeDefault);
+    OrtAllocator* allocator = nullptr;
+    raise_if(error_of(Ort::GetApi().KernelContext_GetAllocator(node_, place, &allocator)));
+    auto block = std::make_unique<Block>(allocator);
+    DLTensor t = like;
+    t.data = nullptr;
+    size_t room = footprint_of(t).end + alignment;
+    raise_if(
+        error_of(Ort::GetApi().KernelContext_GetScratchBuffer(node_, place, room, &block->data)));
+    t.data = block->data;
+    if (t.data == nullptr) return Failure{no_memory()};
+    std::align(alignment, room - alignment, t.data, room);
+    return Tensor::adopt(t, block.release(), [](void* own) { delete static_cast<Block*>(own); });
+  }
+
+ private:
+  struct Block {
+    explicit Block(OrtAllocator* its_allocator) : allocator(its_allocator) {}
+    Block(const Block&) = delete;
+    Block& operator=(const Block&) = delete;
+    ~Block() {
+      if (data != nullptr) allocator->Free(allocator, data);
+      Ort::GetApi().ReleaseAllocator(allocator);
+    }
+
+    OrtAllocator* allocator;
+    void* data = nullptr;
+  };
+
+  OrtKernelContext* node_;
 };
 
 class OrtNodeCall final : HostOutputs {
  public:
   OrtNodeCall(const OrtNodeKernel& kernel, OrtKernelContext* node)
-      : kernel_(kernel), op_(kernel.op), node_(node) {}
+      : kernel_(kernel), op_(kernel.op), node_(node), memory_(node) {}
 
   TabiError* run() && {
     TabiValue* inputs = nullptr;
     if (TabiError* error = guarded([&]() -> TabiError* { return inputs = read(), nullptr; }))
       return failure_in(op_.target().original, error).error;
     const auto check = op_.has_outs() ? HostCall::Check::first : HostCall::Check::if_declined;
-    if (TabiError* error = HostCall(op_, context_, *this, arena_).run(inputs, check)) return error;
+    if (TabiError* error = HostCall(op_, context_.base, *this, arena_).run(inputs, check))
+      return error;
     size_t wanted = 0;
     raise_if(error_of(api_.KernelContext_GetOutputCount(node_, &wanted)));
     if (wanted == made_) return nullptr;
@@ -39,7 +85,9 @@ class OrtNodeCall final : HostOutputs {
     size_t count = 0;
     raise_if(error_of(api_.KernelContext_GetInputCount(node_, &count)));
     if (kernel_.on_gpu)
-      raise_if(error_of(api_.KernelContext_GetGPUComputeStream(node_, &context_.stream)));
+      raise_if(error_of(api_.KernelContext_GetGPUComputeStream(node_, &context_.base.stream)));
+    if (op_.uses_threads()) lend_threads();
+    if (op_.scratch_alignment() != 0) context_.base.allocator = &memory_;
     auto* inputs = arena_.make<TabiValue>(op_.inputs().size());
     size_t next = 0;
     for (size_t i = 0; i < op_.inputs().size(); ++i) {
@@ -53,6 +101,17 @@ class OrtNodeCall final : HostOutputs {
     return inputs;
   }
 
+  // ONNX Runtime does not say how many threads the session has, so there is a task for each core.
+  TABI_OUTLINE void lend_threads() {
+    context_.lend_threads(kernel_.cores, [node = node_](i64 tasks, ParallelLoop::Task task) {
+      const auto body = [](void* run, size_t i) {
+        (*static_cast<const ParallelLoop::Task*>(run))(static_cast<i64>(i));
+      };
+      raise_if(error_of(Ort::GetApi().KernelContext_ParallelFor(
+          node, body, static_cast<size_t>(tasks), 0, &task)));
+    });
+  }
+
   void read(const Operand& input, size_t index, TabiValue& cell) {
     const OrtValue* value = nullptr;
     raise_if(error_of(api_.KernelContext_GetInput(node_, index, &value)));
@@ -60,7 +119,7 @@ class OrtNodeCall final : HostOutputs {
     if (value == nullptr) return;
     DLTensor& t = *arena_.make<DLTensor>();
     raise_if(describe(value, t));
-    if (!host_can_read(t.device)) context_.device = t.device;
+    if (!host_can_read(t.device)) context_.base.device = t.device;
     if (input.is_written()) {
       const DLTensor given = t;
       raise_if(output(op_.outputs().size() + written_++, t));
@@ -110,7 +169,8 @@ class OrtNodeCall final : HostOutputs {
   const OrtNodeKernel& kernel_;
   const HostOp& op_;
   OrtKernelContext* node_;
-  TabiContext context_ = to_abi({}).base;
+  OrtNodeMemory memory_;
+  HostContext context_;
   size_t written_ = 0;  // arrays
   size_t made_ = 0;     // outputs
   HostArena arena_;

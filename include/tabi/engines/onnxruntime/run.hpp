@@ -40,18 +40,56 @@ class OrtRun {
     return error;
   }
 
+  // Whether a binding made now serves every run: it must copy nothing, and leave nothing to read.
+  bool can_stay_bound() const {
+    const auto is_read_in_place = [this](size_t i) {
+      const Port& port = model_.ports.inputs[i];
+      return args_[i].kind == TABI_NULL ||
+             (args_[i].kind == TABI_TENSOR && port.form == Port::Form::numbers &&
+              (model_.on_host || same_device(args_[i].as.tensor->device, model_.device)));
+    };
+    return for_all(args_.size(), is_read_in_place) &&
+           function_.outputs.size() == function_.graph.result_count() &&
+           std::ranges::all_of(function_.outputs, [this](const OrtOutput& output) {
+             return can_bind(output) && !is_unsafe(output);
+           });
+  }
+
+  // Takes every offer, if `can_stay_bound`.
+  TabiError* bind_all(OrtBinding& binding) const {
+    bool all_bound = true;
+    TabiError* error = bind_inputs(binding);
+    if (error == nullptr) error = bind_outputs(binding, all_bound);
+    for (size_t i = 0; error == nullptr && i < function_.outputs.size(); ++i)
+      take_offer(results_[function_.outputs[i].place]);
+    return error;
+  }
+
+  TabiError* run(const OrtBinding& binding) const {
+    // The session has a stream of its own, which must wait for whatever has written the arguments.
+    if (TabiError* error =
+            is_set(model_.device) ? error_of(api_.SynchronizeBoundInputs(binding.io)) : nullptr)
+      return error;
+    return start([&](const OrtRunOptions* options) {
+      return api_.RunWithBinding(*model_.session, options, binding.io);
+    });
+  }
+
  private:
   // The caller then copies the result over its argument, once the run is over.
   void decline_unsafe_offers() const {
     for (const OrtOutput& output : function_.outputs) {
-      TabiValue& offer = results_[output.place];
-      if (offer.flags != TABI_IN_PLACE || !is_on_offer(offer)) continue;
-      const bool is_safe = std::ranges::any_of(output.overwritable, [&](size_t input) {
-        return args_[input].kind == TABI_TENSOR &&
-               address_of(*args_[input].as.tensor) == address_of(*offer.as.tensor);
-      });
-      if (!is_safe) set_null(offer);
+      if (is_unsafe(output)) set_null(results_[output.place]);
     }
+  }
+
+  TABI_INLINE bool is_unsafe(const OrtOutput& output) const {
+    const TabiValue& offer = results_[output.place];
+    return model_.in_place && offer.flags == TABI_IN_PLACE && is_on_offer(offer) &&
+           std::ranges::none_of(output.overwritable, [&](size_t input) {
+             return args_[input].kind == TABI_TENSOR &&
+                    address_of(*args_[input].as.tensor) == address_of(*offer.as.tensor);
+           });
   }
 
   TabiError* run_plain() {
@@ -119,14 +157,7 @@ class OrtRun {
     bool all_bound = true;
     TabiError* error = bind_inputs(*binding);
     if (error == nullptr) error = bind_outputs(*binding, all_bound);
-    // The session has a stream of its own, which must wait for whatever has written the arguments.
-    if (error == nullptr && is_set(model_.device))
-      error = error_of(api_.SynchronizeBoundInputs(binding->io));
-    if (error == nullptr) {
-      error = start([&](const OrtRunOptions* options) {
-        return api_.RunWithBinding(*model_.session, options, binding->io);
-      });
-    }
+    if (error == nullptr) error = run(*binding);
     if (error != nullptr) return error;
     if (all_bound) {
       for (const OrtOutput& output : function_.outputs) take_offer(results_[output.place]);
@@ -244,6 +275,28 @@ class OrtRun {
   Arena arena_;
   Aliases aliases_{args_, context_, arena_};
 };
+
+inline TabiError* OrtFunction::prepare(const TabiContext* context, std::span<const TabiValue> args,
+                                       TabiValue* results, TabiPrepared** prepared) const {
+  struct Prepared {
+    Prepared(const OrtFunction& function, const TabiContext* context,
+             std::span<const TabiValue> args, TabiValue* results)
+        : call(function, context, args, results),
+          binding(function.model->value, function.outputs.size()) {}
+
+    OrtRun call;
+    OrtBinding binding;
+  };
+  Ref box(new Box<Prepared, TabiPrepared>(*this, context, args, results));
+  if (!box->value.call.can_stay_bound()) return TABI_DECLINED;
+  if (TabiError* error = box->value.call.bind_all(box->value.binding)) return error;
+  box->state = &box->value;
+  box->run = [](void* state) {
+    const auto& self = *static_cast<const Prepared*>(state);
+    return guarded([&self] { return self.call.run(self.binding); });
+  };
+  return *prepared = box.leak(), nullptr;
+}
 
 inline TabiError* OrtFunction::call(const TabiContext* context, std::span<const TabiValue> args,
                                     TabiValue* results) const {

@@ -57,9 +57,9 @@ class Converter {
     const Context context = from_abi(abi);
     for (const Job* job = jobs_; job != nullptr; job = job->next) {
       const DLDevice found = job->cell->as.tensor->device;
-      if (host_can_read(found) ? job->slot->options.device != DeviceRule::cuda ||
-                                     cuda_can_read(found) || can_copy(context.allocator)
-                               : can_convert(context.allocator))
+      if (host_can_read(found)
+              ? job->slot->options.device != DeviceRule::cuda || can_upload(context)
+              : can_convert(context.allocator))
         continue;
       return fail(ErrorCode::device, Text() << "nothing in the Context can make " << job->slot
                                             << " of " << TensorType{*job->cell->as.tensor});
