@@ -333,6 +333,7 @@ typedef struct TabiPrepared {
   TabiObject object;
   TabiError* (*run)(void* state);
   void* state;
+  size_t state_size; /* unless it is 0, `run` also takes a copy of the state, aligned to 8 bytes */
 } TabiPrepared;
 
 /* Since 1.2. Does all that a TabiCall does before the kernel runs, which includes giving each array
@@ -395,7 +396,7 @@ TABI_PIN(threads, sizeof(TabiThreads) == 24 && offsetof(TabiThreads, count) == 8
                       offsetof(TabiThreads, parallel_for) == 16);
 TABI_PIN(context_ex2, sizeof(TabiContextEx2) == 80 && offsetof(TabiContextEx2, threads) == 56 &&
                           offsetof(TabiContextEx2, workspace) == 64);
-TABI_PIN(prepared, sizeof(TabiPrepared) == 32 && offsetof(TabiPrepared, state) == 24);
+TABI_PIN(prepared, sizeof(TabiPrepared) == 40 && offsetof(TabiPrepared, state) == 24);
 TABI_PIN(function_ex, sizeof(TabiFunctionEx) == 72 && offsetof(TabiFunctionEx, prepare) == 64);
 TABI_PIN(function,
          sizeof(TabiFunction) == 64 && offsetof(TabiFunction, name) == 8 &&

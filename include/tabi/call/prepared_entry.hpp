@@ -12,8 +12,8 @@ namespace tabi::inline v3::detail {
 struct CheckedEntry {
   CallCells cells;
   void* state;
-  void* parameters;  // room for the callee to keep them in
-  Context context;   // as the kernel sees it
+  void* room;       // for the callee to keep its parameters in
+  Context context;  // as the kernel sees it
   Arena arena;
 };
 

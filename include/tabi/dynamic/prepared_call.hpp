@@ -39,9 +39,10 @@ class PreparedCall {
   PreparedCall() = default;
   PreparedCall(PreparedCall&& other) noexcept { *this = std::move(other); }
   PreparedCall& operator=(PreparedCall&& other) noexcept {
+    if (this == &other) return *this;
     run_ = std::exchange(other.run_, detail::run_nothing);
-    state_ = other.state_;
     owner_ = std::move(other.owner_);
+    if (owner_) take_state();
     return *this;
   }
   PreparedCall(const PreparedCall&) = delete;
@@ -79,7 +80,16 @@ class PreparedCall {
   friend detail::Access;
 
   PreparedCall(detail::Unchecked /*tag*/, detail::Ref<TabiPrepared> owner)
-      : run_(owner->run), state_(owner->state), owner_(std::move(owner)) {}
+      : run_(owner->run), owner_(std::move(owner)) {
+    take_state();
+  }
+
+  // Kernels push all else out of the cache, so the calls of a step are best read from one array.
+  void take_state() noexcept {
+    const std::size_t size = owner_->state_size;
+    const bool fits = size != 0 && size <= sizeof room_;
+    state_ = fits ? std::memcpy(room_, owner_->state, size) : owner_->state;
+  }
 
   template <class T>
   detail::BorrowedKeyword keyword(std::string_view name, T& given, detail::Ref<TabiError>& error) {
@@ -104,6 +114,7 @@ class PreparedCall {
   TabiError* (*run_)(void* state) = detail::run_nothing;
   void* state_ = nullptr;
   detail::Ref<TabiPrepared> owner_;
+  alignas(8) std::byte room_[232];
 };
 
 template <class Sig>

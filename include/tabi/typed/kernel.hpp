@@ -67,11 +67,12 @@ class TABI_HIDDEN Kernel {
 
   // Reads the parameters of a prepared call, and makes it ready to run.
   TABI_INLINE static void keep(TabiPrepared& prepared) {
-    keep(*static_cast<CheckedEntry*>(prepared.state), Each{});
+    prepared.state = keep(*static_cast<const CheckedEntry*>(prepared.state), Each{});
+    prepared.state_size = sizeof(Ready);
     prepared.run = run_prepared;
   }
 
-  static constexpr size_t kept_bytes() { return sizeof(Kept); }
+  static constexpr size_t kept_bytes() { return sizeof(Ready); }
 
  private:
   // A view or a number is read once. Whatever else a parameter is, each run makes it anew.
@@ -82,9 +83,13 @@ class TABI_HIDDEN Kernel {
   static Parts<std::conditional_t<is_kept<P>, P, Null>...> kept_parts(TypeList<P...> parameters);
   using Kept = decltype(kept_parts(Parameters{}));
 
+  struct Ready;
   template <size_t... I>
-  TABI_INLINE static void keep(const CheckedEntry& entry, std::index_sequence<I...> /*each*/) {
-    ::new (entry.parameters) Kept{{first_reading<I>(entry.cells)}...};
+  TABI_INLINE static Ready* keep(const CheckedEntry& entry, std::index_sequence<I...> /*each*/) {
+    auto* ready = ::new (entry.room) Ready{
+        entry.state, &entry.cells, entry.cells.results, {}, {{first_reading<I>(entry.cells)}...}};
+    if constexpr (Call::wants_context) ready->own = entry.context;
+    return ready;
   }
 
   template <size_t I>
@@ -113,19 +118,24 @@ class TABI_HIDDEN Kernel {
     CallCells cells;
   };
 
-  struct FromKept {
+  // All that a usual run reads.
+  struct Ready {
     template <size_t I>
     TABI_INLINE auto get() const {
       if constexpr (is_kept<type_at<I, Parameters>>) {
-        return part<I>(*static_cast<const Kept*>(entry.parameters));
+        return part<I>(parameters);
       } else {
-        return parameter<I>(entry.cells);
+        return parameter<I>(*cells);
       }
     }
-    TABI_INLINE Context context() const { return entry.context; }
-    TABI_INLINE bool is_cancelled() const { return entry.context.cancelled(); }
+    TABI_INLINE Context context() const { return own; }
+    TABI_INLINE bool is_cancelled() const { return own.cancelled(); }
 
-    const CheckedEntry& entry;
+    void* state;
+    const CallCells* cells;
+    TabiValue* results;
+    std::conditional_t<Call::wants_context, Context, Null> own;
+    Kept parameters;
   };
 
   TABI_INLINE static TabiError* run_with_scratch(void* state, const TabiContext* context,
@@ -134,15 +144,18 @@ class TABI_HIDDEN Kernel {
   }
 
   static TabiError* run_prepared(void* state) noexcept {
-    const auto& entry = *static_cast<const CheckedEntry*>(state);
-    return run(entry.state, FromKept{entry}, entry.cells.results);
+    const auto& ready = *std::launder(static_cast<const Ready*>(state));
+    return run(ready.state, ready, ready.results);
   }
 
   template <class Source>
   TABI_INLINE static TabiError* run(void* state, const Source& source, TabiValue* results) {
     TabiError* error = guarded([&]() TABI_INLINE_LAMBDA { return finish(state, source, results); });
     // A kernel that can ask may have stopped halfway.
-    return Call::wants_context && error == nullptr && source.is_cancelled() ? cancelled() : error;
+    if constexpr (Call::wants_context) {
+      if (error == nullptr && source.is_cancelled()) return cancelled();
+    }
+    return error;
   }
 
   template <class Source>

@@ -58,6 +58,7 @@ struct Adapter : AdapterHead {
     if (error != nullptr) return error;
     box->run = box->value.inner->run;
     box->state = box->value.inner->state;
+    box->state_size = box->value.inner->state_size;
     return *prepared = box.leak(), nullptr;
   }
 

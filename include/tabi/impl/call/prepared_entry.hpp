@@ -17,8 +17,8 @@ TABI_COLD_API TabiError* prepare_entry(const Table& table, Providers providers,
   if (!box) return no_memory();
   CheckedEntry& entry = box->value;
   Solution solution{entry.arena.take<i64>(table.sizes.symbols)};
-  entry.parameters = entry.arena.take<std::byte>(parameter_bytes);
-  if (solution.values == nullptr || entry.parameters == nullptr) return no_memory();
+  entry.room = entry.arena.take<std::byte>(parameter_bytes);
+  if (solution.values == nullptr || entry.room == nullptr) return no_memory();
   if (TabiError* error = check_args(table, context, args.data(), args.size(), &solution))
     return error;
   entry.cells = {args.data(), results.data(), solution.values};

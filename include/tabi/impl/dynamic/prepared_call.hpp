@@ -16,7 +16,7 @@ namespace detail {
 class Preparation : public TabiPrepared {
  public:
   explicit Preparation(PreparedTarget its_target)
-      : TabiPrepared{{1, destroy}, run_plainly, this},
+      : TabiPrepared{{1, destroy}, run_plainly, this, 0},
         target(std::move(its_target)),
         context_(target.context.base.struct_size != 0 ? &target.context.base : nullptr) {}
   Preparation(const Preparation&) = delete;
@@ -64,7 +64,7 @@ class Preparation : public TabiPrepared {
     while (numbers_ != all.size() && !results_of(table())[numbers_]->rule.takes_buffers) ++numbers_;
     run = run_and_assign;
     if (numbers_ == 0 && target.context.cancellation == nullptr)
-      run = made->run, state = made->state;
+      run = made->run, state = made->state, state_size = made->state_size;
     return into.require_direct(results_, all.cell(), true);
   }
 
