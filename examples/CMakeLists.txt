@@ -1,8 +1,10 @@
-tabi_own_plugin(attention engine/plugin.cpp)
-add_executable(attention_engine engine/engine.cpp)
-target_link_libraries(attention_engine PRIVATE tabi_develop)
-
-add_custom_target(run_demo COMMAND attention_engine $<TARGET_FILE:attention> USES_TERMINAL)
+find_package(Threads REQUIRED)
+tabi_own_plugin(engine_kernels engine/plugin.cpp)
+if(NOT TABI_NO_EXCEPTIONS)
+  add_executable(engine engine/main.cpp)
+  target_link_libraries(engine PRIVATE tabi_develop Threads::Threads)
+  add_custom_target(run_demo COMMAND engine $<TARGET_FILE:engine_kernels> USES_TERMINAL)
+endif()
 
 tabi_own_plugin(kernels score/kernels.cpp)
 add_executable(score_engine score/engine.cpp)
@@ -17,7 +19,6 @@ foreach(name int4_matmul paged_attention rms_norm)
   endif()
 endforeach()
 
-find_package(Threads REQUIRED)
 add_executable(server server/server.cpp)
 target_link_libraries(server PRIVATE tabi_develop Threads::Threads)
 foreach(version 1 2)
@@ -33,7 +34,10 @@ add_subdirectory(models/generate)
 add_subdirectory(models/same_call)
 
 if(TABI_BUILD_TESTS)
-  add_test(NAME example.attention COMMAND attention_engine $<TARGET_FILE:attention>)
+  if(TARGET engine) # The tokens are those that tests/integration/frameworks computes with NumPy.
+    add_test(NAME example.engine COMMAND engine $<TARGET_FILE:engine_kernels>)
+    set_tests_properties(example.engine PROPERTIES PASS_REGULAR_EXPRESSION "\n152 151 151 151 223 55 41 152 205 107 40 55 ")
+  endif()
   add_test(NAME example.server COMMAND server $<TARGET_FILE:meter1> $<TARGET_FILE:meter2>)
   add_test(NAME example.score COMMAND score_engine WORKING_DIRECTORY $<TARGET_FILE_DIR:kernels>)
   set_tests_properties(example.score PROPERTIES PASS_REGULAR_EXPRESSION

@@ -1,8 +1,15 @@
-tabi_own_plugin(bench_callees callees.cpp by_hand.cpp paged_callees.cpp result_callees.cpp)
-add_executable(bench_calls main.cpp callers.cpp growth.cpp paged_callers.cpp result_callers.cpp scaling.cpp sweep.cpp)
+tabi_own_plugin(bench_callees callees.cpp by_hand.cpp paged_callees.cpp prepared_callees.cpp result_callees.cpp)
+tabi_own_plugin(bench_engine_kernels engine_kernels.cpp)
+add_executable(bench_calls main.cpp callers.cpp growth.cpp paged_callers.cpp prepared_callers.cpp result_callers.cpp
+               scaling.cpp sweep.cpp)
 find_package(Threads REQUIRED)
 target_link_libraries(bench_calls PRIVATE tabi_develop Threads::Threads ${CMAKE_DL_LIBS})
-add_dependencies(bench_calls bench_callees)
+add_dependencies(bench_calls bench_callees bench_engine_kernels)
+
+# It needs a model, so .ci/models runs it.
+add_executable(bench_engine engine.cpp)
+target_link_libraries(bench_engine PRIVATE tabi_develop Threads::Threads ${CMAKE_DL_LIBS})
+add_dependencies(bench_engine bench_engine_kernels)
 
 # A peer is a module of callers, and perhaps another of their callees.
 function(tabi_peer name)
@@ -34,7 +41,7 @@ if(with_iree)
 endif()
 if(with_onnxruntime OR with_openvino)
   tabi_generate(../../examples/models/same_call/make_score.py score.onnx)
-  tabi_generate(make_decode.py decode.onnx)
+  tabi_generate(make_decode.py decode.onnx caches.onnx)
   target_sources(bench_calls PRIVATE score.onnx decode.onnx)
 endif()
 if(with_aoti)

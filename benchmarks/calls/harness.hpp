@@ -39,7 +39,7 @@ struct Data {
 };
 
 // `trip` makes one round trip with extents made from `n`, which is 2 to 5. It gives what came back,
-// or -1 for a refusal, which n = -2 must bring about wherever there is an array.
+// or -1 for a refusal, which n = -2 must bring about wherever it gives an array its shape.
 struct Variant {
   std::string workload;
   std::string name;
@@ -161,6 +161,7 @@ double best_seconds(int rounds, Body body) {
 void add_own_variants(Suite& suite);
 void add_result_variants(Suite& suite);
 void add_paged_variants(Suite& suite);
+void add_prepared_variants(Suite& suite);
 void add_sweep(Suite& suite, unsigned seed);
 void report_scaling();
 void report_growth();

@@ -107,7 +107,8 @@ bool does_the_work(const Variant& variant, std::map<std::string, u64>& checksums
   if (variant.checksum != nullptr) sum += *variant.checksum;
   return checksums.try_emplace(variant.workload, sum).first->second == sum &&
          sum != static_cast<u64>(-100) &&
-         (variant.workload == "scalars" || variant.trip(variant.state.get(), -2) == -1);
+         (variant.workload == "scalars" || variant.workload == "prepared" ||
+          variant.trip(variant.state.get(), -2) == -1);
 }
 
 // Their memory is never touched.
@@ -201,6 +202,7 @@ int main(int argc, char** argv) try {
   add_own_variants(suite);
   add_result_variants(suite);
   add_paged_variants(suite);
+  add_prepared_variants(suite);
   const char* seed = std::getenv("SEED");  // NOLINT(concurrency-mt-unsafe)
   add_sweep(suite, seed != nullptr ? static_cast<unsigned>(std::stoul(seed)) : 1);
   for (const std::string_view peer : std::span(argv + 2, argv + argc)) {

@@ -64,6 +64,12 @@ using Past = Ndarray<f32, Dim<"n">, 8, 64, Writable>;
 using Present = Ndarray<f32, Dim<"n">, 8, 64>;
 using Decode = Results<Token, Present, Present>(Token, Position, Past, Past);
 
+Ort::Value value_of(const Ort::MemoryInfo& memory, const auto& array) {
+  const Tensor tensor = array.tensor();
+  return Ort::Value::CreateTensor(memory, array.data(), array.flat().size(), tensor.dl().shape,
+                                  tensor.shape().size());
+}
+
 struct Decoder {
   Decoder(const Suite& suite, i64 length)
       : key(empty<Present>(length)), value(empty<Present>(length)) {
@@ -76,19 +82,13 @@ struct Decoder {
     std::ranges::fill(x.flat(), 1);
 
     binding = Ort::IoBinding(*session);
-    binding.BindInput("x", value_of(x));
-    binding.BindInput("at", value_of(at));
-    binding.BindInput("past_key", value_of(key));
-    binding.BindInput("past_value", value_of(value));
-    binding.BindOutput("y", value_of(y));
-    binding.BindOutput("key", value_of(key));
-    binding.BindOutput("value", value_of(value));
-  }
-
-  Ort::Value value_of(const auto& array) const {
-    const Tensor tensor = array.tensor();
-    return Ort::Value::CreateTensor(memory, array.data(), array.flat().size(), tensor.dl().shape,
-                                    tensor.shape().size());
+    binding.BindInput("x", value_of(memory, x));
+    binding.BindInput("at", value_of(memory, at));
+    binding.BindInput("past_key", value_of(memory, key));
+    binding.BindInput("past_value", value_of(memory, value));
+    binding.BindOutput("y", value_of(memory, y));
+    binding.BindOutput("key", value_of(memory, key));
+    binding.BindOutput("value", value_of(memory, value));
   }
 
   // The refusal is of a position past the end.
@@ -110,7 +110,8 @@ struct Decoder {
 };
 
 // Everything is bound once, and nothing is checked.
-i64 bound_once(const Decoder& decoder, i64 n) try {
+template <class Step>
+i64 bound_once(const Step& decoder, i64 n) try {
   decoder.prepare(n);
   decoder.session->Run(Ort::RunOptions(nullptr), decoder.binding);
   return last_of(decoder.y.data(), 1);
@@ -125,6 +126,50 @@ i64 decode_in_place(const Decoder& decoder, i64 n) {
   return done ? last_of(decoder.y.data(), 1) : -1;
 }
 
+// The same with many caches, on the runtime path.
+struct Caches {
+  explicit Caches(const Suite& suite) {
+    Ort::SessionOptions options;
+    options.SetIntraOpNumThreads(1);
+    options.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
+    session =
+        std::make_shared<Ort::Session>(environment, suite.path("caches.onnx").c_str(), options);
+    std::vector<Value> args{x.tensor(), at.tensor()};
+    std::vector<Value> results{y.tensor()};
+    binding = Ort::IoBinding(*session);
+    binding.BindInput("x", value_of(memory, x));
+    binding.BindInput("at", value_of(memory, at));
+    binding.BindOutput("y", value_of(memory, y));
+    for (int i = 0; i < 60; ++i) {
+      const auto cache = empty<Ndarray<f32, 8, 4>>();
+      binding.BindInput(("past" + std::to_string(i)).c_str(), value_of(memory, cache));
+      binding.BindOutput(("present" + std::to_string(i)).c_str(), value_of(memory, cache));
+      args.emplace_back(cache.tensor());
+      results.emplace_back(in_place(cache.tensor()));
+    }
+    step = wrap_onnxruntime(session)->get()->into(results).prepare(args).value();
+  }
+
+  void prepare(i64 n) const {
+    at(0, 0) = n < 0 ? 8 : n;
+    x(0, 0) = static_cast<f32>(n);
+  }
+
+  Ort::Env environment{ORT_LOGGING_LEVEL_FATAL};
+  Ort::MemoryInfo memory = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
+  Owned<Ndarray<f32, 1, 4, Writable>> x = empty<Ndarray<f32, 1, 4>>();
+  Owned<Ndarray<f32, 1, 4, Writable>> y = empty<Ndarray<f32, 1, 4>>();
+  Owned<Ndarray<i64, 1, 1, Writable>> at = empty<Position>();
+  std::shared_ptr<Ort::Session> session;
+  Ort::IoBinding binding{nullptr};
+  PreparedCall step;
+};
+
+i64 decode_prepared(const Caches& caches, i64 n) {
+  caches.prepare(n);
+  return caches.step() ? last_of(caches.y.data(), 1) : -1;
+}
+
 }  // namespace
 }  // namespace bench
 
@@ -137,7 +182,10 @@ void add_variants(bench::Suite& suite) {
   for (const i64 length : {16, 512, 16384}) {
     const auto decoder = std::make_shared<Decoder>(suite, length);
     const std::string workload = "cache of " + std::to_string(length);
-    suite.add<bound_once>(workload.c_str(), "I/O binding by hand", decoder);
+    suite.add<bound_once<Decoder>>(workload.c_str(), "I/O binding by hand", decoder);
     suite.add<decode_in_place>(workload.c_str(), "tabi's in_place", decoder);
   }
+  const auto caches = std::make_shared<Caches>(suite);
+  suite.add<bound_once<Caches>>("60 caches", "I/O binding by hand", caches);
+  suite.add<decode_prepared>("60 caches", "tabi, prepared", caches);
 }

@@ -1,2 +1,5 @@
 tabi_own_plugin(array_plugin array_plugin.cpp runtime_plugin.cpp)
-tabi_add_pytest(frameworks "ARRAY_PLUGIN=$<TARGET_FILE:array_plugin>")
+if(TABI_BUILD_EXAMPLES)
+  set(engine "ENGINE=$<TARGET_FILE:engine>" "ENGINE_KERNELS=$<TARGET_FILE:engine_kernels>")
+endif()
+tabi_add_pytest(frameworks "ARRAY_PLUGIN=$<TARGET_FILE:array_plugin>" ${engine})
