@@ -10,7 +10,7 @@ add_subdirectory(compile_fail)
 
 # The folders of unit mirror those of the headers. What is at its top crosses them all.
 set(tests bind/bind bind/contract bind/infer bind/overload bind/some_results call/alias call/in_place call/into call/out call/scratch
-          check/disjoint check/either check/fast_check check/faults
+          check/checker check/disjoint check/either check/fast_check check/faults
           check/pattern check/solver check/where
           convert/conversion convert/copy core/batch core/cancellation core/context core/dlpack core/element core/overlap
           core/parallel core/result core/value descriptors/dims dynamic/dynamic dynamic/prepared

@@ -127,8 +127,10 @@ MUTANTS = {
         ("node.options.device != DeviceRule::any", "true"),
     ],
     "call/fast_outputs.hpp": [
-        ("is_apart(all[count])", "true"),
+        ("is_apart(all[count], 0, t)", "true"),
         ("range.begin == all[i].begin", "true"),
+        ("(aliases[i] & own) != 0", "true"),
+        ("is_same_view(*tensors[i], t)", "true"),
         ("gap.holds(range)", "true"),
         ("!has_record(cell)", "true"),
     ],
@@ -140,6 +142,16 @@ MUTANTS = {
     ],
     "typed/entry.hpp": [("solution.is_whole", "true")],
     "impl/dynamic/packer.hpp": [("!name->is(key)", "false")],
+    "impl/call/scratch.hpp": [
+        ("size < bytes_", "false"),
+        ("!are_apart_from(used, call_.args, args_of(table_).size())", "false"),
+        ("excess == 0", "true"),
+        ("bytes_ <= static_cast<u64>(PTRDIFF_MAX)", "true"),
+    ],
+    "core/threads.hpp": [
+        ("around->loop->threads_ == &threads", "false"),
+        ("errors_[i] != TABI_DECLINED", "true"),
+    ],
 }
 
 SWITCH = """#pragma once

@@ -1,5 +1,5 @@
 set(flags "-I$<JOIN:$<TARGET_PROPERTY:tabi,INTERFACE_INCLUDE_DIRECTORIES>,$<SEMICOLON>-I>")
-foreach(topic arguments arrays contracts signatures)
+foreach(topic arguments arrays contracts engines signatures)
   set(source "${CMAKE_CURRENT_SOURCE_DIR}/${topic}.cpp")
   add_executable(twins_${topic} "${source}")
   target_link_libraries(twins_${topic} PRIVATE tabi_develop)

@@ -61,6 +61,22 @@ std::string_view take_line(std::span<const u8>& bytes) {
   return line;
 }
 
+// With `spreads`, it gives the items of a lone record as its results.
+Callee callee_for(const Signature& own, bool spreads, u64 flags, Dice& dice) {
+  const Slot all = results_of(table_of(own));
+  const Slot returned = spreads && is_lone_record(all) ? all[0] : all;
+  const auto body = [own, returned, &dice](const TabiValue* args, TabiValue* results) {
+    // Whatever reaches a callee fits its signature.
+    const Ref<TabiError> error(check_args(table_of(own), nullptr, args, own.arg_count()));
+    require(!error, error ? error->message : "");
+    for (u32 i = 0; i < returned.size(); ++i) {
+      Value result = value_for(returned[i], dice, false);
+      Access::cell(result).leak_to(results[i]);
+    }
+  };
+  return raw_callee(to_json(own).c_str(), returned.size(), body, flags);
+}
+
 }  // namespace
 
 bool fuzz(std::span<const u8> bytes) {
@@ -70,22 +86,16 @@ bool fuzz(std::span<const u8> bytes) {
   if (!declared || !own) return false;
 
   Dice dice(bytes);
-  const Table& theirs = table_of(*own);
-  const Slot own_results = results_of(theirs);
-  const Slot returned =
-      is_lone_record(own_results) && dice.roll(2) == 1 ? own_results[0] : own_results;
-  const auto body = [&](const TabiValue* args, TabiValue* results) {
-    // Whatever reaches a callee fits its signature.
-    const Ref<TabiError> error(check_args(theirs, nullptr, args, own->arg_count()));
-    require(!error, error ? error->message : "");
-    for (u32 i = 0; i < returned.size(); ++i) {
-      Value result = value_for(returned[i], dice, false);
-      Access::cell(result).leak_to(results[i]);
-    }
-  };
+  const bool spreads = dice.roll(2) == 1 && own->overloads().empty();
   const u64 flags = dice.roll(2) * TABI_FUNCTION_SIGNLESS;
-  const Result<DynFunction> function =
-      bind_function(raw_callee(to_json(*own).c_str(), returned.size(), body, flags), *declared);
+  std::vector<Callee> callees;
+  for (const Signature& each : own->overloads().empty() ? std::vector{*own} : own->overloads())
+    callees.push_back(callee_for(each, spreads, flags, dice));
+  const Result<Callee> callee = overloaded(callees);
+  if (!callee) return require_text(callee.error().what(), false), false;
+  const Result<DynFunction> function = second.empty() && callees.size() > 1
+                                           ? bind_function(*callee)
+                                           : bind_function(*callee, *declared);
   if (!function) return require_text(function.error().what(), false), false;
 
   const Table& mine = table_of(*declared);
@@ -111,6 +121,12 @@ bool fuzz(std::span<const u8> bytes) {
   if (!specs) require_text(specs.error().what(), false);
   const Result<Value> result = call.call(args, keywords);
   require(specs || !result, outcome(specs));
+  require(call.scratch_bytes(args, keywords) || !specs, "only scratch_bytes refuses");
+  if (Result<PreparedCall> prepared = call.prepare(args, keywords)) {
+    require(static_cast<bool>(specs), outcome(specs));
+    if (!keywords.empty()) require_text(outcome(prepared->set({keywords[0]})), false);
+    require_text(outcome((*prepared)()), false);
+  }
   require_text(result ? fmt::format("{}", *result) : result.error().message(), false);
   return static_cast<bool>(result);
 }

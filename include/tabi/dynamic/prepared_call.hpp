@@ -61,6 +61,7 @@ class PreparedCall {
   /// Replaces arguments or outputs by name, as in `call.set("k"_a = longer)`, and prepares the call
   /// again. The name of a result that has none is its position. It fails as `prepare` does, and
   /// with `arity` for an unknown name, and then leaves the call as it was.
+  /// @show template <class... Keyword> Result<void> set(Keyword&&... keywords)
   template <detail::IsKeyword... Keyword>
   Result<void> set(Keyword&&... keywords) {
     using namespace detail;
@@ -74,6 +75,7 @@ class PreparedCall {
     return set(std::span(all, sizeof...(Keyword)));
   }
   /// The same with `Value`s, as in `call.set({{"k", longer}})`.
+  /// @show Result<void> set(Range<NamedValue> keywords)
   TABI_COLD_API Result<void> set(const detail::KeywordArgs& keywords);
 
  private:

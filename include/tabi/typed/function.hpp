@@ -427,8 +427,7 @@ class Function {
   /// first, as in `f.with(context).into(y).prepare(x)`. It fails as the call would. It also refuses
   /// an output that would need a copy: with `access` if that overlaps another array, and otherwise
   /// with `layout`. A temporary that owns its elements, such as a vector, does not compile. It
-  /// needs
-  /// `<tabi/tabi.hpp>`.
+  /// needs `<tabi/tabi.hpp>`.
   /// @show template <class... A> Result<PreparedCall> prepare(A&&... args) const
   template <class... A>
   auto prepare(A&&... args) const {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 #include <sstream>
+#include <thread>
 #include <tuple>
 
 #include "support/tagging_allocator.hpp"
@@ -198,6 +199,17 @@ TEST_CASE("the manual's two outputs") {
 }
 
 }  // namespace contracts
+
+TEST_CASE("the manual's engine") {
+  const Module kernels =
+      Module::load(TABI_TEST_PLUGIN_PREFIX "sort_plugin" TABI_TEST_PLUGIN_SUFFIX).value();
+#include <snippets/engine.step.inc>
+  call().value();
+  const auto* sorted = static_cast<const f32*>(y.data());
+  CHECK(Floats(sorted, sorted + 6) == Floats{1, 2, 3, 4, 5, 6});
+  CHECK(bytes == 24);
+  CHECK(values_of(sort(Matrix(data.data(), 3, 2)).value()) == Floats{1, 3, 2, 6, 4, 5});
+}
 
 TEST_CASE("the manual's adapter") {
   int frees = 0;

@@ -1,6 +1,7 @@
 # All with default visibility, so that the headers alone must keep plugins apart.
 tabi_own_plugin(cpp_plugin HEADER_ONLY cpp_plugin.cpp cpp_plugin_counter.cpp)
 tabi_own_plugin(overloads_plugin overloads_plugin.cpp)
+tabi_own_plugin(sort_plugin sort_plugin.cpp)
 add_library(second_plugin SHARED second_plugin.cpp)
 target_link_libraries(second_plugin PRIVATE tabi_develop)
 set_target_properties(second_plugin PROPERTIES SUFFIX "${CMAKE_SHARED_MODULE_SUFFIX}")
@@ -15,7 +16,7 @@ target_compile_definitions(newer_minor PRIVATE ABI_MINOR=9)
 target_compile_definitions(repeats PRIVATE SECOND_FUNCTION=add_function)
 
 add_custom_target(test_plugins)
-add_dependencies(test_plugins cpp_plugin overloads_plugin second_plugin no_plugin c_plugin newer_major newer_minor repeats)
+add_dependencies(test_plugins cpp_plugin overloads_plugin sort_plugin second_plugin no_plugin c_plugin newer_major newer_minor repeats)
 
 set(TABI_OTHER_COMPILER "" CACHE STRING "A second C++ compiler, to build a plugin for the tests")
 if(TABI_OTHER_COMPILER)
@@ -30,7 +31,7 @@ else()
 endif()
 
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  foreach(name cpp_plugin second_plugin)
+  foreach(name cpp_plugin second_plugin sort_plugin)
     add_test(NAME symbols.${name} COMMAND "${CMAKE_COMMAND}" "-DNM=${CMAKE_NM}" "-DPLUGIN=$<TARGET_FILE:${name}>"
                                           -P "${CMAKE_CURRENT_SOURCE_DIR}/symbols.cmake")
   endforeach()

@@ -15,12 +15,13 @@ i64 numbered(Parameters... /*parameters*/) {
 
 template <class T, auto Head>
 void attend(Ndarray<T, N, Head> x, f32 scale, Out<Ndarray<T, N, Head>> y) {
-  y(0, 0) = static_cast<T>(static_cast<f32>(x(0, 0)) * scale * static_cast<f32>(x.extent(1)));
+  for (T& each : y.flat())
+    each = static_cast<T>(static_cast<f32>(x(0, 0)) * scale * static_cast<f32>(x.extent(1)));
 }
 
 void attend_any(Ndarray<f32, N, Dim<"d">> /*x*/, f32 /*scale*/, Scratch<Ndarray<f32, N>> /*room*/,
                 Out<Ndarray<f32, N, Dim<"d">>> y) {
-  y(0, 0) = -1;
+  for (f32& each : y.flat()) each = -1;
 }
 
 bool no() { return false; }

@@ -453,6 +453,20 @@ TEST_CASE("a truncated, corrupt or newer file is refused with the cause") {
   }
 }
 
+TEST_CASE("a call with overloads and scratch is recorded as its caller sees it, and replays") {
+  const DynFunction attend =
+      Module::load(TABI_TEST_PLUGIN_PREFIX "overloads_plugin" TABI_TEST_PLUGIN_SUFFIX)
+          ->get("attend")
+          .value();
+  for (const i64 head : {1, 2}) {
+    const Tape tape;
+    const Tensor x = tensor_of<f32>({1, 2}, {3, 4}).slice(1, 0, head).value();
+    REQUIRE(outcome(observe(attend, tape.recorder)->call({x})) == "ok");
+    CHECK(tape.last().signature == attend.signature());
+    CHECK(outcome(replay(tape.last(), attend)) == "ok");
+  }
+}
+
 TEST_CASE("a recording's names go by position only if that is allowed") {
   Tape tape;
   const auto subtract = [](i32 a, i32 b) { return a - b; };

@@ -85,6 +85,30 @@ Result<std::vector<TensorSpec>> plan(const Module& module, Heads x, Table table)
   return module.get<Image(Heads, Table, i64)>("contract").value().infer(x, table, 4);
 }
 
+// So are overloads for each device, with scratch, and a call that is prepared.
+using OnGpu = Ndarray<f32, B, Cuda>;
+using OnHost = Ndarray<f32, B>;
+
+__global__ void stage(OnGpu x, Scratch<OnGpu> room, Out<OnGpu, MayAlias<0>> y) {
+  y(0) = room(0) = x(0);
+}
+Result<void> on_gpu(Context& context, OnGpu x, Scratch<OnGpu> room, Out<OnGpu, MayAlias<0>> y) {
+  return on_cuda_stream(context,
+                        [&](cudaStream_t stream) { stage<<<1, 1, 0, stream>>>(x, room, y); });
+}
+void on_host(Context& context, OnHost x, Scratch<Ndarray<f32, ThreadCount>> room, Out<OnHost> y) {
+  context.parallel_for(x.size(), [&](i64 i, i64 /*end*/, int part) { y(i) = room(part) = x(i); });
+}
+bool always() { return true; }
+TABI_EXPORT_AS("staged", overloads(on_gpu, when(always, on_host)), "x"_a);
+
+Result<void> replay_staged(const Module& module, const Context& context, Output x) {
+  const auto staged = module.get<OnGpu(OnGpu)>("staged").value();
+  PreparedCall call = staged.with(context).into(x).prepare(x).value();
+  call.set("x"_a = x).value();
+  return call();
+}
+
 #include <snippets/cuda.kernel.inc>
 
 void as_in_the_manual(cudaStream_t stream, const Tensor& host) {
