@@ -143,7 +143,7 @@ MUTANTS = {
     "typed/entry.hpp": [("solution.is_whole", "true")],
     "impl/dynamic/packer.hpp": [("!name->is(key)", "false")],
     "impl/call/scratch.hpp": [
-        ("size < bytes_", "false"),
+        ("workspace.size >= bytes", "true"),
         ("!are_apart_from(used, call_.args, args_of(table_).size())", "false"),
         ("excess == 0", "true"),
         ("bytes_ <= static_cast<u64>(PTRDIFF_MAX)", "true"),

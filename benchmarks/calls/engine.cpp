@@ -29,7 +29,7 @@ int main(int argc, char** argv) try {
   for (i32 position = 1; position <= count; ++position) {
     std::array<i32, 2> next{};
     const auto turn = static_cast<std::size_t>(position % 2);
-    for (const std::size_t who : {turn, 1 - (turn)}) {
+    for (const std::size_t who : {turn, 1 - turn}) {
       seconds[who] += best_seconds(
           1, [&] { next[who] = who == 0 ? direct.step(token, position) : decoder.next(token); });
     }

@@ -66,8 +66,9 @@ inline Model small_model() {
   std::mt19937 random(1);
   const auto add = [&](const std::string& name, std::initializer_list<i64> shape) {
     const Tensor weight = Tensor::empty(dtype_of<bf16>, shape).value();
+    auto* first = static_cast<bf16*>(weight.data());
     const f32 middle = shape.size() == 1 ? 1 : 0;
-    for (bf16& x : std::span(static_cast<bf16*>(weight.data()), std::size_t(weight.size())))
+    for (bf16& x : std::span(first, first + weight.size()))
       x = bf16(middle + (static_cast<f32>(random() % 1001) / 2000) - 0.25F);
     model.weights.set(name + ".weight", weight);
   };

@@ -97,8 +97,8 @@ Callee raw_callee(const char* signature, std::size_t result_count, Body body, u6
     (*static_cast<Body*>(state))(args, results);
     return nullptr;
   };
-  return Callee::adopt({sizeof(TabiFunction), "raw", signature, call, new Body(body), result_count,
-                        flags, nullptr},
+  return Callee::adopt({sizeof(TabiFunction), "raw", signature, call, new Body(std::move(body)),
+                        result_count, flags, nullptr},
                        [](void* state) { delete static_cast<Body*>(state); })
       .value();
 }

@@ -24,6 +24,9 @@ TABI_API TabiError* provide_scratch(const Table& table, const TabiContext* conte
 TABI_API TabiError* measure_scratch(const Table& table, const TabiContext* context,
                                     const CallCells& call, size_t& bytes) noexcept;
 
+// If there is a workspace.
+TABI_API TabiError* check_workspace_size(TabiWorkspace workspace, size_t bytes) noexcept;
+
 }  // namespace tabi::inline v3::detail
 
 #ifndef TABI_COMPILED

@@ -25,9 +25,10 @@ class ParallelLoop {
     for (const Piece* around = current; around != nullptr; around = around->loop->outer_) {
       if (around->loop->threads_ == &threads) return body(state, 0, n, around->part);
     }
-    if (n <= 1 || threads.count <= 1) return body(state, 0, n, 0);
+    if (n <= 0) return nullptr;
     ParallelLoop loop(threads, n, body, state);
     if (loop.errors_ == nullptr) return no_memory();
+    if (loop.tasks_ == 1) return loop.run_piece(0), loop.errors_[0];
     return loop.finish(
         guarded([&]() -> TabiError* { return run(loop.tasks_, Task{&loop}), nullptr; }));
   }

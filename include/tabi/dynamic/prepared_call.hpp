@@ -24,6 +24,35 @@ struct PreparedTarget {
 TABI_COLD_API Result<PreparedCall> prepare_cells(const PreparedTarget& target,
                                                  const TabiValue* args, const TabiValue* outputs);
 
+// As `to_value`, but a range of numbers is viewed where the slot takes an array.
+template <class T>
+Result<Value> lent_value(Slot slot, T& given) {
+  using U = std::remove_cv_t<T>;
+  if (slot.node == nullptr) return Value();
+  if constexpr (IsInPlace<U>::value) {
+    return lent_value(slot, given.output);
+  } else if constexpr (OptionalLike<U> && Own<U>::form == Form::none) {
+    return given.has_value() ? lent_value(slot, *given) : Value();
+  } else if constexpr (NumberRange<T>) {
+    const bool takes_array = slot->kind == Kind::array ||
+                             (slot->kind == Kind::either && !for_all(slot.size(), [slot](u32 i) {
+                                return slot[i]->kind != Kind::array;
+                              }));
+    return takes_array ? to_value(RangeView<T>::of(given)) : to_value(given);
+  } else if constexpr (requires { requires NumberRange<typename U::value_type>; }) {
+    if (slot->kind != Kind::list_of) return to_value(given);
+    List items;
+    for (auto& item : given) {
+      const Result<Value> value = lent_value(slot[0], item);
+      if (!value) return failure_of(value);
+      items.push_back(*value);
+    }
+    return Value(items);
+  } else {
+    return to_value(given);
+  }
+}
+
 inline TabiError* run_nothing(void* /*state*/) { return unbound(); }
 
 }  // namespace detail
@@ -96,20 +125,13 @@ class PreparedCall {
   template <class T>
   detail::BorrowedKeyword keyword(std::string_view name, T& given, detail::Ref<TabiError>& error) {
     using namespace detail;
-    const Result<Value> value = [&] {
-      if constexpr (IsInPlace<std::remove_cv_t<T>>::value) {
-        return to_value(given.output);
-      } else if constexpr (NumberRange<T>) {
-        return is_array(name) ? to_value(RangeView<T>::of(given)) : to_value(given);
-      } else {
-        return to_value(given);
-      }
-    }();
+    const Result<Value> value = lent_value(slot_named(name), given);
     if (!value) error = Ref(failure_of(value).error);
     return {name, value ? *value : Value()};
   }
 
-  TABI_COLD_API bool is_array(std::string_view name) const;
+  // It has no node if there is none.
+  TABI_COLD_API detail::Slot slot_named(std::string_view name) const;
   // Consumes `error`, and puts the function's name before it.
   TABI_COLD_API TabiError* name_error(TabiError* error) const noexcept;
 

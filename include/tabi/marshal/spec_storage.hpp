@@ -21,14 +21,16 @@ class SpecStorage {
     const size_t size = spec.items_.size();
     const bool has_places = is_open(slot->kind) || (is_record(slot->kind) && slot.size() == size);
     TabiValue* items = arena_.container(cell, TABI_LIST, 0, size);
-    return items != nullptr && for_all(size, [&](size_t i) {
-             size_t from = is_keyed(slot->kind) ? 0 : i;
-             while (has_places && is_keyed(slot->kind) && from < size &&
-                    (spec.keys_.empty() || spec.keys_[from] != slot[i].name()))
-               ++from;
-             items[i] = {};
-             return !has_places || from == size || pack(slot.item(i), spec.items_[from], items[i]);
-           });
+    for (size_t i = 0; items != nullptr && i < size; ++i) {
+      size_t from = is_keyed(slot->kind) ? 0 : i;
+      while (has_places && is_keyed(slot->kind) && from < size &&
+             (spec.keys_.empty() || spec.keys_[from] != slot[i].name()))
+        ++from;
+      items[i] = {};
+      if (has_places && from != size && !pack(slot.item(i), spec.items_[from], items[i]))
+        return false;
+    }
+    return items != nullptr;
   }
 
  private:

@@ -125,7 +125,7 @@ TEST_CASE("merge makes overloads of one name, in order, and keeps the rest") {
   const auto f = all.get<i64(AnyVector)>("which").value();
   CHECK(f(Sample({3}, dtype_of<f16>).dl).value() == 7);
   CHECK(f(Sample({3}).dl).value() == 2);
-  CHECK(all.get("which")->signature()->overloads().size() == 6);
+  CHECK(all.get("which")->signature().value().overloads().size() == 6);
 }
 
 TEST_CASE("an overload may be a callee that checks nothing, or one that is observed") {
@@ -201,6 +201,30 @@ TEST_CASE("the choice is that of trying each in turn, and what they have in comm
     }
   }
   CHECK(accepted > 200);
+}
+
+TEST_CASE("binding keeps an overload that takes only some calls: with no null, or narrow numbers") {
+  using Vector = Ndarray<f32, N>;
+  const auto biased = merged(numbered<0, Vector>(), numbered<1, Optional<Vector>>())
+                          ->get<i64(Optional<Vector>)>()
+                          .value();
+  CHECK(biased(Sample({2}).dl).value() == 0);
+  CHECK(biased(nullptr).value() == 1);
+  const Module widths = merged(numbered<0, i32>(), numbered<1, i64>()).value();
+  CHECK(widths.get<i64(i64)>().value()(1).value() == 0);
+  CHECK(widths.get<i64(i64)>().value()(i64{1} << 40).value() == 1);
+  CHECK(widths.get<i64(i32)>().value()(1).value() == 0);
+  CHECK(widths.get<i64(i16)>().error().code() == ErrorCode::signature);
+}
+
+TEST_CASE("a planned workspace does for whichever overload the addresses choose") {
+  using Vector = Ndarray<f32, N>;
+  const auto f = merged(make_function([](Ndarray<f32, N, Aligned<64>>) {}, "f"),
+                        make_function([](Vector, Scratch<Vector>) {}, "f"),
+                        make_function([](Vector, Scratch<Ndarray<f64, N>>) {}, "f"))
+                     ->get<void(Vector)>()
+                     .value();
+  CHECK(f.scratch_bytes(TensorSpec(dtype_of<f32>, {8})).value() == 32);
 }
 
 }  // namespace

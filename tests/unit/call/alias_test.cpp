@@ -42,8 +42,8 @@ TEST_CASE("an output is written in place just if it is exactly a listed argument
             return Target(memory.data + place.first, {3}, {place.second});
           };
           const auto value = [&](auto place) { return to_value(at(place)).value(); };
-          std::vector<f32> wanted;
-          for (i64 i = 0; i < 3; ++i) wanted.push_back(at(a)(i) + at(b)(i) + at(c)(2 - i));
+          std::vector<f32> wanted(3);
+          for (i64 i = 0; f32 & each : wanted) each = at(a)(i) + at(b)(i) + at(c)(2 - i), ++i;
           if (path == 0) f.into(at(own))(at(a), at(b), at(c)).value();
           if (path == 1) reordered.into(at(own))(at(c), at(b), at(a)).value();
           if (path == 2) dynamic.into({value(own)}).call({value(a), value(b), value(c)}).value();

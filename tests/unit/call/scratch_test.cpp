@@ -125,7 +125,7 @@ TEST_CASE("scratch that has no size is refused, in a plan as in a call") {
 TEST_CASE("scratch has the type and the layout that the call gives it") {
   using T = TypeVar<"T", f16, f32>;
   const auto f = make_function([](Ndarray<T, B, N>, Scratch<Ndarray<T, B, N, ColumnMajor>> room) {
-    return (100 * room.dtype().bits) + room.stride(1);
+    return (i64{100} * room.dtype().bits) + room.stride(1);
   });
   Memory memory;
   const Sample x({3, 2}, dtype_of<f16>);

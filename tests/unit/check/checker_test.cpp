@@ -56,7 +56,7 @@ TEST_CASE("a list that a callee returns must outlast the call") {
                                    [&list](const TabiValue*, TabiValue* results) {
                                      *results = {TABI_LIST, 0, {.list = &list}};
                                    });
-  CHECK(bind_function(callee)->call({}).error().code() == ErrorCode::malformed);
+  CHECK(bind_function(callee)->call({}).error().code() == ErrorCode::access);
 }
 
 TEST_CASE(
@@ -67,7 +67,7 @@ TEST_CASE(
   });
   std::array<i32, 2> x{1, 2};
   const Ndarray<i16, 2, Writable> y(reinterpret_cast<i16*>(x.data() + 1));
-  CHECK(outcome(narrow.into(in_place(y))(x)) == "?");
+  CHECK(cause(narrow.into(in_place(y))(x)).ends_with("found one that starts elsewhere in it"));
   CHECK(x == std::array{1, 2});
 }
 

@@ -50,8 +50,8 @@ TEST_CASE("a nested loop keeps its part and never enters the pool, even from ano
   const Threads pool(4, [&](i64 tasks, auto run) { ++entries, spawn(tasks, run); });
   const auto inner = make_function([](Context& context) {
     i64 seen = -1;
-    context.parallel_for(10,
-                         [&](i64 begin, i64 end, int part) { seen = (100 * part) + end - begin; });
+    context.parallel_for(
+        10, [&](i64 begin, i64 end, int part) { seen = (i64{100} * part) + end - begin; });
     return seen;
   });
   const auto outer = make_function([&inner](Context& context, Out<Ndarray<i64, 4>> seen) {
@@ -117,6 +117,17 @@ TEST_CASE("what a body throws is the call's error, once the other pieces have fi
   CHECK_THROWS_AS(spawning(0), Error);
 }
 #endif
+
+TEST_CASE("a loop inside a loop of one index has one piece too") {
+  const Threads pool = spawning(4);
+  const Context context{.threads = &pool};
+  std::vector<i64> sizes;
+  context.parallel_for(1, [&](i64 /*begin*/, i64 /*end*/, int /*part*/) {
+    context.parallel_for(32,
+                         [&](i64 begin, i64 end, int /*part*/) { sizes.push_back(end - begin); });
+  });
+  CHECK(sizes == std::vector<i64>{32});
+}
 
 }  // namespace
 }  // namespace test::parallel_test

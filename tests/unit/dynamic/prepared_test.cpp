@@ -212,5 +212,38 @@ TEST_CASE("a TensorSpec of a list of records is an argument of the next infer") 
   CHECK(!first.infer(layers));
 }
 
+TEST_CASE("prepare refuses a wrong output or a small workspace, even if it cannot prepare") {
+  using Loose = Ndarray<f32, Dyn>;
+  const Floats x{1, 2};
+  Floats y(2);
+  Floats longer(3);
+  alignas(64) std::byte room[4];
+  const auto watched = observe(scaled(), [](const ObservedCall&) {}).value();
+  for (const Callee& callee : {scaled().callee(), watched.callee()}) {
+    const auto f = bind_function<Loose(Named<"x", Loose>)>(callee).value();
+    const auto refused = f.into(longer).prepare(x);
+    CHECK(refused.error().code() == ErrorCode::shape);
+    CHECK(cause(refused) == cause(f.into(longer)(x)));
+    CHECK(outcome(f.with({.workspace = {room, sizeof room}}).into(y).prepare(x)) ==
+          "scaled: workspace: must have at least 8 bytes, found 4");
+  }
+}
+
+TEST_CASE("set views vectors inside a list, an optional and an Either, as prepare does") {
+  f32 seen = 0;
+  const auto f = make_function(
+      [&seen](ListOf<Vector> all, Optional<Vector> bias, Either<f32, Vector> scale) {
+        seen = all[0](0) + (*bias)(0) + std::get<1>(scale)(0);
+      },
+      "f", "all"_a, "bias"_a, "scale"_a);
+  std::array all{std::vector(1, Floats{1}), std::vector(1, Floats{10})};
+  std::array bias{std::optional(Floats{2}), std::optional(Floats{20})};
+  std::array scale{Floats{3}, Floats{30}};
+  PreparedCall call = f.prepare(all[0], bias[0], scale[0]).value();
+  REQUIRE(outcome(call.set("all"_a = all[1], "bias"_a = bias[1], "scale"_a = scale[1])) == "ok");
+  all[1][0][0] = 100;
+  CHECK((call() && seen == 150));
+}
+
 }  // namespace
 }  // namespace test::prepared_test

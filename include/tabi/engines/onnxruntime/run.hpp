@@ -46,7 +46,8 @@ class OrtRun {
       const Port& port = model_.ports.inputs[i];
       return args_[i].kind == TABI_NULL ||
              (args_[i].kind == TABI_TENSOR && port.form == Port::Form::numbers &&
-              (model_.on_host || same_device(args_[i].as.tensor->device, model_.device)));
+              (model_.on_host || (i < model_.input_on_device.size() && model_.input_on_device[i] &&
+                                  same_device(args_[i].as.tensor->device, model_.device))));
     };
     return for_all(args_.size(), is_read_in_place) &&
            function_.outputs.size() == function_.graph.result_count() &&

@@ -155,6 +155,9 @@ struct OrtModel {
       device = {kDLCUDA, place.GetDeviceId()};
       device_memory = each;
     }
+    for (size_t i = 0; i < inputs; ++i)
+      input_on_device.push_back(places[i] != nullptr &&
+                                Ort::ConstMemoryInfo(places[i]).GetAllocatorName() == "Cuda");
   }
 
   ONNXTensorElementDataType type_for(DType dtype) const {
@@ -176,6 +179,7 @@ struct OrtModel {
   bool on_host = true;                 // whether it takes and gives everything there
   DLDevice device{};                   // the CUDA device that it uses, if any
   const OrtMemoryInfo* device_memory = nullptr;
+  std::vector<bool> input_on_device;  // whether the graph reads it there
   mutable Watchdog watchdog;
 };
 

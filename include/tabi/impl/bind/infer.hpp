@@ -24,9 +24,7 @@ class Inference {
                  const TabiValue& args, TabiValue& results) {
     const bool is_callee = own == nullptr && adapter == nullptr;
     if (is_callee && table.overload_count != 0) {
-      const Table* chosen = first_overload(table, context_, args, false);
-      return chosen != nullptr ? run(*chosen, nullptr, nullptr, args, results)
-                               : refuse_overloads(table, context_, args, false);
+      return run_overloads(table, args, results);
     }
     i64* values = arena_.take<i64>(table.sizes.symbols);
     if (values == nullptr) return no_memory();
@@ -76,6 +74,24 @@ class Inference {
   }
 
  private:
+  // Addresses are not known, so the scratch must also do for the overloads after one that is
+  // chosen only if its arrays are aligned.
+  TabiError* run_overloads(const Table& table, const TabiValue& args, TabiValue& results) {
+    const Table* chosen = first_overload(table, context_, args, false);
+    if (chosen == nullptr) return refuse_overloads(table, context_, args, false);
+    TabiError* error = run(*chosen, nullptr, nullptr, args, results);
+    const auto is_aligned = [](Slot slot) { return slot->options.alignment != 0; };
+    if (error != nullptr || !any_slot(args_of(*chosen), is_aligned)) return error;
+    Table rest = table;
+    rest.overloads = chosen + 1;
+    rest.overload_count -= static_cast<u32>(rest.overloads - table.overloads);
+    const size_t own = std::exchange(scratch_bytes_, 0);
+    TabiValue others;
+    const Ref<TabiError> unfit(run_overloads(rest, args, others));
+    if (unfit || own > scratch_bytes_) scratch_bytes_ = own;
+    return nullptr;
+  }
+
   // One signature on the way to the callee.
   struct Level {
     i64* values;

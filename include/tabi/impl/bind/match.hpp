@@ -23,7 +23,9 @@ inline bool is_lone_record(Slot results) {
 
 class Matcher {
  public:
-  Matcher(const Table& declared, bool signless) : declared_(declared), signless_(signless) {}
+  // With `some_calls`, the callee may refuse a null or a wide number that is declared.
+  Matcher(const Table& declared, bool signless, bool some_calls = false)
+      : declared_(declared), signless_(signless), some_calls_(some_calls) {}
 
   TABI_SMALL bool match(const Table& callee, Mapping& args, Mapping& results) {
     by_callee_ = Implication(declared_, callee);
@@ -151,7 +153,8 @@ class Matcher {
     const Slot to = in_results_ ? mine : theirs;
     if (theirs->optional && !mine->optional) callee_implies_ = false;
     if (mine->optional && !theirs->optional) declared_implies_ = false;
-    if (from->optional && !to->optional) return differ("the type", mine, theirs);
+    if (from->optional && !to->optional && (in_results_ || !some_calls_))
+      return differ("the type", mine, theirs);
     if (from->kind == Kind::null && to->optional) return true;
     return mine->kind == Kind::either || theirs->kind == Kind::either
                ? either(mine, theirs)
@@ -180,7 +183,11 @@ class Matcher {
     // An Extent or a OneOf has no width of its own to speak of.
     const bool integers = is_integer(mine->dtype) && is_integer(theirs->dtype) &&
                           (says_more(mine) || says_more(theirs));
-    if ((mine->dtype != theirs->dtype && !integers) || !share_value(mine, theirs) ||
+    // Each overload checks a number against its own width.
+    const bool widths = !in_results_ && (some_calls_ || theirs.table->overload_count != 0) &&
+                        mine->kind == Kind::scalar &&
+                        cell_kind_of(*mine.node) == cell_kind_of(*theirs.node);
+    if ((mine->dtype != theirs->dtype && !integers && !widths) || !share_value(mine, theirs) ||
         (mine->kind == Kind::dtype && !share_element(mine, theirs))) {
       return differ("the type", mine, theirs);
     }
@@ -449,6 +456,7 @@ class Matcher {
 
   const Table& declared_;
   bool signless_;
+  bool some_calls_;
   bool in_results_ = false;
   bool callee_implies_ = true;
   bool declared_implies_ = true;

@@ -124,13 +124,14 @@ class Dispatcher {
                              : nullptr;
   }
 
-  // Drops the overloads that the declared signature does not match.
+  // Drops the overloads that no call of the declared signature can fit. One must match it.
   TABI_SMALL static Result<Callee> specialise(const Callee& callee, std::string_view json) {
     if (json.empty()) return callee;
     const Result<Signature> declared = parse_signature(json);
     if (!declared) return failure_of(declared);
     const Dispatcher& self = in(callee.abi().state);
     std::vector<Overload> kept;
+    bool has_match = false;
     Text causes;
     causes << "the declared signature must match an overload, found "
            << Brief{args_of(table_of(*declared)), true};
@@ -138,11 +139,15 @@ class Dispatcher {
       Matcher matcher(table_of(*declared), false);
       Mapping args;
       Mapping results;
-      if (matcher.match(table_of(each.signature), args, results)) kept.push_back(each);
+      const bool matches = matcher.match(table_of(each.signature), args, results);
+      has_match = has_match || matches;
+      args = {}, results = {};
+      if (Matcher(table_of(*declared), false, true).match(table_of(each.signature), args, results))
+        kept.push_back(each);
       causes << "\n  overload " << static_cast<size_t>(&each - self.overloads_.data()) << ": "
              << matcher.path() << ": " << matcher.cause();
     }
-    if (kept.empty()) return Failure{fail(ErrorCode::signature, causes)};
+    if (!has_match) return Failure{fail(ErrorCode::signature, causes)};
     if (kept.size() == 1) return specialised(kept[0].original, json);
     return kept.size() == self.overloads_.size() ? callee : of(kept);
   }

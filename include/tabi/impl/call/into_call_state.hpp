@@ -49,7 +49,12 @@ class IntoCall {
                                             output.as.list->items[i], taken))
         return error;
     }
-    if (output.kind != TABI_TENSOR || element_count(*output.as.tensor) == 0) return nullptr;
+    if (output.kind != TABI_TENSOR) return nullptr;
+    if (TabiError* error = taken && result.kind == TABI_TENSOR
+                               ? require_alike(*result.as.tensor, output)
+                               : nullptr)
+      return error;
+    if (element_count(*output.as.tensor) == 0) return nullptr;
     if (taken ? result.kind == TABI_TENSOR && is_same_view(*result.as.tensor, *output.as.tensor)
               : result.flags != 0)
       return nullptr;
@@ -60,6 +65,22 @@ class IntoCall {
                   Text() << "would need a copy, which a prepared call does not make, because "
                          << (overlaps ? "it overlaps another array of the call"
                                       : "the callee cannot write to it as it lies"));
+  }
+
+  // Of an output that is a tensor. What is not known of the result is as in a TensorSpec.
+  TABI_SMALL TabiError* require_alike(const DLTensor& result, const TabiValue& output) const {
+    const DLTensor& t = *output.as.tensor;
+    const bool has_type = result.dtype.bits == 0 || DType(result.dtype) == t.dtype;
+    if (has_type && (result.ndim < 0 ||
+                     (result.ndim == t.ndim && for_all(
+                                                   t.ndim,
+                                                   [&](int axis) {
+                                                     return result.shape[axis] < 0 ||
+                                                            result.shape[axis] == t.shape[axis];
+                                                   }))))
+      return nullptr;
+    return refuse(ErrorCode::shape, output,
+                  Text() << "must be like the result, " << TensorType{result});
   }
 
   TabiError* deliver(TabiValue* results) {

@@ -75,13 +75,8 @@ class ScratchPlan {
   }
 
   TabiError* check_workspace() const {
-    const auto [data, size] = context_.workspace;
-    if (size < bytes_) {
-      return refuse_at(
-          ErrorCode::range, Text() << "workspace",
-          Text() << "must have at least " << Count{bytes(), "byte"} << ", found " << size);
-    }
-    const u64 start = reinterpret_cast<std::uintptr_t>(data);
+    if (TabiError* error = check_workspace_size(context_.workspace, bytes())) return error;
+    const u64 start = reinterpret_cast<std::uintptr_t>(context_.workspace.data);
     const Footprint used{start, start + bytes_};
     const u32 first = returned_count(table_);
     const bool meets_args = !are_apart_from(used, call_.args, args_of(table_).size());
@@ -146,6 +141,13 @@ class ScratchPlan {
   Array* arrays_ = nullptr;
   u64 bytes_ = 0;
 };
+
+TABI_API TabiError* check_workspace_size(TabiWorkspace workspace, size_t bytes) noexcept {
+  if (workspace.data == nullptr || workspace.size >= bytes) return nullptr;
+  return refuse_at(
+      ErrorCode::range, Text() << "workspace",
+      Text() << "must have at least " << Count{bytes, "byte"} << ", found " << workspace.size);
+}
 
 TABI_API TabiError* provide_scratch(const Table& table, const TabiContext* context, CallCells& call,
                                     Arena& arena) noexcept {

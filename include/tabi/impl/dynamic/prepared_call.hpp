@@ -35,10 +35,8 @@ class Preparation : public TabiPrepared {
     args = kept_.keep(args_of(table()), given_args);
     outputs = kept_.keep(results_of(table()), given_outputs);
     TabiError* error = args != nullptr && outputs != nullptr ? prepare() : no_memory();
-    if (error != TABI_DECLINED) return error != nullptr ? failure_in(callee, error).error : nullptr;
-    // It will check each call, but what it is sure to refuse is refused now.
-    const Cells list(args, args_of(table()).size());
-    return failure_of(scratch_bytes(table(), target.bound, context_, list.cell())).error;
+    if (error == TABI_DECLINED) return foresee();
+    return error != nullptr ? failure_in(callee, error).error : nullptr;
   }
 
   PreparedTarget target;
@@ -66,6 +64,21 @@ class Preparation : public TabiPrepared {
     if (numbers_ == 0 && target.context.cancellation == nullptr)
       run = made->run, state = made->state, state_size = made->state_size;
     return into.require_direct(results_, all.cell(), true);
+  }
+
+  // A callee that cannot be prepared checks each call. What it is sure to refuse is refused now.
+  TABI_SMALL TabiError* foresee() const {
+    const Cells list(args, args_of(table()).size());
+    const Result<std::vector<TensorSpec>> specs =
+        infer(table(), target.bound, context_, list.cell());
+    const Result<size_t> bytes = scratch_bytes(table(), target.bound, context_, list.cell());
+    if (!specs || !bytes) return specs ? failure_of(bytes).error : failure_of(specs).error;
+    TabiError* error = check_workspace_size(from_abi(context_).workspace, *bytes);
+    for (size_t i = 0; into_ && error == nullptr && i < specs->size(); ++i) {
+      if (outputs[i].kind == TABI_TENSOR)
+        error = into_->require_alike((*specs)[i].dl(), outputs[i]);
+    }
+    return error != nullptr ? failure_in(target.bound.callee, error).error : nullptr;
   }
 
   static TabiError* run_and_assign(void* state) noexcept {
@@ -194,11 +207,12 @@ TABI_COLD_API Result<void> PreparedCall::set(const detail::KeywordArgs& keywords
   return {};
 }
 
-TABI_COLD_API bool PreparedCall::is_array(std::string_view name) const {
+TABI_COLD_API detail::Slot PreparedCall::slot_named(std::string_view name) const {
   using namespace detail;
-  if (!owner_) return false;
-  const Slot slot = ChangedCells(static_cast<const Preparation&>(*owner_.get())).find(name).first;
-  return slot.node != nullptr && slot->kind == Kind::array;
+  if (!owner_) return {};
+  const auto& call = static_cast<const Preparation&>(*owner_.get());
+  const Slot slot = ChangedCells(call).find(name).first;
+  return {&call.table(), slot.node};
 }
 
 TABI_COLD_API TabiError* PreparedCall::name_error(TabiError* error) const noexcept {
