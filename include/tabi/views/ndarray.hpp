@@ -291,6 +291,9 @@ class Out : public detail::OutOf<D>::view {
 
  public:
   using Base::Base;
+  // GCC may leave an inherited constructor out of line.
+  template <detail::Hold H>
+  TABI_INLINE explicit Out(detail::From<H> from) : Base(from) {}
 };
 
 /// A parameter that takes no argument: an uninitialised array for the callee to work in, which

@@ -9,12 +9,9 @@ import pytest
 import tabi
 import torch
 from support import raises
-from test_onnxruntime import new_options, session
 
 k = tabi.load(os.environ["RESOURCES"])
 ops = tabi.torch.register(k, "resources")
-options = new_options(os.environ["RESOURCES"])
-options.intra_op_num_threads = 2
 rows = np.arange(35, dtype="f").reshape(7, 5)
 
 
@@ -34,6 +31,10 @@ def in_jax(name, x):
 
 
 def in_onnxruntime(name, x):
+    from test_onnxruntime import new_options, session
+
+    options = new_options(os.environ["RESOURCES"])
+    options.intra_op_num_threads = 2
     word = {"float32": "float", "float64": "double", "float16": "float16"}[x.dtype.name]
     made = session(f"{word}[{','.join('?' * x.ndim)}] x", "y", f"y = @{name}(x)", options)
     return made.run(None, {"x": np.ascontiguousarray(x)})[0]

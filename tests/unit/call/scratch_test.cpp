@@ -120,6 +120,10 @@ TEST_CASE("scratch that has no size is refused, in a plan as in a call") {
   CHECK(refusal(flat, 0).ends_with("but n * n - 1 is -1"));
   const auto open = make_function([](Optional<Vector>, Scratch<Vector>) {});
   CHECK(refusal(open, nullptr).ends_with("no argument of this call binds one of its names"));
+  using Bytes = Scratch<Ndarray<u8, N>>;
+  const auto many = make_function(
+      [](Extent<N>, Bytes, Bytes, Bytes, Bytes, Bytes, Bytes, Bytes, Bytes, Bytes) {});
+  CHECK(refusal(many, (i64{1} << 60) - 1).ends_with("together must be below 2^63 bytes"));
 }
 
 TEST_CASE("scratch has the type and the layout that the call gives it") {

@@ -32,7 +32,7 @@ TEST_CASE("a second array on the call's device is held to its own slot") {
 }
 
 TEST_CASE("a second array of a type variable has one lane too") {
-  using Vector = Ndarray<TypeVar<"T">, N>;
+  using Vector = Ndarray<TypeVar<"T", f16, f32>, N>;
   const Signature signature = signature_of<void(Vector, Vector)>();
   Sample x({2});
   Sample wide({2});
