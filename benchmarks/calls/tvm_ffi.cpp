@@ -103,7 +103,11 @@ i64 sum_of_three(const Peer& peer, i64 n) {
   DLTensor a = describe(peer.rows[0], float32, shapes[0]);
   DLTensor b = describe(peer.rows[1], float32, shapes[1]);
   DLTensor c = describe(peer.rows[2], float32, shapes[2]);
-  return static_cast<i64>(peer.sum(&a, &b, &c).cast<f32>());
+  // Packed here, since GCC would leave out of line the packing that it shared with `tensors`.
+  const ffi::AnyView args[] = {&a, &b, &c};
+  ffi::Any sum;
+  peer.sum.CallPacked(args, 3, &sum);
+  return static_cast<i64>(sum.cast<f32>());
 }
 
 i64 result(const Peer& peer, i64 n) {
