@@ -37,8 +37,8 @@ class TABI_HIDDEN FastOutputs {
     };
     if constexpr (results.size() - First <= 4 && !has_items_from(First)) {
       Footprint all[results.size() - First + 1];
-      const DLTensor* tensors[results.size() - First + 1];
-      u64 aliases[results.size() - First + 1];
+      const DLTensor* tensors[results.size() - First + 1]{};
+      u64 aliases[results.size() - First + 1]{};
       u32 count = 0;
       const auto is_apart = [&](Footprint range, u64 own, const DLTensor& t) TABI_INLINE_LAMBDA {
         return for_all(count, [&](u32 i) TABI_INLINE_LAMBDA {
