@@ -118,7 +118,7 @@ TEST_CASE("only a tensor that is not aligned is copied") {
     const Dict all = load_safetensors(folder.write("a", bytes)).value();
     const auto start = [&all](const char* name) {
       const Tensor tensor = all[name].as<Tensor>().value();
-      return reinterpret_cast<std::uintptr_t>(tensor.data());
+      return reinterpret_cast<std::uintptr_t>(detail::address_of(tensor.dl()));
     };
     CHECK(elements(all["b"]) == Floats{1.5, -2});
     CHECK(all["b"].as<Tensor>()->is_read_only());
