@@ -55,7 +55,9 @@ class KeptCells {
     if (t == nullptr) return nullptr;
     const size_t rank = can_read_shape(from) ? static_cast<size_t>(from.ndim) : 0;
     for (i64** numbers : {&t->shape, &t->strides}) {
-      if (*numbers != nullptr && (*numbers = copy(*numbers, rank)) == nullptr) return nullptr;
+      if (*numbers == nullptr) continue;
+      *numbers = copy(*numbers, rank);
+      if (*numbers == nullptr) return nullptr;
     }
     return t;
   }

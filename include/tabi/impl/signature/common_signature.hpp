@@ -76,7 +76,7 @@ class CommonSignature {
   }
 
   TABI_SMALL void leaf(Node& node, const Slots& slots) {
-    if (differences(slots, [](Text& out, Slot slot) { out << ValuesText{slot, ","}; }) != "")
+    if (!differences(slots, [](Text& out, Slot slot) { out << ValuesText{slot, ","}; }).empty())
       node.values = {};
     if (any(slots, [&node](Slot slot) { return slot->dtype != node.dtype; }))
       node.dtype = {is_float(node.dtype) ? kDLFloat : kDLInt, 64};
