@@ -57,6 +57,7 @@ TABI_COLD_API Signature::Signature(detail::Unchecked /*tag*/, detail::Builder&& 
 
 TABI_COLD_API std::vector<Signature> Signature::overloads() const {
   std::vector<Signature> all;
+  all.reserve(table_->overload_count);
   for (u32 i = 0; i < table_->overload_count; ++i)
     all.emplace_back(detail::Unchecked{}, table_->overloads[i], owner_);
   return all;

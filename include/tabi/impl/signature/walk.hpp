@@ -17,6 +17,7 @@ TABI_COLD_API std::vector<SignatureNode> Signature::results() const {
 }
 TABI_COLD_API std::vector<SignatureNode> Signature::scratch() const {
   std::vector<SignatureNode> all;
+  all.reserve(table_->scratch.count);
   for (u32 i = 0; i < table_->scratch.count; ++i)
     all.emplace_back(detail::Unchecked{}, *this, table_->scratch.first + i);
   return all;
