@@ -105,6 +105,7 @@ struct StoredTensors {
       if (!add(header, name[0], name[1])) return header.error();
       by_offset.push_back(&by_name.back());
     }
+    // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): by their offsets
     std::sort(by_offset.begin(), by_offset.end(), [](const Entry* a, const Entry* b) {
       return a->begin != b->begin ? a->begin < b->begin : a->end < b->end;
     });
