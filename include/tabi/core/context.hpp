@@ -52,7 +52,8 @@ struct Context {
     auto* own = &body;
     const TabiLoopBody piece = [](void* state, i64 begin, i64 end, i32 part) {
       return detail::guarded([=]() -> TabiError* {
-        return static_cast<void>((**static_cast<decltype(own)*>(state))(begin, end, part)), nullptr;
+        static_cast<void>((**static_cast<decltype(own)*>(state))(begin, end, part));
+        return nullptr;
       });
     };
     detail::raise_if(threads->parallel_for(threads, n, piece, static_cast<void*>(&own)));

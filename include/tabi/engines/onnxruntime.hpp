@@ -9,8 +9,8 @@
 
 #include "tabi/core/path.hpp"
 #include "tabi/engines/onnxruntime/inference.hpp"
-#include "tabi/engines/onnxruntime/ops.hpp"
 #include "tabi/engines/onnxruntime/run.hpp"
+#include "tabi/hosts/onnxruntime/ops.hpp"
 
 namespace tabi::inline v3 {
 namespace detail {

@@ -5,6 +5,7 @@
 
 #include "tabi/bind/adapt.hpp"
 #include "tabi/bind/overloaded.hpp"  // NOLINT(misc-header-include-cycle)
+#include "tabi/check/check.hpp"
 #include "tabi/impl/bind/match.hpp"
 #include "tabi/impl/bind/overload_filter.hpp"
 #include "tabi/impl/signature/common_signature.hpp"

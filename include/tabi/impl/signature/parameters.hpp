@@ -1,6 +1,7 @@
 // What the overloads of one name must have in common.
 #pragma once
 
+#include "tabi/core/element.hpp"
 #include "tabi/signature/brief.hpp"
 #include "tabi/signature/plan.hpp"
 

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "tabi/core/warning.hpp"
-#include "tabi/engines/onnxruntime/op_kernel.hpp"
-#include "tabi/engines/onnxruntime/op_shapes.hpp"
+#include "tabi/hosts/onnxruntime/kernel.hpp"
+#include "tabi/hosts/onnxruntime/shapes.hpp"
 #include "tabi/module/module.hpp"
 
 namespace tabi::inline v3 {

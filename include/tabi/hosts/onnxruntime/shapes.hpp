@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "tabi/engines/onnxruntime/op_attributes.hpp"
+#include "tabi/hosts/onnxruntime/attributes.hpp"
 #include "tabi/hosts/shape_rules.hpp"
 
 namespace tabi::inline v3::detail {

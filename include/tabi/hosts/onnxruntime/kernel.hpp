@@ -8,8 +8,8 @@
 #include <memory>
 #include <thread>
 
-#include "tabi/engines/onnxruntime/op_attributes.hpp"
 #include "tabi/hosts/call.hpp"
+#include "tabi/hosts/onnxruntime/attributes.hpp"
 
 namespace tabi::inline v3::detail {
 
