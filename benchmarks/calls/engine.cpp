@@ -18,7 +18,8 @@ int main(int argc, char** argv) try {
   // The two take turns at going first, since the second finds weights in the cache. So each two
   // tokens give one ratio.
   constexpr i32 count = 200;
-  engine::Decoder decoder(plugin, model, nullptr, 1, count + 1);
+  engine::Device cpu({});
+  engine::Decoder decoder(plugin, model, cpu, 1, count + 1);
   const DirectDecoder direct(argv[1], model, count + 1);
   i32 token = 1;
   direct.step(token, 0);
@@ -47,7 +48,8 @@ int main(int argc, char** argv) try {
   double prefill[2];
   for (const int threads : {1, 2}) {
     const engine::Pool pool(threads);
-    engine::Decoder own(plugin, model, &pool.threads(), 64, 64);
+    engine::Device threaded({.threads = &pool.threads()});
+    engine::Decoder own(plugin, model, threaded, 64, 64);
     prefill[threads - 1] = best_seconds(7, [&] { own.start(prompt); });
   }
   std::printf("a prompt of 64: %.0f ms on one thread, %.2f times as fast on two\n",

@@ -98,10 +98,11 @@ void add_prepared_variants(Suite& suite) {
   const std::string kernels = suite.path("libbench_engine_kernels.so");
   const engine::Model model = engine::small_model();
   suite.add<direct_token>("a token", "direct", std::make_shared<DirectDecoder>(kernels, model, 1));
+  static engine::Device cpu({});
   suite.add<tabi_token>(
       "a token", "tabi",
       std::make_shared<std::unique_ptr<engine::Decoder>>(
-          std::make_unique<engine::Decoder>(Module::load(kernels).value(), model, nullptr, 1, 1)));
+          std::make_unique<engine::Decoder>(Module::load(kernels).value(), model, cpu, 1, 1)));
 }
 
 }  // namespace bench

@@ -346,7 +346,9 @@ class Writer:
 
     def python_names(self, module: str) -> dict[str, tuple[ast.stmt, str]]:
         """The public definitions of a module, each with its doc string."""
-        files = ["_core.pyi", "__init__.py"] if module == "tabi" else [f"{module[5:]}.py"]
+        files = (
+            ["_core.pyi", "_calls.py", "__init__.py"] if module == "tabi" else [f"{module[5:]}.py"]
+        )
         found: dict[str, tuple[ast.stmt, str]] = {}
         exported: list[str] = []
         for file in files:
@@ -433,10 +435,18 @@ class Writer:
         return {file: f"{BANNER}\n\n{text}\n" for file, text in pages.items()}
 
 
+def is_shown(member: ast.stmt) -> bool:
+    """A constructor whose parameters are private is not for users."""
+    if not isinstance(member, ast.FunctionDef):
+        return not isinstance(member, ast.Expr)
+    names = [member.name, *(each.arg for each in member.args.args)]
+    return member.name != "__repr__" and not any(re.match("_[a-z]", name) for name in names)
+
+
 def python_signature(node: ast.stmt) -> str:
     if isinstance(node, ast.ClassDef):
         bases = f"({', '.join(map(ast.unparse, node.bases))})" if node.bases else ""
-        members = [python_signature(each) for each in node.body if not isinstance(each, ast.Expr)]
+        members = [python_signature(each) for each in node.body if is_shown(each)]
         return f"class {node.name}{bases}:\n" + textwrap.indent("\n".join(members) or "...", "    ")
     if not isinstance(node, ast.FunctionDef):
         return re.sub(r" = .*\b_[A-Z].*", "", ast.unparse(node))

@@ -19,5 +19,4 @@ if(TABI_BUILD_TESTS)
   set_tests_properties(example.cuda.refusal example.cuda PROPERTIES
                        ENVIRONMENT "PYTHONPATH=$<TARGET_FILE_DIR:rms_norm>")
   set_tests_properties(example.cuda PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
-  add_dependencies(run_gpu_tests rms_norm)
 endif()

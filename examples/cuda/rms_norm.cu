@@ -32,6 +32,6 @@ Result<void> rms_norm(Context& context, Input x, Weight weight, f32 epsilon, Out
     normalise<<<blocks, warp, 0, stream>>>(x, weight, y, epsilon);
   });
 }
-TABI_EXPORT(rms_norm, "x"_a, "weight"_a, "epsilon"_a = 1e-6F);
+TABI_EXPORT(rms_norm, "x"_a, "weight"_a, "epsilon"_a = 1e-6F, Capturable);
 
 TABI_PYTHON_MODULE(rms_norm);

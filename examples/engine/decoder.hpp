@@ -8,9 +8,9 @@ namespace engine {
 
 // What the engine asks of its plugin. Binding refuses a kernel that could never fit.
 struct Kernels {
-  using Rows = Ndarray<f32, Dyn, Dyn>;
-  using Indices = Ndarray<i32, Dyn>;
-  using Weights = Ndarray<Any, Dyn, Dyn>;
+  using Rows = Ndarray<f32, Dyn, Dyn, AnyDevice>;
+  using Indices = Ndarray<i32, Dyn, AnyDevice>;
+  using Weights = Ndarray<Any, Dyn, Dyn, AnyDevice>;
 
   explicit Kernels(const Module& plugin) {
     const auto bind = [&]<class Sig>(Function<Sig>& f, const char* name) {
@@ -22,37 +22,60 @@ struct Kernels {
   }
 
   Function<Rows(Indices, Weights)> embed;
-  Function<Rows(Rows, Ndarray<Any, Dyn>, f32)> rms_norm;
+  Function<Rows(Rows, Ndarray<Any, Dyn, AnyDevice>, f32)> rms_norm;
   Function<Rows(Rows, Weights)> linear;
   Function<Rows(Rows, Indices, i64, f32)> rotate;
-  Function<void(Rows, Indices, Ndarray<f32, Dyn, Dyn, Writable>)> store;
+  Function<void(Rows, Indices, Ndarray<f32, Dyn, Dyn, AnyDevice, Writable>)> store;
   Function<Rows(Rows, Rows, Rows, Indices, i64)> attend;
   Function<Rows(Rows, Rows)> gate, add;
   Function<Rows(Rows)> last_row;
 };
 
+// Where the arrays lie and the calls run: the CPU, unless a class derives from it.
+struct Device {
+  explicit Device(const Context& its_context) : context(its_context) {}
+  virtual ~Device() = default;
+
+  virtual Tensor place(const Tensor& weight) const { return weight; }
+  // The host writes these, and kernels read them.
+  virtual Tensor indices(i64 count) const { return Tensor::empty(dtype_of<i32>, {count}).value(); }
+  // Gives the logits in host memory.
+  virtual const f32* run(const std::vector<PreparedCall>& step, const Tensor& logits) {
+    for (const PreparedCall& call : step) call().value();
+    return static_cast<const f32*>(logits.data());
+  }
+
+  Context context;
+};
+
 class Decoder {
  public:
   // It has room for a prompt of `prompt_size` tokens, and `capacity` in all.
-  Decoder(const Module& plugin, const Model& model, const Threads* threads, i64 prompt_size,
-          i64 capacity)
-      : kernels_(plugin), model_(model), capacity_(capacity) {
+  Decoder(const Module& plugin, const Model& model, Device& device, i64 prompt_size, i64 capacity)
+      : kernels_(plugin),
+        model_(model),
+        device_(device),
+        capacity_(capacity),
+        prefill_{device.indices(prompt_size), device.indices(prompt_size), {}, {}},
+        decode_{device.indices(1), device.indices(1), {}, {}} {
+    model_.weights = {};
+    for (const auto& [name, weight] : model.weights)
+      model_.weights.set(name, device.place(weight.as<Tensor>().value()));
+    Context context = device.context;
     for (int i = 0; i < 2 * model.layers; ++i) {
       const i64 width = model.weight(i / 2, "self_attn.k_proj").extent(0);
-      caches_.push_back(Tensor::empty(dtype_of<f32>, {capacity, width}).value());
+      caches_.push_back(empty<Kernels::Rows>(context, capacity, width).value().tensor());
     }
-    prefill_.ids = prefill_.positions = std::vector<i32>(static_cast<std::size_t>(prompt_size));
 
     // A step of one token needs no more than the prompt does.
-    Planner plan{{.threads = threads}, {}};
+    Planner plan{context, {}};
     forward(plan, prefill_);
     const std::size_t offset = round_up(plan.stack.peak);
-    arena_ = empty<Ndarray<u8, Dyn>>(offset + plan.workspace);
-
-    const Context context{.threads = threads,
-                          .workspace = {arena_.data() + offset, plan.workspace}};
+    arena_ = empty<Ndarray<u8, Dyn, AnyDevice>>(context, offset + plan.workspace).value().tensor();
+    u8* const memory = static_cast<u8*>(arena_.data());
+    context.workspace = {memory + offset, plan.workspace};
     for (Step* step : {&prefill_, &decode_}) {
-      Preparer prepare{context, arena_.data(), {}, {}};
+      Preparer prepare{context, memory, {}, {}};
       step->logits = forward(prepare, *step);
       step->calls = std::move(prepare.calls);
     }
@@ -68,8 +91,7 @@ class Decoder {
  private:
   // Tokens and positions are data, so the same calls serve each step.
   struct Step {
-    std::vector<i32> ids{0};
-    std::vector<i32> positions{0};
+    Tensor ids, positions;
     std::vector<PreparedCall> calls;
     Tensor logits;
   };
@@ -114,29 +136,29 @@ class Decoder {
 
   // A contract covers shapes, and not the values of indices. Those are checked here.
   i32 run(Step& step, std::span<const i32> ids) {
-    if (ids.size() != step.ids.size() || length_ + std::ssize(ids) > capacity_)
+    if (std::ssize(ids) != step.ids.size() || length_ + std::ssize(ids) > capacity_)
       throw Error("the tokens must fit the room that the decoder was made with");
     for (const i32 id : ids) {
       if (id < 0 || id >= vocabulary_)
         throw Error("a token must be below " + std::to_string(vocabulary_) + ", found " +
                     std::to_string(id));
     }
-    std::ranges::copy(ids, step.ids.begin());
-    for (i32& position : step.positions) position = length_++;
-    for (const PreparedCall& call : step.calls) call().value();
-    const auto* logits = static_cast<const f32*>(step.logits.data());
+    std::ranges::copy(ids, static_cast<i32*>(step.ids.data()));
+    std::generate_n(static_cast<i32*>(step.positions.data()), ids.size(),
+                    [&] { return length_++; });
+    const f32* logits = device_.run(step.calls, step.logits);
     return static_cast<i32>(std::max_element(logits, logits + step.logits.size()) - logits);
   }
 
   Kernels kernels_;
   Model model_;
+  Device& device_;
   i64 vocabulary_ = model_.embeddings().extent(0);
   i64 capacity_;
   i32 length_ = 0;
   std::vector<Tensor> caches_;  // each layer's keys, and then its values
-  Owned<Ndarray<u8, Dyn, Writable>> arena_;
-  Step prefill_;
-  Step decode_;
+  Tensor arena_;
+  Step prefill_, decode_;
 };
 
 }  // namespace engine

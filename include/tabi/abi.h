@@ -68,7 +68,9 @@ enum {
   /* Since 1.1. The same, where that is an argument's memory too. */
   TABI_IN_PLACE = 1 << 5,
   /* Since 1.2. The same, where that meets arguments which the caller has not given up. */
-  TABI_ALIASED = 1 << 6
+  TABI_ALIASED = 1 << 6,
+  /* Since 1.2. A counted tensor may be a TabiOrderedTensorObject. */
+  TABI_ORDERED = 1 << 7
 };
 
 typedef struct TabiValue TabiValue;
@@ -186,6 +188,27 @@ typedef struct TabiError {
   const char* message; /* includes the path; the caller adds the function's name */
 } TabiError;
 
+/* Streams */
+
+/* Since 1.2. Orders the work of several streams on one block of a device's memory. A caller puts
+   each call that takes the block between `begin` and `end`. It may leave out both if the call is on
+   `stream` and `others` is 0. */
+typedef struct TabiStreamOrder {
+  void* stream;  /* the one that made the block */
+  size_t others; /* atomic; not 0 while a use on another stream may be unfinished */
+  /* Has `stream` wait for the earlier uses that it must. The host does not wait. */
+  TabiError* (*begin)(struct TabiStreamOrder* self, void* stream, int writes);
+  void (*end)(struct TabiStreamOrder* self, void* stream, int writes);
+} TabiStreamOrder;
+
+/* Since 1.2. An older plugin may copy TABI_ORDERED to a tensor of its own, so the object is one of
+   these only if `self` is its address. */
+typedef struct TabiOrderedTensorObject {
+  TabiTensorObject base;
+  const void* self;
+  TabiStreamOrder* order; /* lasts as long as the object */
+} TabiOrderedTensorObject;
+
 /* Calls */
 
 typedef struct TabiContext TabiContext;
@@ -297,7 +320,10 @@ enum {
   TABI_FUNCTION_THREADS = 1 << 7,
   /* Since 1.2. If the function before it in its module has the same name, this is an overload of
      that, to be tried if that refuses the arguments or declines TABI_TENTATIVE. */
-  TABI_FUNCTION_OVERLOAD = 1 << 8
+  TABI_FUNCTION_OVERLOAD = 1 << 8,
+  /* Since 1.2. On a GPU, the function only puts work on the context's stream and never waits for
+     it, so a graph can hold its calls. */
+  TABI_FUNCTION_CAPTURABLE = 1 << 9
 };
 
 /* A call is tentative if this is added to its `arg_count`. The function may then do nothing and
@@ -382,6 +408,9 @@ TABI_PIN(list, sizeof(TabiListObject) == 40 && offsetof(TabiList, size) == 8 &&
 TABI_PIN(handle, sizeof(TabiHandle) == 16 && offsetof(TabiHandle, pointer) == 8);
 TABI_PIN(error, sizeof(TabiError) == 40 && offsetof(TabiError, code) == 16 &&
                     offsetof(TabiError, path) == 24 && offsetof(TabiError, message) == 32);
+TABI_PIN(stream_order, sizeof(TabiStreamOrder) == 32 && offsetof(TabiStreamOrder, begin) == 16);
+TABI_PIN(ordered_tensor, offsetof(TabiOrderedTensorObject, self) == 64 &&
+                             offsetof(TabiOrderedTensorObject, order) == 72);
 TABI_PIN(allocator, sizeof(TabiAllocator) == 32 && offsetof(TabiAllocator, allocate) == 8 &&
                         offsetof(TabiAllocator, copy) == 16 &&
                         offsetof(TabiAllocator, convert) == 24);

@@ -2,7 +2,6 @@
 
 #include "support.hpp"
 // Python.h must come first.
-#include <tuple>
 #include <utility>
 
 namespace tabi::inline v3::detail {
@@ -95,12 +94,10 @@ Object signature_tree(PyObject* args) {
 }
 
 const SharedOp& operator_in(PyObject* capsule) {
-  const void* op = PyCapsule_GetPointer(capsule, operator_capsule);
-  if (op == nullptr) throw PythonError{};
-  return *static_cast<const SharedOp*>(op);
+  return in_capsule<operator_capsule, SharedOp>(capsule);
 }
 
-Object describe_operator(SharedOp op) {
+Object describe_operator(const SharedOp& op) {
   const Object inputs =
       new_list(op->inputs().size(), [&](size_t i) { return fields_of(op->inputs()[i]); });
   const Object outputs =
@@ -109,13 +106,9 @@ Object describe_operator(SharedOp op) {
   const Object counts = new_list(op->table().sizes.nodes, [&](size_t i) {
     return PyLong_FromUnsignedLong(op->operand_count({&op->table(), op->table().nodes + i}));
   });
-  auto held = std::make_unique<SharedOp>(std::move(op));
-  const Object capsule = checked(PyCapsule_New(held.get(), operator_capsule, [](PyObject* self) {
-    delete static_cast<SharedOp*>(PyCapsule_GetPointer(self, operator_capsule));
-  }));
-  std::ignore = held.release();
-  return build("(OOOOO)", capsule.get(), inputs.get(), outputs.get(), reflection.get(),
-               counts.get());
+  return build("(OOOOOO)", capsule_of<operator_capsule>(std::make_unique<SharedOp>(op)).get(),
+               inputs.get(), outputs.get(), reflection.get(), counts.get(),
+               as_bool(op->is_capturable()));
 }
 
 }  // namespace py

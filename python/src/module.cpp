@@ -26,6 +26,45 @@ const ExtraType* find_type(const Matches& matches) {
   return nullptr;
 }
 
+[[noreturn]] void refuse_file(const Error& error) {
+  PyErr_SetObject(error.code() == ErrorCode::not_found ? PyExc_FileNotFoundError : PyExc_OSError,
+                  checked(new_str(error.message())).get());
+  throw PythonError{};
+}
+
+ModuleOptions options_of(PyObject* function) {
+  return {
+      find_attribute(function, "release_gil").get() == Py_True ? Gil::release : Gil::hold,
+      find_attribute(function, "convert").get() == Py_True ? Convert::as_needed : Convert::never};
+}
+
+Object own_function(PyObject* args) {
+  PyObject* function = nullptr;
+  parse(args, "O", &function);
+  if (Py_TYPE(function) == state.function_type) return Object::share(function);
+  return FunctionClass::wrap(function_in(function), options_of(function).gil == Gil::release);
+}
+
+Object add_overloads(PyObject* args) {
+  PyObject* module = nullptr;
+  PyObject* functions = nullptr;
+  parse(args, "O!O!", &PyModule_Type, &module, &PyTuple_Type, &functions);
+  std::vector<Callee> callees;
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(functions); ++i)
+    callees.push_back(function_in(PyTuple_GET_ITEM(functions, i)).callee());
+  const ModuleOptions options = options_of(checked(PySequence_GetItem(functions, 0)).get());
+  return add_function(module, overloaded(callees).value(), options) ? Object::share(Py_None)
+                                                                    : Object();
+}
+
+Object read_safetensors(PyObject* args) {
+  const char* path = nullptr;
+  parse(args, "y", &path);
+  const Result<Dict> tensors = load_safetensors(path);
+  if (!tensors) refuse_file(tensors.error());
+  return from_cell(Access::cell(*tensors).raw(), Py_None, {});
+}
+
 Object add_plugin(PyObject* args) {
   PyObject* module = nullptr;
   const char* path = nullptr;
@@ -35,12 +74,7 @@ Object add_plugin(PyObject* args) {
   parse(args, "O!yppO", &PyModule_Type, &module, &path, &converts, &releases_gil, &to_jax);
   if (state.to_jax == nullptr) state.to_jax = Py_NewRef(to_jax);
   const Result<Module> plugin = Module::load(path);
-  if (!plugin) {
-    const bool is_missing = plugin.error().code() == ErrorCode::not_found;
-    PyErr_SetObject(is_missing ? PyExc_FileNotFoundError : PyExc_OSError,
-                    checked(new_str(plugin.error().message())).get());
-    throw PythonError{};
-  }
+  if (!plugin) refuse_file(plugin.error());
   const ModuleOptions options{releases_gil != 0 ? Gil::release : Gil::hold,
                               converts != 0 ? Convert::as_needed : Convert::never};
   const std::span<const Callee> all = plugin->functions();
@@ -105,6 +139,9 @@ DynFunction function_in(PyObject* function) {
                  name.get());
     throw PythonError{};
   }
+  const Convert convert = options_of(function).convert;
+  if (Py_TYPE(function) == state.function_type)
+    return FunctionClass::callable(function).whole.with(convert);
   // The record's state lives as long as the Python object, so a wrapper holds that.
   struct Kept {
     PyObject* owner;
@@ -127,8 +164,7 @@ DynFunction function_in(PyObject* function) {
                           const std::unique_ptr<Kept> kept(static_cast<Kept*>(self));
                           with_gil([&kept] { Py_DECREF(kept->owner); });
                         }).value();
-  const bool converts = find_attribute(function, "convert").get() == Py_True;
-  return bind_function(callee).value().with(converts ? Convert::as_needed : Convert::never);
+  return bind_function(callee).value().with(convert);
 }
 
 }  // namespace py
@@ -137,7 +173,19 @@ DynFunction function_in(PyObject* function) {
 PyMODINIT_FUNC PyInit__core() {  // NOLINT(bugprone-reserved-identifier): Python chooses the name
   using namespace tabi::detail::py;
   static PyMethodDef methods[] = {method<add_plugin>("add_plugin"),
+                                  method<add_overloads>("add_overloads"),
+                                  method<read_safetensors>("read_safetensors"),
+                                  method<own_function>("own_function"),
+                                  method<call_configured>("call"),
+                                  method<infer_results>("infer_results"),
+                                  method<scratch_size>("scratch_size"),
+                                  method<new_spec>("new_spec"),
+                                  method<placeholder>("placeholder"),
+                                  method<prepare>("prepare"),
+                                  method<run_prepared>("run_prepared"),
+                                  method<set_prepared>("set_prepared"),
                                   method<signature_tree>("signature_tree"),
+
                                   method<infer_outputs>("infer_outputs"),
                                   method<workspace_bytes>("workspace_bytes"),
                                   method<shape_rules>("shape_rules"),
@@ -147,6 +195,8 @@ PyMODINIT_FUNC PyInit__core() {  // NOLINT(bugprone-reserved-identifier): Python
                                   method<torch_forbid_gradient>("torch_forbid_gradient"),
                                   method<xla_operator>("xla_operator"),
                                   method<xla_handlers>("xla_handlers"),
+                                  method<xla_stream_probe>("xla_stream_probe"),
+                                  method<xla_probed_stream>("xla_probed_stream"),
                                   {}};
   static PyModuleDef_Slot slots[] = {{Py_mod_exec, as_slot(fill_module)}, {}};
   static PyModuleDef module{

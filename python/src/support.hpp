@@ -6,6 +6,7 @@
 #include <memory>
 #include <string_view>
 #include <tabi/hosts/call.hpp>
+#include <tuple>
 
 namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
@@ -41,6 +42,22 @@ Object new_list(size_t size, const Make& make) {
   return list;
 }
 
+// A capsule that owns the object, and the object in one.
+template <const char* Name, class T>
+Object capsule_of(std::unique_ptr<T> object) {
+  Object made = checked(PyCapsule_New(object.get(), Name, [](PyObject* self) {
+    delete static_cast<T*>(PyCapsule_GetPointer(self, Name));
+  }));
+  std::ignore = object.release();
+  return made;
+}
+template <const char* Name, class T>
+T& in_capsule(PyObject* capsule) {
+  void* object = PyCapsule_GetPointer(capsule, Name);
+  if (object == nullptr) throw PythonError{};
+  return *static_cast<T*>(object);
+}
+
 // The name that NumPy, ml_dtypes and PyTorch have for an element type; empty if they have none.
 std::string_view framework_name(DType dtype);
 // By that name or by tabi's. Of no bits for an unknown one.
@@ -52,11 +69,20 @@ DynFunction function_in(PyObject* function);
 // Operators cross to Python in capsules.
 using SharedOp = std::shared_ptr<const HostOp>;
 const SharedOp& operator_in(PyObject* capsule);
-// A tuple of the capsule, the inputs, the outputs, the reflection and each node's operand count.
-Object describe_operator(SharedOp op);
+// A tuple of the capsule, the inputs, the outputs, the reflection, each node's operand count, and
+// whether it is capturable.
+Object describe_operator(const SharedOp& op);
 
 // The module's functions. tabi/_core.pyi says what each takes and gives.
 Object signature_tree(PyObject* args);
+Object call_configured(PyObject* args);
+Object infer_results(PyObject* args);
+Object scratch_size(PyObject* args);
+Object new_spec(PyObject* args);
+Object placeholder(PyObject* args);
+Object prepare(PyObject* args);
+Object run_prepared(PyObject* args);
+Object set_prepared(PyObject* args);
 Object infer_outputs(PyObject* args);
 Object workspace_bytes(PyObject* args);
 Object shape_rules(PyObject* args);
@@ -66,6 +92,8 @@ Object torch_implement(PyObject* args);
 Object torch_forbid_gradient(PyObject* args);
 Object xla_operator(PyObject* args);
 Object xla_handlers(PyObject* args);
+Object xla_stream_probe(PyObject* args);
+Object xla_probed_stream(PyObject* args);
 
 }  // namespace py
 }  // namespace tabi::inline v3::detail

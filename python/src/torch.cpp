@@ -37,15 +37,15 @@ struct Registered {
   SharedOp op;
   std::vector<Input> inputs;
   size_t index;  // among all
+  bool makes_gpu_arrays = std::ranges::any_of(op->outputs(), [](const Operand& output) {
+    return output.is_array() && output.slot->options.device == DeviceRule::cuda;
+  });
 };
 
 void* handle_in(StackValue value) { return std::bit_cast<void*>(value); }
 
 void run_tasks(i64 tasks, ParallelLoop::Task task) {
-  const torch_api::LoopBody body = [](i64 begin, i64 end, void* run) {
-    for (i64 i = begin; i != end; ++i) (*static_cast<const ParallelLoop::Task*>(run))(i);
-  };
-  require(torch.torch_parallel_for(0, tasks, 1, body, &task));
+  require(torch.torch_parallel_for(0, tasks, 1, run_torch_tasks, &task));
 }
 
 // A call's stack has the inputs, which the kernel releases, and then gets the outputs.
@@ -96,6 +96,9 @@ class TorchCall final : HostOutputs {
       ++i;
     }
     context_.base.allocator = &memory;
+    if (registered_.makes_gpu_arrays && !is_set(context_.base.device)) [[unlikely]] {
+      choose_current_gpu();
+    }
     const TorchDevice device(context_.base);
     if (op_.uses_threads())
       context_.lend_threads(static_cast<int>(query<u32>(torch.torch_get_num_threads)), run_tasks);
@@ -103,6 +106,13 @@ class TorchCall final : HostOutputs {
     const auto check =
         op_.has_outs() || is_recorded_ ? HostCall::Check::first : HostCall::Check::if_declined;
     return HostCall(op_, context_.base, *this, arena_).run(inputs, check);
+  }
+
+  // The call's own check refuses an input that must be on a GPU and is not.
+  TABI_COLD void choose_current_gpu() {
+    i32 index = 0;
+    if (torch.has_gpu && torch.aoti_torch_get_current_device_index(&index) == 0)
+      context_.base.device = {torch.gpu, index};
   }
 
   TABI_INLINE void read(const Operand& operand, Form form, StackValue value, TabiValue& cell) {
@@ -151,7 +161,7 @@ class TorchCall final : HostOutputs {
                       Text() << "the tensor must be " << wanted << "; expected " << operand.slot));
     }
     if (op_.writes()) note(operand, tensor);
-    if (t.device.device_type == kDLCUDA && !is_set(context_.base.device))
+    if (t.device.device_type == torch.gpu && !is_set(context_.base.device))
       context_.base.device = t.device;
     set_pointer(cell, TABI_TENSOR, 0, &t);
   }
@@ -277,7 +287,11 @@ Object torch_start(PyObject* args) {
   PyObject* find = nullptr;
   PyObject* tensor = nullptr;
   PyObject* names = nullptr;
-  parse(args, "OOO!", &find, &tensor, &PyList_Type, &names);
+  int has_gpu = 0;
+  int is_rocm = 0;
+  parse(args, "OOO!pp", &find, &tensor, &PyList_Type, &names, &has_gpu, &is_rocm);
+  torch.has_gpu = has_gpu != 0;
+  torch.gpu = is_rocm != 0 ? kDLROCM : kDLCUDA;
 #define TABI_LOOK_UP(name, ...) require_function(find, #name, torch.name);
   TABI_TORCH_FUNCTIONS(TABI_LOOK_UP)
 #undef TABI_LOOK_UP
@@ -308,7 +322,7 @@ Object torch_operator(PyObject* args) {
       op->refuse(output, "a result whose rank the arguments do not fix");
   }
   op->require_effect();
-  return describe_operator(std::move(op));
+  return describe_operator(op);
 }
 
 Object torch_implement(PyObject* args) {

@@ -60,6 +60,7 @@ inline constexpr uint64_t version = (uint64_t{2} << 56U) | (uint64_t{10} << 48U)
   X(torch_string_length, Status, Handle, size_t*)                                                \
   X(torch_string_c_str, Status, Handle, const char**)                                            \
   X(torch_delete_string, Status, Handle)                                                         \
+  X(aoti_torch_get_current_device_index, Status, int32_t*)                                       \
   X(aoti_torch_create_device_guard, Status, int32_t, Handle*)                                    \
   X(aoti_torch_delete_device_guard, Status, Handle)                                              \
   X(aoti_torch_get_current_stream, Status, int32_t, Handle*)                                     \

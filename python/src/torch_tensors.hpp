@@ -27,6 +27,8 @@ struct TorchRuntime : torch_api::Functions {
   i32 cpu_type = 0;
   i32 cuda_type = 0;
   i32 strided = 0;
+  DLDeviceType gpu = kDLCUDA;  // what it calls "cuda"
+  bool has_gpu = false;        // whether it was built for one
 };
 
 // `torch_start` fills it in.
@@ -83,7 +85,7 @@ inline const char* describe_handle(void* tensor, bool is_written, DLTensor& t) {
   if (const i32 type = query<i32>(torch.aoti_torch_get_device_type, tensor);
       type != torch.cpu_type) {
     if (type != torch.cuda_type) return "on the CPU or a CUDA device";
-    t.device = {kDLCUDA, query<i32>(torch.aoti_torch_get_device_index, tensor)};
+    t.device = {torch.gpu, query<i32>(torch.aoti_torch_get_device_index, tensor)};
   }
   t.ndim = static_cast<i32>(query<i64>(torch.aoti_torch_get_dim, tensor));
   t.shape = query<i64*>(torch.aoti_torch_get_sizes, tensor);
@@ -134,16 +136,19 @@ class TorchMemory final : public FrameworkAllocator {
     return {};
   }
 
+  // An operator casts nothing.
+  Result<i64> convert(const Context& context, const DLTensor& from,
+                      const DLTensor& to) const override {
+    if (DType(from.dtype) != to.dtype) return Allocator::convert(context, from, to);
+    return copy(context, from, to).value(), -1;
+  }
+
   // The torch tensor that `allocate` made for the cell, if nothing else refers to it. Else null.
   static TorchTensor take(const TabiValue& cell) {
-    const auto* heap = reinterpret_cast<const HeapTensor*>(tabi_object_of(&cell));
-    if (!is_counted(cell) || heap->head.object.destroy != destroy_tensor ||
-        heap->release_owner != call_deleter<DLManagedTensorVersioned> ||
-        !is_unique(&heap->head.object)) {
+    const DLManagedTensorVersioned* managed = managed_in(cell);
+    if (managed == nullptr || managed->deleter != delete_managed ||
+        !is_unique(tabi_object_of(&cell)))
       return nullptr;
-    }
-    const auto* managed = static_cast<const DLManagedTensorVersioned*>(heap->owner);
-    if (managed->deleter != delete_managed) return nullptr;
     return TorchTensor(query<void*>(torch.aoti_torch_new_tensor_handle, managed->manager_ctx));
   }
 
@@ -180,7 +185,7 @@ class TorchDevice {
  public:
   // Gives the context that device's current stream.
   explicit TorchDevice(TabiContext& context) {
-    if (context.device.device_type != kDLCUDA) return;
+    if (context.device.device_type != torch.gpu) return;
     guard_.reset(query<void*>(torch.aoti_torch_create_device_guard, context.device.device_id));
     if (torch.aoti_torch_get_current_cuda_stream != nullptr) {
       context.stream =

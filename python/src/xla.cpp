@@ -73,12 +73,22 @@ const Target& target_of(const xla::CallFrame& frame) {
   refuse_call("no such target");
 }
 
+// XLA keeps all of a call's buffers on one device, and tabi cannot copy there.
+const Operand* obstacle_on_gpu(const HostOp& op) {
+  if (const Operand* on_host = op.first_on(DeviceRule::host)) return on_host;
+  for (const Operand& output : op.outputs()) {
+    if (!output.is_out) return &output;
+  }
+  return nullptr;
+}
+
 class XlaCall final : HostOutputs {
  public:
   XlaCall(const xla::CallFrame& frame, HostContext& context)
       : target_(target_of(frame)), op_(*target_.op), frame_(frame), context_(context) {}
 
   TabiError* run() && {
+    if (!host_can_read(context_.base.device)) require_gpu_kernel();
     const size_t input_count = op_.inputs().size();
     const auto* counts = attribute<xla::Array>(frame_, "tabi.counts", xla::array_attribute);
     if (counts == nullptr || xla::dtype_of_type(counts->type) != dtype_of<i64> ||
@@ -97,6 +107,15 @@ class XlaCall final : HostOutputs {
   }
 
  private:
+  TABI_OUTLINE void require_gpu_kernel() const {
+    const Operand* obstacle = obstacle_on_gpu(op_);
+    if (obstacle == nullptr) return;
+    op_.refuse(refuse_at(ErrorCode::device, Text() << obstacle->path,
+                         Text() << "needs the CPU, found a call that JAX has put on "
+                                << DeviceName{context_.base.device}
+                                << "; put the arguments on jax.devices(\"cpu\")[0]"));
+  }
+
   TABI_OUTLINE void lend_threads_and_workspace() {
     const XlaThreads pool(frame_);
     i64 threads = host_can_read(context_.base.device) ? pool.count() : 1;
@@ -206,9 +225,8 @@ class XlaCall final : HostOutputs {
   HostArena arena_;
 };
 
-// Gives null, or XLA's error.
-template <DLDeviceType Device>
-void* handle(xla::CallFrame* frame) noexcept {
+// False for a frame that only asks about the handler, or is of another stage.
+TABI_INLINE bool is_to_run(const xla::CallFrame* frame, u32 traits) {
   if (const xla::Extension* more = frame->head.extension;
       more != nullptr && more->type == xla::metadata_extension) {
     // XLA refuses a version that is newer than its own, and in time one that is older. A minor
@@ -216,10 +234,16 @@ void* handle(xla::CallFrame* frame) noexcept {
     // own.
     const i32 minor = frame->api != nullptr ? frame->api->version.minor : 1;
     more->metadata->version = {{sizeof(xla::Version)}, xla::major_version, minor};
-    more->metadata->traits = 0;
-    return nullptr;
+    more->metadata->traits = traits;
+    return false;
   }
-  if (frame->stage != xla::execute_stage) return nullptr;
+  return frame->stage == xla::execute_stage;
+}
+
+// Gives null, or XLA's error.
+template <DLDeviceType Device, u32 Traits = 0>
+void* handle(xla::CallFrame* frame) noexcept {
+  if (!is_to_run(frame, Traits)) return nullptr;
   HostContext context({Device, 0});
   if constexpr (Device == kDLCUDA) {
     xla::Query<void*> stream{{sizeof stream}, frame->context, nullptr};
@@ -240,13 +264,14 @@ void* handle(xla::CallFrame* frame) noexcept {
   return frame->api->new_error(&made);
 }
 
-// XLA keeps all of a call's buffers on one device, and tabi cannot copy there.
-const Operand* obstacle_on_gpu(const HostOp& op) {
-  if (const Operand* on_host = op.first_on(DeviceRule::host)) return on_host;
-  for (const Operand& output : op.outputs()) {
-    if (!output.is_out) return &output;
-  }
-  return nullptr;
+// Only a handler is told the stream that XLA computes on, so this one does nothing but note it.
+std::atomic<void*> probed_stream;
+
+void* probe_stream(xla::CallFrame* frame) noexcept {
+  if (!is_to_run(frame, 0)) return nullptr;
+  xla::Query<void*> stream{{sizeof stream}, frame->context, nullptr};
+  void* error = frame->api->get_stream(&stream);
+  return probed_stream = stream.answer, error;
 }
 
 // A function that gives back its arguments, as an eager call would have made arrays of them. It has
@@ -321,7 +346,7 @@ Object xla_operator(PyObject* args) {
   if (obstacle != nullptr)
     op->refuse(*obstacle, "host memory, or a result that is no Out, in a call on a GPU");
   const Object maker = array_maker(*op);
-  return build("(OO)", describe_operator(std::move(op)).get(), maker.get());
+  return build("(OO)", describe_operator(op).get(), maker.get());
 }
 
 Object xla_handlers(PyObject* args) {
@@ -340,11 +365,17 @@ Object xla_handlers(PyObject* args) {
     const Object pointer = checked(PyCapsule_New(as_slot(handler), nullptr, nullptr));
     if (PyDict_SetItemString(handlers.get(), platform, pointer.get()) != 0) throw PythonError{};
   };
-  // The kernel's own check then says that it needs a GPU.
+  // Each refuses a kernel that is for the other, where XLA would only say that it has no handler.
   add("cpu", handle<kDLCPU>);
-  if (obstacle_on_gpu(*op) == nullptr) add("CUDA", handle<kDLCUDA>);
+  add("CUDA", op->is_capturable() ? handle<kDLCUDA, xla::joins_command_buffers> : handle<kDLCUDA>);
   return handlers;
 }
+
+Object xla_stream_probe(PyObject* /*args*/) {
+  return checked(PyCapsule_New(as_slot(probe_stream), nullptr, nullptr));
+}
+
+Object xla_probed_stream(PyObject* /*args*/) { return checked(PyLong_FromVoidPtr(probed_stream)); }
 
 }  // namespace py
 }  // namespace tabi::inline v3::detail

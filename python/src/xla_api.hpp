@@ -16,6 +16,7 @@ struct Head {
 
 enum : i32 { major_version = 0 };
 enum : i32 { metadata_extension = 1, execute_stage = 3 };
+enum : u32 { joins_command_buffers = 1 };
 enum : i32 { array_attribute = 1, string_attribute = 4 };
 enum : i32 { unknown_error = 2, invalid_argument = 3 };
 

@@ -12,20 +12,26 @@ if TYPE_CHECKING:
     from . import aoti as aoti
     from . import jax as jax
     from . import torch as torch
+    from ._calls import ConfiguredFunction, PreparedCall, TensorSpec
     from ._core import Dict, Function, Handle, List, Tensor
     from ._core import __version__ as __version__
 
 __all__ = [
     "Array",
     "ArrayLike",
+    "ConfiguredFunction",
     "Dict",
     "Function",
     "Handle",
     "List",
+    "PreparedCall",
     "Tensor",
+    "TensorSpec",
     "get_cmake_dir",
     "get_include",
     "load",
+    "load_safetensors",
+    "merge",
 ]
 
 
@@ -63,6 +69,36 @@ def load(
     names = _core.add_plugin(module, os.fsencode(file), convert, release_gil, _to_jax_beside)
     vars(module).update(__all__=names, __file__=os.path.abspath(file))
     return module
+
+
+def merge(*modules: object) -> types.ModuleType:
+    """Gives a module with the functions of all. Those of one name become overloads, in that order.
+
+    So a plugin for a GPU can lie over one for the CPU. Each function converts, and releases the
+    GIL, as the first of its name does.
+    """
+    from . import _core
+    from ._signature import functions_in
+
+    by_name: dict[str, list[Any]] = {}
+    for i, each in enumerate(modules):
+        if not (functions := functions_in(each) if hasattr(each, "__dict__") else {}):
+            raise TypeError(f"modules[{i}]: expected a module with tabi's functions, got {each!r}")
+        for function in functions.values():
+            by_name.setdefault(function.__name__, []).append(function)
+    name = "_".join(getattr(each, "__name__", "kernels") for each in modules)
+    module = types.ModuleType(name, "Merged tabi plugins.")
+    for overloads in by_name.values():
+        _core.add_overloads(module, tuple(overloads))
+    vars(module)["__all__"] = sorted(by_name)
+    return module
+
+
+def load_safetensors(path: str | os.PathLike[str]) -> "Dict":
+    """Maps a safetensors file, or the set that an index lists, and gives its read-only tensors."""
+    from . import _core
+
+    return _core.read_safetensors(os.fsencode(path))
 
 
 def get_include() -> str:
@@ -104,6 +140,8 @@ def _import_on_use(name: str) -> Any:
         return importlib.import_module(f".{name}", __name__)
     if name in ("Dict", "Function", "Handle", "List", "Tensor", "__version__"):
         return getattr(importlib.import_module("._core", __name__), name)
+    if name in ("ConfiguredFunction", "PreparedCall", "TensorSpec"):
+        return getattr(importlib.import_module("._calls", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -4,6 +4,8 @@ import types
 from collections.abc import Callable, MutableMapping, MutableSequence
 from typing import Any, TypeAlias, final
 
+from ._calls import ConfiguredFunction, PreparedCall
+
 __version__: str
 
 @final
@@ -14,6 +16,13 @@ class Function:
     convert: bool
     release_gil: bool
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def with_context(
+        self, *, threads: int | None = None, workspace: Any = None
+    ) -> ConfiguredFunction: ...
+    def into(self, /, *outputs: Any, **by_name: Any) -> ConfiguredFunction: ...
+    def infer(self, /, *args: Any, **kwargs: Any) -> Any: ...
+    def scratch_bytes(self, /, *args: Any, **kwargs: Any) -> int: ...
+    def prepare(self, /, *args: Any, **kwargs: Any) -> PreparedCall: ...
 
 @final
 class Tensor:
@@ -60,8 +69,9 @@ class Dict(MutableMapping[str, Any]):
 
 # The fields of one of the classes in _signature.py.
 _Fields: TypeAlias = tuple[Any, ...]
-# A capsule, the inputs, the outputs, the reflection, and how many operands each node has become.
-_Operator: TypeAlias = tuple[object, list[_Fields], list[_Fields], str, list[int]]
+# A capsule, the inputs, the outputs, the reflection, how many operands each node has become, and
+# whether it is capturable.
+_Operator: TypeAlias = tuple[object, list[_Fields], list[_Fields], str, list[int], bool]
 # From the name of one of libtorch's functions to its address, or 0.
 _Finder: TypeAlias = Callable[[str], int]
 
@@ -74,6 +84,27 @@ def add_plugin(
     /,
 ) -> list[str]:
     """Gives the names of the functions that it has added."""
+
+def add_overloads(module: types.ModuleType, functions: tuple[object, ...], /) -> None: ...
+def read_safetensors(path: bytes, /) -> Dict: ...
+def own_function(function: object, /) -> Function:
+    """A function of any extension, as one of this."""
+
+def call(function: Function, /, *request: Any) -> Any:
+    """This and the next three take a request.
+
+    That has a count of threads or 0, a workspace or None, the outputs as a tuple and a dict or else
+    two Nones, the arguments likewise, and optionally whether there are placeholders among those.
+    """
+
+def infer_results(function: Function, /, *request: Any) -> list[_Fields]: ...
+def scratch_size(function: Function, /, *request: Any) -> int: ...
+def prepare(function: Function, /, *request: Any) -> object: ...
+def run_prepared(call: object, /) -> None: ...
+def set_prepared(call: object, changes: dict[str, Any], /) -> None: ...
+def new_spec(dtype: str, shape: tuple[int, ...], device: str, /) -> _Fields: ...
+def placeholder(spec: object, /) -> Tensor:
+    """It has no data, so it is only for `infer_results` and `scratch_size`."""
 
 def signature_tree(function: object, /) -> tuple[_Fields, _Fields] | None:
     """The arguments and the results; None without reflection."""
@@ -94,7 +125,9 @@ def shape_rules(
 ) -> tuple[list[list[Any]], list[tuple[Any, str]]]:
     """The dims of each output, and each condition with its text. _shapes.py evaluates them."""
 
-def torch_start(find: _Finder, any_tensor: object, dtypes: list[str], /) -> None: ...
+def torch_start(
+    find: _Finder, any_tensor: object, dtypes: list[str], has_gpu: bool, is_rocm: object, /
+) -> None: ...
 def torch_operator(function: object, /) -> _Operator: ...
 def torch_implement(operator: object, namespace: str, name: str, optional: list[bool], /) -> int:
     """`optional` says which inputs are so in the schema. Gives the operator's index."""
@@ -111,3 +144,8 @@ def xla_operator(function: object, /) -> tuple[_Operator, Callable[..., Any]]:
 
 def xla_handlers(operator: object, target: str, /) -> dict[str, object]:
     """Makes `target` stand for the operator, and gives the handler for each platform."""
+
+def xla_stream_probe() -> object:
+    """A handler that notes its stream."""
+
+def xla_probed_stream() -> int: ...

@@ -56,7 +56,7 @@ class Operator:
     def __init__(self, name: str, described: tuple[Any, ...]) -> None:
         self.name = name
         # `counts` says how many operands each node has become, by its index.
-        self.native, inputs, outputs, self.reflection, self.counts = described
+        self.native, inputs, outputs, self.reflection, self.counts, self.is_capturable = described
         self.inputs = [Operand.of(each) for each in inputs]
         self.outputs = [Operand.of(each) for each in outputs]
         self.writes = any(each.node.writable for each in self.inputs)

@@ -4,6 +4,10 @@ import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import jax
+import numpy as np
+
+from ._calls import ConfiguredFunction, TensorSpec
 from ._signature import Node, Operator, tree_of
 
 
@@ -12,6 +16,7 @@ class Structure:
         tree = tree_of(function)
         assert tree is not None, "an operator has a signature"
         self.args, self.results = tree
+        self.function = ConfiguredFunction(function)
         self.name = op.name
         self.parameters = inspect.signature(function)
         self.operands = {each.part for each in [*op.inputs, *op.outputs]}
@@ -21,11 +26,15 @@ class Structure:
         """A value for each input."""
         try:
             bound = self.parameters.bind(*args, **kwargs)
-        except TypeError as error:
-            raise TypeError(f"{self.name}: {error}") from None
-        bound.apply_defaults()
-        has_rest = bool(self.args.items) and self.args.items[-1].kind == "kwargs"
-        return self._spread(self.args, [*bound.args, *[bound.kwargs] * has_rest], "args")
+            bound.apply_defaults()
+            has_rest = bool(self.args.items) and self.args.items[-1].kind == "kwargs"
+            return self._spread(self.args, [*bound.args, *[bound.kwargs] * has_rest])
+        except (TypeError, KeyError):
+            pass
+        # tabi's own check has the words for what does not fit.
+        args, kwargs = jax.tree.map(_described, (args, kwargs))
+        self.function.infer(*args, **kwargs)
+        raise TypeError(f"{self.name}: args: records must be lists, tuples or dicts")
 
     def gather(self, outputs: list[Any], inputs: list[Any]) -> Any:
         """The results, and then each argument that has a Writable array."""
@@ -33,45 +42,18 @@ class Structure:
         every = [*self._gather(self.results, iter(outputs)), *(x for n, x in args if _writes(n))]
         return every[0] if len(every) == 1 else tuple(every) or None
 
-    def _spread(self, node: Node, value: Any, path: str) -> list[Any]:
+    def _spread(self, node: Node, value: Any) -> list[Any]:
         if node.index in self.operands:
             return [value]
         if value is None and (node.optional or node.kind == "null"):
             return [None] * self.counts[node.index]
-        items = self._items(node, value, path)
+        items = _items(node, value)
         if node.kind == "list_of":
-            rows = [self._spread(node.items[0], x, f"{path}[{i}]") for i, x in enumerate(items)]
+            rows = [self._spread(node.items[0], x) for x in items]
             return [[row[i] for row in rows] for i in range(self.counts[node.index])]
         return [
-            each
-            for i, (item, x) in enumerate(zip(node.items, items, strict=True))
-            for each in self._spread(item, x, path + (f".{item.name}" if item.name else f"[{i}]"))
+            each for pair in zip(node.items, items, strict=True) for each in self._spread(*pair)
         ]
-
-    def _items(self, node: Node, value: Any, path: str) -> list[Any]:
-        start = f"{self.name}: {path}:"
-        keyed = node.kind in ("dict", "kwargs")
-        if isinstance(value, Mapping) and (keyed or any(item.name for item in node.items)):
-            known = [item.name for item in node.items]
-            for key in value.keys() - set(known):
-                raise TypeError(f"{start} unknown key {key!r}; expected {known}")
-            for item in node.items:
-                if item.name not in value and not item.optional:
-                    raise TypeError(f"{start} missing key {item.name!r}")
-            return [value.get(key) for key in known]
-        if (
-            keyed
-            or node.kind == "null"
-            or not isinstance(value, Sequence)
-            or isinstance(value, str)
-        ):
-            wanted = "a dict" if keyed else "None" if node.kind == "null" else "a list"
-            raise TypeError(f"{start} must be {wanted}, got {type(value).__name__}")
-        if node.kind == "list_of":
-            return list(value)
-        if len(value) > len(node.items) or not all(x.optional for x in node.items[len(value) :]):
-            raise TypeError(f"{start} must have {len(node.items)} items, found {len(value)}")
-        return [*value, *[None] * (len(node.items) - len(value))]
 
     def _gather(self, node: Node, values: Iterator[Any]) -> Any:
         if node.index in self.operands:
@@ -86,6 +68,38 @@ class Structure:
         if node.kind in ("dict", "kwargs"):
             return {item.name: x for item, x in zip(node.items, items, strict=True)}
         return items if node.kind == "list" else tuple(items)
+
+
+def _items(node: Node, value: Any) -> list[Any]:
+    """Raises KeyError unless the value is a container like the node."""
+    is_keyed = node.kind in ("dict", "kwargs")
+    keys: Sequence[Any] = [item.name for item in node.items]
+    if isinstance(value, Mapping) and (is_keyed or any(keys)):
+        given = dict(value)
+    elif (
+        is_keyed or node.kind == "null" or not isinstance(value, Sequence) or isinstance(value, str)
+    ):
+        raise KeyError
+    elif node.kind == "list_of":
+        return list(value)
+    else:
+        given, keys = dict(enumerate(value)), range(len(keys))
+    pairs = zip(keys, node.items, strict=True)
+    items = [given.pop(key, None) if item.optional else given.pop(key) for key, item in pairs]
+    if given:
+        raise KeyError
+    return items
+
+
+def _described(x: Any) -> Any:
+    """A tracer has no data. One of rank 0 may stand for a number."""
+    if jax.export.is_symbolic_dim(x):
+        return 1
+    if not isinstance(x, jax.Array):
+        return x
+    if x.ndim == 0:
+        return np.zeros((), x.dtype)[()]
+    return TensorSpec(x.dtype, [n if isinstance(n, int) else 1 for n in x.shape])
 
 
 def _writes(node: Node) -> bool:

@@ -56,6 +56,33 @@ def _register(kernel: Any, op: Operator) -> str:
         return _targets[key]
 
 
+# An eager call with arrays on a GPU asks for `_compute_stream` and `_new_bytes`.
+
+
+def _gpu(index: int) -> Any:
+    return next(x for x in jax.local_devices(backend="cuda") if x.local_hardware_id == index)
+
+
+@functools.cache
+def _register_probe() -> None:
+    jax.ffi.register_ffi_target("tabi._stream", _core.xla_stream_probe(), "CUDA")
+
+
+@functools.cache
+def _compute_stream(index: int) -> int:
+    with _registering, jax.default_device(_gpu(index)), jax.ensure_compile_time_eval():
+        _register_probe()
+        jax.block_until_ready(
+            jax.ffi.ffi_call("tabi._stream", jax.ShapeDtypeStruct((1,), np.uint8))()
+        )
+        return _core.xla_probed_stream()
+
+
+def _new_bytes(index: int, size: int) -> jax.Array:
+    with jax.ensure_compile_time_eval():
+        return jnp.empty(size, np.uint8, device=_gpu(index))
+
+
 class _Call:
     def __init__(self, kernel: Any, vmap_method: str) -> None:
         native, self.array_maker = _core.xla_operator(kernel)

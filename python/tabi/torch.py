@@ -68,13 +68,16 @@ def register(kernels: object, namespace: str, *, gradients: Mapping[str, str] | 
         except NotImplementedError as refusal:
             leave_out(refusal)
             continue
-        library.define(schema.text, tags=[torch.Tag.pt2_compliant_tag])
+        unsafe = [] if op.is_capturable else [torch.Tag.cudagraph_unsafe]
+        library.define(schema.text, tags=[torch.Tag.pt2_compliant_tag, *unsafe])
         torch.library.register_fake(f"{namespace}::{name}", _fake_kernel(op), lib=library)
         defined[name] = op
     for name, op in defined.items():
         gradient = defined.get(gradients.get(name, ""))
         _torch_autograd.define(library, op, indices[name], gradient)
-        _contracts.append(repr((namespace, name, op.reflection, gradient and gradient.name)))
+        _contracts.append(
+            repr((namespace, name, op.reflection, op.is_capturable, gradient and gradient.name))
+        )
     _digest.cache_clear()
     _extend_cache_key()
     return getattr(torch.ops, namespace)
@@ -98,7 +101,9 @@ def _name_of(dtype: torch.dtype) -> str:
 @functools.cache
 def _start() -> None:
     dtypes = {_name_of(each) for each in vars(torch).values() if isinstance(each, torch.dtype)}
-    _core.torch_start(_address_of, torch.empty(0), list(dtypes))
+    _core.torch_start(
+        _address_of, torch.empty(0), list(dtypes), torch.backends.cuda.is_built(), torch.version.hip
+    )
 
 
 @functools.cache
@@ -134,7 +139,8 @@ _SYMBOLS = Symbols(
     require=lambda condition, message: torch._check(condition, lambda: message),
 )
 
-_OTHER_DEVICE = 12  # DLPack's kDLExtDev
+_GPU = 10 if torch.version.hip else CUDA[0]  # DLPack's number for what PyTorch calls "cuda"
+_OTHER_DEVICE = 12  # kDLExtDev
 
 
 def _fake_kernel(op: Operator) -> Any:
@@ -150,7 +156,7 @@ def _fake_kernel(op: Operator) -> Any:
             if value.is_meta:  # which stands for whatever device the kernel wants
                 device = CUDA if operand.node.is_cuda else CPU
             elif value.is_cuda:
-                device = CUDA[0], value.device.index or 0
+                device = _GPU, value.device.index or 0
             else:
                 known = (numbers for numbers, each in devices.items() if each == value.device)
                 device = next(known, (_OTHER_DEVICE, len(devices) - 1))
@@ -168,7 +174,10 @@ def _fake_kernel(op: Operator) -> Any:
                 raise RuntimeError(f"{op.name}: {operand.path}: must be on meta, as another is")
         results: list[Any] = []
         for operand, specs in zip(op.outputs, outputs, strict=True):
-            tensors = [_empty(x, operand, "meta" if is_meta else devices[x.device]) for x in specs]
+            # With no input on a GPU, an output that must be there is on the current one.
+            is_placed = not operand.node.is_cuda or any(x != CPU for x in devices)
+            place = "meta" if is_meta else None if is_placed else "cuda"
+            tensors = [_empty(x, operand, place or devices[x.device]) for x in specs]
             results.append(tensors if operand.container else tensors[0])
         return results[0] if len(results) == 1 else tuple(results) or None
 

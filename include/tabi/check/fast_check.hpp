@@ -19,6 +19,16 @@ constexpr bool may_leave_host(Slot root) {
   });
 }
 
+// The same, or an Any may hold such an array.
+constexpr bool may_hold_device(Slot root) {
+  return may_leave_host(root) || any_slot(root, [](Slot slot) { return slot->kind == Kind::any; });
+}
+
+constexpr bool may_be_written(Slot root) {
+  return any_slot(root,
+                  [](Slot slot) { return slot->kind == Kind::any || slot->options.writable; });
+}
+
 constexpr bool has_kind(Slot root, Kind kind) {
   return any_slot(root, [kind](Slot slot) { return slot->kind == kind; });
 }

@@ -94,6 +94,22 @@ inline bool is_padded(const TabiValue& cell) {
   return (cell.flags & TABI_PADDED) != 0 && is_packed(cell.as.tensor->dtype);
 }
 
+// Null unless the cell is a tensor that knows its stream.
+TABI_INLINE TabiStreamOrder* order_of(const TabiValue& cell) {
+  constexpr u32 both = TABI_COUNTED | TABI_ORDERED;
+  if ((cell.flags & both) != both || cell.kind != TABI_TENSOR) return nullptr;
+  const auto* object = reinterpret_cast<const TabiOrderedTensorObject*>(tabi_object_of(&cell));
+  return object->self == object ? object->order : nullptr;
+}
+// The tensor's object has room for that. `order` may be null.
+inline void set_order(TabiValue& cell, TabiStreamOrder* order) {
+  if (order == nullptr) return;
+  auto* object = reinterpret_cast<TabiOrderedTensorObject*>(tabi_object_of(&cell));
+  object->self = object;
+  object->order = order;
+  cell.flags |= TABI_ORDERED;
+}
+
 // Whether the cell is a list of `size` items that the caller laid out for results.
 TABI_INLINE bool is_laid_out(const TabiValue& cell, size_t size) {
   return cell.kind == TABI_LIST && cell.flags == TABI_DESTINATION && cell.as.list->size == size;
@@ -224,6 +240,11 @@ struct Access {
   template <class T>
   TABI_INLINE static auto parts(T&& record) -> decltype((std::forward<T>(record).parts_)) {
     return std::forward<T>(record).parts_;
+  }
+
+  template <class T>
+  static auto owner(const T& value) -> decltype((value.owner_)) {
+    return value.owner_;
   }
 
   template <class T, class... A>

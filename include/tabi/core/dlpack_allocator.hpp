@@ -10,6 +10,15 @@ using AllocateManaged = int (*)(DLTensor* like, DLManagedTensorVersioned** out, 
                                 void (*set_error)(void* error_context, const char* kind,
                                                   const char* message));
 
+// A tensor like `like` at the first aligned address in `room`, which it takes over.
+inline Result<Tensor> part_of(Tensor room, DLTensor like, size_t alignment) {
+  like.data = room.dl().data;
+  like.byte_offset =
+      room.dl().byte_offset + ((alignment - misalignment(room.dl(), alignment)) % alignment);
+  const TabiValue owner = Access::cell(room).leak();
+  return Tensor::adopt(like, tabi_object_of(&owner), release_object);
+}
+
 class DLPackAllocator : public Allocator {
  public:
   explicit DLPackAllocator(AllocateManaged function) : function_(function) {}
@@ -38,11 +47,7 @@ class DLPackAllocator : public Allocator {
   TABI_COLD Result<Tensor> ask_aligned(DLTensor like, size_t alignment) const {
     const i64 bytes = byte_count(like, 0) + static_cast<i64>(alignment);
     Result<Tensor> room = ask(blank_tensor(like.device, dtype_of<u8>, {&bytes, 1}));
-    if (!room) return room;
-    like.data = room->dl().data;
-    like.byte_offset = room->dl().byte_offset + alignment - misalignment(room->dl(), alignment);
-    const TabiValue owner = Access::cell(*room).leak();
-    return Tensor::adopt(like, tabi_object_of(&owner), release_object);
+    return room ? part_of(std::move(*room), like, alignment) : room;
   }
 
   AllocateManaged function_;

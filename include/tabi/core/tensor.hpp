@@ -28,9 +28,11 @@ struct Expiring<T> : ExpiringBase<T> {
 enum : u8 { dlpack_read_only = 1, dlpack_padded = 4 };
 enum : u8 { host_alignment = 64 };
 
-// Shape and strides lie behind it.
+// It starts as a TabiOrderedTensorObject does. Shape and strides lie behind it.
 struct HeapTensor {
   TabiTensorObject head;
+  const void* self;
+  TabiStreamOrder* order;
   void* owner;
   void (*release_owner)(void*);
 };
@@ -69,8 +71,9 @@ TABI_INLINE void set_canonical(DLTensor& out, const DLTensor& t, i64* dims) {
 }
 
 // Makes `out` a counted copy of the description `t`. `release_owner` runs once, now on failure.
+// Unless `order` is null, it lasts until then.
 TABI_OUTLINE TabiError* new_tensor(TabiValue& out, const DLTensor& t, u32 flags, void* owner,
-                                   void (*release_owner)(void*)) {
+                                   void (*release_owner)(void*), TabiStreamOrder* order = nullptr) {
   const Defect defect = defect_of(t);
   auto* made =
       defect == Defect::none ? new_object<HeapTensor>(dims_bytes(t), destroy_tensor) : nullptr;
@@ -82,7 +85,8 @@ TABI_OUTLINE TabiError* new_tensor(TabiValue& out, const DLTensor& t, u32 flags,
   set_canonical(made->head.tensor, t, bytes_behind<i64>(made));
   made->owner = owner;
   made->release_owner = release_owner;
-  set_pointer(out, TABI_TENSOR, TABI_COUNTED | flags, &made->head.tensor);
+  set_pointer(out, TABI_TENSOR, TABI_COUNTED | (flags & ~u32{TABI_ORDERED}), &made->head.tensor);
+  set_order(out, order);
   return nullptr;
 }
 
@@ -160,6 +164,14 @@ template <class Managed>
 void call_deleter(void* managed) {
   auto* tensor = static_cast<Managed*>(managed);
   if (tensor->deleter != nullptr) tensor->deleter(tensor);
+}
+
+// What `Tensor::adopt` took over, if this library made the cell so. Else null.
+inline const DLManagedTensorVersioned* managed_in(const TabiValue& cell) {
+  const auto* heap = reinterpret_cast<const HeapTensor*>(tabi_object_of(&cell));
+  const bool is_adopted = is_counted(cell) && heap->head.object.destroy == destroy_tensor &&
+                          heap->release_owner == call_deleter<DLManagedTensorVersioned>;
+  return is_adopted ? static_cast<const DLManagedTensorVersioned*>(heap->owner) : nullptr;
 }
 
 TABI_HIDDEN inline constexpr DLTensor no_tensor{nullptr, cpu(), 0, {0, 0, 1}, nullptr, nullptr, 0};
@@ -307,10 +319,10 @@ class Tensor {
   friend detail::Access;
   Tensor(detail::Unchecked /*tag*/, detail::Cell cell) noexcept : cell_(std::move(cell)) {}
 
-  static Result<Tensor> wrap(const DLTensor& tensor, u32 flags, void* owner,
-                             void (*deleter)(void*)) {
+  static Result<Tensor> wrap(const DLTensor& tensor, u32 flags, void* owner, void (*deleter)(void*),
+                             TabiStreamOrder* order = nullptr) {
     TabiValue cell;
-    if (TabiError* error = detail::new_tensor(cell, tensor, flags, owner, deleter)) {
+    if (TabiError* error = detail::new_tensor(cell, tensor, flags, owner, deleter, order)) {
       return detail::Failure{error};
     }
     return Tensor({}, detail::Cell(cell));
@@ -402,7 +414,8 @@ class Tensor {
   // `t` describes some of the data.
   Result<Tensor> view(const DLTensor& t) const {
     detail::retain(cell_.raw());
-    return wrap(t, cell_.raw().flags, tabi_object_of(&cell_.raw()), detail::release_object);
+    return wrap(t, cell_.raw().flags, tabi_object_of(&cell_.raw()), detail::release_object,
+                detail::order_of(cell_.raw()));
   }
 
   static detail::Failure refuse_null() {

@@ -59,7 +59,8 @@ TABI_OUTLINE TabiError* detach(TabiValue& result, const TabiValue& arg,
   const DLTensor& t = *aliasing.raw().as.tensor;
   if (owns_data(arg)) {
     retain(arg);
-    return new_tensor(result, t, arg.flags & TABI_READ_ONLY, tabi_object_of(&arg), release_object);
+    return new_tensor(result, t, arg.flags & TABI_READ_ONLY, tabi_object_of(&arg), release_object,
+                      order_of(arg));
   }
   Cell copy;
   TabiError* error = duplicate(copy, from_abi(context), t);

@@ -62,6 +62,9 @@ inline Result<Callee> fit_aoti(const Callee& callee, std::string_view declared) 
   any_slot(args_of(table_of(fitted.signature)), [&copy](Slot slot) {
     auto& options = copy.nodes[slot.index()].options;
     if (options.writable) options.disjoint = true;
+    // Its code for a GPU would write to a copy of any other.
+    if (options.writable && options.device != DeviceRule::host && options.alignment < 16)
+      options.alignment = 16;
     return false;
   });
   fitted.signature = Signature({}, std::move(copy));

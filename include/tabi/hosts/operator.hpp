@@ -114,6 +114,9 @@ class HostOp {
   bool is_flat() const { return is_flat_; }
   // Whether the kernel may use the context's threads.
   bool uses_threads() const { return (target().original.abi().flags & TABI_FUNCTION_THREADS) != 0; }
+  bool is_capturable() const {
+    return (target().original.abi().flags & TABI_FUNCTION_CAPTURABLE) != 0;
+  }
   // The most that any Scratch asks for; 0 if there is none.
   u32 scratch_alignment() const { return scratch_alignment_; }
   // How many results come before the Outs.

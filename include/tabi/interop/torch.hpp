@@ -13,6 +13,7 @@
 #include <span>
 #include <type_traits>
 
+#include "tabi/core/dlpack_allocator.hpp"
 #include "tabi/dynamic/lazy.hpp"
 #include "tabi/interop/torch/autograd.hpp"
 
@@ -281,12 +282,8 @@ class TorchAllocator : public Allocator {
     }
     // Bytes serve for any element type, and spare ones for any alignment.
     const i64 bytes = byte_count(like, 0) + static_cast<i64>(alignment);
-    Tensor room = empty(blank_tensor(like.device, dtype_of<u8>, {&bytes, 1}), at::kByte);
-    DLTensor part = like;
-    part.data = room.dl().data;
-    part.byte_offset = alignment - misalignment(room.dl(), alignment);
-    const TabiValue owner = Access::cell(room).leak();
-    return Tensor::adopt(part, tabi_object_of(&owner), release_object);
+    return part_of(empty(blank_tensor(like.device, dtype_of<u8>, {&bytes, 1}), at::kByte), like,
+                   alignment);
   }
 
   Result<void> copy(const Context& /*context*/, const DLTensor& from,

@@ -114,7 +114,8 @@ class Wrapped {
       }
     };
     const bool is_tentative = State::passes_tentative_calls && takes_tentative_calls(checked_);
-    record.flags &= ~u64{TABI_FUNCTION_TENTATIVE};
+    // Nothing would see a graph's replays.
+    record.flags &= ~u64{TABI_FUNCTION_TENTATIVE | TABI_FUNCTION_CAPTURABLE};
     record.flags |= is_tentative ? u64{TABI_FUNCTION_TENTATIVE} : 0;
     return Callee::adopt(Unchecked{}, record, Stored<State>::destroy, specialise);
   }

@@ -24,12 +24,30 @@ class Doc {
 };
 
 namespace detail {
+struct CapturablePromise {};
+}  // namespace detail
 
-// An annotation: "x"_a, "x"_a = value, or a Doc.
+/// An annotation for `TABI_EXPORT` or `make_function`. It promises that on a GPU the kernel only
+/// puts work on the context's stream, and never waits for it. Only then do its calls join XLA's
+/// command buffers and the CUDA graphs of `torch.compile`. A replay repeats that work, and none of
+/// the kernel's own code.
+/// @show inline constexpr auto Capturable
+TABI_HIDDEN inline constexpr detail::CapturablePromise Capturable;
+
+namespace detail {
+
+// The flags of a function with these annotations.
+template <class... Notes>
+constexpr u64 flags_from() {
+  return (std::is_same_v<Notes, CapturablePromise> || ...) ? u64{TABI_FUNCTION_CAPTURABLE} : 0;
+}
+
+// An annotation: "x"_a, "x"_a = value, a Doc, or Capturable.
 template <class T>
 struct Note {
   using key = key_of_value<T>;
-  static constexpr bool is_valid = IsKeyword<T> || std::is_same_v<T, Doc>;
+  static constexpr bool is_valid =
+      IsKeyword<T> || std::is_same_v<T, Doc> || std::is_same_v<T, CapturablePromise>;
 };
 template <class K>
 struct Note<Key<K>> {
@@ -151,8 +169,9 @@ constexpr bool require_annotations() {
       (Note<Notes>::is_valid && ...) && (0 + ... + int{std::is_same_v<Notes, Doc>}) <= 1;
   constexpr bool whole =
       name_parameters(typename CallOf<Sig>::Parameters{}, TypeList<Notes...>{}).is_whole;
-  static_assert(valid,
-                "tabi: an annotation is \"name\"_a, \"name\"_a = value, or one Doc(\"...\")");
+  static_assert(
+      valid,
+      "tabi: an annotation is \"name\"_a, \"name\"_a = value, one Doc(\"...\"), or Capturable");
   static_assert(whole || !valid,
                 "tabi: give one name for each parameter that takes an argument, in order; the Outs "
                 "may have names too");

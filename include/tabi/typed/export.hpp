@@ -132,6 +132,7 @@ constexpr Exported describe_export(const char* name, WithNotes<F, Notes...>* /*t
     using Whole = Annotated<typename Target::Deduced::type, TypeList<Notes...>>;
     TabiFunctionEx function = Entry<typename Target::type, typename Target::Deduced::type,
                                     typename Whole::type>::describe(name, nullptr);
+    function.base.flags |= flags_from<Notes...>();
     if constexpr (has_values) {
       auto made = Make{}();
       if constexpr (std::is_same_v<typename Target::type, Stored<F>>)
@@ -209,9 +210,9 @@ extern "C" TABI_PLUGIN_API inline const TabiModule* tabi_module() {
 ///
 ///     TABI_EXPORT(norm, "x"_a, "eps"_a = 1e-6F, Doc("Normalises x."));
 ///
-/// Annotations may follow the function: names with `_a`, and one `Doc`. Name all the parameters
-/// that take an argument, in order, or none. A default is null, a number, a string, an element
-/// type, or a list of those.
+/// Annotations may follow the function: names with `_a`, one `Doc`, and `Capturable`. Name all the
+/// parameters that take an argument, in order, or none. A default is null, a number, a string, an
+/// element type, or a list of those.
 #define TABI_EXPORT(function, ...) \
   TABI_EXPORT_AS(#function, TABI_EXPORT_BY_NAME(function) __VA_OPT__(, ) __VA_ARGS__)
 #define TABI_EXPORT_BY_NAME(function) \

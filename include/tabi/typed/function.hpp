@@ -10,7 +10,7 @@
 #include "tabi/typed/output_plan.hpp"
 
 #include "tabi/core/callee.hpp"
-#include "tabi/core/context.hpp"
+#include "tabi/core/stream_order.hpp"
 #include "tabi/marshal/lending.hpp"
 #include "tabi/typed/annotations.hpp"
 #include "tabi/typed/entry.hpp"
@@ -54,6 +54,21 @@ struct ResultStorage<D, Form::optional> : ResultStorage<item_t<D>> {
   using ResultStorage<item_t<D>>::ResultStorage;
 };
 
+// What a call may do with each argument of the Lowered L.
+template <class L>
+struct TABI_HIDDEN Accesses {
+  struct Each {
+    bool on_device;
+    bool writes;
+  };
+  static constexpr auto of = [] {
+    std::array<Each, args_of(L::table).size()> all{};
+    for (u32 i = 0; i != all.size(); ++i)
+      all[i] = {may_hold_device(args_of(L::table)[i]), may_be_written(args_of(L::table)[i])};
+    return all;
+  }();
+};
+
 // dynamic/prepared_call.hpp defines it.
 template <class Sig>
 struct Preparer;
@@ -80,6 +95,8 @@ struct Caller {
       if (!ok || is_cancelled(context)) [[unlikely]] {
         return failure_in(callee, ok ? cancelled() : no_memory());
       }
+      Uses uses(context);
+      if (TabiError* error = begin(uses, args.cells)) return failure_in(callee, error);
       ItemStorage<Returns> results;
       const TabiFunction& function = callee.abi();
       const TabiCall entry =
@@ -106,16 +123,22 @@ struct Caller {
       Items<Args, Values> args(values, ok);
       fill_defaults<Values>(bound, args.cells);
       Items<Slots, Outputs> buffers(outputs, ok);
+      Uses uses(context);
+      TabiError* error = !ok                     ? no_memory()
+                         : is_cancelled(context) ? cancelled()
+                                                 : begin(uses, args.cells);
+      if constexpr (has_devices) {
+        for (size_t i = 0; error == nullptr && i != Descriptor<Slots>::size; ++i)
+          error = uses.add(buffers.cells[i], true);
+      }
       if constexpr (Wanted::spreads || Wanted::Each::returns_rest) {
-        return call_into_parts<Wanted>(bound, context, args.cells, buffers.cells, ok);
+        return call_into_parts<Wanted>(bound, context, args.cells, buffers.cells, error);
       } else {
         using Unrolled = Into<typename Call::Data, Items<Args, Values>::statically_checked>;
         constexpr bool trusted = Items<Slots, Outputs>::statically_checked;
-        return outcome(bound, !ok ? no_memory()
-                              : is_cancelled(context)
-                                  ? cancelled()
-                                  : Unrolled::template call<trusted, Wanted::in_place>(
-                                        bound, context, args.cells, buffers.cells));
+        return outcome(bound, error != nullptr ? error
+                                               : Unrolled::template call<trusted, Wanted::in_place>(
+                                                     bound, context, args.cells, buffers.cells));
       }
     } else {
       return Result<void>();
@@ -169,6 +192,22 @@ struct Caller {
   template <class>
   friend struct Caller;
 
+  static constexpr bool has_devices =
+      may_hold_device(args_of(Call::Data::table)) || may_hold_device(results_of(Call::Data::table));
+  using Uses = std::conditional_t<has_devices, StreamUses, const TabiContext*>;
+
+  TABI_INLINE static TabiError* begin([[maybe_unused]] Uses& uses,
+                                      [[maybe_unused]] const TabiValue* args) {
+    TabiError* error = nullptr;
+    if constexpr (has_devices) {
+      for_all(arg_count, [&](size_t i) TABI_INLINE_LAMBDA {
+        return !Accesses<typename Call::Data>::of[i].on_device ||
+               (error = uses.add(args[i], Accesses<typename Call::Data>::of[i].writes)) == nullptr;
+      });
+    }
+    return error;
+  }
+
   TABI_INLINE static Result<void> outcome(const Bound& bound, TabiError* error) {
     if (error != nullptr) [[unlikely]] {
       return failure_in(bound.callee, error);
@@ -176,10 +215,11 @@ struct Caller {
     return {};
   }
 
-  // For outputs that are only some of the results, or the members of the only one.
+  // For outputs that are only some of the results, or the members of the only one. With an `error`
+  // it makes no call.
   template <class Wanted>
   static auto call_into_parts(const Bound& bound, const TabiContext* context, const TabiValue* args,
-                              TabiValue* outputs, bool ok) {
+                              TabiValue* outputs, TabiError* error) {
     using Rest =
         Caller<std::conditional_t<Wanted::Each::returns_rest,
                                   typename ReturnOf<typename Wanted::Each::Rest>::type, void>()>;
@@ -193,11 +233,10 @@ struct Caller {
       ++next;
     }
     const Cells members(outputs, slots.size());
-    TabiError* error = !ok ? no_memory()
-                       : is_cancelled(context)
-                           ? cancelled()
-                           : detail::call_into(bound.callee.abi(), table, context, args,
-                                               Wanted::spreads ? &members.cell() : outputs);
+    if (error == nullptr) {
+      error = detail::call_into(bound.callee.abi(), table, context, args,
+                                Wanted::spreads ? &members.cell() : outputs);
+    }
     if (error == nullptr) return Rest::take(bound.callee, rest.cells);
     release_results(rest.cells, Rest::result_count);
     return Result<typename Rest::Value>(failure_in(bound.callee, error));
@@ -471,6 +510,7 @@ auto make_function(F callable, const char* name = "", const Notes&... notes) {
     TabiFunctionEx record = Entry<Stored<F>, Sig, typename Whole::type>::describe(
         name, static_cast<void*>(new F(std::move(callable))));
     record.base.signature = json.c_str();
+    record.base.flags |= flags_from<Notes...>();
     return Function<typename Whole::type>(
         Unchecked{}, {.callee = Callee::adopt(Unchecked{}, record.base, Stored<F>::destroy).value(),
                       .trusted = record.base.trusted,

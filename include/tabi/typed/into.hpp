@@ -45,7 +45,7 @@ class TABI_HIDDEN Into {
     if (!InPlace && scalars != count && bound.first_out == scalars) [[likely]] {
       TabiValue mixed[scalars != 0 ? count : 1];
       for (u32 i = 0; scalars != 0 && i != count; ++i)
-        mixed[i] = i < scalars ? TabiValue{} : outputs[i];
+        mixed[i] = i + 1 > scalars ? outputs[i] : TabiValue{};
       const TabiFunction& function = bound.callee.abi();
       TabiError* error = (Trusted && TrustedOutputs ? bound.trusted_into : function.call)(
           function.state, context, args, arg_count + TABI_TENTATIVE_INTO,

@@ -109,7 +109,7 @@ class TABI_HIDDEN Kernel {
     TABI_INLINE Context context() const {
       Context context = context_for_kernel(abi);
       if (!is_set(context.device))
-        context.device = may_hold_device ? first_device(cells.args, arg_count) : cpu();
+        context.device = has_devices ? first_device(cells.args, arg_count) : cpu();
       return context;
     }
     TABI_INLINE bool is_cancelled() const { return detail::is_cancelled(abi); }
@@ -217,9 +217,7 @@ class TABI_HIDDEN Kernel {
     }
   }
 
-  static constexpr bool may_hold_device =
-      may_leave_host(args_of(Data::table)) ||
-      any_slot(args_of(Data::table), [](Slot slot) { return slot->kind == Kind::any; });
+  static constexpr bool has_devices = may_hold_device(args_of(Data::table));
 
   template <class T>
   TABI_INLINE static TabiError* store_results(TabiValue* results, T&& value) {

@@ -19,6 +19,8 @@ namespace xla = tabi::xla_api;
   static_assert(offsetof(xla::Ours, ours) == offsetof(Theirs, theirs) && \
                 sizeof(xla::Ours::ours) == sizeof(Theirs::theirs))
 
+static_assert(+xla::joins_command_buffers == XLA_FFI_HANDLER_TRAITS_COMMAND_BUFFER_COMPATIBLE);
+
 using StreamQuery = xla::Query<void*>;
 using DeviceQuery = xla::Query<tabi::i32>;
 static_assert(offsetof(StreamQuery, context) == offsetof(XLA_FFI_Stream_Get_Args, ctx) &&

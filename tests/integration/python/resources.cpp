@@ -58,8 +58,18 @@ void if_strided(Ndarray<f64, N, Strided> /*x*/, Out<Ndarray<f64, N>> y) {
   std::ranges::fill(y.flat(), 3);
 }
 
+void gpu_zeros(Extent<N> /*n*/, Out<Ndarray<f32, N, Cuda>> /*y*/) {}
+
+// It sets the first flag, and returns once the second is set.
+void linger(Ndarray<i32, 2, Writable> flags) {
+  std::atomic_ref(flags(0)).store(1);
+  while (std::atomic_ref(flags(1)).load() == 0) std::this_thread::yield();
+}
+
 }  // namespace
 
+TABI_EXPORT(gpu_zeros, "n"_a, Capturable);
+TABI_EXPORT(linger, "flags"_a);
 TABI_EXPORT(meet, "x"_a);
 TABI_EXPORT(reverse_rows, "x"_a);
 TABI_EXPORT_AS("which", overloads(on_gpu, if_even, if_odd, if_strided), "x"_a);

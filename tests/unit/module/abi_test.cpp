@@ -79,6 +79,7 @@ TEST_CASE("the numbers and sizes of abi.h never change") {
                                   TABI_FUNCTION_TAKES_DICTS} == std::array{1, 2, 4, 8});
   STATIC_CHECK(std::array<int, 4>{TABI_ALIASED, TABI_FUNCTION_MAY_ALIAS, TABI_FUNCTION_THREADS,
                                   TABI_FUNCTION_OVERLOAD} == std::array{64, 64, 128, 256});
+  STATIC_CHECK((TABI_ORDERED == 128 && TABI_FUNCTION_CAPTURABLE == 512));
   STATIC_CHECK(std::array<int, 18>{TABI_ERROR_FAILED, TABI_ERROR_TYPE, TABI_ERROR_ARITY,
                                    TABI_ERROR_SHAPE, TABI_ERROR_LAYOUT, TABI_ERROR_DEVICE,
                                    TABI_ERROR_ACCESS, TABI_ERROR_RANGE, TABI_ERROR_MALFORMED,

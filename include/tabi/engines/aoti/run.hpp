@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "tabi/engines/aliases.hpp"
+#include "tabi/engines/aoti/stream.hpp"
 #include "tabi/engines/support.hpp"
 #include "tabi/interop/torch.hpp"
 
@@ -55,6 +56,8 @@ struct AotiFunction {
   bool has_own_signature;  // without one, nothing says which arguments the package writes to
   // Null unless the model may write to its buffers, which all the loader's runners share.
   std::shared_ptr<std::mutex> turn;
+  bool may_use_gpu = may_leave_host(args_of(table_of(signature))) ||
+                     may_leave_host(results_of(table_of(signature)));
   std::vector<std::optional<at::ScalarType>> usual_types = usual_types_of(table_of(signature));
 };
 
@@ -66,10 +69,10 @@ class AotiRun {
   TABI_INLINE Result<void> run(TabiValue* results) {
     const Slot inputs = args_of(table_of(function_.signature));
     const Slot outputs = results_of(table_of(function_.signature));
+    const AotiStream stream(function_.may_use_gpu, context_, args_);
     tensors_.reserve(args_.size());
     for (u32 i = 0; i < args_.size(); ++i) flatten(inputs[i], args_[i]);
-    tensors_ = function_.loader->boxed_run(std::move(tensors_),
-                                           context_ != nullptr ? context_->stream : nullptr);
+    tensors_ = function_.loader->boxed_run(std::move(tensors_), stream.handle());
     for (u32 i = 0; i < outputs.size(); ++i) {
       if (TabiError* error = store(outputs[i], results[i])) return Failure{error};
     }

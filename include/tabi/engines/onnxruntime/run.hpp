@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "tabi/engines/onnxruntime/device.hpp"
 #include "tabi/engines/onnxruntime/shapes.hpp"
 #include "tabi/engines/onnxruntime/values.hpp"
 
@@ -66,17 +67,28 @@ class OrtRun {
     return error;
   }
 
+  // For a prepared call, whose addresses never change. To capture a graph the session runs it more
+  // than once, so a call that writes in place gets none.
+  void allow_graph() {
+    const bool is_repeatable = std::ranges::none_of(
+        function_.outputs,
+        [this](const OrtOutput& output) { return results_[output.place].flags == TABI_IN_PLACE; });
+    if (is_set(model_.device)) graph_ = is_repeatable ? new_graph_id() : no_graph;
+    is_prepared_ = true;
+  }
+
+  TabiError* run_prepared(const OrtBinding& binding) const {
+    TabiError* error = wait_for_arguments(model_.device, context_);
+    return error != nullptr ? error : run(binding);
+  }
+
+ private:
   TabiError* run(const OrtBinding& binding) const {
-    // The session has a stream of its own, which must wait for whatever has written the arguments.
-    if (TabiError* error =
-            is_set(model_.device) ? error_of(api_.SynchronizeBoundInputs(binding.io)) : nullptr)
-      return error;
     return start([&](const OrtRunOptions* options) {
       return api_.RunWithBinding(*model_.session, options, binding.io);
     });
   }
 
- private:
   // The caller then copies the result over its argument, once the run is over.
   void decline_unsafe_offers() const {
     for (const OrtOutput& output : function_.outputs) {
@@ -127,6 +139,13 @@ class OrtRun {
   template <class Run>
   TABI_INLINE TabiError* start(const Run& run) const {
     auto* given = run_options_in<Ort::RunOptions>(context_);
+    Ort::RunOptions for_device(nullptr);
+    if (is_set(model_.device)) [[unlikely]] {
+      if (given == nullptr) given = &(for_device = Ort::RunOptions());
+      if (TabiError* error =
+              choose_graph(*given, given == &for_device ? graph_ : no_graph, is_prepared_))
+        return error;
+    }
     const TabiCancellation* cancellation = cancellation_in(context_);
     if (cancellation == nullptr)
       return error_of(run(given != nullptr ? static_cast<OrtRunOptions*>(*given) : nullptr));
@@ -156,8 +175,12 @@ class OrtRun {
     std::unique_ptr<OrtBinding> binding =
         function_.bindings->take(model_, function_.outputs.size());
     bool all_bound = true;
-    TabiError* error = bind_inputs(*binding);
+    // Binding may copy an argument already.
+    TabiError* error = wait_for_arguments(model_.device, context_);
+    if (error == nullptr) error = bind_inputs(*binding);
     if (error == nullptr) error = bind_outputs(*binding, all_bound);
+    // It copies on a stream that the run does not wait for.
+    if (error == nullptr && is_set(model_.device)) error = finish_copies(model_.device);
     if (error == nullptr) error = run(*binding);
     if (error != nullptr) return error;
     if (all_bound) {
@@ -272,6 +295,8 @@ class OrtRun {
   std::span<const TabiValue> args_;
   TabiValue* results_;
   bool has_device_args_ = false;
+  bool is_prepared_ = false;
+  int graph_ = no_graph;
   std::span<OrtValue*> values_;  // to release
   Arena arena_;
   Aliases aliases_{args_, context_, arena_};
@@ -290,11 +315,12 @@ inline TabiError* OrtFunction::prepare(const TabiContext* context, std::span<con
   };
   Ref box(new Box<Prepared, TabiPrepared>(*this, context, args, results));
   if (!box->value.call.can_stay_bound()) return TABI_DECLINED;
+  box->value.call.allow_graph();
   if (TabiError* error = box->value.call.bind_all(box->value.binding)) return error;
   box->state = &box->value;
   box->run = [](void* state) {
     const auto& self = *static_cast<const Prepared*>(state);
-    return guarded([&self] { return self.call.run(self.binding); });
+    return guarded([&self] { return self.call.run_prepared(self.binding); });
   };
   return *prepared = box.leak(), nullptr;
 }

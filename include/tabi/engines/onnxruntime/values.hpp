@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tabi/engines/aliases.hpp"
+#include "tabi/engines/onnxruntime/device.hpp"
 #include "tabi/engines/onnxruntime/function.hpp"
 #include "tabi/engines/onnxruntime/maps.hpp"
 
@@ -151,6 +152,7 @@ class OrtReader {
     }
     if (on_host && is_own && is_in_arena(value)) return copy(t, out);
     error = OrtTensor::make(out, t, 0, std::exchange(value, nullptr), model.environment.get());
+    if (error == nullptr && !on_host && is_own) error = outlast_uses(out);
     return error != nullptr
                ? error
                : aliases_.separate(out, [](const TabiValue& /*arg*/) { return false; });

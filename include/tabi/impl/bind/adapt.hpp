@@ -141,8 +141,8 @@ TABI_COLD_API Result<Bound> adapt_as_is(const Signature& declared, const Callee&
   auto* made_adapter = new Adapter(std::move(adapter));
   AdapterHead* state = made_adapter;
   if (!args.is_direct() || !results.is_direct()) state->inner_state = state;
-  constexpr u64 kept =
-      TABI_FUNCTION_WRITES_IN_PLACE | TABI_FUNCTION_MAY_ALIAS | TABI_FUNCTION_THREADS;
+  constexpr u64 kept = TABI_FUNCTION_WRITES_IN_PLACE | TABI_FUNCTION_MAY_ALIAS |
+                       TABI_FUNCTION_THREADS | TABI_FUNCTION_CAPTURABLE;
   const TabiFunctionEx record{
       {sizeof record, function.name, json.c_str(), entries.call, state, declared.result_count(),
        TABI_FUNCTION_CHECKED | (function.flags & kept), entries.trusted},

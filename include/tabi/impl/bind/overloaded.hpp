@@ -6,6 +6,7 @@
 #include "tabi/bind/adapt.hpp"
 #include "tabi/bind/overloaded.hpp"  // NOLINT(misc-header-include-cycle)
 #include "tabi/check/check.hpp"
+#include "tabi/check/fast_check.hpp"
 #include "tabi/impl/bind/match.hpp"
 #include "tabi/impl/bind/overload_filter.hpp"
 #include "tabi/impl/signature/common_signature.hpp"
@@ -27,12 +28,18 @@ class Dispatcher {
     if (overloads.size() == 1) return overloads[0].original;
     std::vector<Signature> signatures;
     u64 flags = TABI_FUNCTION_CHECKED | TABI_FUNCTION_TENTATIVE | TABI_FUNCTION_WRITES_IN_PLACE;
+    bool has_capturable = false;
+    bool has_other = false;  // on a GPU
     for (const Overload& each : overloads) {
       signatures.push_back(each.signature);
       const u64 own = each.checked.abi().flags;
       flags &= own | ~u64{TABI_FUNCTION_WRITES_IN_PLACE};
       flags |= own & (TABI_FUNCTION_MAY_ALIAS | TABI_FUNCTION_THREADS);
+      const Table& table = table_of(each.signature);
+      if (may_hold_device(args_of(table)) || may_hold_device(results_of(table)))
+        ((own & TABI_FUNCTION_CAPTURABLE) != 0 ? has_capturable : has_other) = true;
     }
+    if (has_capturable && !has_other) flags |= TABI_FUNCTION_CAPTURABLE;
     const Signature common = CommonSignature::of(signatures);
     const std::string json = to_json(common);
     const TabiFunctionEx record{

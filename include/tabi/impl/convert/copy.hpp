@@ -4,6 +4,7 @@
 
 #include "tabi/convert/copy.hpp"  // NOLINT(misc-header-include-cycle)
 #include "tabi/core/overlap.hpp"
+#include "tabi/core/stream_order.hpp"
 #include "tabi/impl/convert/relayout.hpp"
 
 namespace tabi::inline v3::detail {
@@ -66,7 +67,11 @@ TABI_API TabiError* copy_cells(const Context& context, const TabiValue& from, co
     store_bits(static_cast<u8*>(address_of(target)), bits - spare, spare, last);
     return nullptr;
   }
-  TabiError* error = nullptr;
+  const TabiContextEx2 abi = to_abi(context);
+  StreamUses uses(&abi.base);
+  TabiError* error = uses.add(from, false);
+  if (error == nullptr) error = uses.add(to, true);
+  if (error != nullptr) return fail_in("copy", error);
   if (!share_memory(from, to) || only_interleave(source, target)) {
     error = relayout(context, source, target);
   } else {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tabi/bind/infer.hpp"
+#include "tabi/core/stream_order.hpp"
 #include "tabi/dynamic/dyn_head.hpp"
 #include "tabi/impl/dynamic/overload_packer.hpp"
 #include "tabi/impl/dynamic/rebuild.hpp"
@@ -49,6 +50,7 @@ struct DynTarget : DynHead {
     shown = *to_show;
     const Table& table = plan.table();
     const Slot results = results_of(table);
+    has_devices = may_hold_device(args_of(table)) || may_hold_device(results);
     for (u32 i = 0; i < table.overload_count; ++i) overloads.emplace_back(table.overloads[i]);
     if (table.overload_count != 0 && takes_tentative_calls(callee))
       tries_overloads = TABI_TENTATIVE;
@@ -60,13 +62,16 @@ struct DynTarget : DynHead {
     tentative = &callee.abi();
     const bool is_leaf =
         results.size() == 1 && !has_children(results[0]->kind) && results[0]->kind != Kind::any;
-    if (!args_of(table)->rule.has_keys && (results.size() == 0 || is_leaf))
+    if (!has_devices && !args_of(table)->rule.has_keys && (results.size() == 0 || is_leaf))
       direct_count = args_of(table).size();
   }
 
   TABI_INLINE TabiError* call(const TabiContext* context, Convert convert,
                               std::span<const Value> args, const KeywordArgs& keywords,
                               const DynOutputs* outputs, Value& out) const {
+    StreamUses uses(context);
+    if (TabiError* error = has_devices ? begin(uses, args, keywords, outputs) : nullptr)
+      return error;
     const bool has_tried = outputs == nullptr && args.size() == direct_count && keywords.empty();
     if (tentative != nullptr && !has_tried && (outputs == nullptr || may_try(*outputs))) {
       TabiError* error = try_call(context, args, keywords, outputs, out);
@@ -125,12 +130,37 @@ struct DynTarget : DynHead {
   size_t tries_overloads =
       0;  // TABI_TENTATIVE if it has those, and can decline a call that fits none
   bool reflected;
+  bool has_devices = true;  // among the arguments or the results, perhaps
   bool takes_outs = false;  // all its results are Outs, for which Values can be tried as they are
 
  private:
   TABI_COLD static TabiError* refuse_unreflected(const char* what) {
     return fail(ErrorCode::unsupported,
                 Text() << what << ": needs a signature, and the function has no reflection");
+  }
+
+  // It comes before packing, since a conversion reads a tensor too.
+  TABI_OUTLINE TabiError* begin(StreamUses& uses, std::span<const Value> args,
+                                const KeywordArgs& keywords, const DynOutputs* outputs) const {
+    const Slot root = args_of(plan.table());
+    TabiError* error = nullptr;
+    const auto add = [&](const TabiValue& cell, const auto& position) {
+      if (error != nullptr || ((cell.flags & TABI_ORDERED) == 0 && !is_container(cell))) return;
+      const size_t i = position();
+      error = uses.add(cell, i >= root.size() || may_be_written(root[i]));
+    };
+    const auto none = [&] { return size_t{root.size()}; };
+    for (size_t i = 0; i < args.size(); ++i) add(cells_of(args)[i], [i] { return i; });
+    for (size_t i = 0; i < keywords.size(); ++i) {
+      add(keywords.cell(i), [&] {
+        const NamedItem* found = plan.find(root, keywords.name(i));
+        return found != nullptr ? size_t{found->index} : none();
+      });
+    }
+    if (outputs == nullptr) return error;
+    for (const Value& output : outputs->by_position) add(Access::cell(output).raw(), none);
+    for (const NamedValue& output : outputs->by_name) add(Access::cell(output.second).raw(), none);
+    return error;
   }
 
   // Packs arguments that need have no data. The error starts with the function's name.

@@ -100,6 +100,11 @@ TABI_SMALL inline Result<void*> open_library(const LocatedFile& file) {
   return refuse_unloadable(::dlerror());  // NOLINT(concurrency-mt-unsafe): it is per thread
 }
 
+// Null unless the process has loaded a library of that name. It then stays loaded.
+inline void* loaded_library(const char* name) {
+  return ::dlopen(name, RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD);
+}
+
 // dlsym also searches what the library depends on.
 inline void* own_symbol_in(void* library, const char* name) {
   void* address = ::dlsym(library, name);

@@ -19,6 +19,7 @@ extern "C" {
 __declspec(dllimport) HINSTANCE__* __stdcall LoadLibraryExW(const wchar_t*, void*, unsigned long);
 __declspec(dllimport) std::intptr_t(__stdcall* __stdcall GetProcAddress(HINSTANCE__*,
                                                                         const char*))();
+__declspec(dllimport) HINSTANCE__* __stdcall GetModuleHandleA(const char*);
 __declspec(dllimport) unsigned long __stdcall GetLastError();
 __declspec(dllimport) int __stdcall SetThreadErrorMode(unsigned long, unsigned long*);
 __declspec(dllimport) void* __stdcall CreateFileW(const wchar_t*, unsigned long, unsigned long,
@@ -91,6 +92,8 @@ TABI_COLD Result<void*> open_library(const LocatedFile& file) {
   if (handle != nullptr) return handle;
   return refuse_unloadable(std::system_category().message(cause));
 }
+
+inline void* loaded_library(const char* name) { return ::GetModuleHandleA(name); }
 
 inline void* own_symbol_in(void* library, const char* name) {
   return reinterpret_cast<void*>(::GetProcAddress(static_cast<HINSTANCE__*>(library), name));

@@ -6,61 +6,23 @@
 #include <cuda_runtime.h>
 
 #include "tabi/impl/convert/loss.hpp"
-#include "tabi/interop/cuda/device_cast.hpp"
+#include "tabi/interop/cuda/kernels.hpp"
 #include "tabi/interop/cuda/memory.hpp"
 #include "tabi/interop/cuda/stream.hpp"
 #include "tabi/interop/cuda/transfer.hpp"
 
-// Keeps each thread from copying a kernel's parameter in order to index it.
-#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 700
-#define TABI_IN_PLACE __grid_constant__
-#else
-#define TABI_IN_PLACE
-#endif
-
 namespace tabi::inline v3 {
-namespace detail {
 
-// Lowers `*refused`, unless that is null, to each index that is refused. It is a template because
-// a kernel cannot be inline.
-template <class Cast>
-__global__ void cast_kernel(TABI_IN_PLACE const Cast cast, unsigned long long* refused) {
-  const i64 threads = i64{gridDim.x} * blockDim.x;
-  for (i64 task = (i64{blockIdx.x} * blockDim.x) + threadIdx.x; task < cast.tasks();
-       task += threads) {
-    const i64 index = cast.run(task);
-    if (index >= 0 && refused != nullptr)
-      atomicMin(refused, static_cast<unsigned long long>(index));
-  }
-}
-
-// The tensors have elements, and their GPU is the current one.
-inline TabiError* launch_cast(const DLTensor& from, const DLTensor& to, void* refused,
-                              cudaStream_t stream) {
-  constexpr i64 threads = 256;
-  constexpr i64 most_blocks = 1 << 16;
-  DeviceCast cast(from, to);
-  const i64 blocks = lesser((cast.tasks() + threads - 1) / threads, most_blocks);
-  void* args[] = {&cast, &refused};
-  // Unlike <<<>>>, this gives its own error, and not one that somebody left behind.
-  return cuda_error(cudaLaunchKernel(cast_kernel<DeviceCast>, dim3(static_cast<unsigned>(blocks)),
-                                     dim3(threads), args, 0, stream),
-                    "casting on the GPU");
-}
-
-}  // namespace detail
-
-/// Allocates, copies and converts in the order of the context's stream. A tensor is freed on the
-/// stream that it was allocated on, so that stream must outlive it. The allocator has no state, and
-/// its tensors may outlive it. It exists only in a file that a CUDA compiler builds, but any file
-/// can use a `Context` that points to it.
+/// Allocates, copies and converts in the order of the context's stream. A tensor knows that stream,
+/// which must outlive it. A call on another stream waits for it, and the tensor is freed after all
+/// such calls. The allocator has no state, and its tensors may outlive it. It exists only in a file
+/// that a CUDA compiler builds, but any file can use a `Context` that points to it.
 class CudaAllocator : public Allocator {
  public:
   Result<Tensor> allocate(const Context& context, const DLTensor& like,
                           std::size_t alignment) const override {
     using namespace detail;
-    if (like.device.device_type != kDLCPU)
-      return new_cuda_tensor(like, alignment, explicit_stream(context));
+    if (like.device.device_type != kDLCPU) return new_cuda_tensor(like, alignment, context);
     Cell made;
     if (TabiError* error = detail::allocate(made, Context{}, like, alignment))
       return Failure{error};
@@ -94,20 +56,20 @@ class CudaAllocator : public Allocator {
     if (TabiError* error = current.error()) return Failure{error};
     const cudaStream_t stream = explicit_stream(context);
     if (!may_refuse(from.dtype, to.dtype)) {
-      if (TabiError* error = launch_cast(from, to, nullptr, stream)) return Failure{error};
+      if (TabiError* error = CastLaunch(from, to, nullptr, stream).run()) return Failure{error};
       return -1;
     }
 
     const char* const what = "a cast that checks its elements";
     if (TabiError* error = refuse_capture(stream, what)) return Failure{error};
     const Result<Tensor> word =
-        new_cuda_tensor(blank_tensor(from.device, dtype_of<i64>, {}), 1, stream);
+        new_cuda_tensor(blank_tensor(from.device, dtype_of<i64>, {}), 1, context);
     if (!word) return word.error();
     // All ones is above every index while unsigned, and -1 once signed.
     i64 refused = -1;
     TabiError* error =
         cuda_error(cudaMemsetAsync(word->data(), 0xff, sizeof refused, stream), what);
-    if (error == nullptr) error = launch_cast(from, to, word->data(), stream);
+    if (error == nullptr) error = CastLaunch(from, to, word->data(), stream).run();
     if (error == nullptr)
       error = copy_and_wait(&refused, word->data(), sizeof refused, stream, what);
     if (error != nullptr) return Failure{error};
@@ -139,7 +101,7 @@ class CudaAllocator : public Allocator {
           Text() << "copying on the GPU: packed elements need a row-major target, found strides "
                  << Numbers{to.strides, to.ndim} << " in " << TensorType{to});
     }
-    return launch_cast(from, to, nullptr, stream);
+    return CastLaunch(from, to, nullptr, stream).run();
   }
 
   // Only row-major bytes cross, so each side may need a copy of its own.
@@ -166,7 +128,5 @@ class CudaAllocator : public Allocator {
 };
 
 }  // namespace tabi::inline v3
-
-#undef TABI_IN_PLACE
 
 #endif

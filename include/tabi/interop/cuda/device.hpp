@@ -5,7 +5,7 @@
 
 #include <string_view>
 
-#include "tabi/core/context.hpp"
+#include "tabi/interop/cuda/driver.hpp"
 
 namespace tabi::inline v3::detail {
 
@@ -25,47 +25,6 @@ inline TabiError* cuda_error(cudaError_t status, std::string_view what) {
 inline void forget_status(cudaError_t status) {
   if (status != cudaSuccess) static_cast<void>(cudaGetLastError());
 }
-
-// What the runtime's API lacks, found through it so that nothing links the driver.
-struct CudaDriver {
-  // Null if the driver does not have it all.
-  TABI_HIDDEN static const CudaDriver* get() {
-    static CudaDriver driver;
-    static const bool found = find("cuCtxGetCurrent", driver.get_context) &&
-                              find("cuCtxSetCurrent", driver.set_context) &&
-                              find("cuDeviceGet", driver.get_device) &&
-                              find("cuDevicePrimaryCtxGetState", driver.get_primary_state);
-    return found ? &driver : nullptr;
-  }
-
-  // Whether any thread has made the runtime's context on a GPU.
-  bool is_in_use(int ordinal) const {
-    int device = 0;
-    unsigned flags = 0;
-    int active = 0;
-    return get_device(&device, ordinal) == 0 && get_primary_state(device, &flags, &active) == 0 &&
-           active != 0;
-  }
-
-  // Each gives 0 for success.
-  int (*get_context)(void** context);
-  int (*set_context)(void* context);
-  int (*get_device)(int* device, int ordinal);
-  int (*get_primary_state)(int device, unsigned* flags, int* active);
-
- private:
-  template <class Function>
-  static bool find(const char* name, Function*& function) {
-    void* address = nullptr;
-#if CUDART_VERSION >= 12050
-    forget_status(cudaGetDriverEntryPointByVersion(name, &address, 12000, cudaEnableDefault));
-#else
-    forget_status(cudaGetDriverEntryPoint(name, &address, cudaEnableDefault));
-#endif
-    function = reinterpret_cast<Function*>(address);
-    return address != nullptr;
-  }
-};
 
 // Makes a GPU the thread's current one for a scope. Any other device leaves that as it is.
 class CurrentDevice {

@@ -17,13 +17,10 @@ inline cudaStream_t explicit_stream(const Context& context) {
   return context.stream != nullptr ? static_cast<cudaStream_t>(context.stream) : cudaStreamLegacy;
 }
 
-// Waiting would ruin a capture, with an error that does not say why.
 inline TabiError* refuse_capture(cudaStream_t stream, std::string_view what) {
   cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
   if (TabiError* error = cuda_error(cudaStreamIsCapturing(stream, &capture), what)) return error;
-  if (capture == cudaStreamCaptureStatusNone) return nullptr;
-  return fail(ErrorCode::device,
-              Text() << what << " waits for the stream, so it cannot be captured in a CUDA graph");
+  return capture == cudaStreamCaptureStatusNone ? nullptr : refuse_waiting(what);
 }
 
 // The legacy stream counts while any stream that it would wait for is being captured.

@@ -5,6 +5,7 @@
 
 #include "tabi/convert/astype.hpp"
 #include "tabi/core/copy.hpp"
+#include "tabi/core/stream_order.hpp"
 
 namespace tabi::inline v3 {
 namespace detail {
@@ -59,6 +60,9 @@ inline Result<Tensor> download(const Context& context, const Tensor& tensor) {
         fail(ErrorCode::layout, Text() << "download: elements must be packed, found them padded in "
                                        << TensorType{tensor.dl()})};
   }
+  const TabiContextEx2 abi = to_abi(context);
+  StreamUses uses(&abi.base);
+  if (TabiError* error = uses.add(Access::cell(tensor).raw(), false)) return Failure{error};
   return copy_of(context, tensor.dl(), cpu());
 }
 

@@ -97,8 +97,15 @@ class ContainerClass {
                                                      "is put in; put a copy there");
       }
       if (error == nullptr) error = own(borrowed, cell);
-      Access::cell(value) = Cell(cell);
       framework = reader.placement().framework();
+      if (error == nullptr && reader.placement().device().device_type == kDLCUDA) {
+        TabiContext context = to_abi({}).base;
+        error = reader.placement().settle(context);
+        if (error == nullptr && !StreamNoter(framework, context).note(cell))
+          error = no_stream(context.device);
+        if (error != nullptr) error = reader.explain(error);
+      }
+      Access::cell(value) = Cell(cell);
     }
     if (error != nullptr) return set_error(error, std::move(cause)) != nullptr;
     return framework.rank() <= wrapped(self).framework.rank() ||

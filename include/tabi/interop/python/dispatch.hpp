@@ -111,6 +111,8 @@ TABI_COLD Dispatch classify(PyTypeObject* type) {
     return {category, framework_of("numpy", Family::numpy)};
   }
 
+  if (derives_from(type, find_loaded("cupy", "ndarray")))
+    return {Category::dlpack, framework_of("cupy", Family::cupy)};
   if (derives_from(type, find_loaded("jax", "Array")))
     return {Category::dlpack, {nullptr, nullptr, Family::jax}};
 

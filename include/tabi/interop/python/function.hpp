@@ -5,7 +5,7 @@
 #include <new>
 #include <utility>
 
-#include "tabi/interop/python/call.hpp"
+#include "tabi/interop/python/invocation.hpp"
 #include "tabi/interop/python/parameters.hpp"
 
 #if PY_VERSION_HEX < 0x030c0000
@@ -37,6 +37,11 @@ class FunctionClass {
         {"__signature__", signature, nullptr, nullptr, nullptr},
         {"convert", converts, set_converts, "Whether an argument may be cast or copied.", nullptr},
         {"_callee", callee, nullptr, nullptr, nullptr},
+        from_package("with_context"),
+        from_package("into"),
+        from_package("infer"),
+        from_package("scratch_bytes"),
+        from_package("prepare"),
         {}};
     static PyMethodDef methods[] = {{"__reduce__", name_of, METH_NOARGS, nullptr}, {}};
     PyType_Slot slots[] = {{Py_tp_dealloc, as_slot(destroy)},
@@ -85,7 +90,23 @@ class FunctionClass {
     return self.attributes != nullptr ? std::move(made) : Object();
   }
 
+  // Of one of this library's.
+  static const Callable& callable(PyObject* self) { return *instance(self).function; }
+  static bool releases_gil(PyObject* self) { return instance(self).release_gil != 0; }
+
  private:
+  // A method that the package has, so that no extension need compile it.
+  static PyGetSetDef from_package(const char* name) {
+    const getter get = [](PyObject* self, void* own_name) -> PyObject* {
+      const Object type = imported("tabi._calls", "ConfiguredFunction");
+      if (!type && PyErr_ExceptionMatches(PyExc_ImportError) != 0)
+        return PyErr_Format(PyExc_AttributeError, "%s needs the package tabi", own_name);
+      const Object made(type ? PyObject_CallOneArg(type.get(), self) : nullptr);
+      return made ? PyObject_GetAttrString(made.get(), static_cast<char*>(own_name)) : nullptr;
+    };
+    return {name, get, nullptr, "See tabi.ConfiguredFunction.", const_cast<char*>(name)};
+  }
+
   struct Instance {
     PyObject head;
     vectorcallfunc entry;

@@ -1,8 +1,10 @@
 // From Python's tensors to counted cells, which share their data.
 #pragma once
 
+#include <optional>
 #include <utility>
 
+#include "tabi/interop/python/streams.hpp"
 #include "tabi/interop/python/torch.hpp"
 #include "tabi/signature/table.hpp"
 
@@ -126,8 +128,8 @@ class Importer {
     return adopt(managed, object, cell);
   }
 
-  TABI_OUTLINE TabiError* dlpack(PyObject* object, TabiValue& cell) {
-    const Object given = ask_for_capsule(object, nullptr);
+  TABI_OUTLINE TabiError* dlpack(PyObject* object, TabiValue& cell, PyObject* stream = nullptr) {
+    const Object given = ask_for_capsule(object, stream != Py_None ? stream : nullptr);
     return given ? capsule(given.get(), object, cell) : withheld();
   }
 
@@ -189,7 +191,9 @@ class Importer {
 
   // Replaces `cell` with an equal one that has this source. False with an exception.
   TABI_OUTLINE static bool tie(TabiValue& cell, PyObject* source) {
-    const TabiValue inner = untied(cell);
+    const Imported* before = imported_of(cell);
+    const TabiValue inner =
+        before != nullptr && before->is_tie && before->note == nullptr ? inner_of(cell) : cell;
     auto* made = new_object<Imported>(0, destroy);
     if (made == nullptr) return PyErr_NoMemory() != nullptr;
     retain(inner);
@@ -197,23 +201,45 @@ class Importer {
     made->object = Py_NewRef(source);
     made->owner = nullptr;
     made->inner = tabi_object_of(&inner);
+    made->note = nullptr;
     made->is_tie = true;
-    release(std::exchange(cell, pointer_cell(TABI_TENSOR, cell.flags, &made->head.tensor)));
+    made->is_inner_ordered = order_of(inner) != nullptr;
+    const u32 flags = cell.flags & ~u32{TABI_ORDERED};
+    release(std::exchange(cell, pointer_cell(TABI_TENSOR, flags, &made->head.tensor)));
+    set_order(cell, order_of(inner));
     return true;
   }
 
   // Gives a source to the copies of a cell too, for as long as that lives. False with an exception.
   TABI_COLD static bool tie_copies(const TabiValue& cell, PyObject* source) {
     return static_cast<bool>(run_torch_script("remember", "(ONO)", state.shared->exported,
-                                              PyLong_FromVoidPtr(cell.as.record), source));
+                                              PyLong_FromVoidPtr(untied(cell).as.record), source));
   }
 
   // What was there before `tie`. It is borrowed from `cell`.
-  static TabiValue untied(const TabiValue& cell) {
-    const Imported* tensor = imported_of(cell);
-    if (tensor == nullptr || !tensor->is_tie) return cell;
-    return pointer_cell(TABI_TENSOR, cell.flags,
-                        &reinterpret_cast<TabiTensorObject*>(tensor->inner)->tensor);
+  static TabiValue untied(TabiValue cell) {
+    for (const Imported* each; (each = imported_of(cell)) != nullptr && each->is_tie;)
+      cell = inner_of(cell);
+    return cell;
+  }
+
+  // Has a tensor on a GPU know the stream that made it, unless it knows one. It then keeps
+  // `keeper`, which may be null, and without which that stream would end. `cell` may give way to an
+  // equal one. False with an exception.
+  TABI_OUTLINE static bool note_stream(TabiValue& cell, void* stream, PyObject* keeper) {
+    TabiStreamOrder* order = order_of(cell);
+    if (cell.as.tensor->device.device_type != kDLCUDA || !is_counted(cell) ||
+        (order != nullptr && (keeper == nullptr || imported_of(cell) != nullptr)))
+      return true;
+    if (imported_of(cell) == nullptr && !tie(cell, Py_None)) return false;
+    Imported& tensor = *imported_of(cell);
+    if (tensor.note == nullptr) {
+      tensor.note = new (std::nothrow) StreamNote{Object(Py_XNewRef(keeper)), {}};
+      if (tensor.note == nullptr) return PyErr_NoMemory() != nullptr;
+      tensor.order =
+          order != nullptr ? order : &tensor.note->order.emplace(cell.as.tensor->device, stream);
+    }
+    return set_order(cell, tensor.order), true;
   }
 
   // Whether nothing can reach its source but this cell, and the caller's one reference.
@@ -230,14 +256,24 @@ class Importer {
  private:
   enum : u32 { room = 8, most_spares = 256 };
 
-  // Every library reads it, so its layout is part of state.hpp's.
+  struct StreamNote {
+    Object keeper;
+    std::optional<CudaOrder> order;
+  };
+
+  // It starts as a TabiOrderedTensorObject does. Every library reads it, so its layout is part of
+  // state.hpp's.
   struct Imported {
     TabiTensorObject head;
+    const void* self;
+    TabiStreamOrder* order;
+    StreamNote* note;  // may be null
     PyObject* object;
     PyObject* owner;    // of its data; may be null
     TabiObject* inner;  // may be null
     Imported* next;
     bool is_tie;
+    bool is_inner_ordered;
     i64 shape[room];
     i64 strides[room];
   };
@@ -251,12 +287,21 @@ class Importer {
     return nullptr;
   }
 
+  // Of a tie.
+  static TabiValue inner_of(const TabiValue& cell) {
+    const Imported& tie = *imported_of(cell);
+    const u32 flags =
+        (cell.flags & ~u32{TABI_ORDERED}) | (tie.is_inner_ordered ? u32{TABI_ORDERED} : 0);
+    return pointer_cell(TABI_TENSOR, flags,
+                        &reinterpret_cast<TabiTensorObject*>(tie.inner)->tensor);
+  }
+
   TABI_OUTLINE static Object find_source(const TabiValue& cell) {
     const Imported* tensor = imported_of(cell);
     if (tensor != nullptr && dispatch_cache.of(Py_TYPE(tensor->object)).is_torch())
       return Object::share(tensor->object);
     if (PyDict_GET_SIZE(state.shared->exported) == 0) return {};
-    const Object key(PyLong_FromVoidPtr(cell.as.record));
+    const Object key(PyLong_FromVoidPtr(untied(cell).as.record));
     PyObject* reference =
         key ? PyDict_GetItemWithError(state.shared->exported, key.get()) : nullptr;
     Object source(reference != nullptr ? PyObject_CallNoArgs(reference) : nullptr);
@@ -271,8 +316,10 @@ class Importer {
       spares = made->next;
       --spare_count;
       made->head.object.count = 1;
-    } else if (made = new_object<Imported>(0, destroy); made == nullptr) {
-      return nullptr;
+    } else {
+      made = new_object<Imported>(0, destroy);
+      if (made == nullptr) return nullptr;
+      made->note = nullptr;
     }
     made->object = Py_NewRef(object);
     made->owner = nullptr;
@@ -283,6 +330,9 @@ class Importer {
   }
 
   TABI_INLINE static void recycle(Imported* tensor) {
+    if (tensor->note != nullptr) [[unlikely]] {
+      return recycle_noted(tensor);
+    }
     if (tensor->inner != nullptr) tabi_release(tensor->inner);
     Py_DECREF(tensor->object);
     Py_XDECREF(tensor->owner);
@@ -307,6 +357,14 @@ class Importer {
   // Not every producer's deleter takes the GIL when it needs it.
   static void destroy(TabiObject* tensor) {
     with_gil([tensor] { recycle(reinterpret_cast<Imported*>(tensor)); });
+  }
+
+  // Its stream must wait for the others before the memory goes, and must outlast that.
+  TABI_OUTLINE static void recycle_noted(Imported* tensor) {
+    StreamNote* note = std::exchange(tensor->note, nullptr);
+    note->order.reset();
+    recycle(tensor);
+    delete note;
   }
 
   template <class Managed>

@@ -25,6 +25,9 @@ class LeafReader {
   // For the arguments of a call.
   void report_to(Autograd& autograd) { autograd_ = &autograd; }
 
+  // It starts the paths in refusals, and outlasts the next reading.
+  void set_label(const char* label) { label_ = label; }
+
   Arena& arena() { return arena_; }
   Placement& placement() { return placement_; }
   const Placement& placement() const { return placement_; }
@@ -53,7 +56,8 @@ class LeafReader {
       return error;
     }
     if (TabiError* error = how.is_torch() ? require_untraced(object, where) : nullptr) return error;
-    if (TabiError* error = take(object, how, where.slot, cell)) return refuse(error, object, where);
+    if (TabiError* error = take(object, how, where.is_output ? Slot{} : where.slot, cell))
+      return refuse(error, object, where);
     const bool is_jax = how.framework.kind == Framework::Kind::jax;
     if (is_jax) cell.flags |= TABI_READ_ONLY;
     const DLTensor& t = *cell.as.tensor;
@@ -192,7 +196,11 @@ class LeafReader {
       case Category::numpy_subclass: return importer_.any_numpy(object, cell);
       case Category::buffer: return importer_.buffer(object, cell);
       case Category::capsule: return importer_.capsule(object, object, cell);
-      default: return importer_.dlpack(object, cell);
+      default: {
+        if (package_of(how.framework) == nullptr) return importer_.dlpack(object, cell);
+        const Object stream = own_stream_argument(object, how.framework);
+        return stream ? importer_.dlpack(object, cell, stream.get()) : Importer::withheld();
+      }
     }
     const bool described = can_describe(how, slot) && importer_.describe(how, object, cell);
     return described ? nullptr : importer_.exchange(*how.framework.table, object, cell);

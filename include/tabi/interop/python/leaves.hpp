@@ -116,8 +116,9 @@ class TensorClass {
     TabiValue& own = wrapped(self).cell;
     TabiValue cell = Cell::share(own).leak();
     const bool has_source = static_cast<bool>(Importer::source_of(cell));
-    Object made =
-        make_strides_positive(cell) ? to_torch(cell, Importer::source_of(cell), torch) : Object();
+    Object made = make_strides_positive(cell) && make_ready(cell, torch)
+                      ? to_torch(cell, Importer::source_of(cell), torch)
+                      : Object();
     const bool ties = !has_source && cell.as.record == own.as.record && can_be_source(made, cell);
     if (ties && !(Importer::tie_copies(cell, made.get()) && Importer::tie(own, made.get())))
       made = {};
@@ -166,7 +167,7 @@ class TensorClass {
     PyObject* max_version = Py_None;
     PyObject* dl_device = Py_None;
     PyObject* copy = Py_None;
-    PyObject* stream = Py_None;  // tabi has no stream of its own to order
+    PyObject* stream = Py_None;
 
     PyObject** find(std::string_view name) {
       if (name == "max_version") return &max_version;
@@ -207,12 +208,23 @@ class TensorClass {
     const int copy = PyObject_IsTrue(request.copy);
     if (copy < 0) return nullptr;
     const TabiValue& cell = wrapped(self).cell;
+    if (!order(cell, request.stream)) return nullptr;
     const bool versioned = major >= DLPACK_MAJOR_VERSION;
     // PyTorch would write to a read-only tensor, so that is shared only on request.
     const bool guards = versioned && request.copy == Py_None &&
                         (cell.flags & TABI_READ_ONLY) != 0 && !is_padded(cell) &&
                         dl(self).device.device_type == kDLCPU;
     return to_capsule(cell, versioned, copy != 0 || guards, guards);
+  }
+
+  // None means the legacy stream, and -1 that the consumer sees to it. False with an exception.
+  static bool order(const TabiValue& cell, PyObject* stream) {
+    if (order_of(cell) == nullptr) return true;
+    if (stream == Py_None) return make_ready(cell, nullptr);
+    const long long number = PyLong_Check(stream) ? PyLong_AsLongLong(stream) : -2;
+    if (number >= -1 && PyErr_Occurred() == nullptr)
+      return number == -1 || make_ready(cell, PyLong_AsVoidPtr(stream));
+    return refuse(PyExc_TypeError, "stream must be None, -1 or the number of a stream") != nullptr;
   }
 
   static PyObject* to_capsule(const TabiValue& cell, bool versioned, bool copy, bool read_only) {

@@ -17,17 +17,18 @@ struct Location {
   Trail step{};
   int depth = 0;
   int level = 0;  // how many containers that no signature bounds are around it
+  bool is_output = false;
 
   const Trail* trail() const { return depth != 0 ? &step : nullptr; }
   bool is(Kind kind) const { return slot.node != nullptr && slot->kind == kind; }
   bool is_untyped() const { return slot.node == nullptr || slot->kind == Kind::any; }
-  bool is_writable() const { return is(Kind::array) && slot->options.writable; }
+  bool is_writable() const { return is(Kind::array) && (slot->options.writable || is_output); }
 
   TABI_INLINE Location item(size_t index) const {
     const bool known =
         slot.node != nullptr && (is_record(slot->kind) ? index < slot.size() : is_open(slot->kind));
     if (!known) return {{}, {trail(), {{}, index}, nullptr}, depth + 1, level + 1};
-    return {slot.item(index), {trail(), {slot, index}, nullptr}, depth + 1};
+    return {slot.item(index), {trail(), {slot, index}, nullptr}, depth + 1, 0, is_output};
   }
 
   // The plan may be null if the slot has no node.
@@ -35,7 +36,7 @@ struct Location {
     if (slot.node != nullptr && is_record(slot->kind)) {
       if (const NamedItem* found = plan->find(slot, string_in(key))) return item(found->index);
     }
-    if (is(Kind::dict_of)) return {slot[0], {trail(), {}, &key}, depth + 1};
+    if (is(Kind::dict_of)) return {slot[0], {trail(), {}, &key}, depth + 1, 0, is_output};
     return {{}, {trail(), {}, &key}, depth + 1, level + 1};
   }
 };

@@ -15,6 +15,7 @@ class Placement {
   explicit Placement(Arena& arena) : arena_(arena) {}
 
   const Framework& framework() const { return framework_; }
+  DLDevice device() const { return is_set(device_) ? device_ : cpu(); }
 
   // Before any tensor, for a call whose stream need not be its framework's.
   void note_stream(const void* stream) { has_stream_ = stream != nullptr; }
@@ -44,11 +45,11 @@ class Placement {
     }
     if (!same_device(device, device_)) return refuse_second(tensor, slot, path);
     offer(framework, true);
-    const bool at_home = framework.table != nullptr && framework.table == framework_.table;
+    const bool at_home = share_streams(framework, framework_);
     if (object == nullptr || (at_home && !has_stream_)) return nullptr;
     auto* guest = arena_.take<Guest>();
     if (guest == nullptr) return no_memory();
-    *guest = {object, framework.table, nullptr, std::exchange(guests_, guest)};
+    *guest = {object, framework, nullptr, nullptr, std::exchange(guests_, guest)};
     return remember(path.trail, guest->trail) ? nullptr : no_memory();
   }
 
@@ -67,11 +68,34 @@ class Placement {
     return !is_set(context.device) || host_can_read(context.device) ? nullptr : order(context);
   }
 
+  // After the call, even one that failed: each guest's own stream waits for it. So its framework
+  // sees what was written, and does not use the memory again too soon.
+  TabiError* finish(const TabiContext& context) const {
+    TabiError* error = nullptr;
+    void* last = context.stream;
+    for (const Guest* guest = guests_; guest != nullptr && error == nullptr; guest = guest->next) {
+      if (std::exchange(last, guest->stream) != guest->stream)
+        error = join_streams(context.device, guest->stream, context.stream);
+    }
+    return error;
+  }
+
+  // Whether each tensor off the host is sure to be on this framework's stream.
+  bool has_only(const Framework& framework) const {
+    const auto agrees = [&framework](const Framework& other) {
+      return other.table == framework.table && package_of(other) == package_of(framework);
+    };
+    const Guest* guest = guests_;
+    while (guest != nullptr && agrees(guest->framework)) guest = guest->next;
+    return guest == nullptr && (rank_ <= 2 || agrees(framework_));
+  }
+
  private:
   // A tensor whose producer may be working on another stream than the call's.
   struct Guest {
     PyObject* object;
-    const ExchangeTable* table;
+    Framework framework;
+    void* stream;  // its own
     const Trail* trail;
     Guest* next;
   };
@@ -86,20 +110,13 @@ class Placement {
     return true;
   }
 
-  static bool ask_stream(const ExchangeTable* table, DLDevice device, void*& stream) {
-    return table == nullptr ||
-           table->current_stream(device.device_type, device.device_id, &stream) == 0;
-  }
-
   TABI_OUTLINE TabiError* order(TabiContext& context) const {
     const DLDevice device = context.device;
-    if (context.stream == nullptr && !ask_stream(framework_.table, device, context.stream)) {
-      return fail(ErrorCode::failed,
-                  Text() << "the framework gave no current stream for " << DeviceName{device});
-    }
+    if (context.stream == nullptr && !ask_stream(framework_, device, context.stream))
+      return no_stream(device);
     // DLPack numbers the streams of these two only.
     if (device.device_type != kDLCUDA && device.device_type != kDLROCM) return nullptr;
-    for (const Guest* guest = guests_; guest != nullptr; guest = guest->next) {
+    for (Guest* guest = guests_; guest != nullptr; guest = guest->next) {
       if (!join(*guest, context)) {
         return refuse_at(ErrorCode::device, Text() << Path{"args", guest->trail},
                          Text() << "must be made ready on the call's stream");
@@ -108,14 +125,12 @@ class Placement {
     return nullptr;
   }
 
-  // Has the producer make the call's stream wait for its own. One with no table has done that for
-  // the default stream already.
-  static bool join(const Guest& guest, const TabiContext& context) {
-    void* own = nullptr;
-    if (!ask_stream(guest.table, context.device, own)) return false;
-    if (own == context.stream) return true;
-    const Object stream(context.stream != nullptr ? PyLong_FromVoidPtr(context.stream)
-                                                  : Py_NewRef(Py_None));
+  // Has the producer make the call's stream wait for its own. One that cannot say which that is has
+  // done so for the default stream already.
+  static bool join(Guest& guest, const TabiContext& context) {
+    if (!ask_stream(guest.framework, context.device, guest.stream)) return false;
+    if (same_stream(guest.stream, context.stream)) return true;
+    const Object stream = stream_argument(context.device, context.stream);
     return stream && ask_for_capsule(guest.object, stream.get());
   }
 
@@ -136,6 +151,37 @@ class Placement {
   DLDevice device_{};
   const Trail* first_ = nullptr;
   Guest* guests_ = nullptr;
+};
+
+// Has the tensors on a GPU that a call leaves behind know its stream, if they know none.
+class StreamNoter {
+ public:
+  StreamNoter(const Framework& framework, const TabiContext& context)
+      : needs_keeper_(framework.kind == Framework::Kind::cupy), stream_(context.stream) {}
+
+  // False with an exception.
+  TABI_OUTLINE bool note(TabiValue& cell, Depth depth = Walk()) {
+    if (cell.kind == TABI_TENSOR) {
+      const DLDevice device = cell.as.tensor->device;
+      if (device.device_type == kDLCUDA && needs_keeper_ && !keeper_) {
+        keeper_ = run_gpu_script("stream_object", "(i)", device.device_id);
+        if (!keeper_) return false;
+      }
+      return Importer::note_stream(cell, stream_, keeper_.get());
+    }
+    if (!is_container(cell) || !is_counted(cell) || !depth.admits(cell.as.list->size) ||
+        (!can_change(cell) && !is_unique(tabi_object_of(&cell))))
+      return true;
+    for (size_t i = 0; i < cell.as.list->size; ++i) {
+      if (!note(cell.as.list->items[i], depth.inner())) return false;
+    }
+    return true;
+  }
+
+ private:
+  bool needs_keeper_;  // a stream of CuPy's ends with its object
+  void* stream_;
+  Object keeper_;
 };
 
 }  // namespace py

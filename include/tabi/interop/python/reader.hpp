@@ -280,10 +280,7 @@ class Reader : public LeafReader {
     cell = wrapped(object).cell;
     if (!holder().hold(Object::share(object))) return no_memory();
     placement().offer(framework, false);
-    const bool may_change =
-        where.is_untyped() || any_slot(where.slot, [](Slot slot) {
-          return slot->kind == Kind::any || (slot->kind == Kind::array && slot->options.writable);
-        });
+    const bool may_change = where.is_untyped() || where.is_output || may_be_written(where.slot);
     if (may_change && autograd() != nullptr) {
       if (TabiError* error = autograd()->add_output(object)) return error;
     }

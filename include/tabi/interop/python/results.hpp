@@ -152,12 +152,24 @@ inline Object to_numpy(PyObject* from_dlpack, TabiValue cell) {
   return made;
 }
 
+// What PyTorch has allocated for the cell; else none, with no exception.
+inline Object original_of(const TabiValue& cell) {
+  const DLManagedTensorVersioned* managed = managed_in(Importer::untied(cell));
+  return managed != nullptr ? libtorch.original(*managed) : Object();
+}
+
 // A new tensor of the framework's, for the same memory. None, with no exception, if that cannot
 // hold it. PyTorch aborts on a negative stride.
 inline Object export_tensor(const TabiValue& cell, const Framework& framework) {
   const bool safe = !has_negative_stride(*cell.as.tensor);
-  Object made;
-  if (safe && framework.table != nullptr) {
+  const bool is_on_torch_gpu =
+      framework.kind == Framework::Kind::torch && !host_can_read(cell.as.tensor->device);
+  Object made = is_on_torch_gpu ? original_of(cell) : Object();
+  if (made) {
+    // For the sake of `record_stream`, though others share the memory.
+    made = Object(libtorch.pin(made.get()) ? PyObject_CallMethod(made.get(), "detach", nullptr)
+                                           : nullptr);
+  } else if (safe && framework.table != nullptr) {
     made = hand_over(*framework.table, cell);
   } else if (framework.kind == Framework::Kind::numpy && framework.from_dlpack != nullptr) {
     made = to_numpy(framework.from_dlpack, cell);
@@ -191,16 +203,37 @@ inline Object to_torch(const TabiValue& cell, Object source, const Framework& fr
 
 // tabi's own if the framework cannot hold it.
 inline Object from_tensor(const TabiValue& cell, Object source, const Framework& framework) {
+  if (!make_ready(cell, framework)) return {};
   Object made = framework.kind == Framework::Kind::torch
                     ? to_torch(cell, std::move(source), framework)
                     : export_tensor(cell, framework);
   if (made || PyErr_Occurred() != nullptr) return made;
-  return new_wrapper(state.shared->tensor_type, cell);
+  made = new_wrapper(state.shared->tensor_type, cell);
+  if (!made || cell.as.tensor->device.device_type != kDLCUDA || order_of(cell) != nullptr)
+    return made;
+  void* stream = nullptr;
+  if (!ask_stream(framework, cell.as.tensor->device, stream))
+    return Object(set_error(no_stream(cell.as.tensor->device), take_exception()));
+  return Importer::note_stream(wrapped(made.get()).cell, stream, nullptr) ? std::move(made)
+                                                                          : Object();
 }
 
+// The same for a result that has no copies. If PyTorch has allocated it, it is an ordinary tensor.
 inline Object from_tensor(const TabiValue& cell, const Framework& framework) {
-  const bool is_torch = framework.kind == Framework::Kind::torch;
-  return from_tensor(cell, is_torch ? Importer::source_of(cell) : Object(), framework);
+  if (framework.kind != Framework::Kind::torch) return from_tensor(cell, {}, framework);
+  if (Object source = Importer::source_of(cell))
+    return from_tensor(cell, std::move(source), framework);
+  const TabiValue inner = Importer::untied(cell);
+  const DLManagedTensorVersioned* managed = managed_in(inner);
+  if (managed == nullptr || (cell.flags & TABI_READ_ONLY) != 0 ||
+      (inner.as.record != cell.as.record && !is_unique(tabi_object_of(&inner))))
+    return from_tensor(cell, {}, framework);
+  if (Object made = libtorch.original(*managed))
+    return make_ready(cell, framework) ? std::move(made) : Object();
+  Object made = from_tensor(cell, {}, framework);
+  const bool needs_copy = made && !libtorch.can_wrap() && !host_can_read(cell.as.tensor->device) &&
+                          dispatch_cache.of(Py_TYPE(made.get())).is_torch();
+  return needs_copy ? Object(PyObject_CallMethod(made.get(), "clone", nullptr)) : std::move(made);
 }
 
 // Whether `made`, which stands for a cell with no source, can be that.

@@ -25,11 +25,13 @@ struct ExchangeTable {
 // How tensors go back to a caller. With neither pointer they are tabi's own. Both live for ever.
 struct Framework {
   // JAX's `from_dlpack` is for one device, to which an array may be committed.
-  enum class Kind : u8 { other, numpy, torch, jax, committed_jax };
+  enum class Kind : u8 { other, numpy, torch, cupy, jax, committed_jax };
 
   const ExchangeTable* table = nullptr;
   PyObject* from_dlpack = nullptr;
   Kind kind = Kind::other;
+
+  bool is_jax() const { return kind == Kind::jax || kind == Kind::committed_jax; }
 
   // Of two, the higher is preferred.
   int rank() const {
@@ -80,6 +82,7 @@ struct State {
   PyObject* version;            // (1, 3)
   PyObject* script;             // the globals of script.hpp, once it has run
   PyObject* torch_script;       // those of torch_script.hpp
+  PyObject* gpu_script;         // those of gpu_script.hpp
   PyObject* to_jax;             // set by the package alone: an extension gives JAX a tabi.Tensor
 };
 

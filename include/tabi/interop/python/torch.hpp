@@ -3,14 +3,15 @@
 //
 // Most are for speed. A tensor's Python methods give the same answers, and are the fallback, but
 // each would add over a tenth to a call. `pin` and `forbid_resize` are for correctness: no method
-// can stop PyTorch from freeing memory that a callee keeps.
+// can stop PyTorch from freeing memory that a callee keeps. Without `original`, a result on a GPU
+// is copied.
 #pragma once
 
 #include <cstdint>
 #include <cstring>
 #include <string_view>
 
-#include "tabi/core/dlpack.hpp"
+#include "tabi/core/threads.hpp"
 #include "tabi/interop/python/dispatch.hpp"
 #include "tabi/interop/python/torch_script.hpp"
 
@@ -134,6 +135,25 @@ class Libtorch {
     return storage;
   }
 
+  // The tensor that its exchange table has allocated, as it is. The table itself would give
+  // another, whose memory `record_stream` and `resize_` do not know. None, with no exception, for
+  // any other.
+  Object original(const DLManagedTensorVersioned& managed) const {
+    PyObject* made = nullptr;
+    if (can_wrap() && managed.deleter == deleter_)
+      succeeds([&] { made = wrap_(static_cast<Handle>(managed.manager_ctx)); });
+    return Object(made);
+  }
+  bool can_wrap() const { return deleter_ != nullptr; }
+
+  // False if it cannot lend PyTorch's own.
+  bool lend_threads(TabiThreads& threads) const {
+    u32 count = 0;
+    if (parallel_for_ == nullptr || count_threads_(&count) != 0) return false;
+    threads = {sizeof threads, static_cast<i32>(count), run_on_threads};
+    return true;
+  }
+
   // The stable ABI has no part in autograd. These are for the package's operators.
 
   // A c10::KernelFunction.
@@ -199,6 +219,21 @@ class Libtorch {
     void* impl;
   };
 
+  static TabiError* run_on_threads(const TabiThreads* threads, i64 n, TabiLoopBody body, void* own);
+
+  // A managed tensor lies directly behind the at::Tensor that it keeps.
+  void find_deleter() {
+    const i64 size = 2;
+    DLTensor like = blank_tensor(cpu(), dtype_of<f32>, {&size, 1});
+    DLManagedTensorVersioned* managed = nullptr;
+    if (table_ == nullptr || !find_symbol(wrap_, "_Z16THPVariable_WrapRKN2at10TensorBaseE") ||
+        table_->allocate(&like, &managed, nullptr, [](void*, const char*, const char*) {}) != 0)
+      return;
+    if (static_cast<void**>(managed->manager_ctx) + 1 == static_cast<void*>(managed))
+      deleter_ = managed->deleter;
+    managed->deleter(managed);
+  }
+
   Handle handle_of(PyObject* object) const { return reinterpret_cast<Handle>(object) + place_; }
 
   template <class Body>
@@ -248,7 +283,7 @@ class Libtorch {
         const Object type = describe_ != nullptr ? find_loaded("torch", "Tensor") : Object();
         tensor_type_ = reinterpret_cast<PyTypeObject*>(type.get());
         if (type) table_ = exchange_table_of(tensor_type_);
-        return;
+        return find_deleter();
       }
     }
   }
@@ -270,6 +305,8 @@ class Libtorch {
 #endif
     if (library_ == nullptr) return false;
     find_symbol(describe_, "_ZN2at17toDLPackNonOwningERKNS_6TensorEP8DLTensor");
+    if (find_symbol(count_threads_, "torch_get_num_threads"))
+      find_symbol(parallel_for_, "torch_parallel_for");
     if (find_symbol(share_data_, "_ZN3c1035newStorageImplFromRefcountedDataPtrERKNS_7StorageE"))
       find_symbol(wrap_storage_, "_Z15THPStorage_WrapN3c107StorageE");
     return find_symbol(is_neg_, "_ZN2at6native6is_negERKNS_6TensorE") &&
@@ -309,11 +346,27 @@ class Libtorch {
   bool (*is_grad_enabled_)() = nullptr;
   void (*bump_version_)(Handle) = nullptr;
   const void* (*autograd_meta_)(const void* impl) = nullptr;
+  PyObject* (*wrap_)(Handle) = nullptr;
+  void (*deleter_)(DLManagedTensorVersioned*) = nullptr;  // the table's, if `wrap_` can be used
+  i32 (*count_threads_)(u32*) = nullptr;
+  i32 (*parallel_for_)(i64 begin, i64 end, i64 grain, void (*)(i64, i64, void*), void*) = nullptr;
   Storage (*share_data_)(const Storage&) = nullptr;
   PyObject* (*wrap_storage_)(Storage) = nullptr;  // which takes it over
 };
 
 TABI_HIDDEN inline constinit Libtorch libtorch;
+
+// As torch_parallel_for calls it.
+inline void run_torch_tasks(i64 begin, i64 end, void* task) {
+  for (i64 i = begin; i != end; ++i) (*static_cast<const ParallelLoop::Task*>(task))(i);
+}
+
+inline TabiError* Libtorch::run_on_threads(const TabiThreads* threads, i64 n, TabiLoopBody body,
+                                           void* own) {
+  return ParallelLoop::run(*threads, n, body, own, [](i64 tasks, ParallelLoop::Task task) {
+    libtorch.parallel_for_(0, tasks, 1, run_torch_tasks, &task);
+  });
+}
 
 }  // namespace py
 }  // namespace tabi::inline v3::detail

@@ -1,9 +1,12 @@
 // Usage: cuda_test NAME. All but `no_gpu` need a GPU, and exit with 77 without one.
+// on_model.cpp runs them on a model of CUDA too.
 
 #include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <tabi/interop/cuda.hpp>
@@ -30,12 +33,34 @@ struct Arrays {
   Output y;
 };
 
+// The model cannot read <<<>>>.
+template <class... Parameters, class... Args>
+Result<void> launch_block(const Context& context, void (*kernel)(Parameters...),
+                          const Args&... args) {
+  cudaLaunchConfig_t config{};
+  config.gridDim = dim3(1);
+  config.blockDim = dim3(256);
+  config.stream = cuda_stream(context);
+  return check_cuda(cudaLaunchKernelEx(&config, kernel, args...));
+}
+
 Result<void> launch(Context& context, Arrays arrays, Named<"scale", f32> scale) {
-  return on_cuda_stream(context, [&](cudaStream_t stream) {
-    difference<<<1, 256, 0, stream>>>(arrays.x, arrays.y, *scale);
-  });
+  return launch_block(context, difference, arrays.x, arrays.y, *scale);
 }
 TABI_EXPORT(launch);
+
+using OnGpu = Ndarray<f32, B, Cuda>;
+
+__global__ void scale_kernel(const f32* x, f32* y, i64 size, f32 by) {
+  if (threadIdx.x < size) y[threadIdx.x] = by * x[threadIdx.x];
+}
+
+Result<void> quadruple(Context& context, OnGpu x, Scratch<OnGpu> room, Out<OnGpu, MayAlias<0>> y) {
+  launch_block(context, scale_kernel, x.data(), room.data(), x.size(), 2.0F).value();
+  return launch_block(context, scale_kernel, room.data(), y.data(), x.size(), 2.0F);
+}
+
+#ifdef __NVCC__
 
 // These two are only compiled, to show that nvcc takes the other descriptors and the loader.
 using State = Handle<int, "state">;
@@ -86,7 +111,6 @@ Result<std::vector<TensorSpec>> plan(const Module& module, Heads x, Table table)
 }
 
 // So are overloads for each device, with scratch, and a call that is prepared.
-using OnGpu = Ndarray<f32, B, Cuda>;
 using OnHost = Ndarray<f32, B>;
 
 __global__ void stage(OnGpu x, Scratch<OnGpu> room, Out<OnGpu, MayAlias<0>> y) {
@@ -100,7 +124,7 @@ void on_host(Context& context, OnHost x, Scratch<Ndarray<f32, ThreadCount>> room
   context.parallel_for(x.size(), [&](i64 i, i64 /*end*/, int part) { y(i) = room(part) = x(i); });
 }
 bool always() { return true; }
-TABI_EXPORT_AS("staged", overloads(on_gpu, when(always, on_host)), "x"_a);
+TABI_EXPORT_AS("staged", overloads(on_gpu, when(always, on_host)), "x"_a, Capturable);
 
 Result<void> replay_staged(const Module& module, const Context& context, Output x) {
   const auto staged = module.get<OnGpu(OnGpu)>("staged").value();
@@ -109,11 +133,16 @@ Result<void> replay_staged(const Module& module, const Context& context, Output 
   return call();
 }
 
+// CMake makes these from the manual.
+#if __has_include(<snippets/cuda.kernel.inc>)
 #include <snippets/cuda.kernel.inc>
 
 void as_in_the_manual(cudaStream_t stream, const Tensor& host) {
 #include <snippets/cuda.host.inc>
 }
+#endif
+
+#endif
 
 namespace {
 
@@ -141,28 +170,30 @@ Context new_context() {
 // Holds up a stream until it is opened, or for some seconds if the host waits for the stream.
 class Gate {
  public:
-  explicit Gate(const Context& context) : stream_(cuda_stream(context)) {
-    must(cudaLaunchHostFunc(stream_, hold, this));
+  explicit Gate(const Context& context) {
+    must(cudaLaunchHostFunc(cuda_stream(context), hold, new std::shared_ptr(state_)));
   }
-  ~Gate() {
-    open_ = true;
-    cudaStreamSynchronize(stream_);
-  }
+  Gate(const Gate&) = delete;
+  Gate& operator=(const Gate&) = delete;
+  ~Gate() { state_->is_open = true; }
 
-  bool is_holding() const { return !passed_; }
+  bool is_holding() const { return !state_->has_passed; }
 
  private:
-  static void hold(void* self) {
-    auto& gate = *static_cast<Gate*>(self);
-    for (int i = 0; i < 5000 && !gate.open_; ++i) {
+  struct State {
+    std::atomic<bool> is_open = false;
+    std::atomic<bool> has_passed = false;
+  };
+
+  static void hold(void* shared) {
+    const std::unique_ptr<std::shared_ptr<State>> own(static_cast<std::shared_ptr<State>*>(shared));
+    for (int i = 0; i < 5000 && !(*own)->is_open; ++i) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
-    gate.passed_ = true;
+    (*own)->has_passed = true;
   }
 
-  cudaStream_t stream_;
-  std::atomic<bool> open_ = false;
-  std::atomic<bool> passed_ = false;
+  std::shared_ptr<State> state_ = std::make_shared<State>();
 };
 
 template <class T>
@@ -240,31 +271,101 @@ void strides() {
   REQUIRE(values[1] == 7 && values[2] == 6);
 }
 
+// Holds the GPU's cast of `source` to the plainest one.
+void compare_cast(const Context& context, const test::Scattered& source, DType to) {
+  const test::Outcome expected = test::plain_cast(source, to);
+  const Ndarray<u8, Dyn> bytes(source.buffer.data(), source.buffer.size());
+  const Tensor buffer = upload(context, to_value(bytes).value().as<Tensor>().value()).value();
+  DLTensor remote = source.dl;
+  remote.data = buffer.data();
+  remote.device = gpu;
+  // What lies behind the target must stay as it is.
+  const i64 size = std::ssize(expected.bytes);
+  const auto room = empty<Ndarray<u8, Dyn, Cuda>>(context, size + 64).value();
+  must(cudaMemsetAsync(room.data(), 0x5a, static_cast<std::size_t>(room.size()),
+                       cuda_stream(context)));
+  DLTensor target = detail::blank_tensor(gpu, to, source.shape);
+  target.data = room.data();
+  const i64 refused = allocator.convert(context, remote, target).value();
+  const Tensor host = download(context, room.tensor()).value();
+  const auto* found = static_cast<const u8*>(host.data());
+  if (refused == expected.refused && std::count(found + size, found + size + 64, 0x5a) == 64 &&
+      test::same_values(found, expected.bytes.data(), to, detail::element_count(target)))
+    return;
+  detail::Text what;
+  what << "the cast of " << detail::TensorType{remote} << " with strides "
+       << detail::Numbers{remote.strides, remote.ndim} << " to " << to_string(to) << " differs";
+  throw Error(std::string(what.view()));
+}
+
 void casts() {
   const Context context = new_context();
   test::Random random;
   for (const DType from : test::every_dtype()) {
     for (const DType to : test::every_dtype()) {
       for (const bool tame : {false, true}) {
-        const test::Scattered source(random, from, {3, 7, 41}, {1, -130, 3});
-        const i64 count = detail::element_count(source.dl);
-        if (tame) source.tame(random, count / 2);
-        const test::Outcome expected = test::plain_cast(source, to);
-
-        const Ndarray<u8, Dyn> bytes(source.buffer.data(), source.buffer.size());
-        const Tensor buffer = upload(context, to_value(bytes).value().as<Tensor>().value()).value();
-        DLTensor remote = source.dl;
-        remote.data = buffer.data();
-        remote.device = gpu;
-        const Tensor target =
-            allocator.allocate(context, detail::blank_tensor(gpu, to, source.shape), 64).value();
-        const i64 refused = allocator.convert(context, remote, target.dl()).value();
-        const Tensor found = download(context, target).value();
-        if (refused != expected.refused || !test::same_values(static_cast<const u8*>(found.data()),
-                                                              expected.bytes.data(), to, count)) {
-          throw Error("the cast from " + to_string(from) + " to " + to_string(to) + " differs");
-        }
+        const test::Scattered source(random, from, {3, 7, 13}, {1, -130, 3});
+        if (tame) source.tame(random, detail::element_count(source.dl) / 2);
+        compare_cast(context, source, to);
       }
+    }
+  }
+}
+
+// Each is at, or just beside, what a tuned kernel takes.
+void tuned() {
+  struct Case {
+    std::vector<i64> shape;
+    std::vector<i64> strides;
+    bool is_tuned;
+  };
+  const Case rows[] = {{{1}, {1}, true},          {{4099}, {1}, true},
+                       {{5, 48}, {64, 1}, true},  {{3, 5, 16}, {-1600, 32, 1}, true},
+                       {{4, 32}, {0, 1}, true},   {{5, 47}, {64, 1}, false},
+                       {{5, 48}, {65, 1}, false}, {{16, 16}, {1, 1}, false}};
+  const Case transposes[] = {
+      {{128, 64}, {1, 128}, true},       {{80, 144}, {1, 96}, true},
+      {{67, 131}, {1, 69}, true},        {{2, 32, 3, 80}, {7680, 1, 32, 96}, true},
+      {{16, 16, 16}, {1, 1, -32}, true}, {{300, 3}, {1, 300}, false}};
+  const Context context = new_context();
+  test::Random random;
+  const auto compare = [&](const Case& each, DType from, DType to, [[maybe_unused]] bool is_tuned) {
+    for (const u64 skew : {0U, 1U}) {
+      test::Scattered source(random, from, each.shape, each.strides);
+      const u64 start = ((source.dl.byte_offset + 15) / 16 * 16) + (skew * from.bits / 8);
+      source.buffer.insert(source.buffer.begin(), start - source.dl.byte_offset, 0);
+      source.dl.data = source.buffer.data();
+      source.dl.byte_offset = start;
+      compare_cast(context, source, to);
+#ifndef __NVCC__
+      REQUIRE(skew != 0 || !is_tuned || test::cuda.kernel.find("DeviceCast") == std::string::npos);
+#endif
+    }
+  };
+  const DType floats[] = {dtype_of<f32>, dtype_of<f16>, dtype_of<bf16>};
+  for (const Case& each : rows) {
+    for (const DType from : floats) {
+      for (const DType to : floats) compare(each, from, to, each.is_tuned);
+    }
+  }
+  for (const Case& each : transposes) {
+    for (const DType same : {dtype_of<u8>, dtype_of<f16>, dtype_of<f32>, dtype_of<c64>})
+      compare(each, same, same, each.is_tuned);
+  }
+
+  // Every 16-bit number, and each f32 that is halfway between two or beside that.
+  for (const DType from : floats) {
+    test::Scattered source(random, from, {1 << 16}, {1});
+    source.buffer.resize(4U << 16U);
+    source.dl.data = source.buffer.data();
+    source.dl.byte_offset = 0;
+    for (const u32 low : {0x0fffU, 0x1000U, 0x3000U, 0x7fffU, 0x8000U, 0x8001U}) {
+      for (u32 i = 0; i < 1U << 16U; ++i) {
+        from.bits == 16 ? detail::store_plain(source.buffer.data(), i, static_cast<u16>(i))
+                        : detail::store_plain(source.buffer.data(), i, (i << 16U) | low);
+      }
+      for (const DType to : floats) compare_cast(context, source, to);
+      if (from.bits == 16) break;
     }
   }
 }
@@ -283,52 +384,168 @@ void calls() {
   REQUIRE(holds(context, y, {8, 2}));
 }
 
+const auto typed = make_function(quadruple, "x"_a, Capturable);
+
+Tensor quadrupled(const Context& context, const Tensor& x) {
+  return typed.with(context)(x).value().tensor();
+}
+
+// CUDA may wait for every stream while it loads a kernel for its first launch.
+void load_kernels(const Context& context) {
+  DynFunction(typed).with(context).call({on_gpu<f16>(context, {1}, {1})}).value();
+  must(cudaStreamSynchronize(cuda_stream(context)));
+}
+
+// Each way to use a tensor on a second stream, while the first has yet to write it.
 void streams() {
   const Context producer = new_context();
   const Context consumer = new_context();
-  const Tensor x = on_gpu<f16>(producer, {2, 2}, {1, 0, 4, 0});
-  const Tensor y = on_gpu<f32>(producer, {1}, {0});
-  // CUDA may wait for every stream while it loads a kernel for its first launch.
-  differences(producer, x, on_gpu<f32>(producer, {1}, {0})).value();
-  {
-    const Gate gate(producer);
-    differences(producer, x, y).value();
-    wait_for_stream(consumer, cuda_stream(producer)).value();
-    REQUIRE(gate.is_holding());
-    REQUIRE(cudaStreamQuery(cuda_stream(consumer)) == cudaErrorNotReady);
+  load_kernels(producer);
+  const auto first_of = make_function([](Context& context, SDict<Field<"all", ListOf<OnGpu>>> in) {
+    return typed.with(context)(get<"all">(in)[0]);
+  });
+  const auto into = [&](const auto& write) {
+    const Tensor y = empty<Output>(consumer, 2).value().tensor();
+    return write(y).value(), y;
+  };
+  const auto dynamic = DynFunction(typed).with(consumer);
+  const std::function<Tensor(const Tensor&)> uses[] = {
+      [&](const Tensor& x) { return quadrupled(consumer, x); },
+      [&](const Tensor& x) {
+        return quadrupled(consumer, x.reshape({1, 2})->select(0, 0).value());
+      },
+      [&](const Tensor& x) { return typed.with(consumer)(as<Owned<OnGpu>>(x).value())->tensor(); },
+      [&](const Tensor& x) { return dynamic.call({}, {{"x", x}})->as<Tensor>().value(); },
+      [&](const Tensor& x) {
+        return first_of.with(consumer)(std::tuple("all"_a = std::vector{x}))->tensor();
+      },
+      [&](const Tensor& x) {
+        return into([&](const Tensor& y) { return typed.with(consumer).into(y)(x); });
+      },
+      [&](const Tensor& x) {
+        return into([&](const Tensor& y) { return dynamic.into({y}).prepare({x}).value()(); });
+      },
+      [&](const Tensor& x) {
+        return quadrupled(consumer, into([&](const Tensor& y) { return copy(consumer, x, y); }));
+      },
+      [&](const Tensor& x) {
+        wait_for_stream(consumer, cuda_stream(producer)).value();
+        return quadrupled(consumer, Tensor::borrow(x.dl()).value());
+      }};
+  const Tensor start = on_gpu<f32>(producer, {2}, {1, 2});
+  for (const auto& use : uses) {
+    Tensor x;
+    Tensor y;
+    {
+      const Gate gate(producer);
+      y = use(x = quadrupled(producer, start));
+      REQUIRE(gate.is_holding());
+      REQUIRE(cudaStreamQuery(cuda_stream(consumer)) == cudaErrorNotReady);
+    }
+    REQUIRE(holds(consumer, y, {16, 32}));
   }
-  REQUIRE(holds(consumer, y, {6}));
+  REQUIRE(holds(consumer, quadrupled(producer, start), {4, 8}));
+}
+
+// What the first stream does next comes after the second's use.
+void lifetimes() {
+  const Context first = new_context();
+  const Context second = new_context();
+  load_kernels(first);
+  const auto during_use = [&](const auto& act) {
+    Tensor x = on_gpu<f32>(first, {2}, {1, 2});
+    Tensor y;
+    {
+      const Gate gate(second);
+      y = quadrupled(second, x);
+      act(x);
+      REQUIRE(gate.is_holding());
+    }
+    must(cudaStreamSynchronize(cuda_stream(first)));
+    REQUIRE(holds(second, y, {4, 8}));
+  };
+  during_use([&](Tensor& x) { typed.with(first).into(x)(x).value(); });
+  during_use([&](Tensor& x) { DynFunction(typed).with(first).into({x}).call({x}).value(); });
+  during_use([&](Tensor& x) {
+    x = {};
+    const auto reuse = empty<Output>(first, 2).value();
+    must(cudaMemsetAsync(reuse.data(), 0, 8, cuda_stream(first)));
+  });
+
+  // A write on a second stream, which is gone by the time that the first reads.
+  const Tensor x = on_gpu<f32>(first, {2}, {1, 2});
+  typed.with(second).into(x)(x).value();
+  must(cudaStreamDestroy(cuda_stream(second)));
+  REQUIRE(holds(first, x, {4, 8}));
+}
+
+// Gives a graph of what `work` puts on the stream.
+template <class Work>
+cudaGraphExec_t capture(const Context& context, const Work& work) {
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t runnable = nullptr;
+  must(cudaStreamBeginCapture(cuda_stream(context), cudaStreamCaptureModeGlobal));
+  work();
+  must(cudaStreamEndCapture(cuda_stream(context), &graph));
+  must(cudaGraphInstantiate(&runnable, graph, 0));
+  must(cudaGraphDestroy(graph));
+  return runnable;
+}
+
+// A step of prepared calls with a workspace, as one graph. Its weights are another stream's.
+void prepared() {
+  Context context = new_context();
+  const Tensor x = on_gpu<f32>(new_context(), {2}, {1, 2});
+  const Tensor y = on_gpu<f32>(context, {2}, {0, 0});
+  const std::size_t bytes = typed.with(context).scratch_bytes(x).value();
+  const auto room = empty<Ndarray<u8, Dyn, Cuda>>(context, bytes).value();
+  context.workspace = {room.data(), bytes};
+  context.allocator = nullptr;
+  const PreparedCall step[] = {typed.with(context).into(y).prepare(x).value(),
+                               typed.with(context).into(y).prepare(y).value()};
+  const cudaGraphExec_t graph = capture(context, [&] {
+    for (const PreparedCall& call : step) call().value();
+  });
+  context.allocator = &allocator;
+  REQUIRE(holds(context, y, {0, 0}));
+  for (const f32 scale : {1.0F, 4.0F}) {
+    must(cudaGraphLaunch(graph, cuda_stream(context)));
+    REQUIRE(holds(context, y, {16 * scale, 32 * scale}));
+    typed.with(context).into(x)(x).value();
+  }
+  must(cudaStreamSynchronize(cuda_stream(context)));
+  must(cudaGraphExecDestroy(graph));
 }
 
 void graph() {
   const Context context = new_context();
-  const cudaStream_t stream = cuda_stream(context);
-  const Tensor fits = on_gpu<f16>(context, {2, 2}, {1, 0, 4, 0});
+  Tensor fits = on_gpu<f16>(context, {2, 2}, {1, 0, 4, 0});
   const Tensor widens = on_gpu<i8>(context, {2, 2}, {1, 0, 5, 0});
   const Tensor checked = on_gpu<i64>(context, {2, 2}, {1, 0, 6, 0});
   const Tensor y = on_gpu<f32>(context, {1}, {0});
   const Tensor z = on_gpu<f32>(context, {1}, {0});
 
-  must(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-  differences(context, fits, y).value();
-  differences(context, widens, z).value();
-  REQUIRE(fails_with(differences(context, checked, y), "cannot be captured in a CUDA graph"));
-  cudaGraph_t captured = nullptr;
-  must(cudaStreamEndCapture(stream, &captured));
+  const cudaGraphExec_t runnable = capture(context, [&] {
+    differences(context, std::exchange(fits, {}), y).value();
+    differences(context, widens, z).value();
+    REQUIRE(fails_with(differences(context, checked, y), "cannot be captured in a CUDA graph"));
+  });
   REQUIRE(holds(context, y, {0}));
 
-  cudaGraphExec_t runnable = nullptr;
-  must(cudaGraphInstantiate(&runnable, captured, 0));
-  must(cudaGraphLaunch(runnable, stream));
+  // The graph has kept what was dropped during its capture.
+  const Tensor reuse = on_gpu<f16>(context, {2, 2}, {0, 0, 0, 0});
+  must(cudaGraphLaunch(runnable, cuda_stream(context)));
   REQUIRE(holds(context, y, {6}) && holds(context, z, {8}));
+  must(cudaGraphExecDestroy(runnable));
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   const std::pair<std::string_view, void (*)()> tests[] = {
-      {"no_gpu", no_gpu}, {"memory", memory},   {"strides", strides}, {"casts", casts},
-      {"calls", calls},   {"streams", streams}, {"graph", graph}};
+      {"no_gpu", no_gpu},       {"memory", memory},    {"strides", strides}, {"casts", casts},
+      {"calls", calls},         {"streams", streams},  {"graph", graph},     {"tuned", tuned},
+      {"lifetimes", lifetimes}, {"prepared", prepared}};
   for (const auto& [name, run] : tests) {
     if (argc != 2 || name != argv[1]) continue;
     int count = 0;

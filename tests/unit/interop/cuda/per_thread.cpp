@@ -3,7 +3,7 @@
 
 #include <tabi/interop/cuda/stream.hpp>
 
-#include "model.hpp"
+#include "per_thread.hpp"
 
 namespace test::per_thread {
 

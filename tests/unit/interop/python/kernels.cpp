@@ -269,6 +269,7 @@ TABI_EXPORT(describe);
 TABI_EXPORT_AS("as_f32", echo<Ndarray<f32, AnyRank>>);
 TABI_EXPORT_AS("as_i64", echo<Ndarray<i64, AnyRank>>);
 TABI_EXPORT_AS("as_f4", echo<Ndarray<f4e2m1fn, AnyRank>>);
+TABI_EXPORT_AS("blank_f32", blank<f32>);
 TABI_EXPORT_AS("blank_i4", blank<i4>);
 TABI_EXPORT_AS("blank_f4", blank<f4e2m1fn>);
 TABI_EXPORT_AS("blank_f8", blank<f8e3m4>);

@@ -1,11 +1,15 @@
 """Frameworks that record what is asked of them. Their memory is the host's, with any device tag."""
 
 import ctypes as c
+import os
 
 import numpy as np
 
 CPU, CUDA, PINNED = 1, 2, 3
 READ_ONLY, COPIED = 1, 2
+
+# The streams here are only numbers, which a real driver must not be given.
+driver = c.CDLL(os.environ["CUDA_MODEL"]) if "CUDA_MODEL" in os.environ else None
 
 
 class DLTensor(c.Structure):
@@ -130,7 +134,7 @@ def framework(first_stream=1000, without=()):
         out[0] = tensor.dl()
 
     def current_stream(kind, index, out):
-        out[0] = first_stream + index
+        out[0] = Tensor.first_stream + index
 
     def recorded(function):
         def run(*args):
@@ -139,6 +143,7 @@ def framework(first_stream=1000, without=()):
 
         return FUNCTIONS[function.__name__](run)
 
+    Tensor.first_stream = first_stream
     table = Table((1, 3))
     for function in (allocate, to_managed, from_managed, describe, current_stream):
         if function.__name__ not in without:

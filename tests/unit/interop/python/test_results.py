@@ -244,3 +244,10 @@ def test_two_extensions_take_each_others_results(tmp_path):
     assert k.echo(cache) is cache
     assert k.echo_cache(cache)[0][1].data_ptr() == x.data_ptr()
     assert k.count(other.new_counter()) == 1
+
+
+def test_what_pytorch_has_allocated_is_an_ordinary_tensor():
+    for like in torch.ones(1), [torch.ones(1)]:
+        y = k.blank_f32(like, 5)
+        assert y.untyped_storage().resizable()
+        assert y.resize_(64).shape == (64,)

@@ -1,31 +1,10 @@
-// A model of CUDA's runtime and driver, by the rules in their headers, which tests link in place of
-// CUDA. It shows what tabi asks of CUDA, and nothing about a real GPU.
 #pragma once
 
 #include <cuda_runtime_api.h>
 
-#include <array>
-#include <string>
 #include <tabi/core/context.hpp>
-#include <vector>
 
 namespace test {
-
-struct Model {
-  struct Context {
-    int device;
-    bool active;
-  };
-
-  std::array<Context, 2> primary{{{0, false}, {1, false}}};
-  Context* current = nullptr;
-  cudaError_t last_error = cudaSuccess;
-  bool has_pools = true;
-  cudaStream_t captured = nullptr;  // a blocking stream, or none
-  std::vector<std::string> calls;   // those on memory and streams
-};
-
-inline Model cuda;
 
 // What a file that is compiled for per-thread default streams gets from tabi.
 namespace per_thread {

@@ -1,0 +1,10 @@
+set(what "the example engine's CUDA kernels")
+include("${PROJECT_SOURCE_DIR}/tests/unit/interop/cuda/language.cmake")
+if(NOT found OR NOT TARGET engine)
+  return()
+endif()
+
+add_library(engine_cuda_kernels MODULE plugin.cu)
+add_executable(engine_cuda main.cu)
+target_link_libraries(engine_cuda_kernels PRIVATE tabi::cuda)
+target_link_libraries(engine_cuda PRIVATE tabi::cuda tabi::compiled)
