@@ -94,11 +94,11 @@ add_executable(corpus_types corpus_types.cpp)
 target_link_libraries(corpus_types PRIVATE tabi_develop)
 add_test(NAME corpus COMMAND corpus_types)
 
+add_subdirectory(unit/interop/cuda)  # whose model others use
 add_subdirectory(unit/convert)
 add_subdirectory(unit/engines)
 add_subdirectory(fuzz)
 add_subdirectory(unit/interop)
-add_subdirectory(unit/interop/cuda)
 add_subdirectory(unit/interop/python)
 if(TABI_TEST_FRAMEWORKS)
   add_subdirectory(integration/frameworks)

@@ -10,7 +10,7 @@
 namespace tabi::inline v3::detail {
 
 template <class D>
-bool has_room(const TabiValue& cell);
+TABI_INLINE bool has_room(const TabiValue& cell);
 
 template <class D, size_t... I>
 TABI_INLINE bool items_have_room([[maybe_unused]] const TabiValue* cells,
@@ -34,7 +34,7 @@ TABI_INLINE bool has_room([[maybe_unused]] const TabiValue& cell) {
 }
 
 template <class D, class T>
-bool store(TabiValue& cell, T&& value);
+TABI_INLINE bool store(TabiValue& cell, T&& value);
 
 template <class D, class T, size_t... I>
 TABI_INLINE bool store_items([[maybe_unused]] TabiValue* cells, [[maybe_unused]] T&& values,

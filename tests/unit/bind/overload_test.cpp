@@ -24,6 +24,20 @@ auto numbered() {
   return make_function([](Parameters... /*parameters*/) { return Number; }, "f");
 }
 
+TEST_CASE("overloads are capturable if each that may be on a GPU is, and an observed call is not") {
+  const auto is_capturable = [](const Callee& callee) {
+    return (callee.abi().flags & TABI_FUNCTION_CAPTURABLE) != 0;
+  };
+  const auto promised = make_function([](Ndarray<f32, N, Cuda> /*x*/) {}, "f", Capturable);
+  const auto other = make_function([](Ndarray<f16, N, Cuda> /*x*/) {}, "f");
+  const auto on_host = make_function([](Ndarray<f32, N> /*x*/) {}, "f");
+  CHECK((is_capturable(promised.callee()) && !is_capturable(other.callee())));
+  CHECK(is_capturable(bind_function<void(Ndarray<f32, 3, Cuda>)>(promised.callee())->callee()));
+  CHECK(is_capturable(merged(promised, on_host).value().get()->callee()));
+  CHECK(!is_capturable(merged(promised, other).value().get()->callee()));
+  CHECK(!is_capturable(observe(promised.callee(), [](const ObservedCall& /*call*/) {}).value()));
+}
+
 TEST_CASE("the first overload that fits runs, on the typed and runtime paths and when prepared") {
   const auto typed = plugin().get<i64(AnyVector)>("which").value();
   const DynFunction dynamic = plugin().get("which").value();

@@ -145,4 +145,13 @@ TEST_CASE("the manual's call runs") {
   CHECK(values_of(y) == Floats{10, 26});
 }
 
+TEST_CASE("a package for a GPU refuses an argument that its code would write to a copy of") {
+  using Sig = void(Ndarray<f32, 1, Cuda, Writable>);
+  const Callee callee =
+      detail::aoti_callee({nullptr, signature_of<Sig>(), true, nullptr}, detail::fit_aoti).value();
+  Sample x({1});
+  x.dl.byte_offset = 4;
+  CHECK(says(bind_function<Sig>(callee).value()(x.on(cuda0)), "must be aligned to 16 bytes"));
+}
+
 }  // namespace test

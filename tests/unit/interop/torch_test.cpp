@@ -4,6 +4,7 @@
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
 #include <map>
+#include <tabi/engines/aoti/stream.hpp>
 #include <tabi/interop/torch.hpp>
 
 #include "support/support.hpp"
@@ -53,12 +54,14 @@ class Backend final : public c10::impl::DeviceGuardImplInterface {
   c10::Stream getStream(at::Device device) const override {
     return c10::Stream(c10::Stream::UNSAFE, device, current);
   }
-  c10::Stream exchangeStream(c10::Stream stream) const override { return stream; }
+  c10::Stream exchangeStream(c10::Stream stream) const override {
+    return c10::Stream(c10::Stream::UNSAFE, stream.device(), std::exchange(current, stream.id()));
+  }
   void* getStreamNativeHandle(c10::Stream stream) const override {
     return &streams[stream.device_index()][stream.id()];
   }
 
-  c10::StreamId current = 0;
+  mutable c10::StreamId current = 0;
   mutable char streams[2][2]{};
 
  private:
@@ -278,6 +281,22 @@ TEST_CASE("torch's allocator makes the results") {
   const auto& allocator = static_cast<const Allocator&>(*context.allocator);
   REQUIRE(allocator.copy(context, from.dl(), to.dl()));
   CHECK(values_of(to) == std::vector<f32>{0, 2, 4, 1, 3, 5});
+}
+
+TEST_CASE("during a run of an AOTInductor package, the context's stream is torch's current one") {
+  Backend backend;
+  backend.current = 1;
+  i64 own = 0;
+  const auto during = [&backend](const Context& context) {
+    const TabiContextEx2 abi = detail::to_abi(context);
+    const detail::AotiStream stream(true, &abi.base, {});
+    CHECK(stream.handle() == context.stream);
+    return backend.current;
+  };
+  CHECK(during({cuda1, &own}) == reinterpret_cast<c10::StreamId>(&own));
+  CHECK(during({cuda1}) == 1);
+  CHECK(during({.stream = &own}) == 1);
+  CHECK(backend.current == 1);
 }
 
 TEST_CASE("the first tensor off the host gives the device, and torch's current stream on it") {

@@ -198,7 +198,7 @@ class Gate {
 
 template <class T>
 Tensor filled(Tensor tensor, std::initializer_list<T> values) {
-  std::copy(values.begin(), values.end(), static_cast<T*>(tensor.data()));
+  std::memcpy(tensor.data(), values.begin(), values.size() * sizeof(T));
   return tensor;
 }
 
