@@ -57,10 +57,11 @@ class ConfiguredFunction:
     its stub does not show them.
 
     `threads` is how many may share a `parallel_for`. `workspace` is a writable array with no gaps,
-    from which each `Scratch` is cut. What `with_context` leaves out stays as it was. `into` has calls write their array results to the outputs,
-    which go by position or by name. `infer` gives a `TensorSpec` in the place of each result, and
-    `scratch_bytes` the size of the workspace. Both take a `TensorSpec` in the place of an array.
-    `prepare` needs an output for each result, and converts nothing.
+    from which each `Scratch` is cut. What `with_context` leaves out stays as it was. `into` has
+    calls write their array results to the outputs, which go by position or by name. `infer` gives a
+    `TensorSpec` in the place of each result, and `scratch_bytes` the size of the workspace. Both
+    take a `TensorSpec` in the place of an array. `prepare` needs an output for each result, and
+    converts nothing.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:

@@ -20,12 +20,12 @@ def require(y, value):
 
 
 def refused(call, words):
+    found = "no refusal"
     try:
         call()
     except Exception as error:
-        assert words in str(error), error
-    else:
-        raise AssertionError(f"expected a refusal with {words!r}")
+        found = str(error)
+    assert words in found, found
 
 
 def ones(**options):

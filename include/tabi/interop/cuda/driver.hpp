@@ -12,6 +12,7 @@
 namespace tabi::inline v3::detail {
 
 // X(member, symbol, parameters...). Each gives a CUresult, which is 0 for success.
+/// @private
 #define TABI_CUDA_FUNCTIONS(X)                                           \
   X(error_name, cuGetErrorName, int, const char**)                       \
   X(get_device, cuDeviceGet, int*, int)                                  \
