@@ -2,6 +2,7 @@
 
 #include "request.hpp"
 // Python.h must come first.
+#include <charconv>
 #include <string>
 
 namespace tabi::inline v3::detail {
@@ -25,8 +26,11 @@ Object fields_for(const TensorSpec& spec) {
   const auto axes = [&spec](const std::vector<i64>& numbers) {
     return spec.rank() >= 0 ? numbers_of(numbers) : Object::share(Py_None);
   };
-  return build("(OOOOOnLLO)", capsule_of<spec_capsule>(std::make_unique<TensorSpec>(spec)).get(),
-               dtype.get(), axes(spec.shape()).get(), axes(spec.strides()).get(),
+  const std::string_view known = framework_name(spec.dtype());
+  return build("(OOOOOOnLLO)", capsule_of<spec_capsule>(std::make_unique<TensorSpec>(spec)).get(),
+               dtype.get(),
+               (known.empty() ? Object::share(Py_None) : checked(new_str(known))).get(),
+               axes(spec.shape()).get(), axes(spec.strides()).get(),
                checked(new_str(Text() << DeviceName{spec.device()})).get(),
                static_cast<Py_ssize_t>(spec.alignment()), static_cast<long long>(spec.byte_size()),
                static_cast<long long>(spec.length()), items.get());
@@ -35,14 +39,13 @@ Object fields_for(const TensorSpec& spec) {
 // Such as "cuda:1", or "cpu".
 DLDevice device_named(const std::string& name) {
   const size_t colon = name.find(':');
-  DLDevice device{
-      kDLCPU, colon != std::string::npos
-                  ? std::atoi(name.c_str() + colon + 1)
-                  : 0};  // NOLINT(cert-err34-c, bugprone-unchecked-string-to-number-conversion): it
-                         // is printed and compared
+  DLDevice device{kDLCPU, 0};
+  if (colon != std::string::npos)
+    std::from_chars(name.data() + colon + 1, name.data() + name.size(), device.device_id);
   for (const DLDeviceType type : {kDLCPU, kDLCUDA, kDLCUDAHost, kDLCUDAManaged, kDLROCM}) {
     device.device_type = type;
-    if ((Text() << DeviceName{device}).view() == (colon != std::string::npos ? name : name + ":0"))
+    if (device.device_id >= 0 &&
+        (Text() << DeviceName{device}).view() == (colon != std::string::npos ? name : name + ":0"))
       return device;
   }
   raise(fail(ErrorCode::device,
@@ -71,6 +74,7 @@ Object call_configured(PyObject* args) {
   const Request request(args);
   return request.run(request.function().convert,
                      [&](Invocation& invocation, const Request::Call& call, Value& out) {
+                       call.workspace.note_write();
                        return invocation.call(DynParts(call.function), call.context, call.args,
                                               FunctionClass::releases_gil(request.object()), out);
                      });
@@ -101,6 +105,9 @@ Object new_spec(PyObject* args) {
     shape.push_back(PyLong_AsLongLong(PyTuple_GET_ITEM(extents, i)));
     if (PyErr_Occurred() != nullptr) throw PythonError{};
   }
+  const DLTensor t = blank_tensor(cpu(), dtype, shape);
+  if (const Defect defect = shape_defect(t); defect != Defect::none)
+    raise(fail_in("TensorSpec", refuse_tensor(defect, t)));
   return fields_for(TensorSpec(dtype, shape, device_named(device)));
 }
 
@@ -108,7 +115,7 @@ Object placeholder(PyObject* args) {
   PyObject* capsule = nullptr;
   parse(args, "O", &capsule);
   ValueOrSpec made(in_capsule<spec_capsule, TensorSpec>(capsule));
-  raise_if(made.error.leak());
+  if (made.error) raise(fail_in("TensorSpec", made.error.leak()));
   return checked(from_cell(Access::cell(made.value).raw(), Py_None, {}));
 }
 

@@ -50,6 +50,7 @@ Object add_overloads(PyObject* args) {
   PyObject* functions = nullptr;
   parse(args, "O!O!", &PyModule_Type, &module, &PyTuple_Type, &functions);
   std::vector<Callee> callees;
+  callees.reserve(static_cast<size_t>(PyTuple_GET_SIZE(functions)));
   for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(functions); ++i)
     callees.push_back(function_in(PyTuple_GET_ITEM(functions, i)).callee());
   const ModuleOptions options = options_of(checked(PySequence_GetItem(functions, 0)).get());

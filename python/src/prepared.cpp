@@ -18,17 +18,22 @@ class Prepared {
         function_(request.function()),
         framework_(invocation.framework()),
         threads_(request.threads()),
-        workspace_(share_value(call.workspace)),
+        workspace_(call.workspace),
         context_(call.context, framework_, function_),
         call_(call.function.with(from_abi(context_.abi()))
                   .prepare(call.args.values, call.args.keywords)
                   .value()) {
-    find_sources();
+    find_leaves();
   }
 
-  // Its guests would have to be made ready for each run.
-  static TabiError* require_one_framework(const Invocation& invocation,
-                                          const Framework& framework) {
+  // Its guests would have to be made ready for each run, and Python may change a shared container
+  // during one.
+  static TabiError* require_fixed(const Invocation& invocation, const Framework& framework) {
+    if (invocation.has_shared_containers()) {
+      return fail(
+          ErrorCode::type,
+          Text() << "a prepared call takes no tabi.List or tabi.Dict; pass list(x) or dict(x)");
+    }
     if (invocation.placement().has_only(framework)) return nullptr;
     return fail(ErrorCode::device, Text() << "a prepared call's arrays on a GPU must be of one "
                                              "framework, found those of several");
@@ -39,12 +44,15 @@ class Prepared {
     follow_stream();
     Arena arena;
     Autograd autograd(arena);
-    for (const Source& each : sources_) {
-      TabiError* error = autograd.require_untraced();
-      if (error == nullptr) error = autograd.add(each.object.get(), each.cell, each.use, nullptr);
-      if (error != nullptr)
-        fail_call(function_, fail_in(each.path, error), take_exception()), throw PythonError{};
+    for (const Leaf& leaf : leaves_) {
+      TabiError* error = review(leaf, autograd);
+      if (error == nullptr) continue;
+      const Error cause(error);
+      error = refuse_at(cause.code(), Text() << leaf.path(), Text() << cause.what());
+      fail_call(function_, error, take_exception());
+      throw PythonError{};
     }
+    workspace_.note_write();
     const Result<void> outcome =
         maybe_without_gil(FunctionClass::releases_gil(object_.get()), [this] { return call_(); });
     if (Value none; !autograd.finish(function_.target.original.name(), framework_, none))
@@ -59,16 +67,52 @@ class Prepared {
       return guarded([&] { return set(invocation, changes, outcome); });
     }));
     outcome.value();
-    find_sources();
+    find_leaves();
   }
 
  private:
-  struct Source {
-    Object object;
+  // A tensor or a handle of the call.
+  struct Leaf {
+    Path path() const { return {is_output ? "into" : "args", &place}; }
+
     TabiValue cell;
-    Autograd::Use use;
-    std::string path;
+    Object wrapper;  // of a handle, which has its history
+    Trail place;
+    bool is_output;
+    bool is_written;
   };
+
+  // For what can change between runs, and that the reader of an eager call would see.
+  static TabiError* review(const Leaf& leaf, Autograd& autograd) {
+    const TabiValue& cell = leaf.cell;
+    if (leaf.wrapper) {
+      PyObject* history = wrapped(leaf.wrapper.get()).form;
+      return history != Py_None ? autograd.add(history, cell, Autograd::Use::read) : nullptr;
+    }
+    const DLTensor& t = *cell.as.tensor;
+    if (t.dtype.code == kDLBool && host_can_read(t.device) && has_odd_bools(t)) {
+      if (!leaf.is_written) return fail(ErrorCode::range, Text() << odd_bools);
+      normalise_bools(t);
+    }
+    const Object source = Importer::source_of(cell);
+    if (!source) return nullptr;
+    if (has_moved(source.get(), t))
+      return fail(
+          ErrorCode::access,
+          Text() << "must keep its memory, found a tensor that has been given other; set it again");
+    TabiError* error = autograd.require_untraced();
+    const auto use = leaf.is_written ? Autograd::Use::written : Autograd::Use::read;
+    return error != nullptr ? error : autograd.add(source.get(), cell, use, leaf.path());
+  }
+
+  static bool has_moved(PyObject* tensor, const DLTensor& then) {
+    const Dispatch how = dispatch_cache.of(Py_TYPE(tensor));
+    DLTensor now{};
+    const bool is_described = how.category == Category::exchange &&
+                              how.framework.table->describe != nullptr &&
+                              libtorch.describe(how, tensor, now);
+    return PyErr_Clear(), is_described && address_of(now) != address_of(then);
+  }
 
   // Another thread may come while the GIL is released.
   class Turn {
@@ -118,7 +162,7 @@ class Prepared {
                                             "prepared, found "
                                          << DeviceName{device});
     }
-    if (TabiError* error = require_one_framework(invocation, framework_)) return error;
+    if (TabiError* error = require_fixed(invocation, framework_)) return error;
     return outcome = call_.set(values), nullptr;
   }
 
@@ -134,46 +178,38 @@ class Prepared {
     PreparedTarget target = preparation().target;
     target.context.base.stream = stream;
     call_ = prepare_cells(target, preparation().args, preparation().outputs).value();
-    find_sources();
+    find_leaves();
   }
 
-  void find_sources() {
-    sources_.clear();
+  void find_leaves() {
+    leaves_.clear();
     const Table& table = preparation().table();
     for (const Slot root : {args_of(table), results_of(table)}) {
       const bool is_output = root->kind == Kind::results;
-      for (u32 i = 0; i < root.size(); ++i) {
-        const std::string path(
-            (Text() << (is_output ? "into" : "args") << PathStep{root, i}).view());
-        find_sources(root[i], (is_output ? preparation().outputs : preparation().args)[i],
-                     is_output, path);
-      }
+      const TabiValue* cells = is_output ? preparation().outputs : preparation().args;
+      for (u32 i = 0; i < root.size(); ++i)
+        find_leaves(root[i], cells[i], {nullptr, {root, i}, nullptr}, is_output);
     }
   }
 
-  void find_sources(Slot slot, const TabiValue& cell, bool is_output, const std::string& path) {
-    if (cell.kind == TABI_LIST && has_items(slot->kind)) {
-      for (size_t i = 0; i < cell.as.list->size; ++i)
-        find_sources(slot.item(i), cell.as.list->items[i], is_output, path);
-      return;
-    }
-    const auto use =
-        is_output || may_be_written(slot) ? Autograd::Use::written : Autograd::Use::read;
-    each_tensor(&cell, 1, [&](const TabiValue& tensor) {
-      if (Object source = Importer::source_of(tensor))
-        sources_.push_back({std::move(source), tensor, use, path});
-      return true;
-    });
+  void find_leaves(Slot slot, const TabiValue& cell, const Trail& place, bool is_output) {
+    for (size_t i = 0; is_container(cell) && i < cell.as.list->size; ++i)
+      find_leaves(has_items(slot->kind) ? slot.item(i) : slot, cell.as.list->items[i], place,
+                  is_output);
+    if (cell.kind != TABI_TENSOR && cell.kind != TABI_HANDLE) return;
+    leaves_.push_back({cell,
+                       cell.kind == TABI_HANDLE ? checked(from_cell(cell, Py_None, {})) : Object(),
+                       place, is_output, is_output || may_be_written(slot)});
   }
 
   Object object_;
   const Callable& function_;
   Framework framework_;
   std::shared_ptr<const Threads> threads_;
-  Value workspace_;
+  Workspace workspace_;
   CallContext context_;
   PreparedCall call_;
-  std::vector<Source> sources_;
+  std::vector<Leaf> leaves_;
   bool is_busy_ = false;
 };
 
@@ -183,16 +219,16 @@ Object prepare(PyObject* args) {
   const Request request(args);
   std::unique_ptr<Prepared> made;
   std::optional<Error> refusal;  // which has the function's name already
-  request.run(
-      Convert::never, [&](Invocation& invocation, const Request::Call& call, Value& /*out*/) {
-        TabiError* error = Prepared::require_one_framework(invocation, invocation.framework());
-        if (error != nullptr) return error;
-        error = guarded([&]() -> TabiError* {
-          return made = std::make_unique<Prepared>(request, invocation, call), nullptr;
-        });
-        if (error != nullptr) refusal.emplace(error);
-        return static_cast<TabiError*>(nullptr);
-      });
+  request.run(Convert::never,
+              [&](Invocation& invocation, const Request::Call& call, Value& /*out*/) {
+                TabiError* error = Prepared::require_fixed(invocation, invocation.framework());
+                if (error != nullptr) return error;
+                error = guarded([&]() -> TabiError* {
+                  return made = std::make_unique<Prepared>(request, invocation, call), nullptr;
+                });
+                if (error != nullptr) refusal.emplace(error);
+                return static_cast<TabiError*>(nullptr);
+              });
   if (refusal) raise(refusal->to_abi());
   return capsule_of<prepared_capsule>(std::move(made));
 }

@@ -94,7 +94,7 @@ def call(function: Function, /, *request: Any) -> Any:
     """This and the next three take a request.
 
     That has a count of threads or 0, a workspace or None, the outputs as a tuple and a dict or else
-    two Nones, the arguments likewise, and optionally whether there are placeholders among those.
+    two Nones, and the arguments likewise.
     """
 
 def infer_results(function: Function, /, *request: Any) -> list[_Fields]: ...

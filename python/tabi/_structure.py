@@ -1,5 +1,6 @@
 """Between a function's nested arguments and results, and an operator's flat lists."""
 
+import contextlib
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -32,9 +33,11 @@ class Structure:
         except (TypeError, KeyError):
             pass
         # tabi's own check has the words for what does not fit.
-        args, kwargs = jax.tree.map(_described, (args, kwargs))
-        self.function.infer(*args, **kwargs)
-        raise TypeError(f"{self.name}: args: records must be lists, tuples or dicts")
+        with contextlib.suppress(ValueError):  # which may be about a stand-in
+            self.function.infer(*_described(args), **_described(kwargs))
+        raise TypeError(
+            f"{self.name}: args: each record must have the items that the signature has"
+        )
 
     def gather(self, outputs: list[Any], inputs: list[Any]) -> Any:
         """The results, and then each argument that has a Writable array."""
@@ -93,9 +96,13 @@ def _items(node: Node, value: Any) -> list[Any]:
 
 def _described(x: Any) -> Any:
     """A tracer has no data. One of rank 0 may stand for a number."""
+    if isinstance(x, dict):
+        return {key: _described(item) for key, item in x.items()}
+    if isinstance(x, list | tuple):
+        return list(map(_described, x))
     if jax.export.is_symbolic_dim(x):
         return 1
-    if not isinstance(x, jax.Array):
+    if not isinstance(x, jax.Array) or not isinstance(x.dtype, np.dtype):
         return x
     if x.ndim == 0:
         return np.zeros((), x.dtype)[()]

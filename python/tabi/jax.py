@@ -79,8 +79,8 @@ def _compute_stream(index: int) -> int:
 
 
 def _new_bytes(index: int, size: int) -> jax.Array:
-    with jax.ensure_compile_time_eval():
-        return jnp.empty(size, np.uint8, device=_gpu(index))
+    with jax.default_device(_gpu(index)), jax.ensure_compile_time_eval():
+        return jnp.empty(size, np.uint8)
 
 
 class _Call:

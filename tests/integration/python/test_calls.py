@@ -1,5 +1,6 @@
 """Threads, workspaces, outputs, plans and prepared calls, in eager calls."""
 
+import copy
 import gc
 import os
 import threading
@@ -22,7 +23,7 @@ def test_threads():
     assert r.meet.with_context(threads=3)(x).tolist() == [3, 2, 2]
     with raises(RuntimeError, "reverse_rows: threw an exception: a row starts below zero"):
         r.reverse_rows.with_context(threads=3)(rows - 1)
-    with raises(ValueError, "threads: the count must be at least 1, found 0"):
+    with raises(ValueError, "threads: the count must be at least 1 and below 2^31, found 0"):
         r.meet.with_context(threads=0)
 
 
@@ -41,9 +42,8 @@ def test_a_call_with_pytorchs_tensors_has_its_threads():
 def test_into(make):
     x, y = make(rows), make(np.zeros_like(rows))
     returned = r.reverse_rows.into(y)(x)
-    assert y.tolist() == returned.tolist() == rows[:, ::-1].tolist()
-    returned[0, 0] = -1
-    assert y[0, 0] == -1
+    assert returned is y
+    assert y.tolist() == rows[:, ::-1].tolist()
     r.reverse_rows.into(x)(x=x)
     assert x.tolist() == rows[:, ::-1].tolist()
     with raises(ValueError, "reverse_rows: into[0]: axis 0 (m) must be 7 as in args.x axis 0"):
@@ -101,9 +101,9 @@ def test_a_plan_needs_no_data():
     with raises(ValueError, "reverse_rows: args.x: rank must be 2"):
         r.reverse_rows.infer(tabi.TensorSpec(np.float32, [3]))
     # Nothing reads a spec where a number or a row should be.
-    with pytest.raises(TypeError):
+    with raises(TypeError, "args.factor: must have data to be converted"):
         k.scale.infer(y, tabi.TensorSpec("f32", ()))
-    with pytest.raises((TypeError, ValueError)):
+    with raises(TypeError, "args.x[0]: must have data to be converted"):
         r.reverse_rows.infer([tabi.TensorSpec("f32", [5])] * 2)
 
 
@@ -122,6 +122,9 @@ def test_a_plan_has_the_shape_of_the_results():
         (("f33", [1]), TypeError, 'TensorSpec: expected an element type, got "f33"'),
         (("f32", [1], "gpu"), ValueError, 'expected a device such as "cpu" or "cuda:0", got "gpu"'),
         (("f32", [1], "cuda:x"), ValueError, 'got "cuda:x"'),
+        (("f32", [1], "cuda:-1"), ValueError, 'got "cuda:-1"'),
+        (("f32", [-5]), ValueError, "TensorSpec: tensor: axis 0 must not be negative"),
+        ((None, [1]), TypeError, "expected an element type"),
         (("f32", [1.5]), TypeError, "integer"),
     ],
 )
@@ -147,7 +150,7 @@ def test_a_prepared_call(make):
         call.set(x=x[:2])
     with raises(TypeError, 'reverse_rows: set: no argument or result is named "z"'):
         call.set(z=x)
-    call.set(x=make(rows[:2] * 2), **{"0": y[:2]})
+    call.set(y[:2], x=make(rows[:2] * 2))
     call()
     assert y[:2].tolist() == (2 * rows[:2, ::-1]).tolist()
     assert kept() is not None
@@ -165,7 +168,7 @@ def test_a_prepared_call_converts_and_copies_nothing():
             r.reverse_rows.into(y).prepare(x)
     with raises(ValueError, "reverse_rows: into[0]: would need a copy"):
         r.reverse_rows.into(y[1:]).prepare(y[:-1])
-    with raises(TypeError, "reverse_rows: into"):
+    with raises(TypeError, "reverse_rows: a prepared call returns nothing"):
         r.reverse_rows.prepare(rows)
 
 
@@ -179,10 +182,55 @@ def test_autograd_hears_of_each_prepared_run():
         loss.backward()
     x.requires_grad_()
     call()
-    with raises(RuntimeError, "has no gradient"):
+    with raises(RuntimeError, "reverse_rows: into[0] of a tabi function was written"):
         y.sum().backward()
     with raises(RuntimeError, "not resizable"):
         y.detach().untyped_storage().resize_(0)
+
+
+def test_a_spec_is_a_value():
+    spec = tabi.TensorSpec("f16", (2, 3))
+    assert {spec, copy.deepcopy(spec)} == {tabi.TensorSpec(np.float16, [2, 3])}
+    assert np.empty(spec.shape, spec.framework_dtype).nbytes == spec.byte_size
+    row = tabi.TensorSpec("f32", [3])
+    assert k.scale.infer(row, np.array(2.0)) == row
+    with pytest.raises(AttributeError):
+        spec.shape = (5,)
+    loop = []
+    loop += [loop, loop]
+    with pytest.raises((TypeError, ValueError)):
+        k.total.infer(loop)
+
+
+def test_a_workspace_has_a_new_version_and_no_other_part_in_the_call():
+    room = torch.from_numpy(aligned(4096)).view(torch.float32)
+    f = r.reverse_rows.with_context(workspace=room)
+    assert type(f(rows)) is np.ndarray
+    for run in lambda: f(torch.ones(1, 2, requires_grad=True)), f.into(rows.copy()).prepare(rows):
+        before = room._version
+        run()
+        assert (room._version > before, room.requires_grad) == (True, False)
+
+
+def test_a_prepared_call_sees_what_has_changed():
+    x, y = torch.tensor(rows), torch.zeros(7, 5)
+    call = r.reverse_rows.into(y).prepare(x)
+    x.data = torch.ones(7, 5)
+    with raises(ValueError, "reverse_rows: args.x: must keep its memory"):
+        call()
+    call.set(x=x)
+    call()
+    assert y.sum() == 35
+
+    flags = np.zeros(2, bool)
+    call = described(f=([vector(element="i1")], [])).f.prepare(flags)
+    flags.view("B")[0] = 2
+    with raises(ValueError, "f: args[0]: bools must be the bytes 0 and 1"):
+        call()
+
+    shared = k.negate_all([x[0]])
+    with raises(TypeError, "a prepared call takes no tabi.List"):
+        k.negate_all.into(shared).prepare([x[0]])
 
 
 def test_a_prepared_call_serves_one_thread():
