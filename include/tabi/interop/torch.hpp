@@ -6,6 +6,7 @@
 #include <ATen/ops/from_blob.h>
 #include <c10/core/GradMode.h>
 #include <c10/core/InferenceMode.h>
+#include <c10/core/StreamGuard.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <c10/core/impl/LocalDispatchKeySet.h>
 
@@ -272,10 +273,46 @@ inline at::Tensor original_torch(const TabiValue& cell) {
   return same ? tensor : at::Tensor();
 }
 
+// Torch has no way to ask whether a back end has something, but to try.
+template <class Get>
+auto if_supported(const Get& get) -> decltype(get()) {
+  try {
+    return get();
+  } catch (const c10::Error&) {
+    return {};
+  }
+}
+
+// In PyTorch 2.10 a back end cannot be asked, and only its default stream has a known handle.
+template <class Backend>
+void* native_handle(const Backend& backend, c10::Stream stream) {
+  if constexpr (requires { backend.getStreamNativeHandle(stream); }) {
+    return backend.getStreamNativeHandle(stream);
+  } else {
+    TORCH_CHECK(stream.id() == 0, "this version gives the handle of no stream but the default one");
+    return nullptr;
+  }
+}
+
+// Makes a CUDA stream torch's current one, as getStreamFromExternal would, which only a build for
+// CUDA has. Null, or another kind of device, leaves that as it is.
+inline void make_current(c10::OptionalStreamGuard& guard, DLDevice device, void* stream) {
+  if (device.device_type != kDLCUDA || stream == nullptr) return;
+  const at::Device gpu = torch_device(device);
+  const c10::impl::DeviceGuardImplInterface& backend = *c10::impl::getDeviceGuardImpl(at::kCUDA);
+  if (if_supported([&] { return native_handle(backend, backend.getStream(gpu)); }) == stream)
+    return;
+  // torch knows the legacy stream, which is 1, as 0.
+  const auto id = reinterpret_cast<c10::StreamId>(stream);
+  guard.reset_stream(c10::Stream(c10::Stream::UNSAFE, gpu, id != 1 ? id : 0));
+}
+
 class TorchAllocator : public Allocator {
  public:
-  Result<Tensor> allocate(const Context& /*context*/, const DLTensor& like,
+  Result<Tensor> allocate(const Context& context, const DLTensor& like,
                           size_t alignment) const override {
+    c10::OptionalStreamGuard guard;
+    make_current(guard, like.device, context.stream);
     if (const std::optional<at::ScalarType> dtype = torch_dtype(like.dtype)) {
       Tensor made = empty(like, dtype);
       if (misalignment(made.dl(), alignment) == 0) return made;
@@ -286,8 +323,10 @@ class TorchAllocator : public Allocator {
                    alignment);
   }
 
-  Result<void> copy(const Context& /*context*/, const DLTensor& from,
+  Result<void> copy(const Context& context, const DLTensor& from,
                     const DLTensor& to) const override {
+    c10::OptionalStreamGuard guard;
+    make_current(guard, host_can_read(to.device) ? from.device : to.device, context.stream);
     with_torch_errors([&] { torch_view(to, {}).copy_(torch_view(from, {})); });
     return {};
   }
@@ -308,27 +347,6 @@ class TorchAllocator : public Allocator {
 TABI_HIDDEN inline const TorchAllocator& torch_allocator() {
   static const TorchAllocator allocator;
   return allocator;
-}
-
-// Torch has no way to ask whether a back end has something, but to try.
-template <class Get>
-auto if_supported(const Get& get) -> decltype(get()) {
-  try {
-    return get();
-  } catch (const c10::Error&) {
-    return {};
-  }
-}
-
-// In PyTorch 2.10 a back end cannot be asked, and only its default stream has a known handle.
-template <class Backend>
-void* native_handle(const Backend& backend, c10::Stream stream) {
-  if constexpr (requires { backend.getStreamNativeHandle(stream); }) {
-    return backend.getStreamNativeHandle(stream);
-  } else {
-    TORCH_CHECK(stream.id() == 0, "this version gives the handle of no stream but the default one");
-    return nullptr;
-  }
 }
 
 template <>

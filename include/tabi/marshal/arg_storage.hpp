@@ -343,6 +343,7 @@ struct Items<D, T, std::index_sequence<I...>> {
   using For =
       ChooseStorageFor<unnamed_t<item_at<D, J>>, decltype(Source<J>::in(std::declval<T&>()))>;
   static constexpr bool statically_checked = all_of({For<I>::statically_checked...});
+  static constexpr bool standalone = all_of({Standalone<typename For<I>::type>...});
 
   TABI_INLINE Items(T& values, bool& ok)
       : stored{{OutOfLine<typename For<I>::type>(cells[I], Source<I>::in(values), ok)}...} {}

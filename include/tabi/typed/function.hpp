@@ -96,7 +96,7 @@ struct Caller {
         return failure_in(callee, ok ? cancelled() : no_memory());
       }
       Uses uses(context);
-      if (TabiError* error = begin(uses, args.cells)) return failure_in(callee, error);
+      if (TabiError* error = begin(uses, args)) return failure_in(callee, error);
       ItemStorage<Returns> results;
       const TabiFunction& function = callee.abi();
       const TabiCall entry =
@@ -126,8 +126,8 @@ struct Caller {
       Uses uses(context);
       TabiError* error = !ok                     ? no_memory()
                          : is_cancelled(context) ? cancelled()
-                                                 : begin(uses, args.cells);
-      if constexpr (has_devices) {
+                                                 : begin(uses, args);
+      if constexpr (has_devices && !Standalone<Items<Slots, Outputs>>) {
         for (size_t i = 0; error == nullptr && i != Descriptor<Slots>::size; ++i)
           error = uses.add(buffers.cells[i], true);
       }
@@ -196,13 +196,16 @@ struct Caller {
       may_hold_device(args_of(Call::Data::table)) || may_hold_device(results_of(Call::Data::table));
   using Uses = std::conditional_t<has_devices, StreamUses, const TabiContext*>;
 
+  // Views and numbers know no stream.
+  template <class Packed>
   TABI_INLINE static TabiError* begin([[maybe_unused]] Uses& uses,
-                                      [[maybe_unused]] const TabiValue* args) {
+                                      [[maybe_unused]] const Packed& args) {
     TabiError* error = nullptr;
-    if constexpr (has_devices) {
+    if constexpr (has_devices && !Standalone<Packed>) {
       for_all(arg_count, [&](size_t i) TABI_INLINE_LAMBDA {
         return !Accesses<typename Call::Data>::of[i].on_device ||
-               (error = uses.add(args[i], Accesses<typename Call::Data>::of[i].writes)) == nullptr;
+               (error = uses.add(args.cells[i], Accesses<typename Call::Data>::of[i].writes)) ==
+                   nullptr;
       });
     }
     return error;

@@ -1,9 +1,6 @@
 // The stream of a run of an AOTInductor package.
 #pragma once
 
-#include <c10/core/StreamGuard.h>
-
-#include <optional>
 #include <span>
 
 #include "tabi/interop/cuda/driver.hpp"
@@ -37,12 +34,7 @@ class AotiStream {
     if (device.device_type != kDLCUDA) return;
     device_ = device;
     const at::Device gpu = torch_device(device);
-    if (handle_ != nullptr) {
-      // As getStreamFromExternal does, which only a build for CUDA has. 0 is the default stream.
-      const auto id = same_stream(handle_, nullptr) ? 0 : reinterpret_cast<c10::StreamId>(handle_);
-      guard_.reset_stream(c10::Stream(c10::Stream::UNSAFE, gpu, id));
-      return;
-    }
+    if (handle_ != nullptr) return make_current(guard_, device, handle_);
     const c10::impl::DeviceGuardImplInterface& backend = *c10::impl::getDeviceGuardImpl(gpu.type());
     current_ = if_supported([&] { return native_handle(backend, backend.getStream(gpu)); });
     raise_if(join_streams(device, current_, nullptr));

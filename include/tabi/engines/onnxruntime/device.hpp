@@ -4,9 +4,11 @@
 #include <atomic>
 #include <mutex>
 #include <optional>
+#include <shared_mutex>
 #include <string>
 #include <string_view>
 
+#include "tabi/engines/aliases.hpp"
 #include "tabi/engines/onnxruntime/session.hpp"
 #include "tabi/interop/cuda/order.hpp"
 
@@ -39,20 +41,48 @@ TABI_HIDDEN inline int new_graph_id() {
   return next++;
 }
 
-// Gives the options that id, unless they have one. Only a prepared call may have the user's own.
-TABI_HIDDEN TABI_OUTLINE TabiError* choose_graph(Ort::RunOptions& options, int id,
-                                                 bool is_prepared) {
+// Gives the options that id, unless they say none. An id of the user's might be another binding's.
+TABI_HIDDEN TABI_OUTLINE TabiError* choose_graph(Ort::RunOptions& options, int id) {
   const char* const key = "gpu_graph_id";
   static std::mutex mutex;  // calls may share the user's options
   const std::lock_guard lock(mutex);
   const char* own = Ort::GetApi().GetRunConfigEntry(options, key);
   if (own == nullptr)
     return error_of(Ort::GetApi().AddRunConfigEntry(options, key, std::to_string(id).c_str()));
-  if (is_prepared || own == std::string_view("-1")) return nullptr;
-  return fail(ErrorCode::unsupported, Text() << "run_options: " << key
-                                             << " must be -1 unless the call is prepared, since a "
-                                             << "CUDA graph needs fixed addresses; found "
-                                             << Quoted{own});
+  if (own == std::string_view("-1")) return nullptr;
+  return fail(
+      ErrorCode::unsupported,
+      Text()
+          << "run_options: " << key
+          << " must be -1 or left out, since each prepared call has a CUDA graph of its own; found "
+          << Quoted{own});
+}
+
+// A graph is captured on the stream that all runs share, so a run that may have one runs alone.
+class GraphTurn {
+ public:
+  TABI_INLINE GraphTurn(const OrtModel& model, int graph) {
+    if (!is_set(model.device)) return;
+    if (graph != no_graph) {
+      alone_ = std::unique_lock(model.turns);
+    } else {
+      shared_ = std::shared_lock(model.turns);
+    }
+  }
+
+ private:
+  std::unique_lock<std::shared_mutex> alone_;
+  std::shared_lock<std::shared_mutex> shared_;
+};
+
+// A graph's replay writes wherever its capture did, though the arena has since lent that memory to
+// a result. So this gives `out` a copy from the context's allocator.
+TABI_OUTLINE TabiError* copy_from_arena(const DLTensor& t, const TabiContext* context,
+                                        TabiValue& out) {
+  Cell made;
+  if (TabiError* error = duplicate(made, from_abi(context), t)) return error;
+  made.leak_to(out);
+  return wait_for_arguments(t.device, context);
 }
 
 // Has a result on the GPU outlast each call that uses it. The session's arena knows no stream, so

@@ -28,6 +28,7 @@ class OrtRun {
   }
 
   TabiError* run() {
+    const GraphTurn turn(model_, no_graph);
     if (model_.in_place) decline_unsafe_offers();
     has_device_args_ =
         is_set(model_.device) && !host_can_read(first_device(args_.data(), args_.size()));
@@ -74,10 +75,11 @@ class OrtRun {
         function_.outputs,
         [this](const OrtOutput& output) { return results_[output.place].flags == TABI_IN_PLACE; });
     if (is_set(model_.device)) graph_ = is_repeatable ? new_graph_id() : no_graph;
-    is_prepared_ = true;
+    if (graph_ != no_graph) model_.may_have_graphs = true;
   }
 
   TabiError* run_prepared(const OrtBinding& binding) const {
+    const GraphTurn turn(model_, graph_);
     TabiError* error = wait_for_arguments(model_.device, context_);
     return error != nullptr ? error : run(binding);
   }
@@ -128,7 +130,7 @@ class OrtRun {
   }
 
   TabiError* read(OrtValue** values) {
-    OrtReader reader(function_, aliases_);
+    OrtReader reader(function_, context_, aliases_);
     for (const OrtOutput& output : function_.outputs) {
       if (TabiError* error = reader.output(output, *values++, results_[output.place])) return error;
     }
@@ -142,8 +144,7 @@ class OrtRun {
     Ort::RunOptions for_device(nullptr);
     if (is_set(model_.device)) [[unlikely]] {
       if (given == nullptr) given = &(for_device = Ort::RunOptions());
-      if (TabiError* error =
-              choose_graph(*given, given == &for_device ? graph_ : no_graph, is_prepared_))
+      if (TabiError* error = choose_graph(*given, given == &for_device ? graph_ : no_graph))
         return error;
     }
     const TabiCancellation* cancellation = cancellation_in(context_);
@@ -295,7 +296,6 @@ class OrtRun {
   std::span<const TabiValue> args_;
   TabiValue* results_;
   bool has_device_args_ = false;
-  bool is_prepared_ = false;
   int graph_ = no_graph;
   std::span<OrtValue*> values_;  // to release
   Arena arena_;

@@ -3,10 +3,12 @@
 
 #include <onnxruntime_cxx_api.h>
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <new>
 #include <optional>
+#include <shared_mutex>
 #include <string>
 #include <utility>
 #include <vector>
@@ -180,6 +182,8 @@ struct OrtModel {
   DLDevice device{};                   // the CUDA device that it uses, if any
   const OrtMemoryInfo* device_memory = nullptr;
   std::vector<bool> input_on_device;  // whether the graph reads it there
+  mutable std::shared_mutex turns;    // on that device
+  mutable std::atomic<bool> may_have_graphs = false;
   mutable Watchdog watchdog;
 };
 

@@ -99,8 +99,8 @@ class OrtWriter {
 
 class OrtReader {
  public:
-  OrtReader(const OrtFunction& function, Aliases& aliases)
-      : function_(function), aliases_(aliases) {}
+  OrtReader(const OrtFunction& function, const TabiContext* context, Aliases& aliases)
+      : function_(function), context_(context), aliases_(aliases) {}
 
   // It may take the value if that is a tensor of numbers.
   TABI_INLINE TabiError* output(const OrtOutput& wanted, OrtValue*& value, TabiValue& out) {
@@ -151,6 +151,7 @@ class OrtReader {
       return take_offer(out), nullptr;
     }
     if (on_host && is_own && is_in_arena(value)) return copy(t, out);
+    if (!on_host && is_own && model.may_have_graphs) return copy_from_arena(t, context_, out);
     error = OrtTensor::make(out, t, 0, std::exchange(value, nullptr), model.environment.get());
     if (error == nullptr && !on_host && is_own) error = outlast_uses(out);
     return error != nullptr
@@ -191,6 +192,7 @@ class OrtReader {
 
   const OrtApi& api_ = Ort::GetApi();
   const OrtFunction& function_;
+  const TabiContext* context_;
   Aliases& aliases_;
 };
 

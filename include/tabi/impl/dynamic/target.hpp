@@ -70,8 +70,9 @@ struct DynTarget : DynHead {
                               std::span<const Value> args, const KeywordArgs& keywords,
                               const DynOutputs* outputs, Value& out) const {
     StreamUses uses(context);
-    if (TabiError* error = has_devices ? begin(uses, args, keywords, outputs) : nullptr)
-      return error;
+    if (has_devices && may_have_orders(args, keywords, outputs)) {
+      if (TabiError* error = begin(uses, args, keywords, outputs)) return error;
+    }
     const bool has_tried = outputs == nullptr && args.size() == direct_count && keywords.empty();
     if (tentative != nullptr && !has_tried && (outputs == nullptr || may_try(*outputs))) {
       TabiError* error = try_call(context, args, keywords, outputs, out);
@@ -137,6 +138,18 @@ struct DynTarget : DynHead {
   TABI_COLD static TabiError* refuse_unreflected(const char* what) {
     return fail(ErrorCode::unsupported,
                 Text() << what << ": needs a signature, and the function has no reflection");
+  }
+
+  TABI_INLINE static bool may_have_orders(std::span<const Value> args, const KeywordArgs& keywords,
+                                          const DynOutputs* outputs) {
+    const auto among = [](std::span<const Value> values) TABI_INLINE_LAMBDA {
+      for (const TabiValue& cell : std::span(cells_of(values), values.size())) {
+        if ((cell.flags & TABI_ORDERED) != 0 || cell.kind >= TABI_LIST) return true;
+      }
+      return false;
+    };
+    return !keywords.empty() || among(args) ||
+           (outputs != nullptr && (!outputs->by_name.empty() || among(outputs->by_position)));
   }
 
   // It comes before packing, since a conversion reads a tensor too.

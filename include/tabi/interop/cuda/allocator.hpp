@@ -54,7 +54,7 @@ class CudaAllocator : public Allocator {
     if (element_count(from) == 0) return -1;
     const CurrentDevice current(from.device);
     if (TabiError* error = current.error()) return Failure{error};
-    const cudaStream_t stream = explicit_stream(context);
+    cudaStream_t stream = explicit_stream(context);
     if (!may_refuse(from.dtype, to.dtype)) {
       if (TabiError* error = CastLaunch(from, to, nullptr, stream).run()) return Failure{error};
       return -1;
@@ -89,7 +89,7 @@ class CudaAllocator : public Allocator {
 
   static TabiError* copy_within(const Context& context, const DLTensor& from, const DLTensor& to) {
     using namespace detail;
-    const cudaStream_t stream = explicit_stream(context);
+    cudaStream_t stream = explicit_stream(context);
     if (is_row_major(from) && is_row_major(to)) {
       return cuda_error(cudaMemcpyAsync(address_of(to), address_of(from), size_of(from),
                                         cudaMemcpyDeviceToDevice, stream),
@@ -108,7 +108,7 @@ class CudaAllocator : public Allocator {
   TabiError* copy_across(const Context& context, const DLTensor& from, const DLTensor& to) const {
     using namespace detail;
     const char* const what = "a copy between the host and the GPU";
-    const cudaStream_t stream = explicit_stream(context);
+    cudaStream_t stream = explicit_stream(context);
     if (TabiError* error = refuse_capture(stream, what)) return error;
     if (is_row_major(from) && is_row_major(to)) {
       return copy_and_wait(address_of(to), address_of(from), size_of(from), stream, what);

@@ -25,6 +25,7 @@ namespace tabi::inline v3::detail {
   X(finish_context, cuCtxSynchronize, void)                              \
   X(finish_stream, cuStreamSynchronize, void*)                           \
   X(get_capture, cuStreamIsCapturing, void*, int*)                       \
+  X(exchange_mode, cuThreadExchangeStreamCaptureMode, int*)              \
   X(new_event, cuEventCreate, void**, unsigned)                          \
   X(delete_event, cuEventDestroy_v2, void*)                              \
   X(record, cuEventRecord, void*, void*)                                 \
@@ -82,6 +83,26 @@ inline bool same_stream(const void* a, const void* b) {
   const auto number = [](const void* stream) { return reinterpret_cast<std::uintptr_t>(stream); };
   return a == b || (number(a) | number(b)) == 1;
 }
+
+// While any thread captures in CUDA's usual mode, allocating, freeing or waiting on another stream
+// would ruin its capture. This lets the thread do those for a scope.
+class RelaxedCapture {
+ public:
+  RelaxedCapture() {
+    if (driver_ != nullptr && driver_->exchange_mode(&mode_) != 0) driver_ = nullptr;
+  }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+  ~RelaxedCapture() {
+    if (driver_ != nullptr) driver_->exchange_mode(&mode_);
+  }
+
+  enum : u8 { relaxed = 2 };
+
+ private:
+  const CudaDriver* driver_ = CudaDriver::get();
+  int mode_ = relaxed;
+};
 
 // The streams of one GPU, which is the thread's current one for the scope. After a failure it does
 // nothing more. Nor does it do anything with no driver, or for any other kind of device.
@@ -146,7 +167,10 @@ class GpuScope {
   }
 
   // These two have the host wait.
-  void finish(void* stream) { run(&CudaDriver::finish_stream, stream); }
+  void finish(void* stream) {
+    const RelaxedCapture relaxed;
+    run(&CudaDriver::finish_stream, stream);
+  }
   void finish_all() { run(&CudaDriver::finish_context); }
 
  private:

@@ -124,7 +124,7 @@ __device__ void cast_vector(const From* from, To* to, i64 index, RefusedIndex re
     }
     store_vector(to, out);
     if (overflow != Count && refused != nullptr)
-      atomicMin(refused, static_cast<unsigned long long>(index + overflow));
+      atomicMin(refused, static_cast<unsigned long long>(index) + static_cast<unsigned>(overflow));
   }
 }
 

@@ -40,9 +40,15 @@ class CudaOrder : public TabiStreamOrder {
     GpuScope gpu(self.device_);
     // A graph cannot wait for work outside it.
     if (gpu.is_capturing(stream)) return nullptr;
+    if (!is_own && gpu.is_capturing(self.stream)) {
+      return fail(ErrorCode::device,
+                  Text() << "a tensor's own stream is being captured, so a call on another cannot "
+                            "wait for it; pass a view if the tensor is ready");
+    }
     gpu.join(stream, self.stream);
+    // A new stream may have the handle of one that is gone, so an equal handle proves nothing.
     const auto must_wait = [&](const Use& use) {
-      return (writes != 0 || use.wrote) && !same_stream(use.stream, stream);
+      return writes != 0 || use.wrote || same_stream(use.stream, stream);
     };
     for (const Use& use : self.uses_) {
       if (must_wait(use)) gpu.wait(stream, use.event);
@@ -67,7 +73,8 @@ class CudaOrder : public TabiStreamOrder {
     if (error || last.event == nullptr) {
       // With no event to wait for later, the use must be over now.
       gpu.discard(last.event);
-      return GpuScope(self.device_).finish(stream);
+      GpuScope(self.device_).finish(stream);
+      return;
     }
     self.uses_.insert(self.uses_.begin(), last);
     self.forget(gpu, [&](const Use& use) {

@@ -62,6 +62,7 @@ class GpuBlock {
       return has_pools != 0 ? cudaMallocAsync(&data_, bytes, stream_)
                             : cudaErrorStreamCaptureUnsupported;
     }
+    const RelaxedCapture relaxed;
     free_postponed();
     if (has_pools == 0) return cudaMalloc(&data_, bytes);
     source_ = Source::pool;
@@ -76,10 +77,12 @@ class GpuBlock {
     // The legacy stream is that of the current device.
     const CurrentDevice current(block->device_);
     if (current.status() != cudaSuccess) return forget_status(current.status()), delete block;
+    const RelaxedCapture relaxed;
     if (!is_capturing(block->stream_)) {
       block->free_postponed();
     } else if (block->source_ != Source::graph) {
-      return block->postpone_past_graph();
+      block->postpone_past_graph();
+      return;
     }
     free(block);
   }

@@ -61,6 +61,13 @@ class ArrayReader {
         return read_given(array.get(), object, where, cell);
       }
       case Category::wrapped:
+        // It stands for a TensorSpec, and so can be no number or row.
+        if (const TabiValue& own = wrapped(object).cell;
+            own.kind == TABI_TENSOR && own.as.tensor->data == no_data()) {
+          if (is_array_ && axis_of(where) == 0) break;
+          return reader_.refuse(ErrorCode::type, Text() << "must have data to be converted", object,
+                                where);
+        }
         if (!is_array_ || wrapped(object).cell.kind != TABI_LIST) break;
         reader_.placement().offer(wrapped(object).framework, false);
         return rows(object, how.category, where, cell);

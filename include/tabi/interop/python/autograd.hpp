@@ -33,7 +33,8 @@ class Autograd {
 
   // The torch tensor `object` stands for `cell`, which lasts until `finish`.
   TABI_OUTLINE TabiError* add(PyObject* object, const TabiValue& cell, Use use,
-                              const Trail* trail) {
+                              Path path = {"args", nullptr}) {
+    const Trail* trail = path.trail;
     const bool is_plain = !libtorch.may_be_recorded(object) && !libtorch.may_have_tangents() &&
                           (use != Use::written || !libtorch.may_be_frozen(object));
     const State found = is_plain ? State::plain : state_of(object, use);
@@ -49,6 +50,7 @@ class Autograd {
                  found != State::plain,
                  use == Use::unknown ? hash_of(cell) : 0,
                  trail != nullptr ? *trail : Trail{},
+                 std::string_view(path.label).starts_with("into"),
                  std::exchange(arguments_, argument)};
     ++count_;
     is_recorded_ = is_recorded_ || argument->is_recorded;
@@ -61,6 +63,11 @@ class Autograd {
     if (output == nullptr) return no_memory();
     *output = {wrapper, std::exchange(outputs_, output)};
     return nullptr;
+  }
+
+  // Gives a torch tensor a new version, and no history. False with an exception.
+  static bool note_write(PyObject* object) {
+    return libtorch.note_write(object) || run_torch_script("bump_version", "(O)", object);
   }
 
   // After the call, even one that failed. Cells in `results` may give way to equal ones. False
@@ -81,6 +88,7 @@ class Autograd {
     bool is_recorded;
     size_t hash;  // of its bytes before the call, if its use is unknown
     Trail place;
+    bool is_output;
     Argument* next;
   };
   struct Output {
@@ -141,10 +149,7 @@ class Autograd {
     framework_ = framework;
     if (is_recorded_) return record(name, results);
     for (const Argument* each = arguments_; each != nullptr; each = each->next) {
-      if (was_written(*each) && !libtorch.note_write(each->object) &&
-          !run_torch_script("bump_version", "(O)", each->object)) {
-        return false;
-      }
+      if (was_written(*each) && !note_write(each->object)) return false;
     }
     return visit(results, Walk());
   }
@@ -161,8 +166,9 @@ class Autograd {
     for (const Argument* each = arguments_; each != nullptr; each = each->next) {
       if (each->is_recorded && PyList_Append(inputs.get(), each->object) != 0) return false;
       if (!was_written(*each)) continue;
-      const Object write(Py_BuildValue("(ON)", each->object,
-                                       new_str(Text() << Path{"args", &each->place}).leak()));
+      const Object write(Py_BuildValue(
+          "(ON)", each->object,
+          new_str(Text() << Path{each->is_output ? "into" : "args", &each->place}).leak()));
       if (!write || PyList_Append(writes.get(), write.get()) != 0) return false;
     }
     const Object made = std::move(made_);

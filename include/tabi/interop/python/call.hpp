@@ -91,7 +91,7 @@ TABI_OUTLINE Object from_views(const Callable& function, FastReader& reader, con
   TabiError* error = rebuild_results(plan, results, out);
   each_tensor(args, args_of(plan.table()).size(), [&](const TabiValue& cell) {
     const Object source = error == nullptr ? Importer::source_of(cell) : Object();
-    if (source) error = autograd.add(source.get(), cell, Autograd::Use::read, nullptr);
+    if (source) error = autograd.add(source.get(), cell, Autograd::Use::read);
     return error == nullptr;
   });
   if (error != nullptr) return Object(fail_call(function, error));

@@ -135,8 +135,11 @@ class Importer {
 
   // `given` came from `object`, or is that.
   TABI_OUTLINE TabiError* capsule(PyObject* given, PyObject* object, TabiValue& cell) {
-    if (auto* managed = consume<DLManagedTensorVersioned>(given))
+    if (auto* managed = consume<DLManagedTensorVersioned>(given)) {
+      if (dispatch_cache.of(Py_TYPE(object)).framework.kind == Framework::Kind::cupy)
+        mend_strides(managed->dl_tensor);
       return adopt(managed, object, cell);
+    }
     if (auto* managed = consume<DLManagedTensor>(given)) {
       return has_lanes(managed->dl_tensor) ? adopt_lanes(managed, object, 0, cell)
                                            : hold(Tensor::adopt(managed), object, 0, cell);
@@ -331,7 +334,8 @@ class Importer {
 
   TABI_INLINE static void recycle(Imported* tensor) {
     if (tensor->note != nullptr) [[unlikely]] {
-      return recycle_noted(tensor);
+      recycle_noted(tensor);
+      return;
     }
     if (tensor->inner != nullptr) tabi_release(tensor->inner);
     Py_DECREF(tensor->object);
@@ -365,6 +369,14 @@ class Importer {
     note->order.reset();
     recycle(tensor);
     delete note;
+  }
+
+  // CuPy 14.2 divides a negative stride by the element's size as if it had no sign.
+  TABI_COLD static void mend_strides(const DLTensor& t) {
+    const i64 size = t.dtype.bits / 8;
+    for (int axis = 0; size != 0 && t.strides != nullptr && axis < t.ndim; ++axis)
+      t.strides[axis] =
+          static_cast<i64>(static_cast<u64>(t.strides[axis]) * static_cast<u64>(size)) / size;
   }
 
   template <class Managed>

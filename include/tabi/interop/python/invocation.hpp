@@ -27,6 +27,8 @@ class Invocation {
   const Placement& placement() const { return reader_.placement(); }
   const Framework& framework() const { return placement().framework(); }
 
+  bool has_shared_containers() const { return reader_.has_borrows(); }
+
   TabiError* read(const Arguments& args, Given& given) {
     return read_all(args, {root(args_of(function_.target.plan.table())), {}, 0, -1}, given);
   }

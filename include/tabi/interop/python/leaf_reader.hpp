@@ -65,7 +65,10 @@ class LeafReader {
       return error;
     Framework framework = how.framework;
     if (TabiError* error = is_jax ? place_jax(object, where, framework) : nullptr) return error;
-    if (host_can_read(t.device)) {
+    const bool is_for_gpu = t.device.device_type == kDLCUDAManaged &&
+                            framework.kind == Framework::Kind::cupy &&
+                            (where.is_untyped() || may_leave_host(where.slot));
+    if (host_can_read(t.device) && !is_for_gpu) {
       is_jax ? placement_.offer_jax(framework) : placement_.offer(framework, false);
       return t.dtype.code == kDLBool && has_odd_bools(t) ? mend_bools(object, where, cell)
                                                          : nullptr;
@@ -163,7 +166,7 @@ class LeafReader {
     if (autograd_ == nullptr) return nullptr;
     auto use = where.is_writable() ? Autograd::Use::written : Autograd::Use::read;
     if (where.is_untyped()) use = Autograd::Use::unknown;
-    TabiError* error = autograd_->add(object, cell, use, where.trail());
+    TabiError* error = autograd_->add(object, cell, use, path(where));
     return error != nullptr ? refuse(error, object, where) : nullptr;
   }
 

@@ -35,17 +35,21 @@ class Placement {
     offer(framework, false);
   }
 
-  // For a tensor off the host. `object` is null, or where it came from, and outlives the call.
+  // For a tensor off the host, or in managed memory that a GPU is to use. `object` is null, or
+  // where it came from, and outlives the call.
   TABI_OUTLINE TabiError* add(const TabiValue& tensor, const Framework& framework, PyObject* object,
                               Slot slot, const Path& path) {
-    const DLDevice device = tensor.as.tensor->device;
+    DLDevice device = tensor.as.tensor->device;
+    if (device.device_type == kDLCUDAManaged)
+      device = is_set(device_) ? device_ : DLDevice{kDLCUDA, device.device_id};
     if (!is_set(device_)) {
       device_ = device;
       if (!remember(path.trail, first_)) return no_memory();
     }
     if (!same_device(device, device_)) return refuse_second(tensor, slot, path);
     offer(framework, true);
-    const bool at_home = share_streams(framework, framework_);
+    // Only a framework with a table is sure to stay the call's.
+    const bool at_home = framework.table != nullptr && framework.table == framework_.table;
     if (object == nullptr || (at_home && !has_stream_)) return nullptr;
     auto* guest = arena_.take<Guest>();
     if (guest == nullptr) return no_memory();

@@ -22,6 +22,8 @@ class Reader : public LeafReader {
     if (has_borrows_) end_borrows();
   }
 
+  bool has_borrows() const { return has_borrows_; }
+
   TABI_OUTLINE TabiError* read(PyObject* object, const Location& where, TabiValue& cell) {
     // A copy, because a producer may run Python code.
     Dispatch how = dispatch_cache.of(Py_TYPE(object));
@@ -286,7 +288,7 @@ class Reader : public LeafReader {
     }
     PyObject* history = cell.kind == TABI_HANDLE ? wrapped(object).form : Py_None;
     if (history == Py_None || autograd() == nullptr) return survey(cell, framework, where);
-    TabiError* error = autograd()->add(history, cell, Autograd::Use::read, nullptr);
+    TabiError* error = autograd()->add(history, cell, Autograd::Use::read);
     return error != nullptr ? refuse(error, object, where) : nullptr;
   }
 

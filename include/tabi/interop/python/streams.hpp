@@ -13,12 +13,6 @@ inline const char* package_of(const Framework& framework) {
   return framework.is_jax() && state.to_jax != nullptr ? "tabi.jax" : nullptr;
 }
 
-// Whether both are sure to have one current stream.
-inline bool share_streams(const Framework& a, const Framework& b) {
-  return a.table == b.table && package_of(a) == package_of(b) &&
-         (a.table != nullptr || package_of(a) != nullptr);
-}
-
 // `stream` stays as it is if the framework has no way to say. False with an exception.
 TABI_INLINE bool ask_stream(const Framework& framework, DLDevice device, void*& stream) {
   if (framework.table != nullptr)
@@ -48,7 +42,7 @@ TABI_COLD Object own_stream_argument(PyObject* array, const Framework& framework
   int type = 0;
   DLDevice device{kDLCUDA, 0};
   if (!pair || PyArg_ParseTuple(pair.get(), "ii", &type, &device.device_id) == 0) return {};
-  if (type != kDLCUDA) return Object::share(Py_None);
+  if (type != kDLCUDA && type != kDLCUDAManaged) return Object::share(Py_None);
   void* stream = nullptr;
   return ask_stream(framework, device, stream) ? stream_argument(device, stream) : Object();
 }

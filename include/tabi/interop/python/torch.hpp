@@ -229,7 +229,7 @@ class Libtorch {
     if (table_ == nullptr || !find_symbol(wrap_, "_Z16THPVariable_WrapRKN2at10TensorBaseE") ||
         table_->allocate(&like, &managed, nullptr, [](void*, const char*, const char*) {}) != 0)
       return;
-    if (static_cast<void**>(managed->manager_ctx) + 1 == static_cast<void*>(managed))
+    if (static_cast<char*>(managed->manager_ctx) + sizeof(void*) == static_cast<void*>(managed))
       deleter_ = managed->deleter;
     managed->deleter(managed);
   }
@@ -283,7 +283,8 @@ class Libtorch {
         const Object type = describe_ != nullptr ? find_loaded("torch", "Tensor") : Object();
         tensor_type_ = reinterpret_cast<PyTypeObject*>(type.get());
         if (type) table_ = exchange_table_of(tensor_type_);
-        return find_deleter();
+        find_deleter();
+        return;
       }
     }
   }

@@ -503,7 +503,7 @@ void prepared() {
   context.allocator = nullptr;
   const PreparedCall step[] = {typed.with(context).into(y).prepare(x).value(),
                                typed.with(context).into(y).prepare(y).value()};
-  const cudaGraphExec_t graph = capture(context, [&] {
+  cudaGraphExec_t graph = capture(context, [&] {
     for (const PreparedCall& call : step) call().value();
   });
   context.allocator = &allocator;
@@ -519,15 +519,18 @@ void prepared() {
 
 void graph() {
   const Context context = new_context();
+  const Context other = new_context();
   Tensor fits = on_gpu<f16>(context, {2, 2}, {1, 0, 4, 0});
   const Tensor widens = on_gpu<i8>(context, {2, 2}, {1, 0, 5, 0});
   const Tensor checked = on_gpu<i64>(context, {2, 2}, {1, 0, 6, 0});
   const Tensor y = on_gpu<f32>(context, {1}, {0});
   const Tensor z = on_gpu<f32>(context, {1}, {0});
 
-  const cudaGraphExec_t runnable = capture(context, [&] {
+  cudaGraphExec_t runnable = capture(context, [&] {
     differences(context, std::exchange(fits, {}), y).value();
     differences(context, widens, z).value();
+    REQUIRE(bool(empty<Output>(other, 1)));  // and dropped, outside the capture
+    REQUIRE(fails_with(download(other, y), "a tensor's own stream is being captured"));
     REQUIRE(fails_with(differences(context, checked, y), "cannot be captured in a CUDA graph"));
   });
   REQUIRE(holds(context, y, {0}));
@@ -551,7 +554,7 @@ int main(int argc, char** argv) {
     int count = 0;
     if (run != no_gpu && (cudaGetDeviceCount(&count) != cudaSuccess || count == 0)) {
       std::printf("skipped: %s, which needs a GPU\n", argv[1]);
-      return std::getenv("TABI_REQUIRE_GPU") != nullptr ? 1 : 77;
+      return std::getenv("TABI_REQUIRE_GPU") != nullptr ? 1 : 77;  // NOLINT(concurrency-mt-unsafe)
     }
     try {
       run();

@@ -146,7 +146,9 @@ TEST_CASE("a call on another stream waits once, and reads do not wait for each o
     const Tensor x = allocate(own).value();
     CHECK(calls_of([&] { return reads.with(second)(x); }) == once);
     CHECK(calls_of([&] { return DynFunction(reads).with(third).call({x}); }) == once);
-    CHECK(calls_of([&] { return DynFunction(reads).with(third).call({}, {{"x", x}}); }) == once);
+    // That handle may be another stream's by now.
+    CHECK(calls_of([&] { return DynFunction(reads).with(third).call({}, {{"x", x}}); }) ==
+          Calls{"record own", "wait own", "wait own", "record own"});
     CHECK(calls_of([&] { return reads.with(own)(x); }).empty());
     CHECK(calls_of([&] { return writes.with(own)(x); }) == Calls{"wait own", "wait own"});
     CHECK(calls_of([&] { return writes.with(own)(x); }).empty());

@@ -162,6 +162,33 @@ def test_cupy_has_its_stream_its_memory_and_its_arrays(cupy):
         k.gpu_copy(x)
 
 
+def test_cupy_is_a_guest_of_a_framework_that_comes_after_it(cupy):
+    source, x, y = filled(Tagged(GPU), 1, 2, 3), cupy.ndarray(GPU), framework(B)(GPU)
+    cupy.ndarray.__dlpack__ = lambda x, **asked: (
+        asked["stream"] == B and finish(A),
+        Tagged.__dlpack__(x, **asked),
+    )[1]
+    copy_on(A, source, x)
+    k.gpu_copy_to(x, y)
+    finish(A)
+    assert (values(y).tolist(), x.streams) == ([1, 2, 3], [A, B])
+
+
+def test_cupys_managed_memory_has_its_stream(cupy):
+    x, y = filled(cupy.ndarray((13, 0)), 1, 2, 3), cupy.ndarray((13, 0))
+    k.gpu_copy_to(x, y)
+    finish(A)
+    assert values(y).tolist() == [1, 2, 3]
+
+
+def test_a_negative_stride_as_cupy_exports_it(cupy):
+    x = filled(cupy.ndarray(GPU), 1, 2, 3)
+    x.data, x.strides[0] = x.data + 8, 2**62 - 1
+    y = k.gpu_copy(x)
+    finish(A)
+    assert values(y).tolist() == [3, 2, 1]
+
+
 def test_a_result_keeps_cupys_stream(cupy):
     state = k.gpu_copies([filled(cupy.ndarray(GPU), 1, 2, 3)])
     first = weakref.ref(cupy.stream)

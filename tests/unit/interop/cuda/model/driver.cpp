@@ -51,8 +51,16 @@ int Model::add(void* handle, Work work) {
 int Model::finish(void* handle) {
   note("synchronize", handle);
   Stream& own = stream(handle);
-  if (own.capture) return not_in_capture;
+  if (own.capture || check_mode(handle) != 0) return not_in_capture;
   return advance(own, own.done + own.work.size()), 0;
+}
+
+int Model::check_mode(void* handle) {
+  const bool is_outside = !stream(handle).capture;
+  for (const auto& [other, each] : streams) {
+    if (each.capture && capture_mode == 0 && is_outside) is_capture_ruined = true;
+  }
+  return is_capture_ruined ? not_in_capture : 0;
 }
 
 void Model::note(const std::string& call, void* handle) {
@@ -95,6 +103,8 @@ int cuStreamIsCapturing(void* stream, int* status) {
   }
   return 0;
 }
+
+int cuThreadExchangeStreamCaptureMode(int* mode) { return std::swap(*mode, cuda.capture_mode), 0; }
 
 int cuEventCreate(void** event, unsigned /*flags*/) {
   if (cuda.current == nullptr) return no_context;

@@ -38,12 +38,16 @@ struct Model {
   // These give CUDA's status.
   int add(void* handle, Work work);
   int finish(void* handle);
+  // Of a call that CUDA forbids outside a capture while there is one.
+  int check_mode(void* handle);
   // Adds to `calls`.
   void note(const std::string& call, void* handle);
 
   std::array<Context, 2> primary{{{0, false}, {1, false}}};
   Context* current = nullptr;
   int last_error = 0;
+  int capture_mode = 0;
+  bool is_capture_ruined = false;
   bool has_pools = true;
   std::map<void*, std::size_t> allocations;  // that are not yet freed
   std::map<void*, Stream> streams;

@@ -24,6 +24,7 @@ constexpr bool is_alike(int (* /*ours*/)(Ours...), CUresult (* /*theirs*/)(Their
 #define ALIKE(member, symbol, ...) \
   static_assert(is_alike(decltype(tabi::detail::CudaDriver::member){}, &(symbol)));
 TABI_CUDA_FUNCTIONS(ALIKE)
+static_assert(CU_STREAM_CAPTURE_MODE_RELAXED == +tabi::detail::RelaxedCapture::relaxed);
 static_assert(CU_EVENT_DISABLE_TIMING == 2 && CUDA_ERROR_STREAM_CAPTURE_IMPLICIT == 906);
 
 cudaError_t finish(int status) {
@@ -119,12 +120,14 @@ cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*pool*/, cudaMemPoolAttr name
 }
 cudaError_t cudaMallocFromPoolAsync(void** data, std::size_t size, cudaMemPool_t /*pool*/,
                                     cudaStream_t stream) {
+  cuda.check_mode(stream);
   return cuda.note("allocate", stream), allocate(data, size);
 }
 cudaError_t cudaMallocAsync(void** data, std::size_t size, cudaStream_t stream) {
   return cuda.note("allocate from the default pool", stream), allocate(data, size);
 }
 cudaError_t cudaFreeAsync(void* data, cudaStream_t stream) {
+  cuda.check_mode(stream);
   return cuda.note("free", stream), finish(cuda.add(stream, [data] { poison(data); }));
 }
 cudaError_t cudaMalloc(void** data, std::size_t size) {
@@ -155,7 +158,9 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*
   return cuda.stream(stream).capture = std::make_unique<Model::Graph>(), cudaSuccess;
 }
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
-  return *graph = reinterpret_cast<cudaGraph_t>(cuda.stream(stream).capture.release()), cudaSuccess;
+  *graph = reinterpret_cast<cudaGraph_t>(cuda.stream(stream).capture.release());
+  return std::exchange(cuda.is_capture_ruined, false) ? cudaErrorStreamCaptureInvalidated
+                                                      : cudaSuccess;
 }
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* capture) {
   CUstreamCaptureStatus found{};
