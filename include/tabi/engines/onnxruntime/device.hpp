@@ -89,8 +89,7 @@ TABI_OUTLINE TabiError* copy_from_arena(const DLTensor& t, const TabiContext* co
 // the host waits for those when the result goes.
 TABI_OUTLINE TabiError* outlast_uses(TabiValue& result) {
   struct Kept {
-    explicit Kept(const TabiValue& cell)
-        : tensor(cell), order(std::in_place, cell.as.tensor->device, nullptr) {}
+    explicit Kept(const TabiValue& cell) : tensor(cell) {}
     Kept(const Kept&) = delete;
     Kept& operator=(const Kept&) = delete;
     ~Kept() {
@@ -105,7 +104,7 @@ TABI_OUTLINE TabiError* outlast_uses(TabiValue& result) {
   auto* box = new Box<Kept>(result);
   const TabiValue inner = std::exchange(result, TabiValue{});
   return new_tensor(result, *inner.as.tensor, inner.flags, static_cast<TabiObject*>(box),
-                    release_object, &*box->value.order);
+                    release_object, &box->value.order.emplace(inner.as.tensor->device, nullptr));
 }
 
 }  // namespace tabi::inline v3::detail

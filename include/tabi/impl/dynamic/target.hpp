@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tabi/bind/infer.hpp"
+#include "tabi/check/fast_check.hpp"
 #include "tabi/core/stream_order.hpp"
 #include "tabi/dynamic/dyn_head.hpp"
 #include "tabi/impl/dynamic/overload_packer.hpp"
