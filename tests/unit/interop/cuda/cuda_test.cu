@@ -525,6 +525,7 @@ void graph() {
   const Tensor checked = on_gpu<i64>(context, {2, 2}, {1, 0, 6, 0});
   const Tensor y = on_gpu<f32>(context, {1}, {0});
   const Tensor z = on_gpu<f32>(context, {1}, {0});
+  REQUIRE(holds(other, z, {0}));  // a use outside the graph, for which it cannot wait
 
   cudaGraphExec_t runnable = capture(context, [&] {
     differences(context, std::exchange(fits, {}), y).value();
