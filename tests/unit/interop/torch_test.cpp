@@ -60,8 +60,12 @@ class Backend final : public c10::impl::DeviceGuardImplInterface {
   void* getStreamNativeHandle(c10::Stream stream) const override {
     return &streams[stream.device_index()][stream.id()];
   }
+  void recordDataPtrOnStream(const c10::DataPtr&, const c10::Stream& stream) const override {
+    recorded.push_back(stream.id());
+  }
 
   mutable c10::StreamId current = 0;
+  mutable std::vector<c10::StreamId> recorded;
   mutable char streams[2][2]{};
 
  private:
@@ -297,6 +301,20 @@ TEST_CASE("during a run of an AOTInductor package, the context's stream is torch
   CHECK(during({cuda1}) == 1);
   CHECK(during({.stream = &own}) == 1);
   CHECK(backend.current == 1);
+}
+
+TEST_CASE("torch learns that a caller with no stream uses a package's results on the legacy one") {
+  Backend backend;
+  backend.current = 1;
+  f32 data[4]{};
+  const at::Tensor results[] = {on_gpu(data, 1), counting({1}), {}};
+  const auto recorded = [&](const Context& context) {
+    const TabiContextEx2 abi = detail::to_abi(context);
+    detail::AotiStream(true, &abi.base, {}).hand_over(results);
+    return std::exchange(backend.recorded, {});
+  };
+  CHECK(recorded({cuda1}) == std::vector<c10::StreamId>{0});
+  CHECK(recorded({cuda1, data}).empty());
 }
 
 TEST_CASE("the first tensor off the host gives the device, and torch's current stream on it") {

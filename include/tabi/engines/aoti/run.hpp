@@ -73,6 +73,7 @@ class AotiRun {
     tensors_.reserve(args_.size());
     for (u32 i = 0; i < args_.size(); ++i) flatten(inputs[i], args_[i]);
     tensors_ = function_.loader->boxed_run(std::move(tensors_), stream.handle());
+    stream.hand_over(tensors_);
     for (u32 i = 0; i < outputs.size(); ++i) {
       if (TabiError* error = store(outputs[i], results[i])) return Failure{error};
     }

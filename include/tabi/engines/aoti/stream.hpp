@@ -8,6 +8,15 @@
 
 namespace tabi::inline v3::detail {
 
+// Tensor::record_stream, for the stream that is torch's default one.
+TABI_OUTLINE void record_legacy_stream(std::span<const at::Tensor> tensors) {
+  for (const at::Tensor& tensor : tensors) {
+    if (!tensor.is_cuda() || !tensor.has_storage()) continue;
+    c10::impl::getDeviceGuardImpl(at::kCUDA)->recordDataPtrOnStream(
+        tensor.storage().data_ptr(), c10::Stream(c10::Stream::DEFAULT, tensor.device()));
+  }
+}
+
 // The package's kernels, torch's copies and torch's allocator all go by its current stream. So the
 // context's is made that for the scope. A null one is the legacy stream to tabi and the current one
 // to torch, so the run is ordered with both.
@@ -28,6 +37,11 @@ class AotiStream {
 
   // For the runner, to which null is the current one.
   void* handle() const { return handle_; }
+
+  // The caller goes on in the legacy stream, which torch must know before it reuses their memory.
+  void hand_over(std::span<const at::Tensor> results) const {
+    if (current_ != nullptr) record_legacy_stream(results);
+  }
 
  private:
   TABI_OUTLINE void enter(DLDevice device) {
