@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <tabi/typed.hpp>
+
+#include "dims.hpp"
 
 #if defined(__x86_64__) && defined(__GNUC__)
 #include <immintrin.h>
@@ -15,14 +16,7 @@
 namespace kernels {
 
 using namespace tabi;
-
-inline constexpr auto T = Dim<"tokens">;
-inline constexpr auto K = Dim<"width">;
-inline constexpr auto N = Dim<"rows">;
-inline constexpr auto C = Dim<"capacity">;
-inline constexpr auto H = Dim<"heads">;
-inline constexpr auto G = Dim<"kv_heads">;
-inline constexpr auto E = Dim<"head_size">;
+using namespace dims;
 
 using Rows = Ndarray<f32, T, K>;
 using Indices = Ndarray<i32, T>;

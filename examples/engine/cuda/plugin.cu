@@ -2,19 +2,13 @@
 // not tuned: each block is one warp.
 
 #include <tabi/interop/cuda.hpp>
-#include <tabi/typed.hpp>
+
+#include "../dims.hpp"
 
 namespace cuda_kernels {
 
 using namespace tabi;
-
-inline constexpr auto T = Dim<"tokens">;
-inline constexpr auto K = Dim<"width">;
-inline constexpr auto N = Dim<"rows">;
-inline constexpr auto C = Dim<"capacity">;
-inline constexpr auto H = Dim<"heads">;
-inline constexpr auto G = Dim<"kv_heads">;
-inline constexpr auto E = Dim<"head_size">;
+using namespace dims;
 
 using Rows = Ndarray<f32, T, K, Cuda>;
 using Products = Ndarray<f32, T, N, Cuda>;

@@ -6,8 +6,6 @@
 #include <ATen/ops/from_blob.h>
 #include <c10/core/GradMode.h>
 #include <c10/core/InferenceMode.h>
-#include <c10/core/StreamGuard.h>
-#include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <c10/core/impl/LocalDispatchKeySet.h>
 
 #include <optional>
@@ -17,6 +15,7 @@
 #include "tabi/core/dlpack_allocator.hpp"
 #include "tabi/dynamic/lazy.hpp"
 #include "tabi/interop/torch/autograd.hpp"
+#include "tabi/interop/torch/stream.hpp"
 
 // From ATen/DLConvertor.h, which would bring in every operator of ATen.
 // NOLINTBEGIN(readability-redundant-declaration)
@@ -103,19 +102,21 @@ inline bool borrow_torch(TabiValue& cell, const at::Tensor& tensor, DLTensor& t)
 
 // Shape and strides lie behind it. It counts the storage too, which `set_` could swap for another.
 struct TorchObject {
-  TabiTensorObject head;
+  TabiOrderedTensorObject head;  // it owns the order
   c10::TensorImpl* tensor;
   c10::StorageImpl* storage;
 };
 
 TABI_HIDDEN inline void destroy_torch(TabiObject* object) {
   auto* own = reinterpret_cast<TorchObject*>(object);
+  delete static_cast<CudaOrder*>(own->head.order);
   c10::raw::intrusive_ptr::decref(own->storage);
   c10::raw::intrusive_ptr::decref(own->tensor);
   free_object(object);
 }
 
-// As `borrow_torch`, but `out` keeps the tensor alive. False when memory runs out.
+// As `borrow_torch`, but `out` keeps the tensor alive, and knows torch's current stream as its own.
+// False when memory runs out.
 inline bool share_torch(Cell& out, const at::Tensor& tensor) {
   TabiValue cell;
   DLTensor t;
@@ -125,19 +126,31 @@ inline bool share_torch(Cell& out, const at::Tensor& tensor) {
   }
   auto* made = new_object<TorchObject>(dims_bytes(t), destroy_torch);
   if (made == nullptr) return false;
-  set_canonical(made->head.tensor, t, bytes_behind<i64>(made));
+  made->head.order = nullptr;
+  set_canonical(made->head.base.tensor, t, bytes_behind<i64>(made));
   made->storage = c10::Storage(tensor.storage()).unsafeReleaseStorageImpl();
   made->tensor = at::Tensor(tensor).unsafeReleaseTensorImpl();
-  out = Cell(pointer_cell(TABI_TENSOR, TABI_COUNTED | cell.flags, &made->head.tensor));
-  return true;
+  cell = pointer_cell(TABI_TENSOR, TABI_COUNTED | cell.flags, &made->head.base.tensor);
+  const std::optional<void*> stream =
+      tensor.is_cpu() ? std::nullopt : current_torch_stream(t.device);
+  if (stream) set_order(cell, new (std::nothrow) CudaOrder(t.device, *stream));
+  out = Cell(cell);
+  return !stream || made->head.order != nullptr;
 }
 
+// Only an owner knows its stream, so a tensor on a GPU gets one.
 struct BorrowedTorchStorage {
-  BorrowedTorchStorage(TabiValue& cell, const at::Tensor& tensor, bool& /*ok*/) {
-    borrow_torch(cell, tensor, described);
+  BorrowedTorchStorage(TabiValue& cell, const at::Tensor& tensor, bool& ok) {
+    if (tensor.defined() && tensor.is_cuda()) [[unlikely]] {
+      if (!share_torch(held, tensor)) ok = false;
+      cell = held.raw();
+    } else {
+      borrow_torch(cell, tensor, described);
+    }
   }
 
   DLTensor described;
+  Cell held;
 };
 
 struct SharedTorchStorage {
@@ -273,40 +286,6 @@ inline at::Tensor original_torch(const TabiValue& cell) {
   return same ? tensor : at::Tensor();
 }
 
-// Torch has no way to ask whether a back end has something, but to try.
-template <class Get>
-auto if_supported(const Get& get) -> decltype(get()) {
-  try {
-    return get();
-  } catch (const c10::Error&) {
-    return {};
-  }
-}
-
-// In PyTorch 2.10 a back end cannot be asked, and only its default stream has a known handle.
-template <class Backend>
-void* native_handle(const Backend& backend, c10::Stream stream) {
-  if constexpr (requires { backend.getStreamNativeHandle(stream); }) {
-    return backend.getStreamNativeHandle(stream);
-  } else {
-    TORCH_CHECK(stream.id() == 0, "this version gives the handle of no stream but the default one");
-    return nullptr;
-  }
-}
-
-// Makes a CUDA stream torch's current one, as getStreamFromExternal would, which only a build for
-// CUDA has. Null, or another kind of device, leaves that as it is.
-inline void make_current(c10::OptionalStreamGuard& guard, DLDevice device, void* stream) {
-  if (device.device_type != kDLCUDA || stream == nullptr) return;
-  const at::Device gpu = torch_device(device);
-  const c10::impl::DeviceGuardImplInterface& backend = *c10::impl::getDeviceGuardImpl(at::kCUDA);
-  if (if_supported([&] { return native_handle(backend, backend.getStream(gpu)); }) == stream)
-    return;
-  // torch knows the legacy stream, which is 1, as 0.
-  const auto id = reinterpret_cast<c10::StreamId>(stream);
-  guard.reset_stream(c10::Stream(c10::Stream::UNSAFE, gpu, id != 1 ? id : 0));
-}
-
 class TorchAllocator : public Allocator {
  public:
   Result<Tensor> allocate(const Context& context, const DLTensor& like,
@@ -381,9 +360,15 @@ struct Marshal<at::Tensor> {
   static at::Tensor unpack(descriptor array) {
     detail::Cell& cell = detail::Access::cell(array);
     at::Tensor original = detail::original_torch(cell.raw());
-    if (original.defined()) return original;
+    const bool changes_stream = detail::begin_torch_use(cell);
+    if (original.defined()) {
+      if (changes_stream)
+        detail::record_torch_stream(
+            original, c10::impl::getDeviceGuardImpl(at::kCUDA)->getStream(original.device()));
+      return original;
+    }
     const bool is_read_only = (cell.raw().flags & TABI_READ_ONLY) != 0;
-    const DLTensor& t = array.dl();
+    const DLTensor& t = *cell.raw().as.tensor;
     const at::Tensor view = detail::torch_view(t, std::move(cell));
     return detail::with_torch_errors(
         [&] { return is_read_only ? view.clone() : detail::SharedArgument::relate(view); });

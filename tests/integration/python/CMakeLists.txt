@@ -11,7 +11,10 @@ if(NOT found OR NOT TABI_BUILD_EXAMPLES)
   return()
 endif()
 
-tabi_add_pytest(package "PYTHONPATH=${tabi_site}" "PLUGIN=$<TARGET_FILE:package_plugin>" CXX=g++
+if(TARGET cuda_model_driver)
+  set(model "CUDA_MODEL=$<TARGET_FILE:cuda_model_driver>")
+endif()
+tabi_add_pytest(package ${model} "PYTHONPATH=${tabi_site}" "PLUGIN=$<TARGET_FILE:package_plugin>" CXX=g++
                 "DESCRIBED=$<TARGET_FILE:package_described>" "RESOURCES=$<TARGET_FILE:package_resources>"
                 "EXTENSION=$<TARGET_FILE:python_kernels>" "TORCHINDUCTOR_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/inductor"
                 "ONNXRUNTIME_OPS=$<TARGET_FILE:onnxruntime_ops>" "ENGINE=$<TARGET_FILE:hosts_engine>")

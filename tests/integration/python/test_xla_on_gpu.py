@@ -1,10 +1,14 @@
-"""The handlers for CUDA, which are called here as XLA would call them."""
+"""JAX on a GPU, with none: the handlers are called as XLA would, and the arrays are stand-ins."""
 
 import ctypes as c
 import os
+from pathlib import Path
 
+import jax
 import pytest
 import tabi
+import tabi.jax
+from support import python
 from tabi import _core
 
 r = tabi.load(os.environ["RESOURCES"])
@@ -65,3 +69,57 @@ def test_a_host_kernel_is_refused_in_tabis_words():
 def test_the_probe_finds_the_stream():
     assert run(_core.xla_stream_probe()) == []
     assert _core.xla_probed_stream() == 77
+
+
+EAGER = """if True:
+    import ctypes as c, os, sys, types
+    sys.path.insert(0, sys.argv[1])
+    from producers import CUDA, Tagged, driver
+    import jax, numpy as np, tabi, tabi.jax
+
+    class Device:
+        platform = "gpu"
+
+    class Array(Tagged):
+        committed, gpu = True, Device()
+        devices = lambda self: [self.gpu]
+        __dlpack_device__ = lambda self: self.device
+
+    def from_dlpack(tensor):
+        made = Array((CUDA, 0))
+        made.capsule, made.data = tensor.__dlpack__(stream=77), k.any_address(tensor)
+        return made
+
+    def values(x):
+        return np.ctypeslib.as_array(c.cast(x.data, c.POINTER(c.c_float)), (3,))
+
+    asked = []
+    jax.Array, jax.dlpack.from_dlpack = Array, from_dlpack
+    tabi.jax._compute_stream = lambda index: 77
+    tabi.jax._new_bytes = lambda index, size: asked.append(size) or Array((CUDA, index), size)
+    k, x = tabi.load(os.environ["EXTENSION"]), Array((CUDA, 0))
+    values(x)[:] = 1, 2, 3
+    y = k.gpu_copy(x)
+    print(type(y).__name__, x.streams, asked, values(y), end=" ")
+    driver.cuStreamSynchronize(c.c_void_p(77))
+    print(values(y))"""
+
+
+@pytest.mark.skipif("CUDA_MODEL" not in os.environ, reason="the model is built only for Linux")
+def test_an_eager_call_has_xlas_stream_and_jaxs_memory():
+    done = python("-c", EAGER, Path(__file__).parents[2] / "unit" / "interop" / "python")
+    assert done.stdout == "Array [77] [12] [0. 0. 0.] [1. 2. 3.]\n", done.stderr
+
+
+def test_jax_runs_the_probe_and_gives_bytes_even_while_it_traces(monkeypatch):
+    """On the CPU, where XLA runs the probe and has no stream for it."""
+    monkeypatch.setattr(tabi.jax, "_gpu", lambda index: jax.devices("cpu")[index])
+    jax.ffi.register_ffi_target("tabi._stream", _core.xla_stream_probe(), "cpu")
+
+    def traced():
+        made = tabi.jax._new_bytes(0, 12)
+        assert (made.nbytes, made.__dlpack_device__()) == (12, (1, 0))
+        with pytest.raises(jax.errors.JaxRuntimeError, match="GPU context is not available"):
+            tabi.jax._compute_stream(0)
+
+    jax.jit(traced)()

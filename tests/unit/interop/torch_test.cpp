@@ -317,6 +317,62 @@ TEST_CASE("torch learns that a caller with no stream uses a package's results on
   CHECK(recorded({cuda1, data}).empty());
 }
 
+#ifdef HAS_CUDA_MODEL
+using OnGpu = Ndarray<f32, 2, Cuda>;
+
+// The model's streams do nothing until they are waited for.
+void copy_on(void* stream, const f32* from, f32* to) {
+  detail::GpuScope(cuda1).copy(to, from, 2 * sizeof(f32), stream);
+}
+void finish(void* stream) { detail::GpuScope(cuda1).finish(stream); }
+
+TEST_CASE("a call on another stream lies between torch's work before it and after it") {
+  Backend backend;
+  void* const torchs = &backend.streams[1][0];
+  char other = 0;
+  f32 source[] = {1, 2}, x[2]{}, y[2]{}, read[2]{};
+  const auto f =
+      make_function([](Context& context, OnGpu from, Ndarray<f32, 2, Cuda, Writable> to) {
+        copy_on(context.stream, from.data(), to.data());
+      });
+  copy_on(torchs, source, x);
+  void* stream = nullptr;
+  SECTION("the legacy one") {}
+  SECTION("one of the caller's") { stream = &other; }
+  REQUIRE(f.with({cuda1, stream})(on_gpu(x, 1), on_gpu(y, 1)));
+  copy_on(torchs, y, read);
+  CHECK(y[1] == 0);
+  finish(torchs);
+  CHECK(read[1] == 2);
+}
+
+TEST_CASE("a tensor from another stream is ready on torch's, and outlives the work there") {
+  Backend backend;
+  void* const first = &backend.streams[1][0];
+  void* const second = &backend.streams[1][1];
+  f32 source[] = {1, 2}, junk[] = {9, 9}, x[2]{}, read[2]{};
+  bool is_slice = false;
+  SECTION("as itself") {}
+  SECTION("as a new tensor") { is_slice = true; }
+  Tensor made = as<Tensor>(on_gpu(x, 1)).value();
+  if (is_slice) made = made.slice(0, 0, 2).value();
+  copy_on(first, source, x);
+  backend.current = 1;
+  {
+    const at::Tensor received = as<at::Tensor>(std::exchange(made, {})).value();
+    copy_on(second, x, read);
+  }
+  if (is_slice) {
+    copy_on(first, junk, x);  // as the memory's next owner
+    finish(first);
+  } else {
+    CHECK(backend.recorded == std::vector<c10::StreamId>{1});
+  }
+  finish(second);
+  CHECK(read[1] == 2);
+}
+#endif
+
 TEST_CASE("the first tensor off the host gives the device, and torch's current stream on it") {
   Backend backend;
   f32 data[2] = {};

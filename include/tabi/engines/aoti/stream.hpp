@@ -8,15 +8,6 @@
 
 namespace tabi::inline v3::detail {
 
-// Tensor::record_stream, for the stream that is torch's default one.
-TABI_OUTLINE void record_legacy_stream(std::span<const at::Tensor> tensors) {
-  for (const at::Tensor& tensor : tensors) {
-    if (!tensor.is_cuda() || !tensor.has_storage()) continue;
-    c10::impl::getDeviceGuardImpl(at::kCUDA)->recordDataPtrOnStream(
-        tensor.storage().data_ptr(), c10::Stream(c10::Stream::DEFAULT, tensor.device()));
-  }
-}
-
 // The package's kernels, torch's copies and torch's allocator all go by its current stream. So the
 // context's is made that for the scope. A null one is the legacy stream to tabi and the current one
 // to torch, so the run is ordered with both.
@@ -40,17 +31,19 @@ class AotiStream {
 
   // The caller goes on in the legacy stream, which torch must know before it reuses their memory.
   void hand_over(std::span<const at::Tensor> results) const {
-    if (current_ != nullptr) record_legacy_stream(results);
+    if (current_ == nullptr) return;
+    for (const at::Tensor& result : results) {
+      if (result.is_cuda() && result.has_storage())
+        record_torch_stream(result, c10::Stream(c10::Stream::DEFAULT, result.device()));
+    }
   }
 
  private:
   TABI_OUTLINE void enter(DLDevice device) {
     if (device.device_type != kDLCUDA) return;
     device_ = device;
-    const at::Device gpu = torch_device(device);
     if (handle_ != nullptr) return make_current(guard_, device, handle_);
-    const c10::impl::DeviceGuardImplInterface& backend = *c10::impl::getDeviceGuardImpl(gpu.type());
-    current_ = if_supported([&] { return native_handle(backend, backend.getStream(gpu)); });
+    current_ = current_torch_stream(device).value_or(nullptr);
     raise_if(join_streams(device, current_, nullptr));
   }
 

@@ -53,7 +53,8 @@ class Placement {
     if (object == nullptr || (at_home && !has_stream_)) return nullptr;
     auto* guest = arena_.take<Guest>();
     if (guest == nullptr) return no_memory();
-    *guest = {object, framework, nullptr, nullptr, std::exchange(guests_, guest)};
+    const bool is_written = slot.node != nullptr && slot->options.writable;
+    *guest = {object, framework, nullptr, is_written, nullptr, std::exchange(guests_, guest)};
     return remember(path.trail, guest->trail) ? nullptr : no_memory();
   }
 
@@ -100,6 +101,7 @@ class Placement {
     PyObject* object;
     Framework framework;
     void* stream;  // its own
+    bool is_written;
     const Trail* trail;
     Guest* next;
   };
@@ -124,6 +126,13 @@ class Placement {
       if (!join(*guest, context)) {
         return refuse_at(ErrorCode::device, Text() << Path{"args", guest->trail},
                          Text() << "must be made ready on the call's stream");
+      }
+      // Only on CUDA can tabi have that stream wait for the write.
+      if (device.device_type == kDLROCM && guest->is_written && guest->stream != context.stream) {
+        return refuse_at(
+            ErrorCode::device, Text() << Path{"args", guest->trail},
+            Text() << "must be on the call's stream to be written under ROCm, found it "
+                      "on another framework's");
       }
     }
     return nullptr;

@@ -42,6 +42,8 @@ TABI_EXPORT_AS("gpu_copies_after", [](Context& context, AnyVector /*first*/,
                                       ListOf<AnyVector> all) { return gpu_copies(context, all); });
 
 TABI_EXPORT_AS("gpu_integers", [](Ndarray<i32, Dyn, Cuda> x) { return x.size(); });
+TABI_EXPORT_AS("any_write",
+               [](Ndarray<f32, Dyn, AnyDevice>, Ndarray<f32, Dyn, AnyDevice, Writable>) {});
 TABI_EXPORT_AS("any_address",
                [](Ndarray<f32, Dyn, AnyDevice> x) { return reinterpret_cast<u64>(x.data()); });
 

@@ -10,7 +10,7 @@ import weakref
 import numpy as np
 import pytest
 from extension import k, raises
-from producers import CUDA, Tagged, driver, framework
+from producers import CUDA, VERSIONED, Managed, Tagged, capsule_pointer, driver, framework
 
 pytestmark = pytest.mark.skipif(driver is None, reason="the model is built only for Linux")
 
@@ -117,6 +117,14 @@ def test_a_guest_waits_for_the_call():
     assert values(y).tolist() == [1, 2, 3]
 
 
+def test_rocm_refuses_to_write_where_another_stream_would_not_wait():
+    first, second = framework(A), framework(B)
+    k.any_write(first((10, 0)), first((10, 0)))
+    k.any_write(first((10, 0)), framework(A)((10, 0)))
+    with raises(ValueError, "args[1]: must be on the call's stream to be written under ROCm"):
+        k.any_write(first((10, 0)), second((10, 0)))
+
+
 @pytest.fixture
 def cupy(monkeypatch):
     """What tabi uses of CuPy, which cannot be imported without a GPU."""
@@ -129,18 +137,29 @@ def cupy(monkeypatch):
         def __del__(self):
             driver.cuStreamDestroy_v2(c.c_void_p(self.ptr))
 
+    class Device(tuple, contextlib.nullcontext):
+        enter_result = None
+
     class ndarray(Tagged):  # noqa: N801
         def __dlpack_device__(self):
             return self.device
 
+        def __setitem__(self, _, source):
+            module.assigned.append((source.shape[0], source.strides[0]))
+            for i in range(self.shape[0]):
+                to, start = self.data + 4 * i, source.data + 4 * i * source.strides[0]
+                driver.cuMemcpyAsync(*map(c.c_void_p, (to, start, 4, module.stream.ptr)))
+
     def from_dlpack(x):
         made = ndarray(x.__dlpack_device__(), x.shape[0])
         made.capsule = x.__dlpack__(stream=module.stream.ptr, max_version=(1, 0))
-        made.data = k.any_address(x)
+        given = Managed.from_address(capsule_pointer(id(made.capsule), VERSIONED)).tensor
+        made.data, made.strides[0] = given.data, given.strides[0]
+        made.device = Device(made.device)
         return made
 
     module.ndarray, module.from_dlpack, module.Stream = ndarray, from_dlpack, Stream
-    module.stream = Stream(A)
+    module.stream, module.assigned = Stream(A), []
     module.empty = lambda size, dtype: ndarray(GPU, size)
     module.cuda = types.SimpleNamespace(
         get_current_stream=lambda index: module.stream, Device=contextlib.nullcontext
@@ -187,6 +206,16 @@ def test_a_negative_stride_as_cupy_exports_it(cupy):
     y = k.gpu_copy(x)
     finish(A)
     assert values(y).tolist() == [3, 2, 1]
+
+
+def test_cupy_gathers_on_its_own_stream_and_the_host_does_not_wait(cupy):
+    source, x = filled(Tagged(GPU, 5), 1, 2, 3, 4, 5), cupy.ndarray(GPU, 5)
+    copy_on(A, source, x)
+    x.shape[0], x.strides[0] = 3, 2
+    y = k.gpu_copy(x)
+    assert (cupy.assigned, values(y).tolist()) == ([(3, 2)], [0, 0, 0])
+    finish(A)
+    assert values(y).tolist() == [1, 3, 5]
 
 
 def test_a_result_keeps_cupys_stream(cupy):
