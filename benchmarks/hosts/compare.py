@@ -16,6 +16,7 @@ import onnx
 import onnxruntime
 import tabi
 import torch
+from tabi._operators.library import Plugin
 
 X = np.arange(64, dtype="float32").reshape(16, 4)
 STEPS = 200  # of a loop or a chain
@@ -27,7 +28,10 @@ def report(
     """Prints the best nanoseconds for a step, of 100 interleaved runs of about 4 ms."""
     for way, call in calls.items():
         result = call(x, *more)
-        if not np.array_equal(abs(np.squeeze(np.asarray(x if result is None else result))), X):
+        result = x if result is None else result
+        if not np.array_equal(
+            abs(np.squeeze(result.tolist() if torch.is_tensor(result) else result)), X
+        ):
             sys.exit(f"{name}: {way} gives other numbers")
         with contextlib.suppress(Exception):
             jax.block_until_ready(call(x[:, :3] + 0, *more))
@@ -44,9 +48,10 @@ def report(
     print(f"| {name} | {own:,.0f} | {others} |", flush=True)
 
 
-def with_torch(kernels: Any, library: Path) -> None:
-    ours = tabi.torch.register(kernels, "with_tabi")
-    torch.ops.load_library(str(library))
+def with_torch(kernels: Any, plugin: Path, *libraries: Path) -> None:
+    ours = Plugin(plugin).load(gradients={"trained": "scale_gradient"})  # as a wheel does
+    for library in libraries:
+        torch.ops.load_library(str(library))
     schemas = {
         "scale": ("(Tensor x, float factor) -> Tensor", ()),
         "scale_in_place": ("(Tensor(a!) x, float factor) -> ()", ("x",)),
@@ -58,12 +63,26 @@ def with_torch(kernels: Any, library: Path) -> None:
         spaces = {
             "tabi": ours,
             "TORCH_LIBRARY": torch.ops.by_hand,
+            "stable ABI": torch.ops.stable,
             "custom_op": torch.ops.in_python,
         }
         calls = {way: getattr(space, name).default for way, space in spaces.items()}
         report(f"PyTorch, {name}", torch.tensor(X), calls, -1.0)
         with torch.inference_mode():
             report(f"PyTorch, {name}, inference mode", torch.tensor(X), calls, -1.0)
+
+    def keep_factor(ctx: Any, inputs: tuple[Any, float], output: Any) -> None:
+        ctx.factor = inputs[1]
+
+    def backward(ctx: Any, grad: Any) -> Any:
+        return torch.ops.stable.scale(grad, ctx.factor), None
+
+    torch.library.register_autograd("stable::trained", backward, setup_context=keep_factor)
+    calls = {"tabi": ours.trained.default, "stable ABI": torch.ops.stable.trained.default}
+    report("PyTorch, with a gradient", torch.tensor(X), calls, -1.0)
+    report("the same, recorded", torch.tensor(X, requires_grad=True), calls, -1.0)
+    with torch.no_grad():
+        report("the same, without grad mode", torch.tensor(X), calls, -1.0)
 
 
 def with_jax(kernels: Any, library: Path) -> None:
@@ -108,7 +127,7 @@ def with_onnxruntime(plugin: Path, ops: Path, library: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in "tabi", "torch", "xla", "onnxruntime":
+    for name in "tabi", "torch", "stable", "xla", "onnxruntime":
         parser.add_argument(name, type=Path, help=f"the library built from with_{name}.cpp")
     parser.add_argument("ops", type=Path, help="that from examples/frameworks/onnxruntime_ops.cpp")
     files = parser.parse_args()
@@ -121,7 +140,7 @@ def main() -> None:
     calls = {"tabi": kernels.scale, "TABI_PYTHON_MODULE": extension.scale}
     report("tabi.load, NumPy", X, calls, -1.0)
     report("tabi.load, PyTorch", torch.tensor(X), calls, -1.0)
-    with_torch(kernels, files.torch)
+    with_torch(kernels, files.tabi, files.torch, files.stable)
     with_jax(kernels, files.xla)
     with_onnxruntime(files.tabi, files.ops, files.onnxruntime)
 

@@ -2,6 +2,8 @@
 
 #include <tabi/interop/python.hpp>
 // Python.h must come first.
+#include <tabi/hosts/torch.hpp>
+
 #include "work.hpp"
 
 using namespace tabi;
@@ -15,4 +17,9 @@ void scale_in_place(Ndarray<f32, Dyn, 4, Writable> x, f32 factor) {
 }
 TABI_EXPORT(scale_in_place, "x"_a, "factor"_a);
 
+void scale_gradient(Rows dy, f32 factor, Named<"grad_x", Out<Rows>> dx) { scale(dy, factor, *dx); }
+TABI_EXPORT_AS("trained", scale, "x"_a, "factor"_a);
+TABI_EXPORT(scale_gradient, "grad_result0"_a, "factor"_a);
+
 TABI_PYTHON_MODULE(with_tabi);
+TABI_TORCH_LIBRARY(with_tabi);

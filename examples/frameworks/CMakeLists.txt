@@ -1,6 +1,7 @@
 # examples/kernels/starter is a project of its own, which the tests build as a wheel. This is for the linter.
 tabi_own_plugin(starter_kernels ../kernels/starter/src/exports.cpp)
-set_target_properties(starter_kernels PROPERTIES EXCLUDE_FROM_ALL ON)
+tabi_own_plugin(starter_torch ../kernels/starter/src/torch.cpp)
+set_target_properties(starter_kernels starter_torch PROPERTIES EXCLUDE_FROM_ALL ON)
 
 tabi_own_components(found "the example of one plugin on every host" onnxruntime)
 if(NOT found)

@@ -13,11 +13,13 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import my_kernels as kernels
+import my_kernels
 import numpy as np
 import onnx
 import tabi
 import torch
+
+kernels = tabi.load(my_kernels.PLUGIN)
 
 
 def filled(seed: int, dtype: str, *shape: int) -> Any:
@@ -44,7 +46,7 @@ def with_numpy() -> Iterable[Any]:
 
 
 def with_torch() -> Any:
-    mine = tabi.torch.register(kernels, "mine")
+    mine = my_kernels.ops
 
     # An operator has no records, so the table's arrays are inputs of their own.
     def step(x: Any, weight: Any, *rest: Any) -> Any:
@@ -86,7 +88,7 @@ def main() -> None:
     numbers = {name: [float(x) for y in all for x in y.flatten()] for name, all in hosts.items()}
     with tempfile.TemporaryDirectory() as folder:
         save_graph(Path(folder, "step.onnx"))
-        lines = subprocess.check_output([engine, kernels.PLUGIN, Path(folder, "step.onnx")])
+        lines = subprocess.check_output([engine, my_kernels.PLUGIN, Path(folder, "step.onnx")])
     for name, *words in map(str.split, lines.decode().splitlines()):
         numbers[name] = list(map(float.fromhex, words))
 

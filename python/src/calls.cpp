@@ -96,7 +96,7 @@ Object new_spec(PyObject* args) {
   PyObject* extents = nullptr;
   const char* device = nullptr;
   parse(args, "sO!s", &name, &PyTuple_Type, &extents, &device);
-  const DType dtype = dtype_named(name);
+  const DType dtype = framework_dtype(name);
   if (dtype.bits == 0)
     raise(fail(ErrorCode::type,
                Text() << "TensorSpec: expected an element type, got " << Quoted{name}));

@@ -8,24 +8,6 @@ namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 namespace {
 
-constexpr ExtraType builtin_types[] = {
-    {"bool", dtype_of<bool>},     {"int8", dtype_of<i8>},        {"int16", dtype_of<i16>},
-    {"int32", dtype_of<i32>},     {"int64", dtype_of<i64>},      {"uint8", dtype_of<u8>},
-    {"uint16", dtype_of<u16>},    {"uint32", dtype_of<u32>},     {"uint64", dtype_of<u64>},
-    {"float16", dtype_of<f16>},   {"float32", dtype_of<f32>},    {"float64", dtype_of<f64>},
-    {"complex64", dtype_of<c64>}, {"complex128", dtype_of<c128>}};
-
-template <class Matches>
-const ExtraType* find_type(const Matches& matches) {
-  for (const auto types :
-       {std::span<const ExtraType>(builtin_types), std::span<const ExtraType>(extra_types)}) {
-    for (const ExtraType& type : types) {
-      if (matches(type)) return &type;
-    }
-  }
-  return nullptr;
-}
-
 [[noreturn]] void refuse_file(const Error& error) {
   PyErr_SetObject(error.code() == ErrorCode::not_found ? PyExc_FileNotFoundError : PyExc_OSError,
                   checked(new_str(error.message())).get());
@@ -116,16 +98,6 @@ int fill_module(PyObject* module) {
 
 }  // namespace
 
-std::string_view framework_name(DType dtype) {
-  const ExtraType* type = find_type([dtype](const ExtraType& each) { return each.dtype == dtype; });
-  return type != nullptr ? type->name : "";
-}
-
-DType dtype_named(std::string_view name) {
-  const ExtraType* type = find_type([name](const ExtraType& each) { return each.name == name; });
-  return type != nullptr ? type->dtype : dtype_spelled(name);
-}
-
 DynFunction function_in(PyObject* function) {
   if (std::string_view(Py_TYPE(function)->tp_name) != "tabi.Function") {
     raise(fail(ErrorCode::type,
@@ -186,14 +158,10 @@ PyMODINIT_FUNC PyInit__core() {  // NOLINT(bugprone-reserved-identifier): Python
                                   method<run_prepared>("run_prepared"),
                                   method<set_prepared>("set_prepared"),
                                   method<signature_tree>("signature_tree"),
-
-                                  method<infer_outputs>("infer_outputs"),
-                                  method<workspace_bytes>("workspace_bytes"),
-                                  method<shape_rules>("shape_rules"),
-                                  method<torch_start>("torch_start"),
                                   method<torch_operator>("torch_operator"),
-                                  method<torch_implement>("torch_implement"),
-                                  method<torch_forbid_gradient>("torch_forbid_gradient"),
+                                  method<check_torch_namespace>("check_torch_namespace"),
+                                  method<ask_torch>("ask_torch"),
+                                  method<ask_xla>("ask_xla"),
                                   method<xla_operator>("xla_operator"),
                                   method<xla_handlers>("xla_handlers"),
                                   method<xla_stream_probe>("xla_stream_probe"),

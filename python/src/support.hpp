@@ -5,7 +5,7 @@
 // Python.h must come first.
 #include <memory>
 #include <string_view>
-#include <tabi/hosts/call.hpp>
+#include <tabi/hosts/tracing.hpp>
 #include <tuple>
 
 namespace tabi::inline v3::detail {
@@ -58,20 +58,12 @@ T& in_capsule(PyObject* capsule) {
   return *static_cast<T*>(object);
 }
 
-// The name that NumPy, ml_dtypes and PyTorch have for an element type; empty if they have none.
-std::string_view framework_name(DType dtype);
-// By that name or by tabi's. Of no bits for an unknown one.
-DType dtype_named(std::string_view name);
-
 // A tabi.Function of any extension, as this one's. It keeps that alive.
 DynFunction function_in(PyObject* function);
 
 // Operators cross to Python in capsules.
 using SharedOp = std::shared_ptr<const HostOp>;
-const SharedOp& operator_in(PyObject* capsule);
-// A tuple of the capsule, the inputs, the outputs, the reflection, each node's operand count, and
-// whether it is capturable.
-Object describe_operator(const SharedOp& op);
+inline constexpr char operator_capsule[] = "tabi.Operator";
 
 // The module's functions. tabi/_core.pyi says what each takes and gives.
 Object signature_tree(PyObject* args);
@@ -83,13 +75,10 @@ Object placeholder(PyObject* args);
 Object prepare(PyObject* args);
 Object run_prepared(PyObject* args);
 Object set_prepared(PyObject* args);
-Object infer_outputs(PyObject* args);
-Object workspace_bytes(PyObject* args);
-Object shape_rules(PyObject* args);
-Object torch_start(PyObject* args);
 Object torch_operator(PyObject* args);
-Object torch_implement(PyObject* args);
-Object torch_forbid_gradient(PyObject* args);
+Object check_torch_namespace(PyObject* args);
+Object ask_torch(PyObject* args);
+Object ask_xla(PyObject* args);
 Object xla_operator(PyObject* args);
 Object xla_handlers(PyObject* args);
 Object xla_stream_probe(PyObject* args);

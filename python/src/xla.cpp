@@ -183,7 +183,7 @@ class XlaCall final : HostOutputs {
     const auto* string = attribute<xla::Text>(frame_, name, xla::string_attribute);
     if (string == nullptr) return false;
     if (operand.slot->kind == Kind::dtype) {
-      set_dtype(cell, dtype_named({string->data, string->size}));
+      set_dtype(cell, framework_dtype({string->data, string->size}));
     } else {
       set_pointer(cell, TABI_STRING, 0,
                   &(*arena_.make<TabiString>() = {string->data, string->size}));
@@ -346,14 +346,15 @@ Object xla_operator(PyObject* args) {
   if (obstacle != nullptr)
     op->refuse(*obstacle, "host memory, or a result that is no Out, in a call on a GPU");
   const Object maker = array_maker(*op);
-  return build("(OO)", describe_operator(op).get(), maker.get());
+  return build("(OO)", capsule_of<operator_capsule>(std::make_unique<SharedOp>(op)).get(),
+               maker.get());
 }
 
 Object xla_handlers(PyObject* args) {
   PyObject* capsule = nullptr;
   const char* name = nullptr;
   parse(args, "Os", &capsule, &name);
-  const SharedOp& op = operator_in(capsule);
+  const SharedOp& op = in_capsule<operator_capsule, SharedOp>(capsule);
   auto target = std::make_unique<Target>(Target{name, op, {}, nullptr});
   for (size_t i = 0; i < op->inputs().size(); ++i)
     target->attributes.push_back("tabi." + std::to_string(i));

@@ -67,13 +67,8 @@ class Dict(MutableMapping[str, Any]):
     def __setitem__(self, key: str, value: Any) -> None: ...
     def __delitem__(self, key: str) -> None: ...
 
-# The fields of one of the classes in _signature.py.
+# The fields of one of the classes in _calls.py.
 _Fields: TypeAlias = tuple[Any, ...]
-# A capsule, the inputs, the outputs, the reflection, how many operands each node has become, and
-# whether it is capturable.
-_Operator: TypeAlias = tuple[object, list[_Fields], list[_Fields], str, list[int], bool]
-# From the name of one of libtorch's functions to its address, or 0.
-_Finder: TypeAlias = Callable[[str], int]
 
 def add_plugin(
     module: types.ModuleType,
@@ -106,40 +101,16 @@ def new_spec(dtype: str, shape: tuple[int, ...], device: str, /) -> _Fields: ...
 def placeholder(spec: object, /) -> Tensor:
     """It has no data, so it is only for `infer_results` and `scratch_size`."""
 
-def signature_tree(function: object, /) -> tuple[_Fields, _Fields] | None:
-    """The arguments and the results; None without reflection."""
+def signature_tree(function: object, /) -> bytes | None:
+    """The arguments and the results, in JSON; None without reflection."""
 
-def infer_outputs(
-    operator: object, inputs: list[Any], has_sizes: bool, /
-) -> list[tuple[str, list[int] | None, tuple[int, int], int]]:
-    """Checks inputs, in which an array is (dtype, shape, strides, DLPack's device).
+def torch_operator(function: object, /) -> int:
+    """Gives the number by which `ask_torch` knows it."""
 
-    Gives each output's dtype, shape, device and number of arrays. An unknown extent is -1.
-    """
-
-def workspace_bytes(operator: object, inputs: list[Any], threads: int, /) -> int:
-    """Enough for the scratch of any overload that takes such inputs, wherever it starts."""
-
-def shape_rules(
-    operator: object, inputs: list[Any], /
-) -> tuple[list[list[Any]], list[tuple[Any, str]]]:
-    """The dims of each output, and each condition with its text. _shapes.py evaluates them."""
-
-def torch_start(
-    find: _Finder, any_tensor: object, dtypes: list[str], has_gpu: bool, is_rocm: object, /
-) -> None: ...
-def torch_operator(function: object, /) -> _Operator: ...
-def torch_implement(operator: object, namespace: str, name: str, optional: list[bool], /) -> int:
-    """`optional` says which inputs are so in the schema. Gives the operator's index."""
-
-def torch_forbid_gradient(index: int, namespace: str, name: str, in_grad_mode: object, /) -> bool:
-    """Registers libtorch's autograd kernel for an operator that has no gradient.
-
-    `in_grad_mode` is None, or a kernel to run in its place while grad mode is on. False if this
-    libtorch lacks the means.
-    """
-
-def xla_operator(function: object, /) -> tuple[_Operator, Callable[..., Any]]:
+def check_torch_namespace(name: str, /) -> None: ...
+def ask_torch(question: bytes, /) -> bytes: ...
+def ask_xla(operator: object, question: bytes, /) -> bytes: ...
+def xla_operator(function: object, /) -> tuple[object, Callable[..., Any]]:
     """Also gives a function that makes the inputs' arrays of lists, as an eager call does."""
 
 def xla_handlers(operator: object, target: str, /) -> dict[str, object]:

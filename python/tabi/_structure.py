@@ -9,7 +9,8 @@ import jax
 import numpy as np
 
 from ._calls import ConfiguredFunction, TensorSpec
-from ._signature import Node, Operator, tree_of
+from ._operators.signature import Node, Operator
+from ._signature import tree_of
 
 
 class Structure:

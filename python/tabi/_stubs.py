@@ -47,7 +47,7 @@ def stubs_for(module: object) -> str:
     return "\n".join([_START, *writer.definitions, *functions])
 
 
-def _doc_string(text: str) -> str:
+def doc_string(text: str) -> str:
     lines = [
         "".join(c if c.isprintable() and c not in '\\"' else _escaped(c) for c in line)
         for line in text.split("\n")
@@ -84,7 +84,7 @@ class _Writer:
         returned = self.type_of(result, is_result=True) if results.items else "None"
         forms = self.parameter_lists(args, list(inspect.signature(function).parameters.values()))
         overload = "@_t.overload\n" if len(forms) > 1 else ""
-        doc = _doc_string(function.__doc__)
+        doc = doc_string(function.__doc__)
         return "".join(f"{overload}def {name}{each} -> {returned}:\n{doc}" for each in forms)
 
     def parameter_lists(self, args: Node, given: list[inspect.Parameter]) -> list[str]:

@@ -13,8 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from . import _core
-from ._shapes import CPU, CUDA, Spec, Symbols, flattened, infer, workspace_bytes
-from ._signature import Node, Operand, Operator
+from ._operators.shapes import CPU, CUDA, Spec, Symbols, flattened, infer, workspace_bytes
+from ._operators.signature import Node, Operand, Operator
 from ._structure import Structure
 
 __all__ = ["function"]
@@ -41,16 +41,16 @@ def function(kernel: Callable[..., Any], *, vmap_method: str = "sequential") -> 
     return traceable
 
 
-def _register(kernel: Any, op: Operator) -> str:
+def _register(kernel: Any, native: object) -> str:
     """Gives the target's name, which is the same in every process unless two plugins share it."""
     key = kernel, kernel.convert
     with _registering:
         if key not in _targets:
-            name = ".".join(filter(None, ["tabi", kernel.__module__, op.name]))
+            name = ".".join(filter(None, ["tabi", kernel.__module__, kernel.__name__]))
             name = name.encode("ascii", "backslashreplace").decode()
             if name in _targets.values():
                 name += f".{len(_targets)}"
-            for platform, handler in _core.xla_handlers(op.native, name).items():
+            for platform, handler in _core.xla_handlers(native, name).items():
                 jax.ffi.register_ffi_target(name, handler, platform)
             _targets[key] = name
         return _targets[key]
@@ -86,9 +86,9 @@ def _new_bytes(index: int, size: int) -> jax.Array:
 class _Call:
     def __init__(self, kernel: Any, vmap_method: str) -> None:
         native, self.array_maker = _core.xla_operator(kernel)
-        self.op = Operator(kernel.__name__, native)
+        self.op = Operator(functools.partial(_core.ask_xla, native))
         self.structure = Structure(kernel, self.op)
-        self.target = _register(kernel, self.op)
+        self.target = _register(kernel, native)
         self.vmap_method = vmap_method
         on_gpu = any(each.node.is_cuda for each in [*self.op.inputs, *self.op.outputs])
         # Which of them it runs on is not known while JAX traces.

@@ -53,4 +53,20 @@ class DLPackAllocator : public Allocator {
   AllocateManaged function_;
 };
 
+// A framework allocates the element types that it lacks as bytes.
+class FrameworkAllocator : public DLPackAllocator {
+ public:
+  using DLPackAllocator::DLPackAllocator;
+
+  Result<Tensor> allocate(const Context& context, const DLTensor& like,
+                          size_t alignment) const override {
+    Result<Tensor> typed = DLPackAllocator::allocate(context, like, alignment);
+    if (typed && typed->dtype() == like.dtype) return typed;
+    const i64 size = byte_count(like, 0);
+    Result<Tensor> made = DLPackAllocator::allocate(
+        context, blank_tensor(like.device, dtype_of<u8>, {&size, 1}), alignment);
+    return made ? part_of(std::move(*made), like, alignment) : made;
+  }
+};
+
 }  // namespace tabi::inline v3::detail

@@ -10,6 +10,7 @@
 
 #include "tabi/engines/tvm_ffi/call.hpp"
 #include "tabi/engines/tvm_ffi/export.hpp"  // IWYU pragma: export
+#include "tabi/engines/tvm_ffi/kernel.hpp"
 
 namespace tabi::inline v3 {
 namespace detail {
@@ -105,6 +106,33 @@ inline Result<Module> load_tvm_ffi(const std::string& path) {
     return tvm_module(path, ffi::Module::LoadFromFile(locate_file(path).value().path), library);
   });
   return loaded ? loaded : Failure{fail_in(path, failure_of(loaded).error)};
+}
+
+/// Lays the signature `Sig` over a function of tvm-ffi's that takes its outputs as arguments, and
+/// gives a kernel for `TABI_EXPORT_AS`, `overloads` or `make_function`. Each `Out` and `Scratch` is
+/// passed in its parameter's place, and a `Where` is not passed. `Sig` returns nothing or a number.
+///
+/// The first call loads the library, as `load_tvm_ffi` does, and fails if that or the name cannot
+/// be found. A call fails with `access` if the function keeps an argument.
+template <class Sig>
+auto tvm_ffi_kernel(std::string path, std::string name) {
+  auto find = [path = std::move(path), name = std::move(name)] {
+    return detail::state_of<detail::TvmFunction>(
+               load_tvm_ffi(path).value().get(name).value().callee())
+        .target();
+  };
+  return detail::TvmKernel<Sig, decltype(find)>(std::move(find));
+}
+
+/// Does the same for a function that you have, such as one that was just compiled.
+template <class Sig>
+auto tvm_ffi_kernel(const tvm::ffi::Function& function) {
+  auto find = [function] {
+    return detail::state_of<detail::TvmFunction>(
+               wrap_tvm_ffi(function).value().get().value().callee())
+        .target();
+  };
+  return detail::TvmKernel<Sig, decltype(find)>(std::move(find));
 }
 
 /// Converts one of tvm-ffi's values, sharing tensor data and rebuilding containers. An `ffi::Array`

@@ -19,7 +19,7 @@ class HostOutputs {
   virtual TabiError* allocate(size_t output, size_t item, DLTensor& t) = 0;
   // Describes an array that the host has made before the call, if it makes them so.
   virtual bool find(size_t /*output*/, size_t /*item*/, DLTensor& /*t*/) { return false; }
-  // Takes a row-major array that the kernel has returned. False if it must be copied.
+  // Takes a number or a row-major array that the kernel has returned. False if it must be copied.
   virtual bool adopt(size_t /*output*/, const TabiValue& /*result*/) { return false; }
   // The arguments fit. The kernel may have run by now, unless the call is Check::first.
   virtual void accepted() {}
@@ -202,7 +202,8 @@ class HostCall {
     if (has_items(slot->kind))
       return each_item(slot, output, item, *cell.as.list, &HostCall::deliver);
     if (slot->kind == Kind::null) return nullptr;
-    if (slot->kind == Kind::scalar) return deliver_number(slot, output, cell);
+    if (slot->kind == Kind::scalar)
+      return outputs_.adopt(output, cell) ? nullptr : deliver_number(slot, output, cell);
     const DLTensor& from = *cell.as.tensor;
     if (op_.outputs()[output].is_out) {
       const DLTensor& to = std::exchange(offers_, offers_->next)->tensor;

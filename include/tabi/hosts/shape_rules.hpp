@@ -3,6 +3,9 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "tabi/hosts/arguments.hpp"
@@ -10,13 +13,14 @@
 
 namespace tabi::inline v3::detail {
 
-// For one call. In its expressions, `arg()` has one number: a position among the values of the
-// inputs that are not null. Strides have no part in them.
+// For one call. In its expressions, `arg()` has one number: a position among the values. Strides
+// have no part in them.
 class ShapeRules {
  public:
-  // Only which values are there is read.
-  ShapeRules(const HostOp& op, const TabiValue* inputs)
-      : builder_(with_values_as_args(op, inputs)), table_(builder_.table()), order_(table_) {
+  // With the operand of each value that is not null: an input, or an item of a list. Outputs may
+  // follow, for the dims that only they show.
+  ShapeRules(const HostOp& op, std::span<const Operand* const> values)
+      : builder_(with_values_as_args(op, values)), table_(builder_.table()), order_(table_) {
     order_.solve(args_of(table_), Presence::always);
   }
   ShapeRules(const ShapeRules&) = delete;
@@ -57,18 +61,27 @@ class ShapeRules {
     return all;
   }
 
+  // Each Dim of the signature.
+  std::map<std::string_view, DimExpr> named_dims() const {
+    std::map<std::string_view, DimExpr> all;
+    for (u32 i = 0; i < table_.sizes.terms; ++i) {
+      const Term& term = table_.terms[i];
+      if (term.op == Op::name && table_.symbols[term.index].sort == Symbol::Sort::dim)
+        all.try_emplace(table_.symbol_name(term.index), solver().dim({dynamic, {i, 1}}));
+    }
+    return all;
+  }
+
  private:
-  static Builder with_values_as_args(const HostOp& op, const TabiValue* inputs) {
+  static Builder with_values_as_args(const HostOp& op, std::span<const Operand* const> values) {
     Builder flat = copy_of(op.table());
-    flat.nodes[Builder::args_node].items = {flat.nodes.size(), 0};
-    each_value(op, inputs, [&flat](const Operand& operand, const TabiValue& cell) {
-      if (cell.kind == TABI_NULL) return;
-      Node node = *operand.slot.node;
+    flat.nodes[Builder::args_node].items = {flat.nodes.size(), static_cast<u32>(values.size())};
+    for (const Operand* operand : values) {
+      Node node = *operand->slot.node;
       node.optional = false;
       node.strides = {};
       flat.nodes.push(node);
-      ++flat.nodes[Builder::args_node].items.count;
-    });
+    }
     return flat;
   }
 

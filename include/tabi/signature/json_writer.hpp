@@ -79,7 +79,6 @@ class JsonWriter {
     out_ << ']';
   }
 
- private:
   // It never reads back as an integer. JSON has no numbers that are not finite.
   TABI_COLD void real(f64 number) {
     Text digits;
@@ -104,6 +103,7 @@ class JsonWriter {
     out_ << '"';
   }
 
+ private:
   constexpr void dtype(DType type) {
     if (is_integer(type)) {
       out_ << (type.code == kDLInt ? "\"i" : "\"ui") << type.bits << '"';

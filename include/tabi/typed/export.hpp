@@ -23,9 +23,12 @@ struct Exported {
 struct TABI_HIDDEN Export : Exported {
   // Holding the entry point's address makes the compiler emit it, in libraries that export only.
   Export(const Exported& exported, TabiModuleEntry entry_point) noexcept
-      : Exported(exported), entry(entry_point), next(std::exchange(last, this)) {}
+      : Exported(exported), entry(entry_point), next(std::exchange(last, this)) {
+    if (on_new != nullptr) on_new();
+  }
 
   static inline const Export* last = nullptr;
+  static inline void (*on_new)() noexcept = nullptr;
   TabiModuleEntry entry;
   const Export* next;
 };
@@ -88,10 +91,12 @@ struct Constant {
   TABI_INLINE static auto get(void* /*state*/) { return Make{}().callable; }
 };
 
-// The Target for a callable. One that shares an expression with values is made only once.
+// The Target for a callable. One that has state, or shares an expression with values, is made only
+// once.
 template <class Make, class F, bool HasValues>
 struct ExportTarget {
-  using type = std::conditional_t<HasValues, Stored<F>, Constant<Make>>;
+  using type =
+      std::conditional_t<HasValues || !std::is_trivially_copyable_v<F>, Stored<F>, Constant<Make>>;
   using Deduced = SigOf<F>;
 };
 template <class Make, class Pass, bool HasValues>
@@ -114,6 +119,16 @@ struct ExportTarget<Make, ByName<Pass>, HasValues> {
 // With the signature as its reflection.
 TABI_COLD_API Exported export_as(const Signature& signature, TabiFunctionEx function);
 
+template <class Target, class Make>
+constexpr void* state_for() {
+  using F = decltype(Make{}().callable);
+  if constexpr (std::is_same_v<Target, Stored<F>>) {
+    return new F(Make{}().callable);
+  } else {
+    return nullptr;
+  }
+}
+
 template <class Make, class F, class... Notes, size_t... I>
 constexpr Exported describe_export(const char* name, WithNotes<F, Notes...>* /*type*/,
                                    std::index_sequence<I...> /*notes*/) {
@@ -124,8 +139,9 @@ constexpr Exported describe_export(const char* name, WithNotes<F, Notes...>* /*t
   } else if constexpr (sizeof...(Notes) == 0) {
     using Sig = typename Target::Deduced::type;
     constexpr u32 minor = abi_minor_for(CallOf<Sig>::Data::table);
-    return {Entry<typename Target::type, Sig>::describe(name, nullptr), &CallOf<Sig>::Data::table,
-            minor};
+    return {
+        Entry<typename Target::type, Sig>::describe(name, state_for<typename Target::type, Make>()),
+        &CallOf<Sig>::Data::table, minor};
   } else if constexpr (!require_annotations<typename Target::Deduced::type, Notes...>()) {
     return {};
   } else {
@@ -141,6 +157,7 @@ constexpr Exported describe_export(const char* name, WithNotes<F, Notes...>* /*t
     } else {
       using Data = typename CallOf<typename Whole::type>::Data;
       constexpr u32 minor = abi_minor_for(Data::table);
+      function.base.state = state_for<typename Target::type, Make>();
       return {function, &Data::table, minor};
     }
   }
@@ -221,7 +238,7 @@ extern "C" TABI_PLUGIN_API inline const TabiModule* tabi_module() {
 
 /// This is `TABI_EXPORT` under the name that the string `name` gives. The function follows the
 /// name, and then any annotations. Use it for a qualified name, an instance of a template, a
-/// lambda without captures, or `overloads`.
+/// lambda, or `overloads`.
 #if defined(__clang__) && !defined(__apple_build_version__) && __clang_major__ >= 22
 #define TABI_EXPORT_AS(name, ...)                                                           \
   _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wc2y-extensions\"") \

@@ -48,7 +48,8 @@ def record_scores(folder):
 
 def prepare(page, folder):
     """Provides the files that the page says are from the examples."""
-    plugins = {"frameworks": "NORM_PLUGIN", "python": "SCORE_PLUGIN", "tool": "SCORE_PLUGIN"}
+    plugins = {"frameworks": "NORM_PLUGIN", "pytorch": "NORM_PLUGIN"}
+    plugins |= {"python": "SCORE_PLUGIN", "tool": "SCORE_PLUGIN"}
     if page in plugins:
         shutil.copy(os.environ[plugins[page]], folder / "libkernels.so")
     if page in ("tool", "tutorial-model", "install"):

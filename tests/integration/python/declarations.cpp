@@ -5,9 +5,9 @@
 #include <xla/ffi/api/c_api.h>
 
 #include <cstddef>
+#include <tabi/hosts/torch/api.hpp>
 #include <type_traits>
 
-#include "torch_api.hpp"
 #include "xla_api.hpp"
 
 namespace {
@@ -87,9 +87,10 @@ constexpr bool calls_alike(R (* /*ours*/)(A...), S (* /*theirs*/)(B...)) {
 }
 
 #define CALLS_ALIKE(name, ...) \
-  static_assert(calls_alike(decltype(tabi::torch_api::Functions::name){}, decltype(&(name)){}));
+  static_assert(               \
+      calls_alike(decltype(tabi::detail::torch_api::Functions::name){}, decltype(&(name)){}));
 TABI_TORCH_FUNCTIONS(CALLS_ALIKE)
 TABI_TORCH_OPTIONAL_FUNCTIONS(CALLS_ALIKE)
-static_assert(tabi::torch_api::version == TORCH_VERSION_2_10_0);
+static_assert(tabi::detail::torch_api::version == TORCH_VERSION_2_10_0);
 
 }  // namespace

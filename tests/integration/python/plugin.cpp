@@ -28,9 +28,9 @@ void scale(Ndarray<f32, Batch, N> x, f32 factor, Out<Ndarray<f32, Batch, N>> y) 
   for (std::size_t i = 0; i < x.flat().size(); ++i) y.flat()[i] = factor * x.flat()[i];
 }
 
-void scale_gradient(Ndarray<f32, Batch, N> dy, Ndarray<f32, Batch, N> /*x*/, f32 factor,
-                    Out<Ndarray<f32, Batch, N>> dx) {
-  scale(dy, factor, dx);
+void scale_gradient(Ndarray<f32, Batch, N> dy, f32 factor,
+                    Named<"grad_x", Out<Ndarray<f32, Batch, N>>> dx) {
+  scale(dy, factor, *dx);
 }
 
 void add(Ndarray<Real, N> a, Ndarray<Real, N> b, Out<Ndarray<Real, N>> sum) {
@@ -41,14 +41,13 @@ void add(Ndarray<Real, N> a, Ndarray<Real, N> b, Out<Ndarray<Real, N>> sum) {
       a, b, sum);
 }
 
-// It has no gradient for `b`, and takes the output too.
-void add_gradient(Ndarray<Real, N> dy, Ndarray<Real, N> /*a*/, Ndarray<Real, N> /*b*/,
-                  Ndarray<Real, N> /*sum*/, Out<Ndarray<Real, N>> da) {
+// It has no gradient for `b`.
+void add_gradient(Ndarray<Real, N> dy, Named<"grad_a", Out<Ndarray<Real, N>>> da) {
   visit(
       [](auto x, auto z) {
         for (i64 i = 0; i < z.size(); ++i) z(i) = x(i);
       },
-      dy, da);
+      dy, *da);
 }
 
 void shift(Vector x, Optional<Vector> before, Optional<Vector> after, Optional<f32> more,
@@ -171,9 +170,9 @@ void pad_rows(Ndarray<f32, M, N> x, Out<Ndarray<f32, M, N, Strides<G, 1>>> y,
   for (i64 row = 0; row < x.extent(0); ++row) std::copy_n(&x(row, 0), x.extent(1), &y(row, 0));
 }
 
-void copy_columns_gradient(Ndarray<f32, M, N, ColumnMajor> dy, Ndarray<f32, M, N, Strided> /*x*/,
-                           Out<Ndarray<f32, M, N, ColumnMajor>> dx) {
-  copy_columns(dy, dx);
+void copy_columns_gradient(Ndarray<f32, M, N, ColumnMajor> dy,
+                           Named<"grad_x", Out<Ndarray<f32, M, N, ColumnMajor>>> dx) {
+  copy_columns(dy, *dx);
 }
 
 void fold(Ndarray<f32, Batch, N> x, Out<Ndarray<f32, size_of(Batch), N>> y) {
@@ -184,12 +183,11 @@ void clip(Vector x, f32 most, Out<Vector> y) {
   for (i64 i = 0; i < x.size(); ++i) y(i) = std::min(x(i), most);
 }
 
-void clip_gradient(Vector dy, Vector x, f32 most, Out<Vector> dx) {
+void clip_gradient(f32 most, Vector x, Vector dy, Named<"grad_x", Out<Vector>> dx) {
   for (i64 i = 0; i < x.size(); ++i) dx(i) = x(i) < most ? dy(i) : 0;
 }
 
-void convert_to_gradient(Ndarray<Real, N> dy, Vector /*x*/, DTypeOf<Real> /*dtype*/,
-                         Out<Vector> dx) {
+void convert_to_gradient(Ndarray<Real, N> dy, Named<"grad_x", Out<Vector>> dx) {
   visit([dx](auto given) { std::copy_n(given.data(), given.size(), dx.data()); }, dy);
 }
 
@@ -239,9 +237,9 @@ Result<void> fails(Vector /*x*/, bool throws, Out<Vector> /*y*/) {
 
 TABI_EXPORT(scale, "x"_a, "factor"_a = 2.0F,
             Doc("Multiplies by a \"factor\" \\ \"\"\" é.\nIn f32."));
-TABI_EXPORT(scale_gradient, "dy"_a, "x"_a, "factor"_a);
+TABI_EXPORT(scale_gradient, "grad_result0"_a, "factor"_a);
 TABI_EXPORT(add, "a"_a, "b"_a);
-TABI_EXPORT(add_gradient);
+TABI_EXPORT(add_gradient, "grad_result0"_a);
 TABI_EXPORT(shift, "x"_a, "before"_a, "after"_a, "more"_a);
 TABI_EXPORT(total, "parts"_a);
 TABI_EXPORT(accumulate, "sum"_a, "x"_a);
@@ -260,11 +258,11 @@ TABI_EXPORT(options, "x"_a, "bits"_a, "stride"_a = std::array{1, 2},
             "limit"_a = std::numeric_limits<f64>::infinity(), "label"_a = "a\") -> é");
 TABI_EXPORT(convert_to, "x"_a, "dtype"_a = dtype_of<f16>);
 TABI_EXPORT(copy_columns, "x"_a);
-TABI_EXPORT(copy_columns_gradient);
+TABI_EXPORT(copy_columns_gradient, "grad_result0"_a);
 TABI_EXPORT(fold, "x"_a);
 TABI_EXPORT(clip, "x"_a, "most"_a = std::numeric_limits<f32>::infinity());
-TABI_EXPORT(clip_gradient);
-TABI_EXPORT(convert_to_gradient);
+TABI_EXPORT(clip_gradient, "most"_a, "x"_a, "grad_result0"_a);
+TABI_EXPORT(convert_to_gradient, "grad_result0"_a);
 TABI_EXPORT(high_bits, "ids"_a, "seed"_a, "real"_a);
 TABI_EXPORT(pad_rows, "x"_a);
 TABI_EXPORT(addresses, "written"_a, "x"_a);

@@ -37,6 +37,12 @@ _folder = tempfile.TemporaryDirectory()
 _strings = []
 
 
+def _slots(given, wrap=lambda x: x):
+    if isinstance(given, dict):
+        return [["named", name, wrap(each)] for name, each in given.items()]
+    return list(map(wrap, given))
+
+
 def described(**signatures):
     """A plugin whose functions do nothing. Each has its arguments and its Outs, as in JSON.
 
@@ -45,7 +51,7 @@ def described(**signatures):
     path = os.path.join(tempfile.mkdtemp(dir=_folder.name), "described.so")
     library = ctypes.CDLL(shutil.copy(os.environ["DESCRIBED"], path))
     for name, (args, outs) in signatures.items():
-        text = json.dumps({"a": args, "r": [["out", each] for each in outs]})
+        text = json.dumps({"a": _slots(args), "r": _slots(outs, lambda x: ["out", x])})
         _strings.extend([name.encode(), text.encode()])
         library.describe(*_strings[-2:])
     return tabi.load(path)

@@ -227,7 +227,7 @@ def test_an_input_that_is_also_written_keeps_its_values():
 def test_results_vary_over_a_mesh_as_the_inputs_do():
     mesh = jax.sharding.Mesh(jax.devices()[:2], "i")
     twice = jax.custom_vjp(lambda x: f.scale(x))
-    twice.defvjp(lambda x: (twice(x), x), lambda x, dy: (f.scale_gradient(dy, x, 2),))
+    twice.defvjp(lambda x: (twice(x), x), lambda x, dy: (f.scale_gradient(dy, 2),))
 
     def sharded(step, out="i"):
         return jax.shard_map(step, mesh=mesh, in_specs=jax.P("i"), out_specs=jax.P(*out))
@@ -251,7 +251,7 @@ def test_the_handler_speaks_the_hosts_version():
     metadata = (ctypes.c_uint64 * 6)()
     extension = (ctypes.c_uint64 * 4)(0, 1, 0, ctypes.addressof(metadata))
     frame = (ctypes.c_uint64 * 3)(0, ctypes.addressof(extension), ctypes.addressof(api))
-    (native, *_), _ = tabi._core.xla_operator(k.scale)
+    native, _ = tabi._core.xla_operator(k.scale)
     unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     address = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(
         tabi._core.xla_handlers(native, "asked")["cpu"], None
@@ -302,7 +302,7 @@ def test_grad_raises_and_custom_vjp_works():
     with raises(ValueError, "`tabi.plugin.scale` cannot be differentiated"):
         jax.grad(lambda x: f.scale(x).sum())(x)
     triple = jax.custom_vjp(lambda x: f.scale(x, 3))
-    triple.defvjp(lambda x: (triple(x), x), lambda x, dy: (f.scale_gradient(dy, x, 3),))
+    triple.defvjp(lambda x: (triple(x), x), lambda x, dy: (f.scale_gradient(dy, 3),))
     assert jax.jit(jax.grad(lambda x: (triple(x) * x).sum()))(x).tolist() == [0, 6, 12, 18]
 
 

@@ -18,8 +18,8 @@ def run(tmp_path_factory):
     shutil.copytree(STARTER, folder / "project")
     env = os.environ | {"PYTHONPATH": f"{os.environ['PYTHONPATH']}{os.pathsep}{folder / 'site'}"}
 
-    def checked(*args):
-        done = python(*args, cwd=folder, env=env)
+    def checked(*args, with_tabi=True):
+        done = python(*args, cwd=folder, env=env | ({} if with_tabi else {"PYTHONPATH": "site"}))
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
@@ -39,26 +39,16 @@ def test_every_host_gives_the_same_numbers(run):
     assert said == "NumPy, PyTorch, JAX, C++, ONNX give the same 210 numbers\n"
 
 
-def test_its_gradient_is_that_of_pytorchs_own_norm(run):
-    code = """if True:
-        import my_kernels as kernels, tabi, torch
-        ops = tabi.torch.register(kernels, "mine", gradients={"rms_norm": "rms_norm_gradient"})
-        x, weight = torch.randn(2, 3, 8, requires_grad=True), torch.randn(8, requires_grad=True)
-        ours, theirs = ops.rms_norm(x, weight), torch.rms_norm(x, [8], weight, 1e-6)
-        both = [(y, *torch.autograd.grad(y.sin().sum(), (x, weight))) for y in (ours, theirs)]
-        torch.testing.assert_close(*both)
-        print("close")"""
-    assert run("-c", code) == "close\n"
+def test_it_needs_only_pytorch(run):
+    assert run(Path(__file__).with_name("starter_alone.py"), with_tabi=False) == "passed\n"
 
 
-def test_it_is_an_ordinary_package(run):
-    code = """if True:
-        import importlib.metadata, importlib.util, pickle, my_kernels
-        print(importlib.util.find_spec("my_kernels").name, end=" ")
-        print(importlib.metadata.requires("my-kernels"))
-        print(pickle.loads(pickle.dumps(my_kernels.rms_norm)) is my_kernels.rms_norm)"""
-    assert run("-c", code) == "my_kernels ['tabi']\nTrue\n"
-
-
-def test_stubs_of_the_package(run):
-    assert "def rms_norm(x: _tabi.ArrayLike, " in run("-m", "tabi", "stubs", "-m", "my_kernels")
+def test_a_type_checker_knows_its_operators(run):
+    code = """import torch, my_kernels
+reveal_type(my_kernels.ops.paged_attention)
+my_kernels.ops.rms_norm(torch.ones(1), torch.ones(1), eps="small")  # type: ignore[arg-type]"""
+    # PyTorch's own types take a minute to read.
+    options = "--warn-unused-ignores", "--config-file", "mypy.ini", "-c", code
+    run("-c", "open('mypy.ini', 'w').write('[mypy]\\n[mypy-torch.*]\\nfollow_imports = skip')")
+    said = run("-m", "mypy", *options, with_tabi=False)
+    assert "table_indptr: Any, table_indices: Any, table_lengths: Any) -> tuple[Any, Any]" in said

@@ -46,7 +46,7 @@ def test_what_pytorch_cannot_express_is_refused_by_name():
         "does_nothing": "PyTorch drops a call that has no result and no Writable array",
         'odd name"': "PyTorch takes only ASCII identifiers as names",
         "lambda": "PyTorch cannot compile a call of a Python keyword",
-        "_t": "PyTorch needs distinct names, and would get ['in_', 'in_']",
+        "_t": 'PyTorch needs distinct names, and would get two of "in_"',
         "in_i4": "args.x: PyTorch has no place for that element type",
     }
     assert len(refusals) == len(reasons)
@@ -58,14 +58,16 @@ def test_what_pytorch_cannot_express_is_refused_by_name():
 def test_a_wrong_registration_is_refused():
     with raises(TypeError, "expected a module with tabi's functions"):
         tabi.torch.register("libkernels.so", "other")
-    with raises(ValueError, "got 'a::b'"):
+    with raises(ValueError, 'got "a::b"'):
         tabi.torch.register(k, "a::b")
     some = types.SimpleNamespace(scale=k.scale, join=k.join, total=k.total)
     with pytest.warns(UserWarning, match="torch.ops.mine.* exists already"):
         tabi.torch.register(some, "mine")
     with raises(ValueError, "got 'sclae'"):
         tabi.torch.register(some, "other", gradients={"sclae": "join"})
-    with raises(ValueError, "join, for scale, must take the gradients of the outputs"):
+    with raises(
+        ValueError, "join, for scale: args[0]: expected one of the names ['grad_result0', 'x',"
+    ):
         tabi.torch.register(some, "other", gradients={"scale": "join"})
     assert not hasattr(torch.ops.other, "scale")
 
@@ -123,8 +125,8 @@ def test_a_new_signature_misses_the_cache_and_operators_run_out_by_name():
     assert done.stdout.splitlines() == [
         "torch.float32 4",
         "torch.int32 5",
-        "3 False not registered: f1024: PyTorch can have at most 1024 of tabi's operators in a"
-        " process",
+        "3 False not registered: f1024: PyTorch can have at most 1024 of tabi's operators from"
+        " one library",
     ], done.stderr
 
 
@@ -216,8 +218,8 @@ def test_tensors_in_optional_lists_are_seen():
 def test_a_gradient_reaches_into_lists():
     gaps, parts = (["py_homogeneous_list", x] for x in (["optional", vector()], vector()))
     module = described(
-        f=([vector(), gaps], [vector()]),
-        df=([vector(), vector(), gaps], [vector(), parts]),
+        f=({"x": vector(), "gaps": gaps}, {"y": vector()}),
+        df=({"grad_y": vector(), "gaps": gaps}, {"grad_gaps": parts}),
     )
     lists = tabi.torch.register(module, "lists", gradients={"f": "df"})
     x = r(3, requires_grad=True)
@@ -420,7 +422,7 @@ def test_sizes_that_depend_on_data():
 
 @pytest.mark.parametrize("name", ELEMENT_TYPES)
 def test_each_element_type(name):
-    if name == "float8_e8m0fnu" and not tabi.torch._address_of(f"aoti_torch_dtype_{name}"):
+    if name == "float8_e8m0fnu" and torch.__version__ < "2.11":
         pytest.skip("the stable ABI of PyTorch 2.10 lacks this type")
     given = torch.tensor([1.0, 2.0]).to(getattr(torch, name))
     y = ops.same(given)

@@ -5,6 +5,7 @@ import pytest
 import tabi
 import torch
 from support import k, raises
+from tabi._operators.dispatch import Bound
 from torch.autograd import forward_ad
 from torch.testing._internal.two_tensor import TwoTensor
 from torch_ops import compiled_and_not, forget_compilations, ops, r
@@ -79,7 +80,7 @@ def test_a_second_export_is_the_gradient():
         x = r(4, requires_grad=True)
         step(x).sum().backward()
         assert x.grad.tolist() == [3] * 4
-    with raises(RuntimeError, "add_gradient gives no gradient for args.b"):
+    with raises(RuntimeError, "add_gradient gives no grad_b"):
         ops.add(r(4), r(4, requires_grad=True)).sum().backward()
 
 
@@ -120,8 +121,12 @@ def test_forward_mode_raises():
             torch.func.jvp(op, (r(4),), (r(4),))
 
 
+@pytest.mark.filterwarnings("ignore:Warning only once")
 def test_python_stands_in_for_libtorchs_fallback(monkeypatch):
-    monkeypatch.setattr(tabi._core, "torch_forbid_gradient", lambda *args: False)
+    ask = tabi._core.ask_torch
+    lacking = lambda x: b"[null,false]" if b"has autograd" in x else ask(x)  # noqa: E731
+    monkeypatch.setattr(tabi._core, "ask_torch", lacking)
+    monkeypatch.setattr(Bound, "has_kernel", lambda *args: False)
     some = types.SimpleNamespace(join=k.join, add_to=k.accumulate, f=k.scale, df=k.scale_gradient)
     other = tabi.torch.register(some, "in_python", gradients={"f": "df"})
     x = r(2, requires_grad=True)

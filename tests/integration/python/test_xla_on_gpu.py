@@ -31,7 +31,7 @@ def handle(capsule, frame):
 
 
 def handler_for(kernel):
-    (native, *_), _ = _core.xla_operator(kernel)
+    native, _ = _core.xla_operator(kernel)
     return _core.xla_handlers(native, f"by_hand.{kernel.__name__}")["CUDA"]
 
 

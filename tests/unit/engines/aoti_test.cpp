@@ -1,7 +1,9 @@
 #include <complex>
 #include <tabi/engines/aoti.hpp>
+#include <tabi/hosts/torch.hpp>
 
 #include "engine_support.hpp"
+#include "warnings.hpp"
 
 namespace test {
 namespace {
@@ -38,6 +40,25 @@ struct Inputs {
 };
 
 }  // namespace
+
+TEST_CASE("a package that calls a module's operators runs once they are registered") {
+  const auto scale = [](Vector x, f32 factor, Out<Vector> y) {
+    for (i64 i = 0; i < x.size(); ++i) y(i) = factor * x(i);
+  };
+  const Module kernels =
+      Module::of("kernels", {make_function(scale, "scale", "x"_a, "factor"_a = 2.0F).callee()})
+          .value();
+  const std::string path = file("calls_operator.pt2");
+  CHECK(!load_aoti(path));
+#include <snippets/pytorch.register.inc>
+  CHECK(refused.empty());
+  CHECK(model.get<Row(Row)>().value()(Floats{1, 2, 3, 4}).value()(3) == 12);
+
+  const Warnings warnings;
+  CHECK(register_torch_ops(kernels, "served")->size() == 1);
+  CHECK(Warnings::all.at(0).starts_with("not registered: scale: torch.ops.served.scale exists"));
+  CHECK(register_torch_ops(kernels, "aten").error().code() == ErrorCode::malformed);
+}
 
 TEST_CASE("a package's signature has its names, nesting, shared dims and their ranges") {
   CHECK(to_string(with_signature().get()->signature().value()) ==

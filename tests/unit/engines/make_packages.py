@@ -1,4 +1,4 @@
-"""Writes the packages of aoti_test.cpp: one as tabi.aoti makes it, and two with less metadata."""
+"""Writes the packages of aoti_test.cpp: two as tabi.aoti makes them, and two with less metadata."""
 
 import json
 import zipfile
@@ -49,3 +49,16 @@ for path, dropped in ("unsigned.pt2", "tabi."), ("signature_only.pt2", "tabi.wri
                 entries = json.loads(data).items()
                 data = json.dumps({k: v for k, v in entries if not k.startswith(dropped)})
             copy.writestr(name, data)
+
+
+# The operator has no kernel here. aoti_test.cpp registers one.
+torch.library.define("served::scale", "(Tensor x, float factor=2.0) -> Tensor")
+torch.library.register_fake("served::scale", lambda x, factor=2.0: torch.empty_like(x))
+
+
+class Calling(torch.nn.Module):
+    def forward(self, x):
+        return torch.ops.served.scale(x, 3.0)
+
+
+aoti.export(Calling(), (torch.ones(4),), "calls_operator.pt2")

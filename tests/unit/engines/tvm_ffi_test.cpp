@@ -273,4 +273,64 @@ TEST_CASE("the manual's call runs") {
   CHECK(values_of(y) == Floats{10, 26});
 }
 
+TEST_CASE("a signature over a plain function gives it checks, infer and prepared calls") {
+  using Matrix = Ndarray<f32, Dyn, Dyn>;
+  const Module kernels = Module::load(file("libtvm_ffi_library.so")).value();
+  const auto norm = kernels.get<Matrix(Matrix, Ndarray<f32, Dyn>)>("rms_norm").value();
+  Floats data{3, 3, 4, -4}, weight{1, 2}, y(4);
+  const Matrix x(data.data(), 2, 2);
+  CHECK(std::abs(norm(x, weight).value()(1, 1) + 2) < 1e-5);
+  CHECK(cause(norm(x, data)).starts_with("rms_norm: args.weight: axis 0 (width) must be 2"));
+  CHECK(cause(norm(Matrix(data.data(), 4, 1), Floats{1}))
+            .starts_with("rms_norm: width % 2 == 0 fails"));
+  CHECK(norm.infer(x, weight)->at(0).byte_size() == 16);
+  PreparedCall call =
+      norm.into(Ndarray<f32, Dyn, Dyn, Writable>(y.data(), 2, 2)).prepare(x, weight).value();
+  weight[1] = 5;
+  REQUIRE(call());
+  CHECK(std::abs(y[3] + 5) < 1e-5);
+
+  const auto shift =
+      kernels
+          .get<Results<i32, Vector>(Vector, Optional<Vector>, Str, DTypeOf<TypeVar<"T", f16, f64>>,
+                                    ListOf<i64>)>("shift")
+          .value();
+  const auto [bits, shifted] =
+      shift(weight, weight, "-", dtype_of<f16>, std::array{0, 100}).value();
+  CHECK((bits == 16 && shifted(1) == 90));
+  CHECK(shift(weight, nullptr, "?", dtype_of<f64>, std::array{0}).error().message() ==
+        "shift: ValueError: no such sign");
+  CHECK(kernels.get<Vector(Vector)>("misspelt").value()(weight).error().code() ==
+        ErrorCode::not_found);
+}
+
+TEST_CASE("a function under a signature takes lists, any rank and any strides") {
+  using Any3 = Ndarray<f32, AnyRank, Strided>;
+  const auto f =
+      make_function(tvm_ffi_kernel<i64(ListOf<Vector>, Any3, Ndarray<f32, 2, 3, ColumnMajor>)>(
+          ffi::Function::FromTyped(
+              [](const ffi::Array<ffi::Tensor>& all, ffi::TensorView x, ffi::TensorView y) {
+                return (100 * all[1].size(0)) + (10 * x.stride(0)) + y.stride(1);
+              })));
+  const Sample sample({2, 4, 2});
+  CHECK(f(std::vector<Floats>{{1}, {1}}, sample.dl, Ndarray<f32, 2, 3, ColumnMajor>(sample.data))
+            .value() == 182);
+}
+
+TEST_CASE("a function under a signature gets the call's stream, and may not keep an argument") {
+  using OnGpu = Ndarray<f32, 2, Cuda>;
+  void* seen = nullptr;
+  ffi::Optional<ffi::Tensor> kept;
+  const auto f = make_function(tvm_ffi_kernel<void(OnGpu, Optional<Vector>)>(
+      ffi::Function::FromTyped([&](const ffi::Tensor& x, const ffi::Optional<ffi::Tensor>& other) {
+        seen = TVMFFIEnvGetStream(kDLCUDA, x.device().device_id);
+        kept = other;
+      })));
+  Sample sample({2});
+  REQUIRE(f.with({.stream = &sample})(sample.on(cuda1), nullptr));
+  CHECK(seen == &sample);
+  CHECK(f(sample.on(cuda1), Floats{7}).error().code() == ErrorCode::access);
+  CHECK(*static_cast<const f32*>(kept.value().data_ptr()) == 7);
+}
+
 }  // namespace test

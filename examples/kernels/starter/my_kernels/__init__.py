@@ -1,11 +1,7 @@
-"""Importing this package gives the plugin's functions."""
+"""Importing this package defines the operators `torch.ops.my_kernels`."""
 
-from pathlib import Path
+from ._tabi import PLUGIN, load
 
-import tabi
+__all__ = ["PLUGIN", "ops"]  # the plugin serves NumPy, JAX, ONNX Runtime and C++ too
 
-PLUGIN = Path(__file__).with_name("my_kernels.plugin")  # for hosts that load it themselves
-
-_plugin = tabi.load(PLUGIN)
-__all__ = _plugin.__all__
-globals().update({name: getattr(_plugin, name) for name in __all__})
+ops = load(gradients={"rms_norm": "rms_norm_gradient"})

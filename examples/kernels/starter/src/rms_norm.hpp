@@ -21,7 +21,7 @@ inline f32 inverse_rms(const f32* row, i64 width, f32 eps) {
   return 1 / std::sqrt((squares / static_cast<f32>(width)) + eps);
 }
 
-inline void rms_norm(SpacedRows x, Weight weight, f32 eps, Out<Rows> y) {
+inline void rms_norm(SpacedRows x, Weight weight, f32 eps, Named<"y", Out<Rows>> y) {
   if (y.size() == 0) return;
   const auto in = x.rows();
   const auto out = y.rows();
@@ -31,8 +31,10 @@ inline void rms_norm(SpacedRows x, Weight weight, f32 eps, Out<Rows> y) {
   }
 }
 
-inline void rms_norm_gradient(Rows dy, SpacedRows x, Weight weight, f32 eps, Out<Rows> dx,
-                              Out<Weight> dweight) {
+// PyTorch matches these names to those of `rms_norm`.
+inline void rms_norm_gradient(Rows dy, SpacedRows x, Weight weight, f32 eps,
+                              Named<"grad_x", Out<Rows>> dx,
+                              Named<"grad_weight", Out<Weight>> dweight) {
   for (f32& each : dweight.flat()) each = 0;
   if (dx.size() == 0) return;
   const auto in = x.rows();

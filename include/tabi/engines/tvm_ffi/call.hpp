@@ -40,28 +40,34 @@ class LendTensors {
   LendTensors& operator=(const LendTensors&) = delete;
   TABI_INLINE ~LendTensors() {
     if (spare_.next != first_) [[unlikely]] {
-      const Ref<TabiError> ignored(settle(nullptr));
+      const Ref<TabiError> ignored(settle([] { return Context{}; }, nullptr));
     }
   }
 
   TABI_INLINE void* object(const TabiValue& cell) {
+    TensorObject& object = blank(cell.as.tensor->ndim, &cell);
+    object.describe(*cell.as.tensor);
+    return static_cast<ffi::Object*>(&object);
+  }
+
+  // For the caller to describe. `cell` is null for a view.
+  TABI_INLINE TensorObject& blank(int rank, const TabiValue* cell) {
     Loan& loan = *spare_.next;
-    if (cell.as.tensor->ndim > loan.rank) [[unlikely]]
-      renew(loan, cell.as.tensor->ndim);
-    loan.cell = &cell;
+    if (rank > loan.rank) [[unlikely]]
+      renew(loan, rank);
+    loan.cell = cell;
     spare_.next = loan.next;
-    TensorObject* object = loan.object.get();
-    object->describe(*cell.as.tensor);
-    return static_cast<ffi::Object*>(object);
+    return *loan.object.get();
   }
 
   // An object that the function has kept gets the argument's owner. Without one it gets a copy of
   // the data and the call fails, because a view of it would still dangle.
-  TABI_INLINE TabiError* settle(const TabiContext* context) {
-    TabiError* error = nullptr;
+  // `context()` gives the call's. It gives the first error, which may be the call's own.
+  template <class GetContext>
+  TABI_INLINE TabiError* settle(const GetContext& context, TabiError* error) {
     for (Loan *loan = first_, *end = spare_.next; loan != end; loan = loan->next) {
       if (!loan->object->unique()) [[unlikely]]
-        error = give_away(*loan, context, error);
+        error = give_away(*loan, context(), error);
     }
     spare_.next = first_;
     return error;
@@ -104,19 +110,20 @@ class LendTensors {
   }
 
   // Gives the first error so far.
-  TABI_COLD static TabiError* give_away(Loan& loan, const TabiContext* context,
-                                        TabiError* earlier) {
+  TABI_COLD static TabiError* give_away(Loan& loan, const Context& context, TabiError* earlier) {
     const ffi::ObjectPtr<TensorObject> kept = std::move(loan.object);
     loan.rank = -1;
-    if (owns_data(*loan.cell)) return kept->owner = Cell::share(*loan.cell), earlier;
-    const Ref<TabiError> error(duplicate(kept->owner, from_abi(context), *loan.cell->as.tensor));
+    if (loan.cell != nullptr && owns_data(*loan.cell))
+      return kept->owner = Cell::share(*loan.cell), earlier;
+    TabiError* first = earlier != nullptr ? earlier : refuse_kept(*kept);
+    const Ref<TabiError> error(duplicate(kept->owner, context, *kept));
     if (error) {  // better empty than dangling
       kept->data = nullptr;
       for (int axis = 0; axis < kept->ndim; ++axis) kept->shape[axis] = 0;
     } else {
       kept->describe(*kept->owner.raw().as.tensor);
     }
-    return earlier != nullptr ? earlier : refuse_kept(*loan.cell->as.tensor);
+    return first;
   }
 
   Spare& spare_;
@@ -220,10 +227,7 @@ class TvmFunction {
     }
     if (error == nullptr && !is_plain_result(result, results))
       error = receive(result, context, args, results);
-    if (error == nullptr) [[likely]]
-      return lend.settle(context);
-    const Ref<TabiError> second(lend.settle(context));
-    return error;
+    return lend.settle([context] { return from_abi(context); }, error);
   }
 
  private:

@@ -21,23 +21,22 @@ class OrtNodeShapes {
   void infer() && {
     size_t count = 0;
     raise_if(error_of(api_.ShapeInferContext_GetInputCount(node_, &count)));
-    auto* inputs = arena_.make<TabiValue>(op_.inputs().size());
+    std::vector<const Operand*> present;
     size_t next = 0;
     for (size_t i = 0; i < op_.inputs().size(); ++i) {
       const Operand& input = op_.inputs()[i];
       const size_t size = input.is_array() && input.is_list() ? count - (std::min)(next, count) : 1;
-      TabiValue* cells = arena_.list(inputs[i], size);
       for (size_t item = 0; item < size; ++item) {
         const bool is_there =
             input.is_array() ? next < count && add_array(input, next) : add_attribute(input);
         if (input.is_array() && next < count) ++next;
-        cells[item] = {is_there ? u32{TABI_TENSOR} : u32{TABI_NULL}, 0, {}};
+        if (is_there) present.push_back(&input);
       }
     }
 
     // ONNX Runtime does not say how many outputs the node has, and writes past them if it is told
     // to. So of a list, which comes last, only the first gets a shape.
-    const ShapeRules rules(op_, inputs);
+    const ShapeRules rules(op_, present);
     size_t index = 0;
     for (const Operand& output : op_.outputs()) {
       std::optional<Shape> shape =
@@ -195,7 +194,6 @@ class OrtNodeShapes {
   const HostOp& op_;
   OrtShapeInferContext* node_;
   std::vector<Given> values_;  // as ShapeRules counts them
-  HostArena arena_;
 };
 
 }  // namespace tabi::inline v3::detail

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "tabi/core/dlpack.hpp"
+#include "tabi/core/framework_types.hpp"
 #include "tabi/interop/python/object.hpp"
 
 namespace tabi::inline v3::detail {
@@ -76,37 +77,12 @@ constexpr bool has_letter(DType dtype) {
   return false;
 }
 
-// The types that ml_dtypes adds to NumPy. Each element takes at least a byte there.
-struct ExtraType {
-  char name[20];
-  DType dtype;
-};
-TABI_HIDDEN inline constexpr ExtraType extra_types[] = {
-    {"bfloat16", {kDLBfloat, 16}},
-    {"complex32", {kDLComplex, 32}},
-    {"float8_e3m4", {code_f8e3m4, 8}},
-    {"float8_e4m3", {code_f8e4m3, 8}},
-    {"float8_e4m3b11fnuz", {code_f8e4m3b11fnuz, 8}},
-    {"float8_e4m3fn", {code_f8e4m3fn, 8}},
-    {"float8_e4m3fnuz", {code_f8e4m3fnuz, 8}},
-    {"float8_e5m2", {code_f8e5m2, 8}},
-    {"float8_e5m2fnuz", {code_f8e5m2fnuz, 8}},
-    {"float8_e8m0fnu", {code_f8e8m0fnu, 8}},
-    {"float6_e2m3fn", {code_f6e2m3fn, 6}},
-    {"float6_e3m2fn", {code_f6e3m2fn, 6}},
-    {"float4_e2m1fn", {code_f4e2m1fn, 4}},
-    {"int2", {kDLInt, 2}},
-    {"int4", {kDLInt, 4}},
-    {"uint2", {kDLUInt, 2}},
-    {"uint4", {kDLUInt, 4}},
-};
-
-// Of no bits unless it is one of those, in the host's byte order.
+// Of no bits unless it is one of the `extra_types`, in the host's byte order.
 inline DType extra_dtype(const NumpyType& type) {
   const std::string_view package = "ml_dtypes.";
   const std::string_view name = type.scalar_type->tp_name;
   if (!name.starts_with(package) || (type.byte_order != '=' && type.byte_order != '|')) return {};
-  for (const ExtraType& extra : extra_types) {
+  for (const FrameworkType& extra : extra_types) {
     if (name.substr(package.size()) == extra.name) return extra.dtype;
   }
   return {};

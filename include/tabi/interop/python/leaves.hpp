@@ -146,7 +146,7 @@ class TensorClass {
     const DType real = dtype.code == kDLComplex ? DType(kDLComplex, 64) : dtype_of<f32>;
     Object wide = cast(self, is_integer(dtype) ? DType(dtype.code, 64) : real);
     if (wide) wide = to_numpy(from_dlpack.get(), wrapped(wide.get()).cell);
-    for (const ExtraType& extra : extra_types) {
+    for (const FrameworkType& extra : extra_types) {
       if (wide && extra.dtype == dtype)
         return run_script("narrowed", "(Os)", wide.get(), +extra.name);
     }

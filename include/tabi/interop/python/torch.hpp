@@ -1,5 +1,5 @@
-// All that tabi uses of libtorch beyond its stable ABI: C++ symbols, which are found at run time,
-// and the layouts of a few objects, each of which is tested before it is trusted.
+// What an eager call uses of libtorch beyond its stable ABI: C++ symbols, which are found at run
+// time, and the layouts of a few objects, each of which is tested before it is trusted.
 //
 // Most are for speed. A tensor's Python methods give the same answers, and are the fallback, but
 // each would add over a tenth to a call. `pin` and `forbid_resize` are for correctness: no method
@@ -11,23 +11,15 @@
 #include <cstring>
 #include <string_view>
 
-#include "tabi/core/threads.hpp"
 #include "tabi/interop/python/dispatch.hpp"
 #include "tabi/interop/python/torch_script.hpp"
-
-// Elsewhere, dlsym does not give a thread's own copy of a variable.
-#if defined(__ELF__) && defined(__cpp_exceptions)
-#include <dlfcn.h>
-#endif
+#include "tabi/interop/torch/internals.hpp"
 
 namespace tabi::inline v3::detail {
 namespace py TABI_HIDDEN {
 
-class Libtorch {
+class Libtorch : public TorchInternals {
  public:
-  // An at::Tensor is one pointer, to its TensorImpl.
-  using Handle = const void* const*;
-
   // Looks for the functions, the first time. `object` is a torch.Tensor here and below.
   TABI_INLINE void find(PyObject* object) {
     if (!searched_) search(object);
@@ -49,12 +41,6 @@ class Libtorch {
     i64 offset;
     return !is_neg_(tensor) && (t.dtype.code != kDLComplex || !is_conj_(tensor)) &&
            storage_offset_(tensor, &offset) == 0 && has_storage(t, offset);
-  }
-
-  // PyTorch gives a tensor that has none as null plus its offset.
-  TABI_INLINE static bool has_storage(const DLTensor& t, i64 offset) {
-    return reinterpret_cast<std::uintptr_t>(address_of(t)) !=
-           static_cast<u64>(offset) * ((t.dtype.bits + 7U) / 8U);
   }
 
   // False if autograd surely does not record what is done with it.
@@ -89,27 +75,10 @@ class Libtorch {
 
   // False if it surely is no inference tensor outside inference mode, which nothing may write.
   bool may_be_frozen(PyObject* object) const { return !is_found() || is_frozen(handle_of(object)); }
-  // Whether it surely is one.
-  bool is_frozen(Handle tensor) const {
-    return is_found() && is_inference_(tensor) && !in_inference_mode_();
-  }
 
   // Counts a write in its version. False if that is left to the caller, or it may be frozen.
   TABI_INLINE bool note_write(PyObject* object) const {
     return is_found() && (bump_version(handle_of(object)) || in_inference_mode_());
-  }
-
-  // Whether autograd is surely recording what is done with it.
-  TABI_INLINE bool is_recorded(Handle tensor) const {
-    return is_found() && requires_grad_(*tensor) && is_grad_enabled_();
-  }
-
-  // False for an inference tensor, which has no version. Nor has one that was given other data,
-  // and that throws.
-  TABI_INLINE bool bump_version(Handle tensor) const {
-    if (!is_found() || is_inference_(tensor)) return false;
-    succeeds([&]() TABI_INLINE_LAMBDA { bump_version_(tensor); });
-    return true;
   }
 
   // False if no tracer or transform is active on this thread.
@@ -154,61 +123,7 @@ class Libtorch {
     return true;
   }
 
-  // The stable ABI has no part in autograd. These are for the package's operators.
-
-  // A c10::KernelFunction.
-  struct Kernel {
-    using Boxed = void (*)(void* functor, const void* op, u64 keys, void* stack);
-
-    bool is_boxed() const {
-      return boxed != nullptr && unboxed[0] == nullptr && unboxed[1] == nullptr;
-    }
-
-    void* functor;
-    Boxed boxed;
-    void* unboxed[2];
-  };
-
-  // Of what torch.library.get_kernel gives, or null. pybind11 keeps the address of the C++ object
-  // behind the Python object's head.
-  static const Kernel* kernel_in(PyObject* object) {
-    if (std::string_view(Py_TYPE(Py_TYPE(object))->tp_name) != "pybind11_type") return nullptr;
-    return *reinterpret_cast<const Kernel* const*>(object + 1);
-  }
-
-  // Gives an operator libtorch's kernel for those that have no gradient. `prepare` may change that
-  // Kernel, and gives the torch::Library to add it to, or null. False if it has done nothing.
-  template <class Prepare>
-  bool register_fallback(const char* name, const Prepare& prepare) const {
-    CppFunction (*make)() = nullptr;
-    void* (*implement)(void* library, const char* name, CppFunction*, int registers) = nullptr;
-    void (*destroy)(CppFunction*) = nullptr;
-    if (!is_found() || !find_symbol(make, "_ZN5torch8autograd30autogradNotImplementedFallbackEv") ||
-        !find_symbol(implement,
-                     "_ZNR5torch7Library5_implEPKcONS_11CppFunctionENS_17_RegisterOrVerifyE") ||
-        !find_symbol(destroy, "_ZN5torch11CppFunctionD1Ev")) {
-      return false;
-    }
-    CppFunction fallback = make();
-    void* library = nullptr;
-    TabiError* error = guarded([&]() -> TabiError* {
-      library = prepare(fallback.kernel);
-      if (library != nullptr) implement(library, name, &fallback, 0);
-      return nullptr;
-    });
-    destroy(&fallback);
-    return raise_if(error), library != nullptr;
-  }
-
  private:
-  // Room for a torch::CppFunction, which takes about 100 bytes.
-  struct CppFunction {
-    ~CppFunction() {}  // NOLINT(*-use-equals-default): so it is returned in place, as that is
-    u64 dispatch_key;
-    Kernel kernel;
-    alignas(16) char rest[1024];
-  };
-
   // A c10::Storage that releases nothing. Its destructor has it passed as that is.
   struct Storage {
     explicit Storage(void* pointer) : impl(pointer) {}
@@ -235,12 +150,6 @@ class Libtorch {
   }
 
   Handle handle_of(PyObject* object) const { return reinterpret_cast<Handle>(object) + place_; }
-
-  template <class Body>
-  TABI_INLINE static bool succeeds(Body body) {
-    return !Ref<TabiError>(
-        guarded([&]() TABI_INLINE_LAMBDA -> TabiError* { return body(), nullptr; }));
-  }
 
   static void* pointer_in(PyObject* object, const char* name) {
     const Object number = find_attribute(object, name);
@@ -289,36 +198,22 @@ class Libtorch {
     }
   }
 
-  template <class T>
-  bool find_symbol(T*& found, [[maybe_unused]] const char* name) const {
-#if defined(__ELF__) && defined(__cpp_exceptions)
-    found = reinterpret_cast<T*>(dlsym(library_, name));
-#endif
-    return found != nullptr;
-  }
-
   bool find_functions() {
+    void* library = nullptr;
 #if defined(__ELF__) && defined(__cpp_exceptions)
     const Object file = find_loaded("torch._C", "__file__");
     const Object path(file ? PyUnicode_EncodeFSDefault(file.get()) : nullptr);
     PyErr_Clear();
-    library_ = path ? dlopen(PyBytes_AS_STRING(path.get()), RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+    library = path ? dlopen(PyBytes_AS_STRING(path.get()), RTLD_LAZY | RTLD_NOLOAD) : nullptr;
 #endif
-    if (library_ == nullptr) return false;
+    if (!find_symbols(library)) return false;
     find_symbol(describe_, "_ZN2at17toDLPackNonOwningERKNS_6TensorEP8DLTensor");
     if (find_symbol(count_threads_, "torch_get_num_threads"))
       find_symbol(parallel_for_, "torch_parallel_for");
     if (find_symbol(share_data_, "_ZN3c1035newStorageImplFromRefcountedDataPtrERKNS_7StorageE"))
       find_symbol(wrap_storage_, "_Z15THPStorage_WrapN3c107StorageE");
-    return find_symbol(is_neg_, "_ZN2at6native6is_negERKNS_6TensorE") &&
-           find_symbol(is_conj_, "_ZN2at6native7is_conjERKNS_6TensorE") &&
-           find_symbol(is_inference_, "_ZN2at6native12is_inferenceERKNS_6TensorE") &&
-           find_symbol(in_inference_mode_, "_ZN3c1013InferenceMode10is_enabledEv") &&
-           find_symbol(storage_offset_, "aoti_torch_get_storage_offset") &&
+    return find_symbol(storage_offset_, "aoti_torch_get_storage_offset") &&
            find_symbol(autograd_meta_, "_ZNK3c1010TensorImpl13autograd_metaEv") &&
-           find_symbol(requires_grad_, "_ZNK3c1010TensorImpl13requires_gradEv") &&
-           find_symbol(is_grad_enabled_, "aoti_torch_grad_mode_is_enabled") &&
-           find_symbol(bump_version_, "_ZN5torch8autograd4impl12bump_versionERKN2at6TensorE") &&
            find_symbol(included_keys, included_keys_name);
   }
 
@@ -327,7 +222,6 @@ class Libtorch {
   TABI_HIDDEN static constexpr char included_keys_name[] =
       "_ZN3c104impl26raw_local_dispatch_key_setE";
 
-  void* library_ = nullptr;
   // What the script's `watchers` gives, and keeps alive.
   u64 tracing_keys_ = 0;
   PyObject* forward_ad_ = nullptr;
@@ -338,14 +232,7 @@ class Libtorch {
   PyTypeObject* tensor_type_ = nullptr;   // null without `describe_`
   const ExchangeTable* table_ = nullptr;  // the one that `describe_` stands in for
   void (*describe_)(Handle, DLTensor*) = nullptr;
-  bool (*is_neg_)(Handle) = nullptr;
-  bool (*is_conj_)(Handle) = nullptr;
-  bool (*is_inference_)(Handle) = nullptr;
-  bool (*in_inference_mode_)() = nullptr;
   i32 (*storage_offset_)(Handle, i64*) = nullptr;
-  bool (*requires_grad_)(const void* impl) = nullptr;
-  bool (*is_grad_enabled_)() = nullptr;
-  void (*bump_version_)(Handle) = nullptr;
   const void* (*autograd_meta_)(const void* impl) = nullptr;
   PyObject* (*wrap_)(Handle) = nullptr;
   void (*deleter_)(DLManagedTensorVersioned*) = nullptr;  // the table's, if `wrap_` can be used
@@ -356,11 +243,6 @@ class Libtorch {
 };
 
 TABI_HIDDEN inline constinit Libtorch libtorch;
-
-// As torch_parallel_for calls it.
-inline void run_torch_tasks(i64 begin, i64 end, void* task) {
-  for (i64 i = begin; i != end; ++i) (*static_cast<const ParallelLoop::Task*>(task))(i);
-}
 
 inline TabiError* Libtorch::run_on_threads(const TabiThreads* threads, i64 n, TabiLoopBody body,
                                            void* own) {

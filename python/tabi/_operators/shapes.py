@@ -4,12 +4,12 @@ import functools
 import math
 import operator
 import re
+import struct
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from . import _core
-from ._signature import Operator
+from .signature import Operand, Operator
 
 CPU, CUDA = (1, 0), (2, 0)  # DLPack's type of device, and the first of that type
 
@@ -43,14 +43,13 @@ def infer(op: Operator, inputs: Sequence[Any], symbols: Symbols) -> list[list[Sp
     unknowns = _unknowns(values, symbols)
     has_hints = all(symbols.hint(size) is not None for size in unknowns)
     concrete = functools.partial(_concrete, symbols, has_hints)
-    example = concrete(list(inputs))
-    outputs = _core.infer_outputs(op.native, example, has_hints)
+    outputs = op.ask("outputs", _examples(op, inputs, concrete), has_hints)
     for output, (_, shape, *_) in zip(op.outputs, outputs, strict=True):
         if shape is None:
             raise ValueError(f"{op.name}: {output.path}: no argument of this call fixes its rank")
     shapes = [[n if n >= 0 else None for n in shape or ()] for _, shape, *_ in outputs]
     if unknowns:
-        dims, conditions = _core.shape_rules(op.native, example)
+        dims, conditions, _ = _rules(op, _present(inputs))
         solved = True
         if has_hints:
             # The rules solve for each name in one way. That fails where it divides by zero, as for
@@ -71,7 +70,7 @@ def infer(op: Operator, inputs: Sequence[Any], symbols: Symbols) -> list[list[Sp
             for size in unknowns:
                 operator.index(size)
     return [
-        [Spec(dtype, shape, device=device)] * count
+        [Spec(dtype, shape, device=tuple(device))] * count
         for shape, (dtype, _, device, count) in zip(shapes, outputs, strict=True)
     ]
 
@@ -80,7 +79,57 @@ def workspace_bytes(op: Operator, inputs: Sequence[Any], symbols: Symbols, threa
     """It is 0 if the call needs no scratch, or has a size that is a symbol."""
     if _unknowns(list(flattened(inputs)), symbols):
         return 0
-    return _core.workspace_bytes(op.native, _concrete(symbols, True, list(inputs)), threads)
+    examples = _examples(op, inputs, functools.partial(_concrete, symbols, True))
+    return int(op.ask("workspace", examples, threads))
+
+
+def dim_names(op: Operator) -> list[str]:
+    return [name for name, _ in _rules(op, ())[2]]
+
+
+def named_dims(op: Operator, operands: Sequence[Any], symbols: Symbols) -> dict[str, Any]:
+    """From a call's inputs and then its outputs. A dim that they do not fix is None."""
+    arrays = [
+        x if y.node.kind == "array" else None
+        for x, y in zip(operands[len(op.inputs) :], op.outputs, strict=True)
+    ]
+    operands = [*operands[: len(op.inputs)], *arrays]
+    evaluator = _Evaluator(list(flattened(operands)), symbols, has_hints=True)
+    return {name: evaluator.number(dim) for name, dim in _rules(op, _present(operands))[2]}
+
+
+def _present(operands: Sequence[Any]) -> tuple[int, ...]:
+    """The operand of each value that is there."""
+    return tuple(i for i, each in enumerate(operands) for _ in flattened([each]))
+
+
+@functools.lru_cache(1024)
+def _rules(op: Operator, present: tuple[int, ...]) -> Any:
+    """The dims of each output, each condition with its text, and each named dim."""
+    return op.ask("rules", present)
+
+
+def _examples(op: Operator, inputs: Sequence[Any], concrete: Callable[[Any], Any]) -> list[Any]:
+    return list(map(_encoded, op.inputs, concrete(list(inputs))))
+
+
+def _encoded(operand: Operand, value: Any) -> Any:
+    """As TracedInputs reads it."""
+    if isinstance(value, list):
+        return [_encoded(operand, item) for item in value]
+    if isinstance(value, Spec):
+        return {"array": [value.dtype, value.shape, value.strides, value.device]}
+    if isinstance(value, str | bytes):  # whose text matters only for a Choice
+        text = value.encode(errors="replace") if isinstance(value, str) else value
+        return text.decode(errors="replace")
+    if value is None or isinstance(value, bool):
+        return value
+    if operand.node.kind != "float" and hasattr(value, "__index__"):
+        number = operator.index(value)
+        return number if -(2**63) <= number < 2**64 else {"other": "an int of more than 64 bits"}
+    if hasattr(value, "__float__"):
+        return {"float": int.from_bytes(struct.pack("<d", value), "little")}
+    return {"other": type(value).__name__}
 
 
 def _unknowns(values: list[Any], symbols: Symbols) -> list[Any]:
@@ -89,14 +138,14 @@ def _unknowns(values: list[Any], symbols: Symbols) -> list[Any]:
 
 
 def _concrete(symbols: Symbols, has_hints: bool, value: Any) -> Any:
-    """As the extension reads it, with a number for each symbol."""
+    """With a number for each symbol."""
     concrete = functools.partial(_concrete, symbols, has_hints)
     if isinstance(value, list):
         return [concrete(item) for item in value]
     if isinstance(value, Spec) and has_hints:
-        return value.dtype, concrete([*value.shape]), concrete([*value.strides]), value.device
+        return Spec(value.dtype, concrete([*value.shape]), concrete([*value.strides]), value.device)
     if isinstance(value, Spec):
-        return value.dtype, [1] * len(value.shape), [], value.device
+        return Spec(value.dtype, [1] * len(value.shape), [], value.device)
     if symbols.is_symbol(value):
         return symbols.hint(value) if has_hints else 1
     return value

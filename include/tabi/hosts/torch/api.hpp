@@ -1,11 +1,11 @@
-// The part of PyTorch's stable C ABI that tabi calls. It is looked up at run time, so the package
+// The part of PyTorch's stable C ABI that tabi calls. It is looked up at run time, so a library
 // builds without PyTorch and suits any version from 2.10 on.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
-namespace tabi::torch_api {
+namespace tabi::inline v3::detail::torch_api {
 
 using std::int32_t;
 using std::int64_t;
@@ -23,9 +23,12 @@ using LoopBody = void (*)(int64_t begin, int64_t end, void* state);
 inline constexpr uint64_t version = (uint64_t{2} << 56U) | (uint64_t{10} << 48U);
 
 // X(name, result, parameters...)
+/// @private
 #define TABI_TORCH_FUNCTIONS(X)                                                                  \
   X(aoti_torch_library_init_impl, Status, const char*, const char*, const char*, uint32_t,       \
     Handle*)                                                                                     \
+  X(aoti_torch_library_init_fragment, Status, const char*, const char*, uint32_t, Handle*)       \
+  X(aoti_torch_library_def, Status, Handle, const char*)                                         \
   X(torch_library_impl, Status, Handle, const char*, Kernel, uint64_t)                           \
   X(torch_call_dispatcher, Status, const char*, const char*, StackValue*, uint64_t)              \
   X(torch_parallel_for, Status, int64_t, int64_t, int64_t, LoopBody, void*)                      \
@@ -67,6 +70,7 @@ inline constexpr uint64_t version = (uint64_t{2} << 56U) | (uint64_t{10} << 48U)
   X(aoti_torch_delete_stream, Status, Handle)
 
 // These may be null. The last is in each build for CUDA, and the others are newer than 2.10.
+/// @private
 #define TABI_TORCH_OPTIONAL_FUNCTIONS(X)                           \
   X(torch_exception_get_what_without_backtrace, const char*, void) \
   X(torch_delete_stable_ivalue, Status, StackValue*)               \
@@ -80,4 +84,4 @@ struct Functions {
 #undef TABI_DECLARE
 };
 
-}  // namespace tabi::torch_api
+}  // namespace tabi::inline v3::detail::torch_api
