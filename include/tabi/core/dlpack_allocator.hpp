@@ -16,7 +16,11 @@ inline Result<Tensor> part_of(Tensor room, DLTensor like, size_t alignment) {
   like.byte_offset =
       room.dl().byte_offset + ((alignment - misalignment(room.dl(), alignment)) % alignment);
   const TabiValue owner = Access::cell(room).leak();
-  return Tensor::adopt(like, tabi_object_of(&owner), release_object);
+  TabiValue part;
+  if (TabiError* error =
+          new_tensor(part, like, 0, tabi_object_of(&owner), release_object, order_of(owner)))
+    return Failure{error};
+  return Access::make<Tensor>(Cell(part));
 }
 
 class DLPackAllocator : public Allocator {

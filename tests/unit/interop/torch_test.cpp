@@ -303,6 +303,14 @@ TEST_CASE("during a run of an AOTInductor package, the context's stream is torch
   CHECK(backend.current == 1);
 }
 
+TEST_CASE("to torch's allocator, a null stream is the default one and not the current one") {
+  Backend backend;
+  backend.current = 1;
+  c10::OptionalStreamGuard guard;
+  detail::make_current(guard, cuda1, nullptr);
+  CHECK(backend.current == 0);
+}
+
 TEST_CASE("torch learns that a caller with no stream uses a package's results on the legacy one") {
   Backend backend;
   backend.current = 1;

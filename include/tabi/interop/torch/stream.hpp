@@ -46,9 +46,9 @@ TABI_OUTLINE std::optional<void*> current_torch_stream(DLDevice device) {
 }
 
 // Makes a CUDA stream torch's current one, as getStreamFromExternal would, which only a build for
-// CUDA has. Null, or another kind of device, leaves that as it is.
+// CUDA has. Another kind of device leaves that as it is.
 inline void make_current(c10::OptionalStreamGuard& guard, DLDevice device, void* stream) {
-  if (device.device_type != kDLCUDA || stream == nullptr) return;
+  if (device.device_type != kDLCUDA) return;
   const at::Device gpu(at::kCUDA, static_cast<c10::DeviceIndex>(device.device_id));
   if (current_torch_stream(device) == stream) return;
   // torch knows the legacy stream, which is 1, as 0.
