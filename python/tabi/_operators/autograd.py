@@ -30,6 +30,9 @@ def define(op: Bound, record: Callable[..., Any] | None, *, is_first: bool = Tru
         is_native = _replace_native(op, kernel, always=not is_plain)
     if not is_native and (record or not is_foreign):
         op.register("Autograd", kernel)
+    for key in ("AutogradCPU", "AutogradCUDA") if record else ():  # which come before that
+        if op.has_kernel(key):
+            op.register(key, kernel)
     if not is_first:
         return
     screen_inputs(op, every_call=not is_plain or (function.writes and not is_native))
@@ -46,7 +49,7 @@ def define(op: Bound, record: Callable[..., Any] | None, *, is_first: bool = Tru
 
 
 def _replace_native(op: Bound, kernel: Kernel, *, always: bool) -> bool:
-    """Has `kernel` run in place of libtorch's while grad mode is on. False if it cannot."""
+    """Has `kernel` run in place of libtorch's where a call may be recorded. False if it cannot."""
     # A kernel must be registered to be called. tabi refuses all tensors that have this key.
     op.register("AutogradOther", kernel)
     _kept.append(boxed := torch.library.get_kernel(op.overload, "AutogradOther"))
@@ -64,7 +67,8 @@ def _tensors_in(values: Sequence[Any]) -> list[torch.Tensor]:
 def _is_recorded(op: Bound, values: Sequence[Any]) -> bool:
     """Raises for a tangent, which PyTorch would take for zero."""
     tensors = _tensors_in(values)
-    if any(forward_ad.unpack_dual(x).tangent is not None for x in tensors):
+    has_duals = forward_ad._current_level >= 0
+    if has_duals and any(forward_ad.unpack_dual(x).tangent is not None for x in tensors):
         raise NotImplementedError(f"forward AD with {op.name} is not implemented")
     return torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
 

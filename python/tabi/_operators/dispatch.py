@@ -24,6 +24,8 @@ class Bound:
         parameters = overload._schema.arguments
         self.defaults = [(each.name, self._default_of(each)) for each in parameters]
         self.keywords = [each.name for each in parameters if each.kwarg_only]
+        returns = zip(overload._schema.returns, function.outputs, strict=False)
+        self.numbers = {i for i, (x, _) in enumerate(returns) if "Tensor" not in str(x.type)}
         if overload.namespace not in _libraries:
             _libraries[overload.namespace] = torch.library.Library(overload.namespace, "IMPL")
         self.library = _libraries[overload.namespace]
@@ -39,6 +41,8 @@ class Bound:
 
     def values(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
         """PyTorch leaves out each value that is the schema's default."""
+        if len(args) == len(self.defaults):
+            return list(args)
         return [*args, *(kwargs.get(*each) for each in self.defaults[len(args) :])]
 
     def with_defaults(self, values: Sequence[Any]) -> list[Any]:
@@ -55,6 +59,8 @@ class Bound:
         return function(*first, *values[:count], **keywords)
 
     def redispatch(self, keys: Any, values: Sequence[Any]) -> Any:
+        if not self.keywords:
+            return self.overload.redispatch(keys, *values)
         return self.call(self.overload.redispatch, values, keys)
 
     def register(self, key: str, kernel: Kernel) -> None:

@@ -63,7 +63,7 @@ _OTHER_DEVICE = 12  # kDLExtDev
 
 
 def register_fake(op: Bound, implementations: Sequence[Bound], echoes: Sequence[int] = ()) -> None:
-    """`implementations` may grow, by one for each device. `echoes` are as in TorchForms."""
+    """`implementations` may change. `echoes` are as in TorchForms. A fake that is there stays."""
 
     def fake(*args: Any, **kwargs: Any) -> Any:
         _extend_cache_key()
@@ -76,7 +76,13 @@ def register_fake(op: Bound, implementations: Sequence[Bound], echoes: Sequence[
                 refusals.append(str(refusal))
         raise RuntimeError("\n".join(refusals))  # as the real kernel does
 
-    torch.library.register_fake(op.name, fake, lib=op.library)
+    if (custom := torch._library.custom_ops._maybe_get_opdef(op.name)) is not None:
+        if custom._abstract_fn is None:  # its kernel for Meta only asks for this
+            custom.register_fake(fake)
+    elif not op.has_kernel("Meta"):
+        # `register_fake` would refuse an operator whose library names a Python module for it.
+        holder = torch._library.simple_registry.singleton.find(op.name).fake_impl
+        holder.register(fake, __file__, op.library)
 
 
 def _outputs(op: Bound, values: list[Any]) -> list[Any]:
@@ -105,10 +111,9 @@ def _outputs(op: Bound, values: list[Any]) -> list[Any]:
         if is_meta and operand.node.writable and not all(x.is_meta for x in flattened([value])):
             raise ValueError(f"{function.name}: {operand.path}: must be on meta, as another is")
     results: list[Any] = []
-    returns = op.overload._schema.returns
-    for operand, specs, result in zip(function.outputs, outputs, returns, strict=False):
-        if operand.node.kind != "array" and str(result.type) != "Tensor":
-            results.append(_unknown_number(op, result.real_type.kind()))
+    for i, (operand, specs) in enumerate(zip(function.outputs, outputs, strict=True)):
+        if i in op.numbers:
+            results.append(_unknown_number(op, op.overload._schema.returns[i].real_type.kind()))
             continue
         # With no input on a GPU, an output that must be there is on the current one.
         is_placed = not operand.node.is_cuda or any(x != CPU for x in devices)

@@ -1,6 +1,7 @@
 """One operator as the gradient of another. Their parameters are matched by name."""
 
-from collections.abc import Callable, Iterable, Sequence
+import functools
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any, NoReturn
 
 import torch
@@ -15,13 +16,18 @@ def _form(operand: Operand, kind: str | None = None) -> str:
     return ("list of " if operand.container else "") + (kind or operand.node.kind)
 
 
+def _may_be_absent(operand: Operand) -> bool:
+    return operand.optional or operand.node.optional
+
+
 class Gradient:
     """Where each input of a gradient comes from, and where each output goes.
 
-    Making one raises ValueError unless `backward` can be the gradient of `forward`.
+    Making one raises ValueError unless `backward` can be the gradient of `forward`. `numbers` are
+    the outputs that its schema has as numbers.
     """
 
-    def __init__(self, forward: Operator, backward: Operator) -> None:
+    def __init__(self, forward: Operator, backward: Operator, numbers: Container[int] = ()) -> None:
         def refuse(cause: str) -> NoReturn:
             raise ValueError(f"gradients: {backward.name}, for {forward.name}: {cause}")
 
@@ -43,14 +49,25 @@ class Gradient:
         given = [
             (f"grad_{x.name}", ("gradient", i), _form(x, "array"))
             for i, x in outputs
-            if x.node.may_be_float
+            if x.node.may_be_float and i not in numbers
         ]
+        differentiable = {i for _, (_, i), _ in given}
         given += [(x.name, ("input", i), _form(x)) for i, x in inputs]
-        given += [(x.name, ("output", i), _form(x, "array")) for i, x in outputs]
+        given += [
+            (x.name, ("output", i), _form(x, None if i in numbers else "array")) for i, x in outputs
+        ]
         taken = {name for name, *_ in given}
         dims = [(name, ("dim", name), "int") for name in dim_names(forward) if name not in taken]
         self.sources = [match(x, given + dims) for x in backward.inputs]
         self.passed = {i for kind, i in self.sources if kind == "gradient"}
+        self.dropped = differentiable - self.passed
+        for operand, (kind, i) in zip(backward.inputs, self.sources, strict=True):
+            if (
+                kind == "input"
+                and _may_be_absent(forward.inputs[i])
+                and not _may_be_absent(operand)
+            ):
+                refuse(f"{operand.path}: expected an Optional, as {forward.name} has")
         if not self.passed:
             refuse(f"expected the gradient of an output, such as grad_{forward.outputs[0].name}")
         wanted = [
@@ -85,71 +102,85 @@ def _spec(x: Any) -> Any:
     return Spec(name_of(x.dtype), x.shape) if isinstance(x, torch.Tensor) else x
 
 
-def _laid_out(operand: Operand, given: Any, likes: Any) -> Any:
-    """Autograd gives a gradient any strides, or None for zeros. The kernel may not convert it."""
+def _zeros_like(x: torch.Tensor) -> Callable[[], torch.Tensor]:
+    """Makes them later, and does not keep `x`."""
+    return functools.partial(torch.zeros, x.shape, dtype=x.dtype, device=x.device)
 
-    def dense(x: Any, like: Any) -> Any:
-        x = torch.zeros(like[0], dtype=like[1], device=like[2]) if x is None else x
+
+def _laid_out(operand: Operand, given: Any) -> Any:
+    """Autograd gives a gradient any strides, and the kernel may not convert it."""
+
+    def dense(x: Any) -> Any:
         order = operand.node.axis_order or list(range(x.ndim))
         return x.permute(order).contiguous().permute([order.index(i) for i in range(len(order))])
 
-    return _mapped(dense, given, likes)
+    return _mapped(dense, given)
 
 
 def _require_zero(gradient: Any, message: str) -> None:
-    """A compiler passes zeros for an output that nothing has used."""
-    if type(gradient) is not torch.Tensor or gradient.is_meta:
-        torch._assert_async((gradient == 0).all(), message)
-    elif gradient.any():
+    """A compiler passes zeros for an unused output. Zeros that are being varied are no such."""
+    if gradient is None:
+        return
+    is_real = type(gradient) is torch.Tensor and not gradient.is_meta
+    if gradient.requires_grad or (is_real and gradient.any()):
         raise RuntimeError(message)
+    if not is_real:
+        torch._assert_async((gradient == 0).all(), message)
 
 
 def recorder(op: Bound, derivative: Bound) -> Callable[..., Any]:
     """Gives `record(call, inputs)`, which makes the call and has autograd record it."""
     function, name = op.function, derivative.function.name
-    plan = Gradient(function, derivative.function)
-    has_dims = any(kind == "dim" for kind, _ in plan.sources)
+    plan = Gradient(function, derivative.function, op.numbers)
+    kept_sources = [each for each in plan.sources if each[0] != "gradient"]
+    has_dims = any(kind == "dim" for kind, _ in kept_sources)
+    # Autograd sees no tensor inside a list, so any lists are spread out for it.
+    has_lists = any(each.container for each in function.inputs + function.outputs)
 
-    # Autograd sees no tensor inside a list, so the lists are spread out for it.
-    def forward(ctx: Any, call: Callable[[], list[Any]], inputs: list[Any], *_: Any) -> Any:
-        outputs = call()
+    def dims_of(operands: list[Any]) -> dict[str, Any]:
+        dims = named_dims(function, [_mapped(_spec, x) for x in operands], SYMBOLS)
+        if missing := [x for kind, x in kept_sources if kind == "dim" and dims[x] is None]:
+            raise RuntimeError(f"{name} takes the dim {missing[0]}, which this call does not fix")
+        return dims
+
+    def forward(ctx: Any, call: tuple[Any, list[Any], list[Any]], *_: Any) -> Any:
+        run, inputs, lengths = call
+        result = run()
+        outputs = list(result) if len(function.outputs) > 1 else [result]
         known: dict[str, Any] = {"input": inputs, "output": outputs}
         if has_dims:
-            known["dim"] = named_dims(
-                function, [_mapped(_spec, x) for x in inputs + outputs], SYMBOLS
-            )
-        kept = [known[kind][i] if kind in known else None for kind, i in plan.sources]
-        for (kind, dim), value in zip(plan.sources, kept, strict=True):
-            if kind == "dim" and value is None:
-                raise RuntimeError(f"{name} takes the dim {dim}, which this call does not fix")
-        ctx.inputs, ctx.outputs, ctx.kept = map(_lengths, (inputs, outputs, kept))
-        ctx.save_for_backward(*(x if isinstance(x, torch.Tensor) else None for x in _spread(kept)))
-        ctx.others = [None if isinstance(x, torch.Tensor) else x for x in _spread(kept)]
-        ctx.likes = {
-            i: _mapped(lambda x: (x.shape, x.dtype, x.device), outputs[i]) for i in plan.passed
-        }
-        ctx.set_materialize_grads(False)
-        return tuple(_spread(outputs))
+            known["dim"] = dims_of(inputs + outputs)
+        kept = [known[kind][i] for kind, i in kept_sources]
+        if has_lists:
+            ctx.lengths = [_lengths(each) for each in (inputs, outputs, kept)]
+            lengths += ctx.lengths[1]
+            kept, result = _spread(kept), tuple(_spread(outputs))
+        ctx.save_for_backward(*[x if isinstance(x, torch.Tensor) else None for x in kept])
+        ctx.others = [None if isinstance(x, torch.Tensor) else x for x in kept]
+        if plan.dropped:
+            ctx.set_materialize_grads(False)
+            ctx.likes = {i: _mapped(_zeros_like, outputs[i]) for i in plan.passed}
+        return result
 
     def backward(ctx: Any, *items: Any) -> tuple[Any, ...]:
-        given = _gathered(items, ctx.outputs)
-        for i, output in enumerate(function.outputs):
-            for each in _spread([given[i]]) if i not in plan.passed else ():
-                if each is not None:
-                    _require_zero(
-                        each, f"{name} takes no grad_{output.name}, and the loss depends on it"
-                    )
         kept = [b if a is None else a for a, b in zip(ctx.saved_tensors, ctx.others, strict=True)]
+        parts = [list(ctx.needs_input_grad[1:]), list(items), kept]
+        needs, given, kept = map(_gathered, parts, ctx.lengths) if has_lists else parts
+        for i in plan.dropped:
+            words = f"{name} takes no grad_{function.outputs[i].name}, and the loss depends on it"
+            for each in _spread([given[i]]):
+                _require_zero(each, words)
+        for i in plan.passed if plan.dropped else ():
+            given[i] = _mapped(lambda x, zeros: zeros() if x is None else x, given[i], ctx.likes[i])
+        rest = iter(kept)
         values = [
-            _laid_out(operand, given[i], ctx.likes[i]) if kind == "gradient" else value
-            for operand, (kind, i), value in zip(
-                derivative.function.inputs, plan.sources, _gathered(kept, ctx.kept), strict=True
-            )
+            _laid_out(operand, given[i]) if kind == "gradient" else next(rest)
+            for operand, (kind, i) in zip(derivative.function.inputs, plan.sources, strict=True)
         ]
         found = derivative.call(derivative.overload, values)
         by_input = dict(zip(plan.targets, found if len(plan.targets) > 1 else [found], strict=True))
-        results: list[Any] = [None, None]
-        for i, needed in enumerate(_gathered(ctx.needs_input_grad[2:], ctx.inputs)):
+        results: list[Any] = [None]
+        for i, needed in enumerate(needs):
             wanted = _spread([needed])
             if any(wanted) and i not in by_input:
                 raise RuntimeError(f"{name} gives no grad_{function.inputs[i].name}")
@@ -162,14 +193,9 @@ def recorder(op: Bound, derivative: Bound) -> Callable[..., Any]:
 
     def record(call: Callable[[], Any], inputs: list[Any]) -> Any:
         lengths: list[int | None] = []
-
-        def as_list() -> list[Any]:
-            result = call()
-            outputs = list(result) if len(function.outputs) > 1 else [result]
-            lengths.extend(_lengths(outputs))
-            return outputs
-
-        outputs = _gathered(recorded.apply(as_list, inputs, *_spread(inputs)), lengths)
+        if not has_lists:
+            return recorded.apply((call, inputs, lengths), *inputs)
+        outputs = _gathered(recorded.apply((call, inputs, lengths), *_spread(inputs)), lengths)
         return tuple(outputs) if len(outputs) > 1 else outputs[0]
 
     return record

@@ -1,6 +1,7 @@
 """Completes the operators that the C++ side has defined, and implements others' schemas."""
 
 import functools
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -36,13 +37,15 @@ def complete(space: str, functions: Mapping[str, Operator], gradients: Mapping[s
 
 def _complete(op: Bound, gradient: Bound | None, echoes: list[int] | None = None) -> None:
     known = _implementations.setdefault(op.name, [])
-    known.append(op)
+    is_first, keys = not known, set(_keys_for(op.function))
+    known[:] = [op, *(each for each in known if not keys.issuperset(_keys_for(each.function)))]
     # The stable ABI of PyTorch 2.10 takes no tags. Only Python reads this one.
-    if not op.function.is_capturable:
-        op.overload.tags.append(torch.Tag.cudagraph_unsafe)
-    if not op.has_kernel("Meta"):
-        register_fake(op, known, echoes or ())
-    autograd.define(op, recorder(op, gradient) if gradient else None, is_first=len(known) == 1)
+    unsafe = torch.Tag.cudagraph_unsafe
+    has_other = keys == {"CPU"} and op.has_kernel("CUDA")
+    if not has_other and not op.function.is_capturable and unsafe not in op.overload.tags:
+        op.overload.tags.append(unsafe)
+    register_fake(op, known, echoes or ())
+    autograd.define(op, recorder(op, gradient) if gradient else None, is_first=is_first)
     function, version = op.function, ask(op.function.native, "version")
     note_contract(
         op.name, version, function.reflection, function.is_capturable, gradient and gradient.name
@@ -52,12 +55,14 @@ def _complete(op: Bound, gradient: Bound | None, echoes: list[int] | None = None
 def _overload_named(name: str) -> Any:
     space, _, rest = name.partition("::") if isinstance(name, str) else ("", "", "")
     packet, _, overload = rest.partition(".")
-    try:
-        return getattr(getattr(getattr(torch.ops, space), packet), overload or "default")
-    except AttributeError:
+    found = getattr(getattr(torch.ops, space), packet, None) if packet else None
+    if not isinstance(found, torch._ops.OpOverloadPacket):
         raise ValueError(
             f'expected an operator that is defined, such as "torchvision::nms", got {name!r}'
-        ) from None
+        )
+    if (overload or "default") not in found.overloads():
+        raise ValueError(f"{name}: expected a dot and one of its overloads, {found.overloads()}")
+    return getattr(found, overload or "default")
 
 
 def _keys_for(function: Operator) -> list[str]:
@@ -80,7 +85,7 @@ def implement(name: str, function: Operator, gradient: str | None) -> None:
             raise ValueError(
                 f"gradient: expected an operator with one of tabi's kernels, got {gradient!r}"
             )
-        Gradient(function, (derivative := known[0]).function)
+        Gradient(function, (derivative := known[0]).function, op.numbers)
     place = op.name.split("::")
     function.ask("implement", *place, optional, numbers, echoes, _keys_for(function))
     if not op.has_kernel("Autograd"):
@@ -101,7 +106,16 @@ class Plugin:
         space, numbers, clashes = ask(native)
         if clashes:
             raise ImportError(f"{self.path}: {clashes[0]}")
-        return space, {x.name: x for x in (Operator(native, number) for number in numbers)}
+        functions = {x.name: x for x in (Operator(native, number) for number in numbers)}
+        for name in list(functions):
+            if not isinstance(
+                getattr(getattr(torch.ops, space), name), torch._ops.OpOverloadPacket
+            ):
+                warnings.warn(
+                    f"not registered: torch.ops.{space}.{name} is PyTorch's", stacklevel=4
+                )
+                del functions[name]
+        return space, functions
 
     def load(self, *, gradients: Mapping[str, str] | None = None) -> Any:
         """Defines the plugin's operators, and gives their namespace. A second call does nothing."""

@@ -12,7 +12,8 @@ def _spelled(kind: Any) -> str:
     suffix = {"OptionalType": "?", "ListType": "[]"}.get(kind.kind())
     if suffix:
         return _spelled(kind.getElementType()) + suffix
-    return "Scalar" if kind.kind() == "NumberType" else str(kind)
+    others = {"NumberType": "Scalar", "SymBoolType": "SymBool", "SymFloatType": "SymFloat"}
+    return others.get(kind.kind(), str(kind))
 
 
 def _types(operand: Operand) -> list[str]:
@@ -30,7 +31,7 @@ def forms_of(schema: Any, function: Operator) -> tuple[list[list[bool]], list[bo
 
     def refuse(cause: str) -> NoReturn:
         raise ValueError(
-            f"{schema.name}: {cause}\n  schema:    {schema}\n"
+            f"{str(schema).partition('(')[0]}: {cause}\n  schema:    {schema}\n"
             f"  signature: {function.name}{function.text}"
         )
 

@@ -154,7 +154,10 @@ def _concrete(symbols: Symbols, has_hints: bool, value: Any) -> Any:
 def flattened(inputs: Sequence[Any]) -> Iterator[Any]:
     """The values that are there, with each list spread out."""
     for each in inputs:
-        yield from (x for x in (each if isinstance(each, list) else [each]) if x is not None)
+        if isinstance(each, list):
+            yield from (x for x in each if x is not None)
+        elif each is not None:
+            yield each
 
 
 def _bits_of(dtype: str) -> int:

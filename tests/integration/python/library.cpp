@@ -137,4 +137,5 @@ TABI_EXPORT(norm_gradient, "rstd"_a, "x"_a, "grad_y"_a);
 TABI_EXPORT(summary, "x"_a, "limit"_a);
 TABI_EXPORT(fill, "x"_a, "value"_a = 1.0F, "dtype"_a = dtype_of<f32>);
 TABI_EXPORT_AS("first_of", [](ListOf<Optional<Vector>> all) { return (*all[0])(0); }, "all"_a);
+TABI_EXPORT_AS("name", [](Vector x) { return x(0); });  // which each namespace has in Python
 TABI_EXPORT_AS("gives_text", [](Vector /*x*/) { return std::string("text"); });

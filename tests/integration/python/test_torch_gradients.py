@@ -93,10 +93,11 @@ def test_a_gradient_gets_defaults_and_the_layout_that_it_wants():
     assert torch.equal(columns.grad, given)
 
 
-def test_a_gradient_runs_no_python_without_grad_mode():
-    x, frames = r(4, requires_grad=True), []
+@pytest.mark.parametrize("is_on", [False, True])
+def test_a_gradient_runs_no_python_unless_it_is_recorded(is_on):
+    x, frames = r(4, requires_grad=not is_on), []
     call = ops.scale.default._op
-    with torch.no_grad():
+    with torch.set_grad_enabled(is_on):
         sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame))
         y = call(x)
         sys.setprofile(None)

@@ -156,6 +156,48 @@ def test_a_librarys_own_fake_kernel_and_gradient_stay():
     assert (x.grad.tolist(), ops.own(x.to("meta"))[0].shape) == ([7, 7], (7,))
 
 
+@pytest.mark.filterwarnings("ignore:Warning only once")
+def test_a_second_kernel_brings_its_own_shapes():
+    kernels = described(same=([vector()], [vector()]), more=([vector()], [vector(["sum", "n", 1])]))
+    op = implemented("(Tensor x) -> Tensor", kernels.same, kernels.more)
+    assert op(r(3)).shape == op(r(3, device="meta")).shape == (4,)
+    assert op.tags.count(torch.Tag.cudagraph_unsafe) == 1
+
+
+def test_an_operator_that_waits_for_a_fake_kernel_gets_one(monkeypatch):
+    torch.library.custom_op(
+        "public::made", lambda x: None, mutates_args=(), schema="(Tensor x) -> (Tensor, Tensor)"
+    )
+    tabi.torch.implement("public::made", k.norm)
+    # As after `set_python_module` in C++.
+    monkeypatch.setattr(torch._C, "_dispatch_pystub", lambda *args: ("library.meta", ""))
+    for op in ops.made, implemented("(Tensor x) -> (Tensor, Tensor)", k.norm):
+        assert op(r(3, device="meta"))[0].shape == (3,)
+
+
+def test_a_gradient_replaces_one_for_a_device():
+    kernels = described(
+        f=({"x": vector()}, {"y": vector()}), df=({"grad_y": vector()}, {"grad_x": vector()})
+    )
+    library.define("plain(Tensor x) -> Tensor")
+    library.impl("plain", lambda x: 1 / 0, "AutogradCPU")
+    tabi.torch.implement(
+        "public::plain", kernels.f, gradient=implemented("(Tensor g) -> Tensor", kernels.df).name()
+    )
+    x = r(3, requires_grad=True)
+    assert torch.autograd.grad(ops.plain(x), x, r(3))[0].shape == (3,)
+
+
+def test_a_schema_that_is_defined_anew_with_other_inputs_is_refused():
+    brief = torch.library.Library("anew", "FRAGMENT")
+    brief.define("f(Tensor x) -> (Tensor, Tensor)")
+    tabi.torch.implement("anew::f", k.norm)
+    del brief
+    torch.library.define("anew::f", "(int n, Tensor x) -> (Tensor, Tensor)")
+    with raises(RuntimeError, "norm: its operator now has another schema"):
+        torch.ops.anew.f(1, r(2))
+
+
 NMS = "(Tensor dets, Tensor scores, float iou_threshold)"
 
 
@@ -195,9 +237,15 @@ def test_a_schema_that_does_not_agree_is_refused_with_both(schema, words):
 def test_other_mistakes_are_refused():
     with raises(ValueError, "input: the schema only reads it, and the signature's is Writable"):
         implemented("(Tensor input, Tensor! residual, Tensor w, float e) -> ()", k.add_norm)
-    for name in "public::absent", "nms", "public::nms.out", None:
+    for name in "public::absent", "nms", None:
         with raises(ValueError, "expected an operator that is defined, such as"):
             tabi.torch.implement(name, k.nms)
+    with raises(
+        ValueError, "public::nms.out: expected a dot and one of its overloads, ['default']"
+    ):
+        tabi.torch.implement("public::nms.out", k.nms)
+    with raises(ValueError, "result 0: the schema has SymBool, and the signature bool"):
+        implemented("(Tensor x, int limit) -> (SymBool, int, float)", k.summary)
     with raises(TypeError, "expected a tabi.Function, got"):
         tabi.torch.implement("public::nms", print)
     with raises(ValueError, "gradient: expected an operator with one of tabi's kernels"):
@@ -227,6 +275,8 @@ def test_an_output_whose_gradient_is_not_taken_may_not_reach_the_loss():
         y, rstd = step(r(5, requires_grad=True))
         with raises(RuntimeError, "norm_gradient takes no grad_rstd, and the loss depends on it"):
             (y * rstd).sum().backward()
+    with raises(RuntimeError, "norm_gradient takes no grad_rstd"):  # which varies zeros
+        torch.autograd.functional.jvp(lambda x: norms.norm(x)[1], r(5), r(5))
 
 
 def test_a_gradient_gets_zeros_for_an_unused_output_and_any_dim():
@@ -277,4 +327,13 @@ def test_a_gradient_gets_zeros_for_an_unused_output_and_any_dim():
 def test_a_gradient_with_other_names_is_refused(inputs, outputs, words):
     module = described(f=({"x": vector()}, {"y": vector()}), df=(inputs, outputs))
     with raises(ValueError, f"gradients: df, for f: {words}"):
+        tabi.torch.register(module, "unnamed", gradients={"f": "df"})
+
+
+def test_a_gradient_must_take_what_may_be_absent():
+    module = described(
+        f=({"x": vector(), "s": ["optional", "f64"]}, {"y": vector()}),
+        df=({"grad_y": vector(), "s": "f64"}, {"grad_x": vector()}),
+    )
+    with raises(ValueError, "args.s: expected an Optional, as f has"):
         tabi.torch.register(module, "unnamed", gradients={"f": "df"})

@@ -204,6 +204,8 @@ TEST_CASE("failures keep their text, and wrong results are refused") {
 }
 
 TEST_CASE("stream and allocator carry over in both directions") {
+  TVMFFIEnvSetDLPackManagedTensorAllocator(nullptr, 1,
+                                           nullptr);  // which tvm_ffi_kernel may have set
   const TaggingAllocator allocator;
   Sample x({2});
   void* const stream = &x;
@@ -315,6 +317,17 @@ TEST_CASE("a function under a signature takes lists, any rank and any strides") 
   const Sample sample({2, 4, 2});
   CHECK(f(std::vector<Floats>{{1}, {1}}, sample.dl, Ndarray<f32, 2, 3, ColumnMajor>(sample.data))
             .value() == 182);
+}
+
+TEST_CASE("a function under a signature can allocate, and must return what that says") {
+  const auto f = make_function(tvm_ffi_kernel<i64(bool)>(ffi::Function::FromTyped([](bool fits) {
+    const i64 size = 2;
+    const auto made = ffi::Tensor::FromEnvAlloc(TVMFFIEnvTensorAlloc, {&size, 1},
+                                                dtype_of<f32>.dl(), {kDLCPU, 0});
+    return fits ? ffi::Any(made.numel()) : ffi::Any(made);
+  })));
+  CHECK(f(true).value() == 2);
+  CHECK(cause(f(false)) == "results[0]: must be a number, found tvm-ffi's ffi.Tensor");
 }
 
 TEST_CASE("a function under a signature gets the call's stream, and may not keep an argument") {

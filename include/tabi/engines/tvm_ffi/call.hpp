@@ -154,6 +154,15 @@ class TvmEnvironment {
     current() = outer_;
   }
 
+  // Has the host's heap serve each call that brings no allocator, unless the process has its own.
+  static void provide_allocator() {
+    DLPackManagedTensorAllocator own = nullptr;  // this thread's
+    TVMFFIEnvSetDLPackManagedTensorAllocator(nullptr, 0, &own);
+    if (TVMFFIEnvGetDLPackManagedTensorAllocator() == nullptr)
+      TVMFFIEnvSetDLPackManagedTensorAllocator(allocate_managed, 1, nullptr);
+    TVMFFIEnvSetDLPackManagedTensorAllocator(own, 0, nullptr);
+  }
+
  private:
   // DLPack's allocator function has no state of its own.
   TABI_HIDDEN static const TvmEnvironment*& current() {

@@ -126,7 +126,11 @@ class TvmKernel<R(P...), Find> {
       return {};
     } else {
       TabiValue number{};
-      read_plain(result, number);
+      if (!read_plain(result, number)) {
+        return Failure{refuse_at(ErrorCode::type, Text() << "results[0]",
+                                 Text() << "must be a number, found tvm-ffi's "
+                                        << ffi::TypeIndexToTypeKey(result.type_index))};
+      }
       error = verify<R>(number, "results[0]", Role::argument);
       return error != nullptr ? Failure{error} : read_checked<R>(number);
     }
@@ -171,7 +175,10 @@ class TvmKernel<R(P...), Find> {
 
   TABI_COLD void find() const {
     const std::lock_guard lock(mutex_);
-    if (!is_found_) target_ = find_(), is_found_ = true;
+    if (is_found_) return;
+    target_ = find_();
+    TvmEnvironment::provide_allocator();
+    is_found_ = true;
   }
 
   Find find_;

@@ -51,7 +51,7 @@ class TABI_HIDDEN TorchRegistry {
                                          << schema.text));
     }
     add_kernel(self, space, name, "CompositeExplicitAutograd");
-    TorchAutograd::add(self.index, space.c_str(), name.c_str());
+    TorchAutograd::add(self, space.c_str(), name.c_str());
   }
 
   // A question is the number of an operator, a verb and its operands; or just "version".
@@ -78,7 +78,7 @@ class TABI_HIDDEN TorchRegistry {
       implement(self, operands), out << "null";
     } else if (verb == "add autograd") {
       out << json_bool(
-          TorchAutograd::add(self.index, operands[0].text.c_str(), operands[1].text.c_str()));
+          TorchAutograd::add(self, operands[0].text.c_str(), operands[1].text.c_str()));
     } else if (verb == "has autograd") {
       out << json_bool(TorchAutograd::has(self.index));
     } else if (verb == "replace autograd") {
@@ -138,13 +138,20 @@ class TABI_HIDDEN TorchRegistry {
         torch_api::version));
   }
 
-  TABI_OUTLINE static void run(size_t index, torch_api::StackValue* stack) {
-    if (TabiError* error = TorchCall(*by_index[index], stack).run())
+  TABI_OUTLINE static void run(size_t index, torch_api::StackValue* stack, u64 inputs,
+                               u64 outputs) {
+    const TorchOperator& self = *by_index[index];
+    // A kernel outlives a schema that Python has defined.
+    if (inputs != self.inputs.size() ||
+        outputs != self.op.outputs().size() + self.forms.echoes.size())
+      throw std::runtime_error(std::string(self.op.name()) +
+                               ": its operator now has another schema");
+    if (TabiError* error = TorchCall(self, stack).run())
       throw std::runtime_error(Error(error).what());
   }
   template <size_t I>
-  static void run_at(torch_api::StackValue* stack, u64 /*inputs*/, u64 /*outputs*/) {
-    run(I, stack);
+  static void run_at(torch_api::StackValue* stack, u64 inputs, u64 outputs) {
+    run(I, stack, inputs, outputs);
   }
   template <size_t... I>
   static torch_api::Kernel kernel_for(size_t index, std::index_sequence<I...> /*all*/) {
