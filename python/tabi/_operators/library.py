@@ -22,7 +22,7 @@ def check_gradients(functions: Mapping[str, Operator], gradients: Mapping[str, s
     for pair in gradients.items():
         if missing := [name for name in pair if name not in functions]:
             raise ValueError(f"gradients: expected one of {list(functions)}, got {missing[0]!r}")
-        Gradient(*(functions[name] for name in pair))
+        Gradient(functions[pair[0]], functions[pair[1]])
 
 
 def complete(space: str, functions: Mapping[str, Operator], gradients: Mapping[str, str]) -> Any:
