@@ -5,8 +5,8 @@
 set(TABI_PYTHON "" CACHE FILEPATH "A Python that has the packages that the tests need")
 
 set(_tabi_modules
-    huggingface_hub iree.runtime jax ml_dtypes mypy nanobind numpy onnx onnxruntime openvino pip pytest safetensors
-    scikit_build_core torch tvm_ffi)
+    huggingface_hub hypothesis iree.runtime jax ml_dtypes mypy nanobind numpy onnx onnxruntime openvino pip pytest
+    safetensors scikit_build_core torch tvm_ffi)
 list(JOIN _tabi_modules " " _tabi_modules)
 
 function(_tabi_check_python result candidate)

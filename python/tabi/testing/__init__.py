@@ -1,0 +1,117 @@
+"""Tests a kernel from its signature alone. docs/testing.md is the guide."""
+
+import functools
+import importlib.util
+import math
+import os
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+if os.name != "posix":
+    raise ImportError("tabi.testing needs fork and mmap, which this platform lacks")
+if not all(map(importlib.util.find_spec, ["hypothesis", "ml_dtypes"])):
+    raise ImportError("tabi.testing needs hypothesis and ml_dtypes: install tabi[testing]")
+
+from hypothesis import strategies as st
+
+from ._calls import CPU, Array, Calls, mapped
+from ._compare import Tolerance
+from ._judge import REFERENCE_FAILS, Judge
+from ._memory import Place, laid_out
+from ._report import Failure, describe
+from ._search import Search, drawing
+from ._contract import CannotCheck
+
+__all__ = ["CannotCheck", "Failure", "arguments", "check"]
+
+_CUDA_MANAGED = 13  # DLPack's
+
+
+def check(
+    f: Callable[..., Any],
+    reference: Callable[..., Any] | None = None,
+    *,
+    values: Mapping[str, Any] | None = None,
+    dims: Mapping[str, Any] | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    examples: int = 200,
+    seed: int = 0,
+    timeout: float = 10,
+    progress: Callable[[int], object] | None = None,
+) -> None:
+    """Makes valid calls of `f`, and raises a `Failure` with the smallest one that shows a bug.
+
+    `reference` takes the same arguments, with NumPy's arrays, and gives the results. `values` gives
+    an argument's elements a range or values, and `dims` does that for a size. A call hangs if it
+    takes `timeout` seconds. `progress` is told how many examples have run. It raises `CannotCheck`
+    if the signature does not say what is valid, or if `f` needs a GPU.
+    """
+    __tracebackhide__ = True
+    if not (reference is None or callable(reference)):
+        raise TypeError(f"reference: expected a function, got {reference!r}")
+    for name, number, kind, least in [
+        ("rtol", rtol or 0, float, 0),
+        ("atol", atol or 0, float, 0),
+        ("timeout", timeout, float, 0.001),
+        ("examples", examples, int, 1),
+        ("seed", seed, int, 0),
+    ]:
+        if not (isinstance(number, int | kind) and least <= number < math.inf):
+            what = "whole number" if kind is int else "number"
+            raise ValueError(f"{name}: expected a {what} from {least} up, got {number!r}")
+    calls = Calls(f, values, dims, on_host=True)
+    search = Search(Judge(calls, reference, Tolerance(rtol, atol)), timeout, progress or int)
+    verdict = search.run(examples, seed)
+    if verdict is None:
+        return
+    finding, doubts = verdict.finding, list(dict.fromkeys(verdict.doubts))
+    if doubts:
+        raise CannotCheck(
+            f"{calls.name}: the signature does not say which values of {', '.join(doubts)} are valid, "
+            f"so give values={{{doubts[0]!r}: (least, greatest)}}, or a function of the dims in its place\n"
+            f"  with a guess: {describe(calls, finding)}"
+        )
+    if finding.kind == REFERENCE_FAILS:
+        raise CannotCheck(f"{calls.name}: {finding.kind}: {describe(calls, finding)}")
+    raise Failure(calls, finding)
+
+
+def arguments(
+    f: Callable[..., Any],
+    *,
+    values: Mapping[str, Any] | None = None,
+    dims: Mapping[str, Any] | None = None,
+) -> st.SearchStrategy[tuple[Any, ...]]:
+    """A strategy for the arguments of valid calls. `values` and `dims` are as for `check`.
+
+    An array is NumPy's, with any layout that its slot allows, or a `tabi.Tensor` if its elements
+    are packed. For a `Cuda` slot it is PyTorch's, if that has been imported and has a GPU.
+    Otherwise it is a `tabi.Tensor` in host memory that passes for managed memory.
+    """
+    calls = Calls(f, values, dims, on_host=False)
+
+    @st.composite
+    def valid_calls(draw: st.DrawFn) -> tuple[Any, ...]:
+        choose = drawing(draw, {})
+        call = calls.make(choose)
+        place = [Place.START, Place.ODD, Place.END][choose("place", range(3))]
+
+        @functools.cache
+        def made(array: Array) -> Any:
+            return made(array.shares) if array.shares else _argument(array, place)
+
+        return tuple(mapped(call.args, made))
+
+    return valid_calls()
+
+
+def _argument(array: Array, place: Place) -> Any:
+    try:
+        region = laid_out(array, array.drawn, array.data, place)
+    except MemoryError:
+        region = laid_out(array, array.plain, array.data, place)
+    if not array.is_cuda:
+        return region.tensor(CPU, True) if array.element.is_packed else region.view()
+    return region.tensor(_CUDA_MANAGED, True)

@@ -1,0 +1,123 @@
+"""Whether two outcomes of one call agree."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from ._calls import Call
+from ._runner import Outcome
+from ._types import NDArray, epsilon, widened
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """None stands for one that suits the element types."""
+
+    rtol: float | None = None
+    atol: float | None = None
+
+
+@dataclass
+class Difference:
+    path: str
+    wanted: NDArray
+    found: NDArray
+    where: NDArray | None  # None if they differ in shape
+
+    @property
+    def element(self) -> str:
+        has_index = self.where is not None and self.where.ndim
+        return f"{self.path}[{','.join(map(str, self._index))}]" if has_index else self.path
+
+    @property
+    def count(self) -> str:
+        if self.where is None or self.where.size == 1:
+            return ""
+        return f" ({np.count_nonzero(self.where)} of {self.where.size} elements)"
+
+    def describe(self, source: str) -> str:
+        if self.where is None:
+            return f"{self.path} has shape {list(self.found.shape)}, but {list(self.wanted.shape)} {source}"
+        found, wanted = self.found[self._index], self.wanted[self._index]
+        return f"{self.element} is {found!s}, but {wanted!s} {source}{self.count}"
+
+    @property
+    def _index(self) -> tuple[int, ...]:
+        return tuple(np.argwhere(np.asarray(self.where))[0])
+
+
+def leaves(call: Call, outcome: Outcome) -> dict[str, NDArray]:
+    def walk(path: str, value: Any) -> Iterator[tuple[str, NDArray]]:
+        if isinstance(value, Mapping):
+            for key, item in value.items():
+                yield from walk(f"{path}.{key}", item)
+        elif isinstance(value, list | tuple):
+            for i, item in enumerate(value):
+                yield from walk(f"{path}[{i}]", item)
+        else:
+            yield path, np.asarray(value)
+
+    results = zip(call.contract.results, outcome.results, strict=False)
+    return dict(leaf for slot, value in results for leaf in walk(slot.path, value)) | outcome.written
+
+
+def same_bits(a: NDArray, b: NDArray) -> NDArray:
+    """Any two NaNs count as the same."""
+    if not epsilon(a.dtype):
+        return np.asarray(a == b)
+    a, b = widened(a), widened(b)
+    return np.asarray((a == b) | (np.isnan(a) & np.isnan(b)))
+
+
+def first_difference(
+    wanted: dict[str, NDArray],
+    found: dict[str, NDArray],
+    agree: Callable[[str, NDArray, NDArray], NDArray],
+) -> Difference | None:
+    for path, a in wanted.items():
+        b = found.get(path, np.asarray("missing"))
+        if a.shape != b.shape:
+            return Difference(path, a, b, None)
+        is_number = a.dtype.kind not in "OSU" and b.dtype.kind not in "OSU"
+        with np.errstate(all="ignore"):
+            where = ~np.asarray(agree(path, a, b) if is_number else a == b)
+        if where.any():
+            return Difference(path, a, b, where)
+    return None
+
+
+def close(call: Call, wanted: NDArray, found: NDArray, given: Tolerance, runs: list[NDArray]) -> NDArray:
+    """`runs` has what the kernel gives for these inputs, and then for some a few roundings away.
+
+    Where that changes an element, no order of arithmetic is sure to give it more exactly.
+    """
+    own = epsilon(found.dtype)
+    a, b = widened(wanted), widened(found)
+    spread = np.zeros(a.shape)
+    for each in runs:
+        if each.shape == runs[0].shape == a.shape:
+            step = np.nan_to_num(np.abs(widened(each) - widened(runs[0])), nan=np.inf)
+            spread = np.maximum(spread, np.where(same_bits(each, runs[0]), 0, step))
+    if not own:
+        is_near = np.abs(a - b) <= (given.atol or 0) + (given.rtol or 0) * np.abs(a)
+        is_same = wanted.astype(found.dtype) == found if not epsilon(wanted.dtype) else a == b
+        return np.asarray(is_same | (is_near & (a != b)) | (spread > 0) | np.isnan(a))
+
+    # The roughest type that the kernel could be computing in, and the longest sum that it could make.
+    types = [x.element.dtype for x in call.arrays] + call.contract.scalar_types + [found.dtype]
+    rough = max((epsilon(x) for x in types if x.itemsize > 1), default=0) or epsilon(np.dtype("f4"))
+    longest = max((math.prod(group) for x in call.arrays for group in x.dims), default=1)
+    noise = max(4 * rough, min(1e-4, math.sqrt(rough))) * max(1, math.sqrt(longest) / 4)
+    most = float(ml_dtypes.finfo(found.dtype).max)
+    size = np.abs(a)
+    is_held = size <= most
+    atol = noise * size.max(initial=1, where=is_held) if given.atol is None else given.atol
+    rtol = noise + own if given.rtol is None else given.rtol
+    is_near = np.abs(a - b) <= atol + rtol * size + 4 * spread
+    # Past the range of its type, a result may be infinite, saturated or NaN.
+    is_beyond = ~(np.abs(b) < min(1e4, most / 2)) & ~(a.real * b.real < 0)
+    return np.asarray(np.where(is_held, is_near | (is_beyond & (size > most / 4)), is_beyond | np.isnan(a)))

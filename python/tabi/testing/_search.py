@@ -1,0 +1,177 @@
+"""Looks for a call that fails, makes it as small as it can be, and decides whose fault it is."""
+
+import contextlib
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import hypothesis
+from hypothesis import strategies as st
+
+from ._calls import Call, Choose
+from ._judge import REFERENCE_FAILS, Judge
+from ._runner import Finding
+from ._values import Floats, Integers
+
+Choices: TypeAlias = dict[str, int]
+
+_MOST_TRIES = 500  # to shrink one call
+_STOPS = ("refusal of a valid call", "crash", "hang", REFERENCE_FAILS)
+
+
+def drawing(draw: Callable[[st.SearchStrategy[int]], int], choices: Choices) -> Choose:
+    def choose(name: str, options: Sequence[int]) -> int:
+        if name not in choices:
+            # In a wider range Hypothesis would try the numbers of whatever modules are loaded.
+            count = min(len(options), 100)
+            place = draw(st.integers(0, count - 1)) if count > 1 else 0
+            choices[name] = options[place * len(options) // count]
+        return choices[name]
+
+    return choose
+
+
+@dataclass
+class Verdict:
+    finding: Finding
+    doubts: list[str]  # the arguments whose values were guessed, and may be to blame
+
+
+class _Stop(BaseException):
+    """Hypothesis lets it through, where it would run a failing example again."""
+
+
+class Search:
+    def __init__(self, judge: Judge, timeout: float, progress: Callable[[int], None]) -> None:
+        self._judge, self._timeout, self._progress = judge, timeout, progress
+        self._count = 0
+
+    def run(self, examples: int, seed: int) -> Verdict | None:
+        while found := self._generate(examples - self._count, seed + self._count) or self._vast():
+            choices, finding = self._shrunk(*found)
+            if finding.kind != "hang" or self._kind(choices, self._timeout) == "hang":
+                return Verdict(finding, self._doubts(choices, finding))
+            self._judge.calls.budget //= 8  # it was only slow
+        return None
+
+    def _generate(self, examples: int, seed: int) -> tuple[Choices, Finding] | None:
+        @hypothesis.seed(seed)
+        @hypothesis.settings(
+            max_examples=max(examples, 1),
+            database=None,
+            deadline=None,
+            phases=[hypothesis.Phase.generate],
+            suppress_health_check=list(hypothesis.HealthCheck),
+            verbosity=hypothesis.Verbosity.quiet,
+        )
+        @hypothesis.given(st.data())
+        def attempt(data: st.DataObject) -> None:
+            choices: Choices = {}
+            try:
+                finding = self._judge.examine(drawing(data.draw, choices)).run(self._timeout / 4)
+            except hypothesis.errors.HypothesisException:
+                raise
+            except Exception as error:
+                raise _Stop(error) from None
+            self._count += 1
+            self._progress(self._count)
+            if finding:
+                raise _Stop((choices, finding))
+
+        try:
+            if examples > 0:
+                attempt()
+            return None
+        except _Stop as stop:
+            (found,) = stop.args
+        if isinstance(found, Exception):
+            raise found
+        return found[0], found[1]
+
+    def _vast(self) -> tuple[Choices, Finding] | None:
+        calls = self._judge.calls
+        for i, contract in enumerate(calls.contracts):
+            usual = dict.fromkeys(contract.forms, 1) | dict.fromkeys(contract.sizes, 3)
+            for place in range(len(calls.vast_names(contract))):
+                choices = usual | {"overload": i, "vast": place + 1}
+                if finding := self._finding(choices, self._timeout):
+                    return choices, finding
+        return None
+
+    def _finding(self, choices: Choices, seconds: float) -> Finding | None:
+        try:
+            case = self._judge.examine(lambda name, _: choices.get(name, 0))
+        except ValueError:  # these choices lead to no call
+            return None
+        return case.run(seconds)
+
+    def _kind(self, choices: Choices, seconds: float) -> str | None:
+        finding = self._finding(choices, seconds)
+        return finding and finding.kind
+
+    def _shrunk(self, choices: Choices, finding: Finding) -> tuple[Choices, Finding]:
+        """Hypothesis would try thousands of calls, and each costs a process or a wait for a hang."""
+        seconds = self._timeout / (40 if finding.kind == "hang" else 4)
+        tried: set[Any] = set()
+        call = finding.trial.call
+
+        def lower(changes: Choices) -> bool:
+            nonlocal choices, finding, call
+            wish = choices | changes
+            key = frozenset((name, n) for name, n in wish.items() if n)
+            if key in tried or wish == choices or len(tried) >= _MOST_TRIES:
+                return False
+            tried.add(key)
+            with contextlib.suppress(ValueError):
+                case = self._judge.examine(lambda name, _: wish.get(name, 0))
+                is_smaller = call.is_vast or _size(case.call) <= _size(call)
+                if is_smaller and (found := case.run(seconds)) and found.kind == finding.kind:
+                    choices, finding, call = wish, found, case.call
+                    return True
+            return False
+
+        choices = choices | {name: n for name, n in call.sizes.items() if name in choices and not call.is_vast}
+        lower({name: 0 for name in choices if name not in call.sizes and name != "vast"})
+        while True:
+            before = choices
+            for name in sorted(choices, key=lambda name: name not in call.sizes):
+                first = 1 if name == "seed" else 5
+                if any(lower({name: n}) for n in range(min(choices[name], first))) or name == "seed":
+                    continue
+                passes = first - 1
+                while choices[name] - passes > 1:
+                    middle = (choices[name] + passes) // 2
+                    passes = passes if lower({name: middle}) else middle
+            if choices == before:
+                return choices, finding
+
+    def _doubts(self, choices: Choices, finding: Finding) -> list[str]:
+        """A failure is the kernel's only if other guesses lead to it as well."""
+        call, kind = finding.trial.call, finding.kind
+        seconds = self._timeout / 40 if kind == "hang" else self._timeout / 10
+        wild = [{"integers": Integers.HIGH}, {"integers": Integers.LOW}]
+        is_stray = kind.endswith("outside an array") or kind == "index out of range"
+        if not call.values.guessed_others:
+            is_sure = True
+        elif kind in _STOPS and finding.expected is None:
+            # Integers are mere data if a call can have any.
+            sized = [choices | dict.fromkeys(call.sizes, n) for n in (2, 8)]
+            is_sure = any(all(not self._kind(c | each, seconds) for each in wild) for c in sized)
+        elif kind.startswith("results") or "uninitialised" in kind or kind in _STOPS:
+            is_sure = {self._kind(choices | each, seconds) for each in wild} - {None} == {kind}
+        else:
+            tame = [{"integers": Integers.ONES}, {"integers": Integers.ZEROS}]
+            others = (self._finding(choices | each, seconds) for each in wild + tame)
+            is_sure = all(x and x.text.partition(" is ")[0] == finding.text.partition(" is ")[0] for x in others)
+        if not is_sure:
+            return call.values.guessed_others
+        styles = [Floats.FRACTIONS] if is_stray else []
+        styles += [Floats.FRACTIONS, Floats.ONES, Floats.NEGATIVE] if kind in _STOPS else []
+        if call.values.guessed_data and any(self._kind(choices | {"floats": x}, seconds) != kind for x in styles):
+            return call.values.guessed_data
+        return []
+
+
+def _size(call: Call) -> int:
+    return sum(math.prod(x.shape) for x in call.arrays) + sum(call.sizes.values())

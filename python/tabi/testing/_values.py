@@ -1,0 +1,151 @@
+"""The values that a signature leaves open: elements, numbers, strings and objects."""
+
+import enum
+import re
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ._contract import CannotCheck, Contract, Slot
+from ._types import Element, NDArray, element
+
+
+class NoValuesError(Exception):
+    """With these dims, `values` allows nothing."""
+
+
+class Floats(enum.IntEnum):
+    """The first three are drawn. The others tell whether a failure depends on the values."""
+
+    POSITIVE, MIXED, NEGATIVE, FRACTIONS, ONES = range(5)
+
+
+class Integers(enum.IntEnum):
+    """Likewise, but the first two are drawn."""
+
+    SMALL, WIDE, HIGH, LOW, ONES, ZEROS = range(6)
+
+
+_FLOATS = [(0.25, 2), (-2, 2), (-2, -0.25), (0.25, 0.75), (1, 1)]
+_TAKE_VALUES = ("ndarray", "scalar", "str", "handle", "unknown")
+
+
+def names_for(slot: Slot) -> list[str]:
+    """`values` may leave out the indices in a path, or all of it but the last key."""
+    general = re.sub(r"(?<!^args)\[\d+\]", "", slot.path)
+    return [slot.path, general, general.rpartition(".")[2]]
+
+
+def value_names(contracts: list[Contract]) -> dict[str, str]:
+    """From each key that `values` may have to the one that messages show."""
+    slots = [x for each in contracts for x in each.slots if x.kind in _TAKE_VALUES and not x.is_out]
+    return {name: names_for(slot)[1] for slot in slots for name in names_for(slot)}
+
+
+class Values:
+    """Those of one call."""
+
+    def __init__(
+        self, given: Mapping[str, Any], dims: dict[str, Any], seed: int, floats: int, integers: int
+    ) -> None:
+        self._given, self._dims, self._seed = given, dims, seed
+        self._floats, self._integers = floats, integers
+        self.guessed_data: list[str] = []  # floats and bools
+        self.guessed_others: list[str] = []  # which may be indices, sizes or modes
+
+    def is_given(self, slot: Slot) -> bool:
+        return any(name in self._given for name in names_for(slot))
+
+    def array(self, slot: Slot, kind: Element, shape: tuple[int, ...], at_top: bool) -> NDArray:
+        """With `at_top`, a range gives only its upper end."""
+        chance = np.random.default_rng([self._seed, zlib.crc32(slot.path.encode())])
+        if 0 in shape:
+            return np.zeros(shape, kind.dtype)
+        given = self._ask(slot) if self.is_given(slot) else self._guess(slot, kind)
+        try:
+            if isinstance(given, tuple | range):
+                given = _within(given, kind, shape, chance, at_top)
+            made = np.broadcast_to(given, shape)
+            if made.dtype.kind in "OSU" or (kind.is_integer and not np.array_equal(made, np.clip(np.floor(made) if made.dtype.kind == "f" else made, *kind.limits))):
+                raise ValueError
+            return made.astype(kind.dtype)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"values[{names_for(slot)[1]!r}]: expected (least, greatest), a number or an array "
+                f"that fits {kind.name}{list(shape)}, got {given!r}"
+            ) from error
+
+    def other(self, slot: Slot, choice: int) -> Any:
+        """A number, a string, a handle or an Any."""
+        if slot.kind == "scalar" and self.is_given(slot):
+            return self.array(slot, element(slot.details[0]), (), False).item()
+        if self.is_given(slot):
+            return self._ask(slot)
+        if slot.kind == "str":
+            self.guessed_others += [] if isinstance(slot.default, str) else [names_for(slot)[1]]
+            return slot.default if isinstance(slot.default, str) else "abc"[: 1 + choice % 3]
+        if slot.kind != "scalar":
+            raise CannotCheck(
+                f"{slot.path}: no signature says how to make a {slot.kind.replace('unknown', 'value for an Any')}; "
+                f"give values={{{names_for(slot)[1]!r}: lambda dims: ...}}"
+            )
+        kind = element(slot.details[0])
+        if kind.is_float:
+            self.guessed_data.append(names_for(slot)[1])
+            usual = slot.default if isinstance(slot.default, int | float) else 0.5
+            return float([usual, 0.75, 0.25, usual][choice % 4] if self._floats < Floats.ONES else 1)
+        if not kind.is_integer:
+            return bool(choice % 2)
+        if isinstance(slot.default, int):
+            return slot.default
+        guess = self.array(slot, kind, (), False).item()
+        return min(1 + choice % 4, kind.limits[1]) if self._integers < Integers.HIGH else guess
+
+    def _ask(self, slot: Slot) -> Any:
+        given = next(self._given[name] for name in names_for(slot) if name in self._given)
+        try:
+            given = given(dict(self._dims)) if callable(given) else given
+        except KeyError as error:
+            raise ValueError(
+                f"values[{names_for(slot)[1]!r}]: expected one of the dims {sorted(self._dims)}, got {error}"
+            ) from error
+        if given is None:
+            raise NoValuesError
+        return given
+
+    def _guess(self, slot: Slot, kind: Element) -> tuple[Any, Any]:
+        (self.guessed_others if kind.is_integer else self.guessed_data).append(names_for(slot)[1])
+        if kind.name == "bool":
+            return int(self._floats == Floats.ONES), 1
+        if kind.is_float:
+            return _FLOATS[self._floats]
+        least, most = kind.limits
+        high = min(most, 2**30)
+        # A narrow type is mostly data, and an unsigned one may hold packed bits.
+        wide = (least, most) if kind.bits <= 8 or least == 0 else (-100, 100)
+        low = (-high, -high // 2) if least else (high // 8, high // 4)
+        return [(0, 9), wide, (high // 2, high), low, (1, 1), (0, 0)][self._integers]
+
+
+def _within(
+    ends: Any, kind: Element, shape: tuple[int, ...], chance: np.random.Generator, at_top: bool
+) -> Any:
+    if isinstance(ends, range):
+        if not ends:
+            raise NoValuesError
+        return ends.start + ends.step * _within((0, len(ends) - 1), element("i64"), shape, chance, at_top)
+    least, most = ends
+    if np.any(np.greater(least, most)):
+        raise NoValuesError
+    if kind.is_float:
+        real, imaginary = np.clip(chance.uniform(least, most, (2, *shape)), *kind.limits)
+        return real + 1j * imaginary if kind.name[0] == "c" else real
+    dtype = np.uint64 if kind.name == "u64" else np.int64
+    if np.ndim(least) == np.ndim(most) == 0:
+        least, most = max(int(least), kind.limits[0]), min(int(most), kind.limits[1])
+    drawn = chance.integers(least, most, shape, dtype, endpoint=True)
+    # One in four is an end of the range, since that is where an index goes wrong.
+    end = np.zeros(shape) if at_top else chance.integers(0, 8, shape)
+    return np.where(end == 0, np.asarray(most, dtype), np.where(end == 1, np.asarray(least, dtype), drawn))
