@@ -15,17 +15,15 @@ if not all(map(importlib.util.find_spec, ["hypothesis", "ml_dtypes"])):
 
 from hypothesis import strategies as st
 
-from ._calls import CPU, Array, Calls, mapped
+from ._calls import Array, Calls, mapped
 from ._compare import Tolerance
-from ._judge import REFERENCE_FAILS, Judge
-from ._memory import Place, laid_out
-from ._report import Failure, describe
-from ._search import Search, drawing
 from ._contract import CannotCheck
+from ._judge import REFERENCE_FAILS, Judge
+from ._memory import Place, argument
+from ._report import Failure, describe
+from ._search import Search, reading, tapes
 
 __all__ = ["CannotCheck", "Failure", "arguments", "check"]
-
-_CUDA_MANAGED = 13  # DLPack's
 
 
 def check(
@@ -87,31 +85,20 @@ def arguments(
     """A strategy for the arguments of valid calls. `values` and `dims` are as for `check`.
 
     An array is NumPy's, with any layout that its slot allows, or a `tabi.Tensor` if its elements
-    are packed. For a `Cuda` slot it is PyTorch's, if that has been imported and has a GPU.
-    Otherwise it is a `tabi.Tensor` in host memory that passes for managed memory.
+    are packed. For a `Cuda` slot it is PyTorch's, on the first GPU. On a machine with none it is
+    a `tabi.Tensor` that only claims to be there, which suits `infer`.
     """
     calls = Calls(f, values, dims, on_host=False)
 
-    @st.composite
-    def valid_calls(draw: st.DrawFn) -> tuple[Any, ...]:
-        choose = drawing(draw, {})
+    def valid_call(tape: bytes) -> tuple[Any, ...]:
+        choose = reading(tape, {})
         call = calls.make(choose)
         place = [Place.START, Place.ODD, Place.END][choose("place", range(3))]
 
         @functools.cache
         def made(array: Array) -> Any:
-            return made(array.shares) if array.shares else _argument(array, place)
+            return made(array.shares) if array.shares else argument(array, place)
 
         return tuple(mapped(call.args, made))
 
-    return valid_calls()
-
-
-def _argument(array: Array, place: Place) -> Any:
-    try:
-        region = laid_out(array, array.drawn, array.data, place)
-    except MemoryError:
-        region = laid_out(array, array.plain, array.data, place)
-    if not array.is_cuda:
-        return region.tensor(CPU, True) if array.element.is_packed else region.view()
-    return region.tensor(_CUDA_MANAGED, True)
+    return tapes(calls).map(valid_call)

@@ -84,14 +84,20 @@ class Calls:
     """Those of one function."""
 
     def __init__(
-        self, function: Any, values: Mapping[str, Any] | None, dims: Mapping[str, Any] | None, on_host: bool
+        self,
+        function: Any,
+        values: Mapping[str, Any] | None,
+        dims: Mapping[str, Any] | None,
+        on_host: bool,
     ) -> None:
         """`on_host` leaves out the overloads, alternatives and optionals that need a GPU."""
         everywhere = contracts_of(function, on_host)
         self.name: str = function.__name__
         self.contracts = [each for each in everywhere if not (on_host and each.needs_gpu)]
         if not self.contracts:
-            raise CannotCheck(f"{self.name}: it needs a GPU, and only kernels for the host can be checked")
+            raise CannotCheck(
+                f"{self.name}: it needs a GPU, and only kernels for the host can be checked"
+            )
         holder = types.ModuleType("strict")
         _core.add_overloads(holder, (function,))
         self.function: _core.Function = vars(holder)[self.name]
@@ -106,7 +112,9 @@ class Calls:
                 self._pins[f"rank_of({name})"] = _pinned(name, len(given))
                 self._pins |= {f"{name}[{i}]": _pinned(name, x) for i, x in enumerate(given)}
             else:
-                raise ValueError(f"dims[{name!r}]: expected a shape of up to {MOST_AXES} axes, got {given!r}")
+                raise ValueError(
+                    f"dims[{name!r}]: expected a shape of up to {MOST_AXES} axes, got {given!r}"
+                )
         largest = max((x.max() for x in self._pins.values()), default=0)
         self.budget = max(2**15, 4 * int(largest))  # elements in an array, where sizes are free
         self._floors: dict[Contract, Known] = {}
@@ -123,7 +131,11 @@ class Calls:
                             return call
         raise CannotCheck(
             f"{self.name}: found no call that fits the signature"
-            + "".join(f" and `{x}`" for x, given in (("dims", self._pins), ("values", self._values)) if given)
+            + "".join(
+                f" and `{x}`"
+                for x, given in (("dims", self._pins), ("values", self._values))
+                if given
+            )
             + (f"; the last was refused: {reasons[-1]}" if reasons else "")
             + ". If there is one, give its sizes in `dims`"
         )
@@ -136,7 +148,9 @@ class Calls:
         return [
             name
             for name in dict.fromkeys(sized)
-            if repr(name.partition("[")[0]) not in made and name not in self._pins and name in contract.sizes
+            if repr(name.partition("[")[0]) not in made
+            and name not in self._pins
+            and name in contract.sizes
         ]
 
     def _solutions(self, contract: Contract, choose: Choose, rounds: int) -> Iterator[Known]:
@@ -145,12 +159,18 @@ class Calls:
         domains = contract.forms | dict.fromkeys(sizes[turn:] + sizes[:turn], contract.candidates)
         domains |= {name: pin for name, pin in self._pins.items() if name in domains}
         for slot in contract.slots:
-            is_object = slot.kind in ("handle", "unknown") and not self._values.keys() & names_for(slot)
+            is_object = slot.kind in ("handle", "unknown") and not self._values.keys() & names_for(
+                slot
+            )
             if slot.optional and is_object:
                 domains[slot.optional] = np.zeros(1)
         if contract not in self._floors:
-            positive = (contract.conditions.allowed(x, domains[x][domains[x] > 0], {}) for x in sizes)
-            self._floors[contract] = {x: left[0] if left.size else 1 for x, left in zip(sizes, positive, strict=True)}
+            positive = (
+                contract.conditions.allowed(x, domains[x][domains[x] > 0], {}) for x in sizes
+            )
+            self._floors[contract] = {
+                x: left[0] if left.size else 1 for x, left in zip(sizes, positive, strict=True)
+            }
 
         def pick(name: str, left: NDArray, known: Known) -> Any:
             if left.size == 1:
@@ -162,22 +182,31 @@ class Calls:
                 return left[min(1, left.size - 1)]
             left = self._affordable(contract, name, left, known)
             wish = choose(name, _SIZES)
-            return wish if wish in left else left[-1 if wish == _GREATEST else wish % left.size]
+            if wish in left:
+                return wish
+            left = left[left > 0]
+            return left[-1 if wish == _GREATEST else max(wish - 1, 0) % left.size]
 
         for known in contract.conditions.solutions(domains, pick, rounds):
             if vast := choose("vast", [0]):
-                yield from self._enlarged(contract, known, self.vast_names(contract)[vast - 1 :][:1])
+                yield from self._enlarged(
+                    contract, known, self.vast_names(contract)[vast - 1 :][:1]
+                )
             else:
                 yield known
 
     def _affordable(self, contract: Contract, name: str, left: NDArray, known: Known) -> NDArray:
         """The work is taken to be the product of all the sizes."""
-        sizes = self._floors[contract] | {x: max(n, 1) if x in contract.sizes else n for x, n in known.items()}
+        sizes = self._floors[contract] | {
+            x: max(n, 1) if x in contract.sizes else n for x, n in known.items()
+        }
         cost = left * math.prod(sizes[x] for x in contract.sizes if x != name) / 4
         for slot in contract.arrays:
             if (size := value_of(["product", 1, *slot.extents], sizes | {name: left})) is not None:
                 cost = np.fmax(cost, size)
-        return left[: max(4, np.count_nonzero(cost <= self.budget))]
+        # Where the signature demands large sizes, a few can still be tried.
+        few = np.clip(np.count_nonzero(cost <= 16 * self.budget), 2, 4)
+        return left[: max(few, np.count_nonzero(cost <= self.budget))]
 
     def _enlarged(self, contract: Contract, known: Known, names: list[str]) -> Iterator[Known]:
         for name in names:
@@ -200,7 +229,10 @@ class Calls:
         call = Call(contract, sizes, dims, values, choose("vast", [0]) > 0)
         with contextlib.suppress(NoValuesError):
             call.args = [_value(call, slot, known, choose) for slot in contract.args]
-            call.outs = [_value(call, x, known, choose) if x.is_out else None for x in contract.results]
+            call.outs = [
+                _value(call, x, known, choose) if x.is_out and contract.takes_outputs else None
+                for x in contract.results
+            ]
             if self._lay_out(call, known, choose, reasons):
                 _fill(call, choose)
                 return call
@@ -240,7 +272,9 @@ class Calls:
             specs = self.function.infer(*mapped(call.args, blank))
         except (TypeError, ValueError) as error:
             return str(error)
-        for out, spec in zip(call.outs, [specs] if len(call.outs) == 1 else specs or [], strict=True):
+        for out, spec in zip(
+            call.outs, [specs] if len(call.outs) == 1 else specs or [], strict=True
+        ):
             if isinstance(out, Array) and (out.element.name, out.shape) != (spec.dtype, spec.shape):
                 return f"{out.slot.path} would be {spec}"
         return None
@@ -261,14 +295,19 @@ def _value(call: Call, slot: Slot, known: Known, choose: Choose) -> Any:
     if slot.kind == "dtype":
         return element(call.contract.types[choice]).dtype
     rank = int(known.get(slot.rank, 1))
-    dims = [tuple(int(value_of(x, known)) for x in (axes if len(axes) == 1 else axes[:rank])) for axes in slot.dims]
+    dims = [
+        tuple(int(value_of(x, known)) for x in (axes if len(axes) == 1 else axes[:rank]))
+        for axes in slot.dims
+    ]
     if slot.kind == "ndarray":
         call.arrays.append(Array(slot, element(call.contract.types[choice]), dims))
         return call.arrays[-1]
     if slot.kind in ("extent", "flag"):
         return dims[0][0] if slot.kind == "extent" else bool(dims[0][0])
     if slot.kind in ("one_of", "choice"):
-        return slot.details[choose(f"{slot.path}: value", range(len(slot.details))) % len(slot.details)]
+        return slot.details[
+            choose(f"{slot.path}: value", range(len(slot.details))) % len(slot.details)
+        ]
     call.has_objects |= slot.kind in ("handle", "unknown")
     return call.values.other(slot, choose(f"{slot.path}: value", range(4)))
 
@@ -298,7 +337,11 @@ def _fill(call: Call, choose: Choose) -> None:
             data = call.values.array(array.slot, array.element, array.shape, call.is_vast)
             array.data = as_stored(as_stored(data, array.drawn), array.plain)
     # An argument that is written gives no sure result if it overlaps another, so none does.
-    free = [x for x in inputs if not {"writable", "disjoint"} & {*x.slot.options} and not call.values.is_given(x.slot)]
+    free = [
+        x
+        for x in inputs
+        if not {"writable", "disjoint"} & {*x.slot.options} and not call.values.is_given(x.slot)
+    ]
     pairs = [(a, b) for i, b in enumerate(free) for a in free[:i] if form(a) == form(b)]
     if pairs and (choice := choose("twins", [0] * 7 * len(pairs) + [*range(1, len(pairs) + 1)])):
         first, second = pairs[(choice - 1) % len(pairs)]
@@ -307,7 +350,9 @@ def _fill(call: Call, choose: Choose) -> None:
             array.drawn = array.plain
     for out in call.outs:
         if isinstance(out, Array) and (places := out.slot.aliases):
-            arg = call.args[places[choose(f"{out.slot.path}: alias", range(len(places))) % len(places)]]
+            arg = call.args[
+                places[choose(f"{out.slot.path}: alias", range(len(places))) % len(places)]
+            ]
             is_taken = any(arg in (x.shares, x) for x in call.arrays if x.shares)
             if isinstance(arg, Array) and form(arg) == form(out) and not is_taken:
                 out.shares = arg

@@ -43,19 +43,25 @@ def _plans(functions: dict[str, Any], options: argparse.Namespace) -> dict[str, 
         if name not in functions:
             raise ValueError(f"{options.source}: expected one of {sorted(functions)}, got {name!r}")
     given = runpy.run_path(str(options.options)) if options.options else {}
-    flags = {x: vars(options)[x] for x in ("examples", "seed", "timeout") if vars(options)[x] is not None}
+    flags = {
+        x: vars(options)[x] for x in ("examples", "seed", "timeout") if vars(options)[x] is not None
+    }
     keywords = set(inspect.signature(check).parameters) - {"f", "progress"}
     plans = {}
     for name in options.functions or functions:
         own = given.get(name, {})
         own = {"reference": own} if callable(own) else own
         if not isinstance(own, dict) or not own.keys() <= keywords:
-            raise ValueError(f"{options.options}: {name}: expected a reference, or a dict of {sorted(keywords)}, got {own!r}")
+            raise ValueError(
+                f"{options.options}: {name}: expected a reference, or a dict of {sorted(keywords)}, got {own!r}"
+            )
         plans[name] = own | flags
     return plans
 
 
-def _check(label: str, function: Any, plan: dict[str, Any], options: argparse.Namespace) -> tuple[str, str, int]:
+def _check(
+    label: str, function: Any, plan: dict[str, Any], options: argparse.Namespace
+) -> tuple[str, str, int]:
     count = 0
     line = f"\r\x1b[K{label}" if sys.stdout.isatty() else ""
 

@@ -62,7 +62,9 @@ def leaves(call: Call, outcome: Outcome) -> dict[str, NDArray]:
             yield path, np.asarray(value)
 
     results = zip(call.contract.results, outcome.results, strict=False)
-    return dict(leaf for slot, value in results for leaf in walk(slot.path, value)) | outcome.written
+    return (
+        dict(leaf for slot, value in results for leaf in walk(slot.path, value)) | outcome.written
+    )
 
 
 def same_bits(a: NDArray, b: NDArray) -> NDArray:
@@ -90,10 +92,13 @@ def first_difference(
     return None
 
 
-def close(call: Call, wanted: NDArray, found: NDArray, given: Tolerance, runs: list[NDArray]) -> NDArray:
+def close(
+    call: Call, wanted: NDArray, found: NDArray, given: Tolerance, runs: list[NDArray], is_own: bool
+) -> NDArray:
     """`runs` has what the kernel gives for these inputs, and then for some a few roundings away.
 
-    Where that changes an element, no order of arithmetic is sure to give it more exactly.
+    Where that changes an element, no order of arithmetic is sure to give it more exactly. `is_own`
+    says that `wanted` is the kernel's too, so that the worst order of a sum is allowed for.
     """
     own = epsilon(found.dtype)
     a, b = widened(wanted), widened(found)
@@ -112,6 +117,9 @@ def close(call: Call, wanted: NDArray, found: NDArray, given: Tolerance, runs: l
     rough = max((epsilon(x) for x in types if x.itemsize > 1), default=0) or epsilon(np.dtype("f4"))
     longest = max((math.prod(group) for x in call.arrays for group in x.dims), default=1)
     noise = max(4 * rough, min(1e-4, math.sqrt(rough))) * max(1, math.sqrt(longest) / 4)
+    if is_own:
+        terms = max((math.prod(x.shape) for x in call.arrays), default=1) / max(a.size, 1)
+        noise = max(noise, rough * terms / 2)
     most = float(ml_dtypes.finfo(found.dtype).max)
     size = np.abs(a)
     is_held = size <= most
@@ -120,4 +128,7 @@ def close(call: Call, wanted: NDArray, found: NDArray, given: Tolerance, runs: l
     is_near = np.abs(a - b) <= atol + rtol * size + 4 * spread
     # Past the range of its type, a result may be infinite, saturated or NaN.
     is_beyond = ~(np.abs(b) < min(1e4, most / 2)) & ~(a.real * b.real < 0)
-    return np.asarray(np.where(is_held, is_near | (is_beyond & (size > most / 4)), is_beyond | np.isnan(a)))
+    may_overflow = np.any(size > min(most / 4, 1e19), where=np.isfinite(size))
+    return np.asarray(
+        np.where(is_held, is_near | (is_beyond & may_overflow), is_beyond | np.isnan(a))
+    )

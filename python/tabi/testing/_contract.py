@@ -3,7 +3,6 @@
 Beside the dims, there is an unknown for each optional, alternative, length, rank and element type.
 """
 
-import functools
 import json
 from collections import defaultdict
 from collections.abc import Iterator
@@ -96,7 +95,9 @@ class Contract:
             if on_host and slot.options.get("device") == "cuda":
                 self._rules.append(["not", slot.present])
         for each in conditions:
-            self._rules.append(self._bound(each) if isinstance(each, str) else self._condition(each))
+            self._rules.append(
+                self._bound(each) if isinstance(each, str) else self._condition(each)
+            )
         self.conditions = Conditions(self._rules)
         numbers = {x for x in leaves_of(["and", *self._rules]) if not isinstance(x, str)}
         near = [n * k + d for n in numbers for k in (1, 2, 3) for d in (-1, 0, 1) if n > 1]
@@ -106,12 +107,14 @@ class Contract:
     def dim_names(self) -> list[str]:
         return self.groups + [x for x in self.sizes if x.rpartition("[")[0] not in self.groups]
 
-    @functools.cached_property
+    @property
     def scalar_types(self) -> list[np.dtype[Any]]:
-        """The floats that it takes or returns."""
-        returned = [x for x, slot in zip(self.reflection["r"], self.results, strict=True) if not slot.is_out]
-        names = leaves_of(["", *returned]) + [x.details[0] for x in self.slots if x.kind == "scalar"]
-        return [element(name).dtype for name in ("f16", "bf16", "f32") if name in names]
+        return [element(x.details[0]).dtype for x in self.slots if x.kind == "scalar"]
+
+    @property
+    def takes_outputs(self) -> bool:
+        """Whether `into` can be given the Outs alone, which it can if only numbers are returned."""
+        return all(x.is_out or x.kind == "scalar" for x in self.results)
 
     @property
     def needs_gpu(self) -> bool:
@@ -121,7 +124,10 @@ class Contract:
         if '["out", ' in json.dumps(written):
             return self._item(written, f"results[{index}]", "")
         is_named = isinstance(written, list) and written[0] == "named"
-        return Slot(written[1] if is_named else f"results[{index}]", ALWAYS, "returned")
+        path, written = written[1:] if is_named else (f"results[{index}]", written)
+        if isinstance(written, str) and written not in ("str", "unknown"):
+            return Slot(path, ALWAYS, "scalar", details=[written])
+        return Slot(path, ALWAYS, "returned")
 
     def _item(self, written: Any, path: str, prefix: str, outer: Slot | None = None) -> Slot:
         slot = Slot(path, outer.present if outer else ALWAYS, is_out=bool(outer and outer.is_out))
@@ -166,7 +172,9 @@ class Contract:
 
     def _wrapped(self, slot: Slot, details: list[Any]) -> Slot:
         if slot.kind == "default":
-            slot.default = float(details[0]["float"]) if isinstance(details[0], dict) else details[0]
+            slot.default = (
+                float(details[0]["float"]) if isinstance(details[0], dict) else details[0]
+            )
         elif slot.kind == "out":
             slot.is_out, slot.aliases = True, details[0][1:] if details else []
         elif slot.kind == "optional":
@@ -210,7 +218,9 @@ class Contract:
         listed = written[2:] if is_variable else [written]
         names = [element(x).name for x in listed if x != "unknown"] or COMMON
         self.types += [name for name in names if name not in self.types]
-        slot.choice = f"type {written[1]}" if is_variable else f"{slot.path}: type {len(self.forms)}"
+        slot.choice = (
+            f"type {written[1]}" if is_variable else f"{slot.path}: type {len(self.forms)}"
+        )
         values = [self.types.index(name) for name in names]
         if slot.choice not in self.forms:
             self.forms[slot.choice] = np.array(values, float)
@@ -218,7 +228,10 @@ class Contract:
             self._bind(slot, [written[1]])
             bits = f"bits_of({written[1]})"
             self.forms[bits] = np.array(sorted({element(name).bits for name in names}), float)
-            cases = [["and", ["==", slot.choice, i], ["==", bits, element(self.types[i]).bits]] for i in values]
+            cases = [
+                ["and", ["==", slot.choice, i], ["==", bits, element(self.types[i]).bits]]
+                for i in values
+            ]
             self._require(slot, ["or", *cases])
 
     def _dim(self, slot: Slot, written: Any, own_name: str) -> Expr:

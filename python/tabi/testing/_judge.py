@@ -48,7 +48,9 @@ class Judge:
         if any(x.shares for x in call.arrays):
             others["results change when arrays share memory"] = replace(base, shares=True)
         threads = 2 + choose("threads", [0, 0, 1, 2, 5])
-        others["results change with the threads"] = replace(base, threads=threads, backwards=choose("order", [0, 1, 1]) == 0)
+        others["results change with the threads"] = replace(
+            base, threads=threads, backwards=choose("order", [0, 1, 1]) == 0
+        )
         before = None
         if choice := choose("call before", [0, 0, 0, 0, 1, 2]):
             # The first has the same shapes, and other values.
@@ -63,7 +65,9 @@ class Judge:
     def _vast(self, trial: Trial, seconds: float) -> Finding | None:
         """Its arrays hold zeros, so only a fault means anything."""
         values = trial.call.values
-        if values.guessed_others or any(x.data is None and values.is_given(x.slot) for x in trial.call.arrays):
+        if values.guessed_others or any(
+            x.data is None and values.is_given(x.slot) for x in trial.call.arrays
+        ):
             return None
         finding = run(self.calls.function, [trial], min(seconds, 0.2))[0].finding
         return finding if finding and finding.kind.endswith("outside an array") else None
@@ -105,21 +109,31 @@ class _Hearing:
 
     def _leaves(self, outcome: Outcome) -> dict[str, NDArray]:
         found = leaves(self._call, outcome)
-        return found | {path: found[path][:n] for path, n in self._lengths.items() if np.ndim(found.get(path))}
+        return found | {
+            path: found[path][:n] for path, n in self._lengths.items() if np.ndim(found.get(path))
+        }
 
     def _exact(self, outcome: Outcome) -> Difference | None:
-        return first_difference(self._leaves(self._first), self._leaves(outcome), lambda _, a, b: same_bits(a, b))
+        return first_difference(
+            self._leaves(self._first), self._leaves(outcome), lambda _, a, b: same_bits(a, b)
+        )
 
-    def _inexact(self, wanted: Outcome, found: Outcome, given: Tolerance) -> Difference | None:
+    def _inexact(
+        self, wanted: Outcome, found: Outcome, given: Tolerance, is_own: bool = True
+    ) -> Difference | None:
         def agree(path: str, a: NDArray, b: NDArray) -> NDArray:
             runs = self._moved if self._moved and given == Tolerance() else []
-            return close(self._call, a, b, given, [each[path] for each in runs if path in each])
+            return close(
+                self._call, a, b, given, [each[path] for each in runs if path in each], is_own
+            )
 
         difference = first_difference(self._leaves(wanted), self._leaves(found), agree)
         if difference and self._moved is None and given == Tolerance():
             nudged = self._run(*(replace(self._base, nudge=n) for n in (1, -1, 2, -2, 3, -3)))
-            self._moved = [self._leaves(each) for each in [self._first, *nudged] if not each.finding]
-            return self._inexact(wanted, found, given)
+            self._moved = [
+                self._leaves(each) for each in [self._first, *nudged] if not each.finding
+            ]
+            return self._inexact(wanted, found, given, is_own)
         return difference
 
     def _changed(self, kind: str, trial: Trial, outcome: Outcome, source: str) -> Finding | None:
@@ -148,7 +162,11 @@ class _Hearing:
             trials = [replace(self._base, **{source: fill}) for fill in fills]  # type: ignore[arg-type]
             outcomes = self._run(*trials)
             if outcomes[-1].finding:
-                return Finding(kind, f"{outcomes[-1].finding.text}, depending on what that memory held", trials[len(outcomes) - 1])
+                return Finding(
+                    kind,
+                    f"{outcomes[-1].finding.text}, depending on what that memory held",
+                    trials[len(outcomes) - 1],
+                )
             while difference := self._exact(outcomes[0]):
                 path = difference.path
                 own = next((x.element for x in self._call.arrays if x.slot.path == path), None)
@@ -160,12 +178,21 @@ class _Hearing:
                     return Finding(kind, difference.describe(self._held(source)), trials[0])
                 if not self._is_counted(path, kept):
                     left = replace(difference, where=kept)
-                    return Finding("output left unwritten", f"{left.element} is never written{left.count}", self._base)
-        return second.finding or self._changed(_SOURCES["heap"], refilled, second, "with other bytes there")
+                    return Finding(
+                        "output left unwritten",
+                        f"{left.element} is never written{left.count}",
+                        self._base,
+                    )
+        return second.finding or self._changed(
+            _SOURCES["heap"], refilled, second, "with other bytes there"
+        )
 
     def _is_beyond_rounding(self, outcome: Outcome) -> bool:
         """A kernel with threads of its own may round differently each time."""
-        return bool(self._inexact(self._first, outcome, Tolerance()) or self._inexact(outcome, self._first, Tolerance()))
+        return bool(
+            self._inexact(self._first, outcome, Tolerance())
+            or self._inexact(outcome, self._first, Tolerance())
+        )
 
     def _held(self, source: str) -> str:
         places = {"padding": "beside the arrays", "heap": "in what malloc gives"}
@@ -196,21 +223,37 @@ class _Hearing:
             return Finding(REFERENCE_FAILS, repr(error), self._base)
         wanted = Outcome()
         for array, data in copies.items():
-            if array.data is not None and data is not None and array.slot.is_written and not same_bits(array.data, data).all():
+            if (
+                array.data is not None
+                and data is not None
+                and array.slot.is_written
+                and not same_bits(array.data, data).all()
+            ):
                 wanted.written[array.slot.path] = data
         try:
             if call.outs:
-                wanted.results = _like(self._first.results, [given] if len(call.outs) == 1 else given)
+                wanted.results = _like(
+                    self._first.results, [given] if len(call.outs) == 1 else given
+                )
             elif given is not None:
                 written = self._first.written
                 wanted.written = _like(written, [given] if len(written) == 1 else given)
         except (TypeError, ValueError, KeyError):
             form = mapped(call.outs, repr) if call.outs else list(self._first.written)
-            return Finding(REFERENCE_FAILS, f"expected it to give {form}, got {given!r:.200}", self._base)
-        difference = self._inexact(wanted, self._first, self._judge.tolerance)
+            return Finding(
+                REFERENCE_FAILS, f"expected it to give {form}, got {given!r:.200}", self._base
+            )
+        difference = self._inexact(wanted, self._first, self._judge.tolerance, is_own=False)
         text = difference and difference.describe("in the reference")
-        expected = Outcome(_cast(self._first.results, wanted.results), self._first.written | _cast(self._first.written, wanted.written))
-        return Finding("results differ from the reference", text, self._base, expected) if text else None
+        expected = Outcome(
+            _cast(self._first.results, wanted.results),
+            self._first.written | _cast(self._first.written, wanted.written),
+        )
+        return (
+            Finding("results differ from the reference", text, self._base, expected)
+            if text
+            else None
+        )
 
 
 def _untouched(runs: list[tuple[int, NDArray | None]], own: Element | None) -> NDArray | None:
@@ -219,7 +262,9 @@ def _untouched(runs: list[tuple[int, NDArray | None]], own: Element | None) -> N
     for fill, array in runs:
         if array is None or array.dtype.kind in "OSU" or np.shape(kept) not in ((), array.shape):
             return None
-        kept = kept & same_bits(array, (own or element(str(TensorSpec(array.dtype, ()).dtype))).filled(fill))
+        kept = kept & same_bits(
+            array, (own or element(str(TensorSpec(array.dtype, ()).dtype))).filled(fill)
+        )
     return np.asarray(kept) if np.any(kept) else None
 
 

@@ -66,7 +66,9 @@ def strides_for(
     may_repeat = not slot.is_written and "disjoint" not in slot.options
     for i in long:
         if not slot.strides or slot.options["strides"][i] is None:
-            steps[i] *= 0 if may_repeat and style.repeated >> i & 1 else (-1) ** (style.flipped >> i & 1)
+            steps[i] *= (
+                0 if may_repeat and style.repeated >> i & 1 else (-1) ** (style.flipped >> i & 1)
+            )
     return tuple(
         steps[i] * math.prod(max(n, 1) for n in group[axis + 1 :])
         for i, group in enumerate(dims)
@@ -80,7 +82,9 @@ def _solved(slot: Slot, dim: int, wanted: int, contract: Contract, known: Known)
     for name in [x for x in names_in(stride) if x not in known]:
         factors = {1} | {x for x in leaves_of(stride) if isinstance(x, int) and x > 0}
         near = [np.arange(LARGEST) + max(wanted // k - max(factors), 0) for k in sorted(factors)]
-        left = contract.conditions.allowed(name, np.concatenate([*near, contract.candidates]), known)
+        left = contract.conditions.allowed(
+            name, np.concatenate([*near, contract.candidates]), known
+        )
         if not left.size:
             return None
         steps = value_of(stride, known | {name: left})

@@ -2,6 +2,7 @@
 
 import ctypes
 import enum
+import functools
 import math
 import mmap
 import os
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from ._calls import Array
+from ._calls import CPU, CUDA, Array
 from ._layouts import offsets_of
 from ._types import Element, NDArray
 
@@ -61,10 +62,16 @@ class Region:
             if self._base != -1:
                 break
         self.start = _rounded(self._base + margin - step + 1, step)
-        if self._base == -1 or _libc.mprotect(self.start, self.size, mmap.PROT_READ | mmap.PROT_WRITE):
+        if self._base == -1 or _libc.mprotect(
+            self.start, self.size, mmap.PROT_READ | mmap.PROT_WRITE
+        ):
             self.close()
             raise MemoryError(f"{name}: cannot map {self.size} bytes")
-        if self.size > _MOST_FILLED and math.prod(shape) < _MOST_FILLED and hasattr(mmap, "MADV_NOHUGEPAGE"):
+        if (
+            self.size > _MOST_FILLED
+            and math.prod(shape) < _MOST_FILLED
+            and hasattr(mmap, "MADV_NOHUGEPAGE")
+        ):
             _libc.madvise(self.start, self.size, mmap.MADV_NOHUGEPAGE)
         if place is Place.END and not is_empty:
             lead = (self.size - after) // alignment * alignment
@@ -82,7 +89,9 @@ class Region:
         _libc.mprotect(self.start, self.size, mmap.PROT_READ)
 
     def tensor(self, device: int, writable: bool) -> Any:
-        return _core.tensor_at(self, self.address, self.element.name, self.shape, self.strides, device, writable)
+        return _core.tensor_at(
+            self, self.address, self.element.name, self.shape, self.strides, device, writable
+        )
 
     def bytes(self) -> NDArray:
         memory: Any = (ctypes.c_uint8 * self.size).from_address(self.start)
@@ -112,7 +121,9 @@ class Region:
     def read(self) -> NDArray:
         if not self.element.is_packed:
             return self.view().copy()
-        return self.element.from_bits(np.unpackbits(self.bytes(), bitorder="little")[self._bit_places()])
+        return self.element.from_bits(
+            np.unpackbits(self.bytes(), bitorder="little")[self._bit_places()]
+        )
 
     def stray_write(self, byte: int) -> int | None:
         """The first address between or beside the elements that has lost its fill.
@@ -147,7 +158,10 @@ class Region:
         return f"{self.name}[{','.join(map(str, index))}]", is_inside
 
     def _bit_places(self) -> NDArray:
-        first = 8 * (self.address - self.start) + offsets_of(self.shape, self.strides) * self.element.bits
+        first = (
+            8 * (self.address - self.start)
+            + offsets_of(self.shape, self.strides) * self.element.bits
+        )
         return np.asarray(first)[..., None] + np.arange(self.element.bits)
 
 
@@ -157,6 +171,36 @@ def laid_out(array: Array, strides: tuple[int, ...], data: Any, place: Place) ->
     weakref.finalize(region, _libc.munmap, *region.mapping).atexit = False
     region.write(data)
     return region
+
+
+def argument(array: Array, place: Place) -> Any:
+    """The array as a caller would have it."""
+    try:
+        region = laid_out(array, array.drawn, array.data, place)
+    except MemoryError:
+        region = laid_out(array, array.plain, array.data, place)
+    if not array.is_cuda:
+        return region.tensor(CPU, True) if array.element.is_packed else region.view()
+    return uploaded(region, "cuda:0", CUDA) if _has_gpu() else region.tensor(CUDA, True)
+
+
+def uploaded(region: Region, device: str, device_type: int) -> Any:
+    import torch
+
+    memory = torch.tensor(region.bytes() if region.size else [0], dtype=torch.uint8, device=device)
+    address = memory.data_ptr() + region.address - region.start
+    tensor = _core.tensor_at(
+        memory, address, region.element.name, region.shape, region.strides, device_type, True
+    )
+    return tensor if region.element.is_packed else torch.from_dlpack(tensor)
+
+
+@functools.cache
+def _has_gpu() -> bool:
+    try:
+        return bool(ctypes.CDLL("libcuda.so.1").cuInit(0) == 0)
+    except OSError:
+        return False
 
 
 def _rounded(number: int, step: int) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _core
 from ._calls import CPU, Array, Calls, mapped
-from ._memory import Place, Region, laid_out
+from ._memory import Place, laid_out
 from ._runner import Finding
 
 
@@ -55,7 +55,9 @@ class Failure(AssertionError):  # noqa: N818
         ]
         error = None if expected else str(self).partition("\n")[0]
         Path(path).parent.mkdir(parents=True, exist_ok=True)
-        reason = _core.save_recording(os.fsencode(path), self._function, before, after, results, error, trial.is_drawn)
+        reason = _core.save_recording(
+            os.fsencode(path), self._function, before, after, results, error, trial.is_drawn
+        )
         if reason is not None:
             raise OSError(f"{path}: {reason}")
 

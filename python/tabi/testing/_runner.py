@@ -73,7 +73,9 @@ def run(function: _core.Function, trials: Sequence[Trial], seconds: float) -> li
             try:
                 _prepare_process(note, printed.fileno())
                 # OpenMP would wait for the workers that the forking thread had.
-                thread = threading.Thread(target=_serve, args=(function, trials, seconds, writer.send))
+                thread = threading.Thread(
+                    target=_serve, args=(function, trials, seconds, writer.send)
+                )
                 thread.start()
                 thread.join()
             finally:
@@ -97,13 +99,17 @@ def run(function: _core.Function, trials: Sequence[Trial], seconds: float) -> li
             printed.seek(0)
             words = printed.read().decode(errors="replace").strip()[-500:]
             fault = memoryview(note[:]).cast("Q")
-            outcomes.append(Outcome(trouble=_cause(status, fault[0], fault[1], messages[last + 1 :], words)))
+            outcomes.append(
+                Outcome(trouble=_cause(status, fault[0], fault[1], messages[last + 1 :], words))
+            )
     for trial, outcome in zip(trials, outcomes, strict=False):
         outcome.finding = Finding(*outcome.trouble, trial) if outcome.trouble else None
     return outcomes
 
 
-def _cause(status: int, address: int, access: int, regions: list[Region], words: str) -> tuple[str, str]:
+def _cause(
+    status: int, address: int, access: int, regions: list[Region], words: str
+) -> tuple[str, str]:
     if status == -signal.SIGALRM:
         return "hang", "the call does not return"
     for region in regions:
@@ -112,7 +118,9 @@ def _cause(status: int, address: int, access: int, regions: list[Region], words:
             if is_inside:
                 return "write to a read-only argument", f"writes {where}"
             return _outside(["access", "read", "write"][access], region, where)
-    end = f"ends with {signal.Signals(-status).name}" if status < 0 else f"exits with status {status}"
+    end = (
+        f"ends with {signal.Signals(-status).name}" if status < 0 else f"exits with status {status}"
+    )
     return ("crash", f"the process {end}" + (f", after printing: {words}" if words else ""))
 
 
@@ -143,7 +151,11 @@ def _serve(
                 # A machine that cannot map so much is no fault of the kernel's.
                 if not (trial.is_drawn or trial.call.is_vast):
                     raise
-                outcome = _Run(Trial(trial.call), send).call(function, seconds) if trial.is_drawn else Outcome()
+                outcome = (
+                    _Run(Trial(trial.call), send).call(function, seconds)
+                    if trial.is_drawn
+                    else Outcome()
+                )
             send(outcome)
             if outcome.trouble:
                 return
@@ -168,17 +180,23 @@ class _Run:
 
     def call(self, function: _core.Function, seconds: float) -> Outcome:
         trial, call = self._trial, self._trial.call
-        args, outs = mapped([call.args, call.outs], lambda x: self._regions[x].tensor(CPU, x.slot.is_written))
+        args, outs = mapped(
+            [call.args, call.outs], lambda x: self._regions[x].tensor(CPU, x.slot.is_written)
+        )
         outputs = (tuple(outs), {}) if any(x is not None for x in outs) else (None, None)
         request = (function, 0, None, *outputs, tuple(args), {})
         heap = -1 if call.is_vast else trial.heap
         signal.setitimer(signal.ITIMER_REAL, seconds)
         try:
-            returned = _core.call_watched(self._allocate, heap, trial.threads, trial.backwards, request)
+            returned = _core.call_watched(
+                self._allocate, heap, trial.threads, trial.backwards, request
+            )
         except (TypeError, ValueError, RuntimeError) as error:
             text = str(error).removeprefix(f"{function.__name__}: ")
             is_index = "is outside the shape" in text  # from TABI_CHECK_INDICES
-            return Outcome(trouble=("index out of range" if is_index else "refusal of a valid call", text))
+            return Outcome(
+                trouble=("index out of range" if is_index else "refusal of a valid call", text)
+            )
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
         if call.is_vast:
@@ -189,7 +207,11 @@ class _Run:
                 _plain(value) if out is None else mapped(out, lambda x: self._regions[x].read())
                 for out, value in zip(call.outs, returned, strict=True)
             ],
-            {x.slot.path: self._regions[x].read() for x in call.arrays if "writable" in x.slot.options and not x.slot.is_out},
+            {
+                x.slot.path: self._regions[x].read()
+                for x in call.arrays
+                if "writable" in x.slot.options and not x.slot.is_out
+            },
         )
         for region in [self._own[x] for x in self._own if x in self._writable] + self._made:
             if (address := region.stray_write(trial.padding)) is not None:
@@ -203,7 +225,9 @@ class _Run:
     def _lay_out(self, array: Array, alignment: int) -> Region:
         trial = self._trial
         strides = array.drawn if trial.is_drawn else array.plain
-        region = Region(array.slot.path, array.element, array.shape, strides, alignment, trial.place, WIDE_GUARD)
+        region = Region(
+            array.slot.path, array.element, array.shape, strides, alignment, trial.place, WIDE_GUARD
+        )
         self._send(region)
         region.fill(trial.padding)
         if array.slot.is_out:
@@ -216,7 +240,8 @@ class _Run:
 
     def _allocate(self, dtype: str, shape: tuple[int, ...], alignment: int) -> int:
         trial, kind = self._trial, element(dtype)
-        is_scratch = len(self._made) < len(trial.call.contract.scratch)
+        contract = trial.call.contract
+        is_scratch = contract.takes_outputs and len(self._made) < len(contract.scratch)
         name = f"scratch[{len(self._made)}]" if is_scratch else "new array"
         strides = tuple(math.prod(shape[axis + 1 :]) or 1 for axis in range(len(shape)))
         region = Region(name, kind, shape, strides, alignment, trial.place, WIDE_GUARD)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import hypothesis
 from hypothesis import strategies as st
 
-from ._calls import Call, Choose
+from ._calls import Call, Calls, Choose
 from ._judge import REFERENCE_FAILS, Judge
 from ._runner import Finding
 from ._values import Floats, Integers
@@ -20,14 +20,20 @@ _MOST_TRIES = 500  # to shrink one call
 _STOPS = ("refusal of a valid call", "crash", "hang", REFERENCE_FAILS)
 
 
-def drawing(draw: Callable[[st.SearchStrategy[int]], int], choices: Choices) -> Choose:
+def tapes(calls: Calls) -> st.SearchStrategy[bytes]:
+    """A byte for each choice.
+
+    Given a draw for each, Hypothesis copies one over another, and so tries few different shapes.
+    """
+    size = max(12 + len(x.forms) + len(x.sizes) + 5 * len(x.slots) for x in calls.contracts)
+    return st.binary(min_size=size, max_size=size)
+
+
+def reading(tape: bytes, choices: Choices) -> Choose:
     def choose(name: str, options: Sequence[int]) -> int:
-        if name not in choices:
-            # In a wider range Hypothesis would try the numbers of whatever modules are loaded.
-            count = min(len(options), 100)
-            place = draw(st.integers(0, count - 1)) if count > 1 else 0
-            choices[name] = options[place * len(options) // count]
-        return choices[name]
+        return choices.setdefault(
+            name, options[tape[len(choices) % len(tape)] * len(options) // 256]
+        )
 
     return choose
 
@@ -65,13 +71,11 @@ class Search:
             suppress_health_check=list(hypothesis.HealthCheck),
             verbosity=hypothesis.Verbosity.quiet,
         )
-        @hypothesis.given(st.data())
-        def attempt(data: st.DataObject) -> None:
+        @hypothesis.given(tapes(self._judge.calls))
+        def attempt(tape: bytes) -> None:
             choices: Choices = {}
             try:
-                finding = self._judge.examine(drawing(data.draw, choices)).run(self._timeout / 4)
-            except hypothesis.errors.HypothesisException:
-                raise
+                finding = self._judge.examine(reading(tape, choices)).run(self._timeout / 4)
             except Exception as error:
                 raise _Stop(error) from None
             self._count += 1
@@ -116,6 +120,13 @@ class Search:
         tried: set[Any] = set()
         call = finding.trial.call
 
+        def is_alike(found: Finding) -> bool:
+            """One bug has many symptoms, but a bad guess can have any of these."""
+            is_unsure = found.trial.call.values.guessed_others or {found.kind, finding.kind} & {
+                *_STOPS
+            }
+            return found.kind == finding.kind or not is_unsure
+
         def lower(changes: Choices) -> bool:
             nonlocal choices, finding, call
             wish = choices | changes
@@ -126,18 +137,23 @@ class Search:
             with contextlib.suppress(ValueError):
                 case = self._judge.examine(lambda name, _: wish.get(name, 0))
                 is_smaller = call.is_vast or _size(case.call) <= _size(call)
-                if is_smaller and (found := case.run(seconds)) and found.kind == finding.kind:
+                if is_smaller and (found := case.run(seconds)) and is_alike(found):
                     choices, finding, call = wish, found, case.call
                     return True
             return False
 
-        choices = choices | {name: n for name, n in call.sizes.items() if name in choices and not call.is_vast}
+        choices = choices | {
+            name: n for name, n in call.sizes.items() if name in choices and not call.is_vast
+        }
         lower({name: 0 for name in choices if name not in call.sizes and name != "vast"})
         while True:
             before = choices
             for name in sorted(choices, key=lambda name: name not in call.sizes):
                 first = 1 if name == "seed" else 5
-                if any(lower({name: n}) for n in range(min(choices[name], first))) or name == "seed":
+                if (
+                    any(lower({name: n}) for n in range(min(choices[name], first)))
+                    or name == "seed"
+                ):
                     continue
                 passes = first - 1
                 while choices[name] - passes > 1:
@@ -163,12 +179,17 @@ class Search:
         else:
             tame = [{"integers": Integers.ONES}, {"integers": Integers.ZEROS}]
             others = (self._finding(choices | each, seconds) for each in wild + tame)
-            is_sure = all(x and x.text.partition(" is ")[0] == finding.text.partition(" is ")[0] for x in others)
+            is_sure = all(
+                x and x.text.partition(" is ")[0] == finding.text.partition(" is ")[0]
+                for x in others
+            )
         if not is_sure:
             return call.values.guessed_others
         styles = [Floats.FRACTIONS] if is_stray else []
         styles += [Floats.FRACTIONS, Floats.ONES, Floats.NEGATIVE] if kind in _STOPS else []
-        if call.values.guessed_data and any(self._kind(choices | {"floats": x}, seconds) != kind for x in styles):
+        if call.values.guessed_data and any(
+            self._kind(choices | {"floats": x}, seconds) != kind for x in styles
+        ):
             return call.values.guessed_data
         return []
 

@@ -130,11 +130,19 @@ class Conditions:
                 left = self.allowed(name, domains[name], known)
                 if not left.size:
                     break
-                known[name] = left[ranks[name] % left.size] if name in ranks else pick(name, left, known)
+                known[name] = (
+                    left[ranks[name] % left.size] if name in ranks else pick(name, left, known)
+                )
             else:
                 yield known
-                ranks |= {name: chance.randrange(1, 4) for name in order if not known[name] and chance.random() < 0.5}
-                ranks |= {name: chance.randrange(4) for name in chance.sample(order, min(1, len(order)))}
+                ranks |= {
+                    name: chance.randrange(1, 4)
+                    for name in order
+                    if not known[name] and chance.random() < 0.5
+                }
+                ranks |= {
+                    name: chance.randrange(4) for name in chance.sample(order, min(1, len(order)))
+                }
                 continue
             rivals = [x for x in order if any(x in names_in(c) for c in self._on[name])]
             if name in moved:

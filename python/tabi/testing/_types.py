@@ -58,7 +58,9 @@ class Element:
         weights = 1 << np.arange(self.bits)
         weights[-1] *= -1 if self.name[0] == "i" else 1
         codes = np.asarray(bits @ weights)
-        return codes.astype(np.uint8).view(self.dtype) if self.is_float else codes.astype(self.dtype)
+        return (
+            codes.astype(np.uint8).view(self.dtype) if self.is_float else codes.astype(self.dtype)
+        )
 
     def filled(self, byte: int) -> NDArray:
         """The element that memory full of this byte holds. A bool gets its lowest bit."""

@@ -40,7 +40,9 @@ def names_for(slot: Slot) -> list[str]:
 
 def value_names(contracts: list[Contract]) -> dict[str, str]:
     """From each key that `values` may have to the one that messages show."""
-    slots = [x for each in contracts for x in each.slots if x.kind in _TAKE_VALUES and not x.is_out]
+    slots = [
+        x for each in contracts for arg in each.args for x in arg.walk() if x.kind in _TAKE_VALUES
+    ]
     return {name: names_for(slot)[1] for slot in slots for name in names_for(slot)}
 
 
@@ -68,7 +70,12 @@ class Values:
             if isinstance(given, tuple | range):
                 given = _within(given, kind, shape, chance, at_top)
             made = np.broadcast_to(given, shape)
-            if made.dtype.kind in "OSU" or (kind.is_integer and not np.array_equal(made, np.clip(np.floor(made) if made.dtype.kind == "f" else made, *kind.limits))):
+            if made.dtype.kind in "OSU" or (
+                kind.is_integer
+                and not np.array_equal(
+                    made, np.clip(np.floor(made) if made.dtype.kind == "f" else made, *kind.limits)
+                )
+            ):
                 raise ValueError
             return made.astype(kind.dtype)
         except (TypeError, ValueError) as error:
@@ -95,7 +102,9 @@ class Values:
         if kind.is_float:
             self.guessed_data.append(names_for(slot)[1])
             usual = slot.default if isinstance(slot.default, int | float) else 0.5
-            return float([usual, 0.75, 0.25, usual][choice % 4] if self._floats < Floats.ONES else 1)
+            return float(
+                [usual, 0.75, 0.25, usual][choice % 4] if self._floats < Floats.ONES else 1
+            )
         if not kind.is_integer:
             return bool(choice % 2)
         if isinstance(slot.default, int):
@@ -135,7 +144,9 @@ def _within(
     if isinstance(ends, range):
         if not ends:
             raise NoValuesError
-        return ends.start + ends.step * _within((0, len(ends) - 1), element("i64"), shape, chance, at_top)
+        return ends.start + ends.step * _within(
+            (0, len(ends) - 1), element("i64"), shape, chance, at_top
+        )
     least, most = ends
     if np.any(np.greater(least, most)):
         raise NoValuesError
@@ -148,4 +159,6 @@ def _within(
     drawn = chance.integers(least, most, shape, dtype, endpoint=True)
     # One in four is an end of the range, since that is where an index goes wrong.
     end = np.zeros(shape) if at_top else chance.integers(0, 8, shape)
-    return np.where(end == 0, np.asarray(most, dtype), np.where(end == 1, np.asarray(least, dtype), drawn))
+    return np.where(
+        end == 0, np.asarray(most, dtype), np.where(end == 1, np.asarray(least, dtype), drawn)
+    )

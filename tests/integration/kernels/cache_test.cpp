@@ -1,36 +1,9 @@
-// The argument contracts of public kernels that read or fill a paged cache.
+#include "kernels/cache.hpp"
 
 #include "kernels/contract.hpp"
 
-namespace test::cache_test {
+namespace test::kernels::cache {
 namespace {
-
-using namespace kernels;
-
-constexpr auto H = Dim<"heads">;
-constexpr auto Hk = Dim<"kv_heads">;
-constexpr auto D = Dim<"head">;
-constexpr auto Pages = Dim<"pages">;
-constexpr auto P = Dim<"page">;
-constexpr auto S0 = Dim<"s0">;
-constexpr auto S1 = Dim<"s1">;
-constexpr auto S2 = Dim<"s2">;
-using Stored = TypeVar<"C", f32, f16, bf16, u8>;
-using Encoding = Choice<"auto", "fp8", "fp8_e4m3", "fp8_e5m2">;
-
-// vLLM: paged_attention_v1. Nothing is left by hand.
-constexpr auto X = 128 / bits_of<Stored>;
-void paged_attention(Dense<Real, B, H, D, Writable> /*out*/, Rows<Real, B, H, D> /*query*/,
-                     Dense<Stored, Pages, Hk, ceil_div(D, X), P, X> /*key_cache*/,
-                     Dense<Stored, Pages, Hk, D, P> /*value_cache*/, Extent<Hk> /*num_kv_heads*/,
-                     f32 /*scale*/, Dense<i32, B, Dyn> /*block_tables*/, Dense<i32, B> /*seq_lens*/,
-                     Extent<P> /*block_size*/, i64 /*max_seq_len*/,
-                     Optional<Dense<f32, H>> /*alibi_slopes*/, Encoding /*kv_cache_dtype*/,
-                     Dense<f32, 1> /*k_scale*/, Dense<f32, 1> /*v_scale*/, i64 /*tp_rank*/,
-                     i64 /*local_blocks*/, i64 /*vert_stride*/, i64 /*sparse_block_size*/,
-                     i64 /*head_sliding_step*/,
-                     Where<one_of(P, 8, 16, 32), D % max_of(32 / P, 1) == 0,
-                           one_of(D, 32, 64, 80, 96, 112, 120, 128, 192, 256)> /*dims*/) {}
 
 TEST_CASE("the contract of paged_attention_v1") {
   const Contract c(
@@ -61,13 +34,6 @@ TEST_CASE("the contract of paged_attention_v1") {
              {c.resized(96, 94), "one_of(head, "}});
 }
 
-// vLLM: reshape_and_cache_flash. Nothing is left by hand.
-using FlashCache = Dense<Stored, Pages, P, H, D, Strides<S0, H * D, D, 1>, Writable>;
-void reshape_and_cache(Rows<Real, N, H, D> /*key*/, Rows<Real, N, H, D> /*value*/,
-                       FlashCache /*key_cache*/, FlashCache /*value_cache*/,
-                       Dense<i64, N> /*slot_mapping*/, Encoding /*kv_cache_dtype*/, f32 /*k_scale*/,
-                       f32 /*v_scale*/) {}
-
 TEST_CASE("the contract of reshape_and_cache_flash") {
   const Tensor added = gpu<f16>({5, 2, 64});
   const Tensor cache = gpu<f16>({7, 16, 2, 64});
@@ -86,19 +52,6 @@ TEST_CASE("the contract of reshape_and_cache_flash") {
   c.refuses({{"value_cache", spaced, "stride 0 (s0) must be 2048"},
              {"kv_cache_dtype", "int4", "args.kv_cache_dtype: must be one of"}});
 }
-
-// FlashInfer: append_paged_kv_cache. Layout 1 has the heads first. Nothing is left by hand.
-constexpr auto Outer = Dim<"outer">;
-constexpr auto Inner = Dim<"inner">;
-constexpr auto Layout = Dim<"layout">;
-using Entry = TypeVar<"T", f16, bf16, f8e4m3fn, f8e5m2, f4e2m1fn>;
-using PagedCache = Dense<Entry, Pages, Outer, Inner, D, Strides<S0, S1, S2, 1>, Writable>;
-void append(Rows<Entry, N, H, D> /*key*/, Rows<Entry, N, H, D> /*value*/,
-            Dense<i32, N> /*batch_indices*/, Dense<i32, N> /*positions*/, PagedCache /*k_cache*/,
-            PagedCache /*v_cache*/, Dense<i32, Dyn> /*indices*/, Dense<i32, B + 1> /*indptr*/,
-            Dense<i32, B> /*last_page_len*/, Extent<Layout> /*layout*/,
-            Where<Layout != 1 || H == Outer, Layout == 1 || H == Inner,
-                  one_of(D, 64, 128, 256, 512)> /*dims*/) {}
 
 TEST_CASE("the contract of append_paged_kv_cache") {
   const Tensor added = gpu<f16>({5, 2, 64});
@@ -137,4 +90,4 @@ TEST_CASE("the contract of append_paged_kv_cache") {
 }
 
 }  // namespace
-}  // namespace test::cache_test
+}  // namespace test::kernels::cache

@@ -6,18 +6,10 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/arrays.hpp"
 #include "support/support.hpp"
 
 namespace test::kernels {
-
-template <class T, auto... More>
-using Dense = Ndarray<T, More..., Cuda>;
-template <class T, auto... More>
-using Rows = Ndarray<T, More..., InnerContiguous, Cuda>;
-template <class T, auto... More>
-using Loose = Ndarray<T, More..., Strided, Cuda>;
-using Half = TypeVar<"T", f16, bf16>;
-using Real = TypeVar<"T", f32, f16, bf16>;
 
 using Shape = std::vector<i64>;
 using Names = std::initializer_list<std::string>;

@@ -1,36 +1,9 @@
-// The argument contracts of public quantised matrix products.
+#include "kernels/matmul.hpp"
 
 #include "kernels/contract.hpp"
 
-namespace test::matmul_test {
+namespace test::kernels::matmul {
 namespace {
-
-using namespace kernels;
-
-constexpr auto M = Dim<"m">;
-constexpr auto K = Dim<"k">;
-constexpr auto G = Dim<"groups">;
-
-// vLLM: gptq_marlin_gemm.
-// By hand: the compute capability, and whether the tile fits in shared memory.
-constexpr auto W = Dim<"words">;
-constexpr auto Bits = Dim<"bits">;
-constexpr auto Order = Dim<"order">;
-constexpr auto Locks = Dim<"locks">;
-constexpr auto Full = Dim<"full">;
-constexpr auto Blocks = floor_div(K, 16 * G);
-constexpr auto reordered = Order != 0 && Full == 1;
-constexpr auto grouped = reordered || (Order == 0 && G > 1);
-void marlin(
-    Dense<Half, M, K> /*a*/, Dense<i32, K / 16, W> /*b*/, Dense<Half, G, N> /*scales*/,
-    Dense<i32, Order> /*g_idx*/, Dense<i32, Order> /*perm*/,
-    Dense<i32, Locks, Writable> /*workspace*/, Extent<Bits> /*bits*/, Extent<M> /*size_m*/,
-    Extent<N> /*size_n*/, Extent<K> /*size_k*/, Flag<Full> /*is_k_full*/,
-    Out<Dense<Half, M, N>> /*c*/,
-    Where<one_of(Bits, 4, 8), (M > 0), (N > 0), (K > 0), W % 16 == 0, N == W / 16 * (32 / Bits),
-          N % 64 == 0, Locks >= N / 4, K % 128 == 0 || (K % 64 == 0 && N % 128 == 0),
-          one_of(Order, 0, K), (!reordered || G > 1), !grouped || K % G == 0,
-          !grouped || K % Blocks == 0, !grouped || one_of(Blocks, 2, 4, 8)> /*dims*/) {}
 
 TEST_CASE("the contract of gptq_marlin_gemm") {
   const auto sizes = [](i64 n, i64 k, i64 groups, i64 order = 0) -> Args {
@@ -82,12 +55,6 @@ TEST_CASE("the contract of gptq_marlin_gemm") {
                    {"scales", gpu<f16>({16, 128}), "2, 4, 8) fails"}});
 }
 
-// vLLM: awq_gemm. Nothing is left by hand.
-constexpr auto Group = floor_div(K, G);
-void awq(Dense<f16, M, K> /*input*/, Dense<i32, K, N / 8> /*kernel*/, Dense<f16, G, N> /*scales*/,
-         Dense<i32, G, N / 8> /*zeros*/, i64 /*split_k*/, Out<Dense<f16, M, N>> /*out*/,
-         Where<N % 64 == 0, Group % 32 == 0, N % Group == 0> /*dims*/) {}
-
 TEST_CASE("the contract of awq_gemm") {
   const Contract c(
       make_function(awq, "awq_gemm", "input"_a, "kernel"_a, "scales"_a, "zeros"_a, "split_k"_a = 8),
@@ -102,25 +69,6 @@ TEST_CASE("the contract of awq_gemm") {
              {c.resized(256, 32), "% 32 == 0 fails"},
              {c.resized(256, 192), "n % floor_div(k, groups) == 0 fails"}});
 }
-
-// vLLM: cutlass_scaled_mm. The two scales are one parameter here, since they choose their form
-// together. By hand: the architecture, and whether it has a kernel for i8.
-constexpr auto Ldb = Dim<"ldb">;
-constexpr auto Ldc = Dim<"ldc">;
-constexpr auto OfA = Dims<"of_a">;
-constexpr auto OfB = Dims<"of_b">;
-constexpr auto BlockRows = Dim<"block_rows">;
-constexpr auto Bias = Dim<"bias">;
-using Byte = TypeVar<"Q", f8e4m3fn, i8>;
-using Plain = STuple<Dense<f32, OfA>, Dense<f32, OfB>>;
-using Blockwise =
-    STuple<Loose<f32, BlockRows, ceil_div(K, 128)>, Loose<f32, ceil_div(K, 128), ceil_div(N, 128)>>;
-void scaled_mm(
-    Dense<Half, M, N, Strides<Ldc, 1>, Writable> /*c*/, Rows<Byte, M, K> /*a*/,
-    Dense<Byte, K, N, Strides<1, Ldb>> /*b*/, Either<Plain, Blockwise> /*scales*/,
-    Optional<Dense<Half, Bias>> /*bias*/,
-    Where<Ldc % 16 == 0, Ldb % 16 == 0, one_of(size_of(OfA), 1, M), one_of(size_of(OfB), 1, N),
-          BlockRows == M, Bias == N, !(has(BlockRows) && has(Bias))> /*dims*/) {}
 
 TEST_CASE("the contract of cutlass_scaled_mm") {
   const Contract c(
@@ -153,35 +101,6 @@ TEST_CASE("the contract of cutlass_scaled_mm") {
   blocks.sized(1, {"scales[0]", "scales[1]"});
   blocks.refuses({{"bias", gpu<f16>({384}), "!(has(block_rows) && has(bias)) fails"}});
 }
-
-// DeepGEMM: fp8_gemm_nt.
-// By hand: ten checks that depend on whether the GPU is SM90 or SM100.
-constexpr auto Stack = Dims<"stack">;
-constexpr auto Gn = Dim<"gn">;
-constexpr auto Floats = Dim<"float_rows">;
-constexpr auto Packs = Dim<"packed_rows">;
-constexpr auto Added = Dim<"added">;
-using Sum = TypeVar<"D", bf16, f32>;
-constexpr auto Am = Dim<"a_m">;
-constexpr auto Ak = Dim<"a_k">;
-constexpr auto Bn = Dim<"b_n">;
-constexpr auto Bk = Dim<"b_k">;
-template <auto R, auto... Steps>
-using Operand = Dense<f8e4m3fn, Stack, R, K, Strides<R * K, Steps...>>;
-template <auto FloatRows, auto PackedRows>
-using Scales =
-    Either<Loose<f32, FloatRows, ceil_div(K, 128)>,
-           Dense<i32, PackedRows, ceil_div(K, 512), Strides<1, 4 * ceil_div(PackedRows, 4)>>>;
-void fp8_gemm(
-    STuple<Operand<M, Am, Ak>, Scales<M, M>> /*a*/,
-    STuple<Operand<N, Bn, Bk>, Scales<Floats, Packs>> /*b*/,
-    Dense<Sum, Stack, M, N, Strides<M * N, Dyn, 1>, Writable> /*d*/,
-    Optional<Dense<f32, Stack, Added, N, Strides<M * N, Dyn, 1>>> /*c*/,
-    Optional<STuple<OneOf<1>, Extent<Gn>, OneOf<128>>> /*recipe*/, Str /*compiled_dims*/,
-    bool /*keep_f32_scales*/,
-    Where<rank_of(Stack) <= 1, (N > 0), (K > 0), Am == 1 || Ak == 1, Bn == 1 || Bk == 1, Added == M,
-          !has(Added) || bits_of<Sum> == 32, one_of(Gn, 1, 128), Floats == ceil_div(N, Gn),
-          has(Gn) || Floats == ceil_div(N, 128), Packs == N, !has(Packs) || Gn == 1> /*dims*/) {}
 
 TEST_CASE("the contract of fp8_gemm_nt") {
   using f8 = f8e4m3fn;
@@ -233,4 +152,4 @@ TEST_CASE("the contract of fp8_gemm_nt") {
 }
 
 }  // namespace
-}  // namespace test::matmul_test
+}  // namespace test::kernels::matmul

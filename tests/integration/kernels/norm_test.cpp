@@ -1,27 +1,9 @@
-// The argument contracts of public kernels that work on each token alone.
+#include "kernels/norm.hpp"
 
 #include "kernels/contract.hpp"
 
-namespace test::norm_test {
+namespace test::kernels::norm {
 namespace {
-
-using namespace kernels;
-
-constexpr auto Tokens = Dims<"tokens">;
-constexpr auto D = Dim<"d">;
-
-// vLLM: rotary_embedding. Nothing is left by hand.
-constexpr auto H = Dim<"heads">;
-constexpr auto Hk = Dim<"kv_heads">;
-constexpr auto R = Dim<"rotated">;
-constexpr auto Offset = Dim<"offset">;
-template <auto Count>
-using Heads =
-    Either<Rows<Real, Tokens, Count * D, Writable>, Rows<Real, Tokens, Count, D, Writable>>;
-void rotary(Dense<i64, Tokens> /*positions*/, Heads<H> /*query*/, Optional<Heads<Hk>> /*key*/,
-            Extent<D> /*head_size*/, Dense<TypeVar<"C", f32, f16, bf16>, Dyn, R> /*cos_sin*/,
-            bool /*neox*/, Extent<Offset> /*offset*/, bool /*inverse*/,
-            Where<one_of(rank_of(Tokens), 1, 2), H % Hk == 0, R + Offset <= D> /*dims*/) {}
 
 TEST_CASE("the contract of rotary_embedding") {
   const Contract c(
@@ -49,11 +31,6 @@ TEST_CASE("the contract of rotary_embedding") {
        {"offset", 33, "rotated + offset <= d fails"}});
 }
 
-// FlashInfer: rmsnorm. Nothing is left by hand.
-void rmsnorm(Rows<Half, Tokens, D, Writable> /*output*/, Rows<Half, Tokens, D> /*input*/,
-             Rows<Half, D> /*weight*/, f32 /*eps*/, bool /*pdl*/,
-             Where<one_of(rank_of(Tokens), 1, 2)> /*dims*/) {}
-
 TEST_CASE("the contract of rmsnorm") {
   const Contract c(
       make_function(rmsnorm, "rmsnorm", "output"_a, "input"_a, "weight"_a, "eps"_a = 1e-6F,
@@ -72,11 +49,6 @@ TEST_CASE("the contract of rmsnorm") {
              {"output", gpu<f16>({6, 64}), "must be [6] as in args.output, found [5]"}});
 }
 
-// vLLM: fused_add_rms_norm. Nothing is left by hand.
-void add_norm(Rows<Real, Tokens, D, Writable> /*input*/,
-              Dense<Real, Tokens, D, Writable> /*residual*/, Dense<Real, D> /*weight*/,
-              f32 /*eps*/) {}
-
 TEST_CASE("the contract of fused_add_rms_norm") {
   const Contract c(
       make_function(add_norm, "fused_add_rms_norm", "input"_a, "residual"_a, "weight"_a,
@@ -88,9 +60,6 @@ TEST_CASE("the contract of fused_add_rms_norm") {
   c.same_type({"residual", "weight"});
 }
 
-// vLLM: silu_and_mul. Nothing is left by hand.
-void silu_and_mul(Dense<Real, Tokens, D, Writable> /*out*/, Dense<Real, Tokens, 2 * D> /*input*/) {}
-
 TEST_CASE("the contract of silu_and_mul") {
   const Contract c(make_function(silu_and_mul, "silu_and_mul", "out"_a, "input"_a),
                    {{"out", gpu<f16>({5, 64})}, {"input", gpu<f16>({5, 128})}});
@@ -98,20 +67,6 @@ TEST_CASE("the contract of silu_and_mul") {
   c.typed({"input"});
   c.refuses({{"out", gpu<bf16>({5, 64}), "must be bf16 as in args.out, found f16"}});
 }
-
-// SGLang: sgl_per_token_group_quant_8bit.
-// By hand: the values of the three floats.
-constexpr auto Group = Dim<"group">;
-constexpr auto Exponents = Dim<"exponents">;
-constexpr auto S0 = Dim<"s0">;
-constexpr auto S1 = Dim<"s1">;
-void quantise(Dense<Half, Tokens> /*input*/,
-              Dense<TypeVar<"Q", i8, f8e4m3fn>, Tokens, Writable> /*output_q*/,
-              Dense<TypeVar<"S", f32, i32>, Dyn, Dyn, Strides<S0, S1>, Writable> /*output_s*/,
-              Extent<Group> /*group_size*/, f32 /*eps*/, f32 /*min*/, f32 /*max*/,
-              Flag<Exponents> /*ue8m0*/,
-              Where<size_of(Tokens) % Group == 0, floor_div(Group, 16) == 8,
-                    (Exponents == 0 || S0 < S1)> /*dims*/) {}
 
 TEST_CASE("the contract of sgl_per_token_group_quant_8bit") {
   const Contract c(make_function(quantise, "per_token_group_quant", "input"_a, "output_q"_a,
@@ -132,4 +87,4 @@ TEST_CASE("the contract of sgl_per_token_group_quant_8bit") {
 }
 
 }  // namespace
-}  // namespace test::norm_test
+}  // namespace test::kernels::norm

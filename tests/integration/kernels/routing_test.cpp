@@ -1,18 +1,9 @@
-// The argument contracts of public kernels that choose experts or tokens.
+#include "kernels/routing.hpp"
 
 #include "kernels/contract.hpp"
 
-namespace test::routing_test {
+namespace test::kernels::routing {
 namespace {
-
-using namespace kernels;
-
-constexpr auto E = Dim<"experts">;
-constexpr auto K = Dim<"k">;
-
-// SGLang: topk_softmax. Nothing is left by hand.
-void topk_softmax(Dense<f32, N, K, Writable> /*weights*/, Dense<i32, N, K, Writable> /*indices*/,
-                  Dense<i32, N, K, Writable> /*sources*/, Dense<f32, N, E> /*logits*/) {}
 
 TEST_CASE("the contract of topk_softmax") {
   const Contract c(make_function(topk_softmax, "topk_softmax", "weights"_a, "indices"_a,
@@ -23,15 +14,6 @@ TEST_CASE("the contract of topk_softmax") {
                     {"logits", gpu<f32>({5, 8})}});
   c.typed({"weights", "indices", "sources", "logits"});
 }
-
-// SGLang: moe_fused_gate. Nothing is left by hand.
-constexpr auto G = Dim<"groups">;
-constexpr auto power_of_two = (1 << 30) % E == 0;
-void fused_gate(Dense<Real, N, E> /*input*/, Dense<Real, E> /*bias*/, Extent<G> /*groups*/,
-                i64 /*topk_group*/, Extent<K> /*topk*/, i64 /*shared_experts*/, f32 /*scale*/,
-                bool /*scale_output*/, Out<Dense<f32, N, K>> /*weights*/,
-                Out<Dense<i32, N, K>> /*indices*/,
-                Where<power_of_two, E % G == 0, E / G <= 256> /*dims*/) {}
 
 TEST_CASE("the contract of moe_fused_gate") {
   const Contract c(
@@ -46,14 +28,6 @@ TEST_CASE("the contract of moe_fused_gate") {
              {"groups", 3, "experts % groups == 0 fails"},
              {"groups", 1, "experts / groups <= 256 fails"}});
 }
-
-// FlashInfer: top_p_sampling_from_probs. Nothing is left by hand.
-using Index = TypeVar<"I", i32, i64>;
-void top_p(Dense<f32, N, Dyn> /*probs*/, Dense<Index, B, Writable> /*output*/,
-           Dense<bool, B, Writable> /*valid*/, Optional<Dense<Index, B>> /*indices*/,
-           Optional<Dense<f32, N>> /*top_ps*/, f32 /*top_p*/, bool /*deterministic*/,
-           Optional<Dense<TypeVar<"S", i64, u64>, Dyn>> /*seeds*/, u64 /*seed*/,
-           Optional<Dense<TypeVar<"O", i64, u64>, Dyn>> /*offsets*/, u64 /*offset*/) {}
 
 TEST_CASE("the contract of top_p_sampling_from_probs") {
   const Contract plain(
@@ -76,4 +50,4 @@ TEST_CASE("the contract of top_p_sampling_from_probs") {
 }
 
 }  // namespace
-}  // namespace test::routing_test
+}  // namespace test::kernels::routing

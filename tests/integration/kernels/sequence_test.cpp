@@ -1,29 +1,9 @@
-// The argument contracts of public kernels that run along a sequence.
+#include "kernels/sequence.hpp"
 
 #include "kernels/contract.hpp"
 
-namespace test::sequence_test {
+namespace test::kernels::sequence {
 namespace {
-
-using namespace kernels;
-
-constexpr auto C = Dim<"channels">;
-constexpr auto L = Dim<"length">;
-
-// Mamba: selective_scan_fwd. Nothing is left by hand.
-constexpr auto Gb = Dim<"b_groups">;
-constexpr auto Gc = Dim<"c_groups">;
-using State = TypeVar<"W", f32, c64>;
-using Signal = Rows<Real, B, C, L>;
-// Constant, or else one for each step, with two numbers for a complex one.
-template <auto Groups>
-using Projection = Either<Loose<State, C, N>, Rows<Real, B, Groups, N, L * bits_of<State> / 32>>;
-void scan(Signal /*u*/, Signal /*delta*/, Loose<State, C, N> /*A*/, Projection<Gb> /*B*/,
-          Projection<Gc> /*C*/, Optional<Rows<f32, C>> /*D*/, Optional<Signal> /*z*/,
-          Optional<Rows<f32, C>> /*delta_bias*/, bool /*softplus*/,
-          Out<Dense<Real, B, C, L>> /*out*/,
-          Out<Dense<State, B, C, ceil_div(L, 2048), 2 * N>> /*states*/,
-          Where<N <= 256, Gb == Gc, has(Gb) || Gc == 1> /*dims*/) {}
 
 TEST_CASE("the contract of selective_scan_fwd") {
   const Tensor signal = gpu<f16>({3, 8, 3000});
@@ -56,27 +36,6 @@ TEST_CASE("the contract of selective_scan_fwd") {
   c.accepts({{"A", gpu<c64>({8, 16})}, {"B", doubled}, {"C", doubled}})
       .refuses({{"B", varying, "must be 6000"}, {"C", varying, "must be 6000"}});
 }
-
-// causal-conv1d: causal_conv1d_fwd. Nothing is left by hand.
-constexpr auto Width = Dim<"width">;
-constexpr auto S0 = Dim<"s0">;
-constexpr auto S2 = Dim<"s2">;
-// These repeat another dim, so that `has` can ask about the array that they stand in.
-constexpr auto Last = Dim<"last">;
-constexpr auto Marked = Dim<"marked">;
-constexpr auto Before = Dim<"before">;
-constexpr auto After = Dim<"after">;
-using Weight = TypeVar<"W", f32, f16, bf16>;
-void conv(Either<Rows<Real, B, C, L>, Dense<Real, B, Last, L, Strides<S0, 1, S2>>> /*x*/,
-          Loose<Weight, C, Width> /*weight*/, Optional<Rows<Weight, C>> /*bias*/,
-          Optional<Dense<i32, B, Marked>> /*seq_idx*/,
-          Optional<Dense<Real, B, C, Before, Strides<Dyn, 1, Dyn>>> /*initial*/,
-          Loose<Real, B, C, L, Writable> /*out*/,
-          Optional<Dense<Real, B, C, After, Strides<Dyn, 1, Dyn>, Writable>> /*final*/,
-          bool /*silu*/,
-          Where<Width >= 2, Width <= 4, Last == C, Last % 8 == 0, S0 % 8 == 0, S2 % 8 == 0,
-                Marked == L, Before == Width - 1, After == Width - 1, !has(Marked) || has(Last),
-                !has(Before) || has(Last), !has(After) || has(Last)> /*dims*/) {}
 
 TEST_CASE("the contract of causal_conv1d_fwd") {
   const Tensor marks = gpu<i32>({2, 10});
@@ -120,4 +79,4 @@ TEST_CASE("the contract of causal_conv1d_fwd") {
 }
 
 }  // namespace
-}  // namespace test::sequence_test
+}  // namespace test::kernels::sequence

@@ -25,7 +25,8 @@ f32 locked_sum(Context& context, Loose x) {
 void rough_sum(Ndarray<Real, N, Strided> x, Out<Ndarray<Real>> y) {
   const auto sum = [](auto in, auto out) {
     out() = 0.0F;
-    for (i64 i = 0; i < in.size(); ++i) out() = out() + in(in.stride(0) < 0 ? in.size() - 1 - i : i);
+    for (i64 i = 0; i < in.size(); ++i)
+      out() = out() + in(in.stride(0) < 0 ? in.size() - 1 - i : i);
   };
   visit(sum, x, y);
 }
@@ -37,7 +38,8 @@ void log_product(Vector x, Out<Vector> y) {
 }
 
 // The sum may be near zero, so that a rounding changes everything.
-void normalise(Context& context, Vector x, Scratch<Ndarray<f32, ThreadCount>> sums, Out<Vector, MayAlias<0>> y) {
+void normalise(Context& context, Vector x, Scratch<Ndarray<f32, ThreadCount>> sums,
+               Out<Vector, MayAlias<0>> y) {
   std::ranges::fill(sums.flat(), 0);
   context.parallel_for(x.size(), [&](i64 begin, i64 end, int part) {
     for (i64 i = begin; i < end; ++i) sums(part) += x(i);
@@ -82,7 +84,8 @@ Result<void> checked_root(Vector x, Out<Vector> y) {
 }
 
 // It reads the padding between its rows, and ignores that.
-void wide_rows(Ndarray<f32, M, N, Strides<K, 1>, Aligned<16>> x, Out<Ndarray<f32, M, N, ColumnMajor>> y, Where<K % 4 == 0, K >= N> /*dims*/) {
+void wide_rows(Ndarray<f32, M, N, Strides<K, 1>, Aligned<16>> x,
+               Out<Ndarray<f32, M, N, ColumnMajor>> y, Where<K % 4 == 0, K >= N> /*dims*/) {
   for (i64 i = 0; i < x.extent(0); ++i) {
     for (i64 j = 0; j < (i + 1 < x.extent(0) ? (x.extent(1) + 3) / 4 * 4 : x.extent(1)); ++j) {
       const volatile f32 lane = x.data()[(i * x.stride(0)) + j];
@@ -92,7 +95,8 @@ void wide_rows(Ndarray<f32, M, N, Strides<K, 1>, Aligned<16>> x, Out<Ndarray<f32
 }
 
 void quantise(Vector x, Out<Ndarray<i4, N>> y) {
-  for (i64 i = 0; i < x.size(); ++i) y(i) = i4::from_bits(static_cast<u8>(std::lround(3 * x(i)) & 15));
+  for (i64 i = 0; i < x.size(); ++i)
+    y(i) = i4::from_bits(static_cast<u8>(std::lround(3 * x(i)) & 15));
 }
 
 struct Layer {
@@ -100,14 +104,16 @@ struct Layer {
   Optional<Either<f32, Vector>> bias;
 };
 
-Owned<Vector> layers(Vector x, ListOf<Layer> all, Choice<"sum", "product"> mode, Out<ListOf<Vector>> each) {
+Owned<Vector> layers(Vector x, ListOf<Layer> all, Choice<"sum", "product"> mode,
+                     Out<ListOf<Vector>> each) {
   auto y = empty<Vector>(x.size());
   std::ranges::copy(x.flat(), y.data());
   for (size_t at = 0; at < all.size(); ++at) {
     const Layer layer = all[at];
     for (i64 i = 0; i < x.size(); ++i) {
       y(i) = mode.index() == 0 ? y(i) + layer.weight(i) : y(i) * layer.weight(i);
-      if (layer.bias) y(i) += layer.bias->index() == 0 ? std::get<0>(*layer.bias) : std::get<1>(*layer.bias)(i);
+      if (layer.bias)
+        y(i) += layer.bias->index() == 0 ? std::get<0>(*layer.bias) : std::get<1>(*layer.bias)(i);
       each[at](i) = y(i);
     }
   }

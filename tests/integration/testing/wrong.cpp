@@ -56,7 +56,8 @@ void odd_nibble(Ndarray<u4, N> x, Out<Ndarray<u8, N>> y) {
 }
 
 void bias_by_row(Matrix x, Optional<Vector> bias, Out<Matrix> y) {
-  for (i64 i = 0; i < x.size(); ++i) y.data()[i] = x.data()[i] + (bias ? (*bias)(i / x.extent(1)) : 0);
+  for (i64 i = 0; i < x.size(); ++i)
+    y.data()[i] = x.data()[i] + (bias ? (*bias)(i / x.extent(1)) : 0);
 }
 
 void small_scratch(Vector x, Scratch<Vector> sums, Scratch<Vector> /*spare*/, Out<Vector> y) {
@@ -159,7 +160,8 @@ void piece_from_zero(Context& context, Vector x, Out<Vector> y) {
   });
 }
 
-f32 idle_part(Context& context, Vector x, Scratch<Ndarray<f32, ThreadCount>> sums, Where<(N > 0)> /*dims*/) {
+f32 idle_part(Context& context, Vector x, Scratch<Ndarray<f32, ThreadCount>> sums,
+              Where<(N > 0)> /*dims*/) {
   context.parallel_for(x.size(), [&](i64 begin, i64 end, int part) {
     sums(part) = 0;
     for (i64 i = begin; i < end; ++i) sums(part) += x(i);
@@ -220,7 +222,9 @@ f32 sum_without_tail(Vector x) {
   return total;
 }
 
-void ignored_scale(Vector x, f32 /*scale*/, Out<Vector> y) { std::ranges::copy(x.flat(), y.data()); }
+void ignored_scale(Vector x, f32 /*scale*/, Out<Vector> y) {
+  std::ranges::copy(x.flat(), y.data());
+}
 
 void interleaved_groups(Ndarray<f32, M * K> q, Column k, Out<Ndarray<f32, M * K>> y) {
   for (i64 head = 0; head < q.size(); ++head) y(head) = q(head) * k(head % k.size());
