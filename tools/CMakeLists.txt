@@ -16,8 +16,10 @@ foreach(engine aoti iree onnxruntime openvino tvm_ffi)
 endforeach()
 
 if(TARGET tabi_CLI11)
-  add_executable(tabi_tool EXCLUDE_FROM_ALL choose.cpp header.cpp identifiers.cpp inspect.cpp main.cpp replay.cpp tree.cpp)
+  add_executable(tabi_tool EXCLUDE_FROM_ALL choose.cpp diff.cpp header.cpp identifiers.cpp inspect.cpp main.cpp replay.cpp
+                 sampler.cpp tree.cpp)
   add_executable(tabi::tool ALIAS tabi_tool)
   target_link_libraries(tabi_tool PRIVATE tabi_tool_library tabi_CLI11)
-  set_target_properties(tabi_tool PROPERTIES OUTPUT_NAME tabi INSTALL_RPATH_USE_LINK_PATH ON UNITY_BUILD ON)
+  set_target_properties(tabi_tool PROPERTIES OUTPUT_NAME tabi INSTALL_RPATH_USE_LINK_PATH ON UNITY_BUILD ON
+                        UNITY_BUILD_BATCH_SIZE 0)
 endif()

@@ -6,6 +6,7 @@
 #include <iostream>
 #include <tabi/core/path.hpp>
 
+#include "diff.hpp"
 #include "header.hpp"
 #include "inspect.hpp"
 #include "load.hpp"
@@ -17,6 +18,7 @@ using namespace tabi;
 
 struct Arguments {
   std::string model;
+  std::string newer;
   tool::LoadOptions load;
   tool::Format format = tool::Format::tree;
   tool::HeaderOptions header;
@@ -85,6 +87,20 @@ bool replay(const Arguments& arguments) {
       .value();
 }
 
+bool diff(const Arguments& arguments) {
+  const std::vector<tool::Function> before =
+      tool::read_functions(arguments.model, arguments.load).value();
+  std::vector<tool::Function> after = tool::read_functions(arguments.newer, arguments.load).value();
+  // Engines name a model's only function differently, and a signature's file gives it no name.
+  const auto is_unnamed = [](const std::string& path, const std::vector<tool::Function>& all) {
+    return all.size() == 1 && (all[0].name == "main" || !tool::engine_for(path).empty());
+  };
+  if (before.size() == 1 && after.size() == 1 &&
+      (is_unnamed(arguments.model, before) || is_unnamed(arguments.newer, after)))
+    after[0].name = before[0].name;
+  return tool::print_differences(before, after, std::cout);
+}
+
 // Gives the exit status back, once all that was printed is known to have been written.
 int flushed(int status) {
   if (std::cout.flush()) return status;
@@ -147,6 +163,10 @@ int main(int argc, char** argv) try {
       "--allow-unchecked-names", [&to] { to.replay.names = UncheckedNames::allow; },
       "UncheckedNames::allow: pass by position what the function has no names for");
 
+  CLI::App& compares = add_command(
+      app, "diff", "Say which callers of a model or a plugin a newer one would fail, and why", to);
+  compares.add_option("newer", to.newer, "What is to take its place")->required();
+
   try {
     app.parse(argc, argv);
     if (std::isnan(to.replay.absolute + to.replay.relative))
@@ -154,6 +174,7 @@ int main(int argc, char** argv) try {
   } catch (const CLI::ParseError& error) {
     return flushed(app.exit(error) == 0 ? 0 : 2);
   }
+  if (compares) return flushed(diff(to) ? 0 : 1);
   return flushed((inspects ? inspect(to) : (writes ? header(to) : replay(to))) ? 0 : 1);
 } catch (const std::exception& error) {
   std::cerr << "tabi: " << error.what() << '\n';

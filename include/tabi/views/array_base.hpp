@@ -85,6 +85,46 @@ FoldedShape<E...> folded_shape(Shape<E...> shape);
                     << "; with Strides, the call checks that"));
 }
 
+#ifdef TABI_CHECK_INDICES
+template <class... I>
+TABI_HOST_DEVICE void refuse_index(I... indices_and_extents) {
+  constexpr int rank = sizeof...(I) / 2;
+  [[maybe_unused]] const i64 all[] = {indices_and_extents...};
+#ifdef __CUDA_ARCH__
+  // The usual ranks print in one piece, so that the lines of several threads do not mix.
+  if constexpr (rank <= 4) {
+    const char* const formats[] = {
+        "tabi: index [%lld] is outside the shape [%lld]\n",
+        "tabi: index [%lld,%lld] is outside the shape [%lld,%lld]\n",
+        "tabi: index [%lld,%lld,%lld] is outside the shape [%lld,%lld,%lld]\n",
+        "tabi: index [%lld,%lld,%lld,%lld] is outside the shape [%lld,%lld,%lld,%lld]\n"};
+    printf(formats[rank - 1], static_cast<long long>(indices_and_extents)...);
+  } else {
+    for (int i = 0; i < 2 * rank; ++i) {
+      const char* before =
+          i == 0 ? "tabi: index [" : (i == rank ? "] is outside the shape [" : ",");
+      printf("%s%lld%s", before, static_cast<long long>(all[i]), i + 1 == 2 * rank ? "]\n" : "");
+    }
+  }
+  __trap();
+#else
+  raise(fail(ErrorCode::range, Text() << "index " << Numbers{all, rank} << " is outside the shape "
+                                      << Numbers{all + rank, rank}));
+#endif
+}
+
+// The wrong number of indices has its own error.
+template <class Sizes, int... Axis, class... I>
+TABI_HOST_DEVICE constexpr void check_index(const Sizes& sizes,
+                                            std::integer_sequence<int, Axis...> /*axes*/,
+                                            I... index) {
+  if constexpr (sizeof...(I) != 0) {
+    if (sizes.rank() == sizeof...(I) && ((index < 0 || index >= sizes.extent(Axis)) || ...))
+      refuse_index(index..., sizes.extent(Axis)...);
+  }
+}
+#endif
+
 template <class T, class S, u64 OptionBits>
 class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
  protected:
@@ -143,16 +183,20 @@ class ArrayBase : public Geometry<S, decode_options(OptionBits).layout> {
     return cpu();
   }
 
-  /// Gives a reference to an element, from one index for each axis. The indices are not checked. A
-  /// packed element comes by value, or as an assignable proxy if the array is `Writable`, and two
-  /// threads must not write to neighbours. With `AnyRank` or a `Dims`, the wrong number of indices
-  /// throws an Error with the code `shape`.
+  /// Gives a reference to an element, from one index for each axis. A packed element comes by
+  /// value, or as an assignable proxy if the array is `Writable`, and two threads must not write to
+  /// neighbours. With `AnyRank` or a `Dims`, the wrong number of indices throws an Error with the
+  /// code `shape`. The indices are checked only if `TABI_CHECK_INDICES` is defined. One that is out
+  /// of range then throws an Error with the code `range`, or in device code prints that and traps.
   template <std::integral... I>
   TABI_HOST_DEVICE TABI_INLINE constexpr decltype(auto)
   operator()(  // tabi: only a Writable array can be written
       I... index) const {
     static_assert(!erased,
                   "tabi: the element type is known only at run time; read it inside tabi::visit");
+#ifdef TABI_CHECK_INDICES
+    check_index(*this, std::make_integer_sequence<int, sizeof...(I)>(), static_cast<i64>(index)...);
+#endif
     const i64 offset = this->offset_of(static_cast<i64>(index)...);
     if constexpr (PackedElement<T>) {
       constexpr int width = constant_dtype<T>().bits;
