@@ -45,16 +45,27 @@ def main() -> None:
     check = commands.add_parser("check", help="test each function from its signature")
     for command in stubs, check:
         command.add_argument("source", help="a plugin's path")
-        command.add_argument("-m", "--module", action="store_true", help="import SOURCE as a module")
+        command.add_argument(
+            "-m", "--module", action="store_true", help="import SOURCE as a module"
+        )
     stubs.add_argument("-o", "--output", type=Path, help="the file; else standard output")
     stubs.add_argument("--no-convert", action="store_true", help="as loaded with convert=False")
     stubs.set_defaults(run=write_stubs)
     check.add_argument("functions", nargs="*", help="the ones to check; else all")
     check.add_argument("--examples", type=int, help="the calls to draw for each; else 200")
     check.add_argument("--seed", type=int, help="another gives other calls")
-    check.add_argument("--timeout", type=float, help="the seconds after which a call hangs; else 10")
-    check.add_argument("--options", type=Path, metavar="FILE.py", help="sets FUNCTION = dict(values=..., reference=...)")
-    check.add_argument("--save", type=Path, metavar="FOLDER", help="for a recording of each failure")
+    check.add_argument(
+        "--timeout", type=float, help="the seconds after which a call hangs; else 10"
+    )
+    check.add_argument(
+        "--options",
+        type=Path,
+        metavar="FILE.py",
+        help="sets FUNCTION = dict(values=..., reference=...)",
+    )
+    check.add_argument(
+        "--save", type=Path, metavar="FOLDER", help="for a recording of each failure"
+    )
     check.set_defaults(run=check_plugin)
     for name, folder in ("include", get_include), ("cmake-dir", get_cmake_dir):
         command = commands.add_parser(name, help=f"print tabi.{folder.__name__}()")

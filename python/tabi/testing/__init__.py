@@ -4,7 +4,6 @@ import functools
 import importlib.util
 import math
 import os
-import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -67,9 +66,9 @@ def check(
     finding, doubts = verdict.finding, list(dict.fromkeys(verdict.doubts))
     if doubts:
         raise CannotCheck(
-            f"{calls.name}: the signature does not say which values of {', '.join(doubts)} are valid, "
-            f"so give values={{{doubts[0]!r}: (least, greatest)}}, or a function of the dims in its place\n"
-            f"  with a guess: {describe(calls, finding)}"
+            f"{calls.name}: the signature does not say which values of {', '.join(doubts)} are "
+            f"valid, so give values={{{doubts[0]!r}: (least, greatest)}} or a function of the "
+            f"dims\n  with a guess: {describe(calls, finding)}"
         )
     if finding.kind == REFERENCE_FAILS:
         raise CannotCheck(f"{calls.name}: {finding.kind}: {describe(calls, finding)}")

@@ -2,35 +2,23 @@
 
 import contextlib
 import math
-import operator
 import types
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from .. import _core
-from ._contract import LARGEST, MOST_AXES, CannotCheck, Contract, Slot, contracts_of
+from ._contract import CannotCheck, Contract, Slot, contracts_of
 from ._layouts import Style, as_stored, is_open, strides_for
-from ._solver import Known, names_in, outcomes, value_of
+from ._sizes import Choose, Sizes
+from ._solver import Known, value_of
 from ._types import Element, NDArray, element
 from ._values import NoValuesError, Values, names_for, value_names
 
-# Gives the choice of this name: one of the options when it draws, and any number from 0 otherwise.
-Choose: TypeAlias = Callable[[str, Sequence[int]], int]
-
 CPU, CUDA = 1, 2  # DLPack's
-_GREATEST = 10**6
-_SIZES = sorted(
-    [0] * 5
-    + [1, 2, 3, 4, 5] * 7
-    + [6, 7, 8, 9, 11, 12, 13, 15, 16, 17, 31, 32, 33] * 2
-    + [2**k + d for k in range(6, 13) for d in (-1, 0, 1)]
-    + [24, 37, 48, 96, 100, 131, 251, 384, 1000, 1031, 3001, _GREATEST, _GREATEST]
-)
-_RANKS = [0, 1, 1, 1, 2, 2, 2, 3, 3, 4]
-_VAST = 15 << 28  # elements, of which an i32 reaches about half
+_MOST_FILLED = 2**28  # elements
 
 
 @dataclass(eq=False)
@@ -104,20 +92,9 @@ class Calls:
         self.function.convert = False
         self._values = _checked("values", values, value_names(everywhere))
         names = {name: name for each in everywhere for name in each.dim_names}
-        self._pins: dict[str, NDArray] = {}
-        for name, given in _checked("dims", dims, names).items():
-            if not any(name in each.groups for each in self.contracts):
-                self._pins[name] = _pinned(name, given)
-            elif isinstance(given, tuple | list) and len(given) <= MOST_AXES:
-                self._pins[f"rank_of({name})"] = _pinned(name, len(given))
-                self._pins |= {f"{name}[{i}]": _pinned(name, x) for i, x in enumerate(given)}
-            else:
-                raise ValueError(
-                    f"dims[{name!r}]: expected a shape of up to {MOST_AXES} axes, got {given!r}"
-                )
-        largest = max((x.max() for x in self._pins.values()), default=0)
-        self.budget = max(2**15, 4 * int(largest))  # elements in an array, where sizes are free
-        self._floors: dict[Contract, Known] = {}
+        self._dims = _checked("dims", dims, names)
+        groups = {name for each in everywhere for name in each.groups}
+        self.sizes = Sizes(self._dims, groups, self._lacks)
 
     def make(self, choose: Choose) -> Call:
         first = choose("overload", range(len(self.contracts))) % len(self.contracts)
@@ -126,95 +103,18 @@ class Calls:
         for wish, rounds in (choose, 40), (lambda _name, _options: 0, 400):
             for contract in self.contracts[first:] + self.contracts[:first]:
                 with np.errstate(all="ignore"):
-                    for known in self._solutions(contract, wish, rounds):
+                    for known in self.sizes.solutions(contract, wish, rounds):
                         if call := self._call(contract, known, wish, reasons):
                             return call
+        given = " and `dims`" * bool(self._dims) + " and `values`" * bool(self._values)
+        last = f"; the last was refused: {reasons[-1]}" if reasons else ""
         raise CannotCheck(
-            f"{self.name}: found no call that fits the signature"
-            + "".join(
-                f" and `{x}`"
-                for x, given in (("dims", self._pins), ("values", self._values))
-                if given
-            )
-            + (f"; the last was refused: {reasons[-1]}" if reasons else "")
-            + ". If there is one, give its sizes in `dims`"
+            f"{self.name}: found no call that fits the signature{given}{last}. "
+            "If there is one, give its sizes in `dims`"
         )
 
-    def vast_names(self, contract: Contract) -> list[str]:
-        """The sizes that can be so large that nothing could fill their arrays."""
-        reflection = contract.reflection
-        made = str([reflection["r"], reflection.get("scratch")])
-        sized = [name for x in contract.arrays for name in names_in(["and", *x.extents])]
-        return [
-            name
-            for name in dict.fromkeys(sized)
-            if repr(name.partition("[")[0]) not in made
-            and name not in self._pins
-            and name in contract.sizes
-        ]
-
-    def _solutions(self, contract: Contract, choose: Choose, rounds: int) -> Iterator[Known]:
-        sizes = list(contract.sizes)
-        turn = choose("first size", range(len(sizes))) % len(sizes) if sizes else 0
-        domains = contract.forms | dict.fromkeys(sizes[turn:] + sizes[:turn], contract.candidates)
-        domains |= {name: pin for name, pin in self._pins.items() if name in domains}
-        for slot in contract.slots:
-            is_object = slot.kind in ("handle", "unknown") and not self._values.keys() & names_for(
-                slot
-            )
-            if slot.optional and is_object:
-                domains[slot.optional] = np.zeros(1)
-        if contract not in self._floors:
-            positive = (
-                contract.conditions.allowed(x, domains[x][domains[x] > 0], {}) for x in sizes
-            )
-            self._floors[contract] = {
-                x: left[0] if left.size else 1 for x, left in zip(sizes, positive, strict=True)
-            }
-
-        def pick(name: str, left: NDArray, known: Known) -> Any:
-            if left.size == 1:
-                return left[0]
-            if name in contract.forms:
-                is_rank = name.startswith("rank_of(")
-                return left[choose(name, _RANKS if is_rank else range(left.size)) % left.size]
-            if not outcomes(contract.sizes[name], known)[0]:
-                return left[min(1, left.size - 1)]
-            left = self._affordable(contract, name, left, known)
-            wish = choose(name, _SIZES)
-            if wish in left:
-                return wish
-            left = left[left > 0]
-            return left[-1 if wish == _GREATEST else max(wish - 1, 0) % left.size]
-
-        for known in contract.conditions.solutions(domains, pick, rounds):
-            if vast := choose("vast", [0]):
-                yield from self._enlarged(
-                    contract, known, self.vast_names(contract)[vast - 1 :][:1]
-                )
-            else:
-                yield known
-
-    def _affordable(self, contract: Contract, name: str, left: NDArray, known: Known) -> NDArray:
-        """The work is taken to be the product of all the sizes."""
-        sizes = self._floors[contract] | {
-            x: max(n, 1) if x in contract.sizes else n for x, n in known.items()
-        }
-        cost = left * math.prod(sizes[x] for x in contract.sizes if x != name) / 4
-        for slot in contract.arrays:
-            if (size := value_of(["product", 1, *slot.extents], sizes | {name: left})) is not None:
-                cost = np.fmax(cost, size)
-        # Where the signature demands large sizes, a few can still be tried.
-        few = np.clip(np.count_nonzero(cost <= 16 * self.budget), 2, 4)
-        return left[: max(few, np.count_nonzero(cost <= self.budget))]
-
-    def _enlarged(self, contract: Contract, known: Known, names: list[str]) -> Iterator[Known]:
-        for name in names:
-            counts = (["product", 1, *x.extents] for x in contract.arrays)
-            each = max(value_of(x, known) or 1 for x in counts if name in names_in(x))
-            start = np.floor(_VAST * max(known[name], 1) / each)
-            for size in contract.conditions.allowed(name, start + np.arange(LARGEST), known)[:1]:
-                yield known | {name: size}
+    def _lacks(self, slot: Slot) -> bool:
+        return slot.kind in ("handle", "unknown") and not self._values.keys() & names_for(slot)
 
     def _call(
         self, contract: Contract, known: Known, choose: Choose, reasons: list[str]
@@ -331,9 +231,14 @@ def _fill(call: Call, choose: Choose) -> None:
     def form(x: Array) -> Any:
         return x.element, x.shape, x.plain
 
+    for array in call.arrays:
+        if math.prod(array.shape) >= _MOST_FILLED and not call.is_vast:
+            raise CannotCheck(
+                f"{array.slot.path}: expected fewer than 2^28 elements to fill, got {array}"
+            )
     inputs = [x for x in call.arrays if not x.slot.is_out]
     for array in inputs:
-        if math.prod(array.shape) < 2**28:
+        if math.prod(array.shape) < _MOST_FILLED:
             data = call.values.array(array.slot, array.element, array.shape, call.is_vast)
             array.data = as_stored(as_stored(data, array.drawn), array.plain)
     # An argument that is written gives no sure result if it overlaps another, so none does.
@@ -365,16 +270,3 @@ def _checked(what: str, given: Mapping[str, Any] | None, names: dict[str, str]) 
         if name not in names:
             raise ValueError(f"{what}: expected one of {sorted(set(names.values()))}, got {name!r}")
     return dict(given or {})
-
-
-def _pinned(name: str, given: Any) -> NDArray:
-    with contextlib.suppress(TypeError, ValueError):
-        if not isinstance(given, range):
-            least, most = given if isinstance(given, tuple) else (given, given)
-            given = range(operator.index(least), operator.index(most) + 1)
-        if given and given.step > 0 and given[0] >= 0:
-            spread = given[:: max(len(given) // LARGEST, 1)]
-            return np.unique(np.array([*given[:LARGEST], *spread, given[-1]], float))
-    raise ValueError(
-        f"dims[{name!r}]: expected a whole number from 0 up, (least, greatest) or a range, got {given!r}"
-    )

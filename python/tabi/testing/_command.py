@@ -23,8 +23,8 @@ def check_all(functions: dict[str, Any], options: argparse.Namespace) -> int:
             rows = []
             for i, (name, plan) in enumerate(plans.items(), 1):
                 start = time.monotonic()
-                outcome = _check(f"[{i}/{len(plans)}] {name}: ", functions[name], plan, options)
-                rows.append((name, *outcome, time.monotonic() - start))
+                row = _check(f"[{i}/{len(plans)}] {name}: ", functions[name], plan, options)
+                rows.append((name, *row, time.monotonic() - start))
     except (TypeError, ValueError) as error:
         print(f"python -m tabi check: {error}", file=sys.stderr)
         return 2
@@ -53,7 +53,8 @@ def _plans(functions: dict[str, Any], options: argparse.Namespace) -> dict[str, 
         own = {"reference": own} if callable(own) else own
         if not isinstance(own, dict) or not own.keys() <= keywords:
             raise ValueError(
-                f"{options.options}: {name}: expected a reference, or a dict of {sorted(keywords)}, got {own!r}"
+                f"{options.options}: {name}: expected a reference, or a dict of "
+                f"{sorted(keywords)}, got {own!r}"
             )
         plans[name] = own | flags
     return plans

@@ -39,9 +39,15 @@ class Difference:
             return ""
         return f" ({np.count_nonzero(self.where)} of {self.where.size} elements)"
 
+    @property
+    def has_nan(self) -> bool:
+        sides = (x[self.where] for x in (self.wanted, self.found) if epsilon(x.dtype))
+        return self.where is not None and any(np.isnan(widened(x)).any() for x in sides)
+
     def describe(self, source: str) -> str:
         if self.where is None:
-            return f"{self.path} has shape {list(self.found.shape)}, but {list(self.wanted.shape)} {source}"
+            shapes = f"{list(self.found.shape)}, but {list(self.wanted.shape)}"
+            return f"{self.path} has shape {shapes} {source}"
         found, wanted = self.found[self._index], self.wanted[self._index]
         return f"{self.element} is {found!s}, but {wanted!s} {source}{self.count}"
 
@@ -112,7 +118,7 @@ def close(
         is_same = wanted.astype(found.dtype) == found if not epsilon(wanted.dtype) else a == b
         return np.asarray(is_same | (is_near & (a != b)) | (spread > 0) | np.isnan(a))
 
-    # The roughest type that the kernel could be computing in, and the longest sum that it could make.
+    # The roughest type that the kernel could compute in, and the longest sum that it could make.
     types = [x.element.dtype for x in call.arrays] + call.contract.scalar_types + [found.dtype]
     rough = max((epsilon(x) for x in types if x.itemsize > 1), default=0) or epsilon(np.dtype("f4"))
     longest = max((math.prod(group) for x in call.arrays for group in x.dims), default=1)

@@ -1,25 +1,26 @@
 """Makes one call in several ways that must agree, and finds out why they do not."""
 
-import copy
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from .._calls import TensorSpec
-from ._calls import Call, Calls, Choose, mapped
+from ._calls import Call, Calls
 from ._compare import Difference, Tolerance, close, first_difference, leaves, same_bits
 from ._memory import Place
+from ._reference import BadReferenceError, consult, in_types_of
 from ._runner import LARGE, NAN, Finding, Outcome, Trial, run
+from ._sizes import Choose
 from ._types import Element, NDArray, element
 
+# The memory that a kernel must not read: what it is called if it does, and where that is.
 _SOURCES = {
-    "output": "read of an uninitialised output",
-    "scratch": "read of uninitialised scratch",
-    "padding": "read outside an array",
-    "heap": "read of uninitialised memory",
+    "output": ("read of an uninitialised output", "in the output"),
+    "scratch": ("read of uninitialised scratch", "in the scratch"),
+    "padding": ("read outside an array", "beside the arrays"),
+    "heap": ("read of uninitialised memory", "in what malloc gives"),
 }
 _EARLIER = "results change with the call before"
 REFERENCE_FAILS = "the reference fails"
@@ -65,9 +66,12 @@ class Judge:
     def _vast(self, trial: Trial, seconds: float) -> Finding | None:
         """Its arrays hold zeros, so only a fault means anything."""
         values = trial.call.values
-        if values.guessed_others or any(
-            x.data is None and values.is_given(x.slot) for x in trial.call.arrays
-        ):
+        is_unmet = any(
+            x.data is None and values.is_given(x.slot)
+            for x in trial.call.arrays
+            if not x.slot.is_out
+        )
+        if values.guessed_others or is_unmet:
             return None
         finding = run(self.calls.function, [trial], min(seconds, 0.2))[0].finding
         return finding if finding and finding.kind.endswith("outside an array") else None
@@ -81,7 +85,7 @@ class _Hearing:
         self._moved: list[dict[str, NDArray]] | None = None
 
     def verdict(self, others: dict[str, Trial], before: Trial | None) -> Finding | None:
-        refilled = replace(self._base, **dict.fromkeys(_SOURCES, LARGE))  # type: ignore[arg-type]
+        refilled = replace(self._base, fills=dict.fromkeys(_SOURCES, LARGE))
         outcomes = self._run(self._base, refilled, *others.values())
         self._first = outcomes[0]
         if self._first.finding:
@@ -103,7 +107,7 @@ class _Hearing:
 
     def _run(self, *trials: Trial) -> list[Outcome]:
         """A handle's object may change with each call, so each then starts from the same one."""
-        groups = [[trial] for trial in trials] if self._call.has_objects else [trials]
+        groups = [[trial] for trial in trials] if self._call.has_objects else [[*trials]]
         function = self._judge.calls.function
         return [outcome for group in groups for outcome in run(function, group, self._seconds)]
 
@@ -155,51 +159,39 @@ class _Hearing:
 
     def _unsteady(self, refilled: Trial, second: Outcome) -> Finding | None:
         """The same call gave something else with other bytes in what it must not read."""
-        if finding := self._repeated():
-            return finding
-        for source, kind in _SOURCES.items():
-            fills = [LARGE, 0x00, 0x3C]
-            trials = [replace(self._base, **{source: fill}) for fill in fills]  # type: ignore[arg-type]
-            outcomes = self._run(*trials)
-            if outcomes[-1].finding:
-                return Finding(
-                    kind,
-                    f"{outcomes[-1].finding.text}, depending on what that memory held",
-                    trials[len(outcomes) - 1],
-                )
-            while difference := self._exact(outcomes[0]):
-                path = difference.path
-                own = next((x.element for x in self._call.arrays if x.slot.path == path), None)
-                runs = zip([NAN, *fills], [self._first, *outcomes], strict=True)
-                kept = _untouched([(fill, self._leaves(x).get(path)) for fill, x in runs], own)
-                if kept is None or not (source == "output" or (not own and source != "padding")):
-                    if not self._is_beyond_rounding(outcomes[0]):
-                        break
-                    return Finding(kind, difference.describe(self._held(source)), trials[0])
-                if not self._is_counted(path, kept):
-                    left = replace(difference, where=kept)
-                    return Finding(
-                        "output left unwritten",
-                        f"{left.element} is never written{left.count}",
-                        self._base,
-                    )
-        return second.finding or self._changed(
-            _SOURCES["heap"], refilled, second, "with other bytes there"
+        return (
+            self._repeated()
+            or next(filter(None, map(self._dependence, _SOURCES)), None)
+            or self._changed(_SOURCES["heap"][0], refilled, second, "with other bytes there")
         )
 
-    def _is_beyond_rounding(self, outcome: Outcome) -> bool:
-        """A kernel with threads of its own may round differently each time."""
-        return bool(
-            self._inexact(self._first, outcome, Tolerance())
-            or self._inexact(outcome, self._first, Tolerance())
-        )
-
-    def _held(self, source: str) -> str:
-        places = {"padding": "beside the arrays", "heap": "in what malloc gives"}
-        return f"with other bytes {places.get(source, f'in the {source}')}"
+    def _dependence(self, source: str) -> Finding | None:
+        kind, place = _SOURCES[source]
+        fills = [LARGE, 0x00, 0x3C]
+        trials = [replace(self._base, fills={source: fill}) for fill in fills]
+        outcomes = self._run(*trials)
+        if finding := outcomes[-1].finding:
+            return Finding(kind, f"with other bytes {place}, {finding.text}", finding.trial)
+        while difference := self._exact(outcomes[0]):
+            path = difference.path
+            own = next((x.element for x in self._call.arrays if x.slot.path == path), None)
+            runs = zip([NAN, *fills], [self._first, *outcomes], strict=True)
+            kept = _untouched([(fill, self._leaves(x).get(path)) for fill, x in runs], own)
+            # A result that is returned lies in the heap, or where scratch does.
+            if kept is not None and (source == "output" or (not own and source != "padding")):
+                if self._is_counted(path, kept):
+                    continue
+                left = replace(difference, where=kept)
+                text = f"{left.element} is never written{left.count}"
+                return Finding("output left unwritten", text, self._base)
+            # A kernel with threads of its own may round differently each time.
+            if difference.has_nan or self._inexact(self._first, outcomes[0], Tolerance()):
+                return Finding(kind, difference.describe(f"with other bytes {place}"), trials[0])
+            break
+        return None
 
     def _is_counted(self, path: str, kept: NDArray) -> bool:
-        """Whether another result is the number of rows that are written, as `nonzero` would give."""
+        """Whether another result is the number of rows that are written, as for `nonzero`."""
         others = [x for key, x in self._leaves(self._first).items() if key != path]
         for count in [x.item() for x in others if x.size == 1 and x.dtype.kind in "iu"]:
             if kept.ndim and count >= 0 and kept[count:].all() and not kept[:count].any():
@@ -208,52 +200,17 @@ class _Hearing:
         return False
 
     def _against_reference(self) -> Finding | None:
-        reference, call = self._judge.reference, self._call
-        if reference is None:
+        if self._judge.reference is None:
             return None
-        copies = {x: copy.copy(x.data) for x in call.arrays}
         try:
-            with warnings.catch_warnings(), np.errstate(all="ignore"):
-                warnings.simplefilter("ignore")
-                given = reference(*mapped(call.args, copies.__getitem__))
-        except Exception as error:
-            # NumPy has no maximum of nothing, and a kernel may.
-            if any(0 in x.shape for x in call.arrays):
-                return None
-            return Finding(REFERENCE_FAILS, repr(error), self._base)
-        wanted = Outcome()
-        for array, data in copies.items():
-            if (
-                array.data is not None
-                and data is not None
-                and array.slot.is_written
-                and not same_bits(array.data, data).all()
-            ):
-                wanted.written[array.slot.path] = data
-        try:
-            if call.outs:
-                wanted.results = _like(
-                    self._first.results, [given] if len(call.outs) == 1 else given
-                )
-            elif given is not None:
-                written = self._first.written
-                wanted.written = _like(written, [given] if len(written) == 1 else given)
-        except (TypeError, ValueError, KeyError):
-            form = mapped(call.outs, repr) if call.outs else list(self._first.written)
-            return Finding(
-                REFERENCE_FAILS, f"expected it to give {form}, got {given!r:.200}", self._base
-            )
+            wanted = consult(self._judge.reference, self._call, self._first)
+        except BadReferenceError as error:
+            return Finding(REFERENCE_FAILS, str(error), self._base)
         difference = self._inexact(wanted, self._first, self._judge.tolerance, is_own=False)
-        text = difference and difference.describe("in the reference")
-        expected = Outcome(
-            _cast(self._first.results, wanted.results),
-            self._first.written | _cast(self._first.written, wanted.written),
-        )
-        return (
-            Finding("results differ from the reference", text, self._base, expected)
-            if text
-            else None
-        )
+        if difference is None:
+            return None
+        text, expected = difference.describe("in the reference"), in_types_of(self._first, wanted)
+        return Finding("results differ from the reference", text, self._base, expected)
 
 
 def _untouched(runs: list[tuple[int, NDArray | None]], own: Element | None) -> NDArray | None:
@@ -262,29 +219,6 @@ def _untouched(runs: list[tuple[int, NDArray | None]], own: Element | None) -> N
     for fill, array in runs:
         if array is None or array.dtype.kind in "OSU" or np.shape(kept) not in ((), array.shape):
             return None
-        kept = kept & same_bits(
-            array, (own or element(str(TensorSpec(array.dtype, ()).dtype))).filled(fill)
-        )
+        kind = own or element(str(TensorSpec(array.dtype, ()).dtype))
+        kept = kept & same_bits(array, kind.filled(fill))
     return np.asarray(kept) if np.any(kept) else None
-
-
-def _like(model: Any, given: Any) -> Any:
-    """The reference's results in the containers that the kernel's are in."""
-    if isinstance(model, Mapping):
-        items = [given[key] for key in model] if isinstance(given, Mapping) else given
-        return dict(zip(model, _like(list(model.values()), items), strict=True))
-    if isinstance(model, list | tuple):
-        return [_like(a, b) for a, b in zip(model, given, strict=True)]
-    if given is None and model is not None:
-        raise TypeError
-    return np.asarray(given)
-
-
-def _cast(model: Any, given: Any) -> Any:
-    """What `_like` gave, in the kernel's types."""
-    if isinstance(given, Mapping):
-        return {key: _cast(model[key], item) for key, item in given.items()}
-    if isinstance(given, list):
-        return [_cast(a, b) for a, b in zip(model, given, strict=True)]
-    with np.errstate(all="ignore"):
-        return given.astype(model.dtype) if isinstance(model, np.ndarray) else given.tolist()

@@ -168,7 +168,7 @@ class Region:
 def laid_out(array: Array, strides: tuple[int, ...], data: Any, place: Place) -> Region:
     """A region that is unmapped when nothing refers to it."""
     region = Region(array.slot.path, array.element, array.shape, strides, array.alignment, place, 0)
-    weakref.finalize(region, _libc.munmap, *region.mapping).atexit = False
+    weakref.finalize(region, _libc.munmap, *region.mapping)
     region.write(data)
     return region
 

@@ -33,17 +33,17 @@ class Trial:
     """One way to make a call. None of the fields may change its results."""
 
     call: Call
-    # The bytes that fill what the kernel must not read:
-    output: int = NAN
-    scratch: int = NAN
-    padding: int = NAN
-    heap: int = NAN
+    # The byte that fills "output", "scratch", "padding" or "heap", where that is not NAN.
+    fills: Mapping[str, int] = field(default_factory=dict)
     is_drawn: bool = False  # whether the arrays have their drawn strides
     place: Place = Place.END
     shares: bool = False
     threads: int = 0
     backwards: bool = False
     nudge: int = 0  # how many roundings the floats are moved by, each in its own direction
+
+    def fill(self, source: str) -> int:
+        return self.fills.get(source, NAN)
 
 
 @dataclass
@@ -183,9 +183,9 @@ class _Run:
         args, outs = mapped(
             [call.args, call.outs], lambda x: self._regions[x].tensor(CPU, x.slot.is_written)
         )
-        outputs = (tuple(outs), {}) if any(x is not None for x in outs) else (None, None)
+        outputs: Any = (tuple(outs), {}) if any(x is not None for x in outs) else (None, None)
         request = (function, 0, None, *outputs, tuple(args), {})
-        heap = -1 if call.is_vast else trial.heap
+        heap = -1 if call.is_vast else trial.fill("heap")
         signal.setitimer(signal.ITIMER_REAL, seconds)
         try:
             returned = _core.call_watched(
@@ -214,7 +214,7 @@ class _Run:
             },
         )
         for region in [self._own[x] for x in self._own if x in self._writable] + self._made:
-            if (address := region.stray_write(trial.padding)) is not None:
+            if (address := region.stray_write(trial.fill("padding"))) is not None:
                 return Outcome(trouble=_outside("write", region, region.locate(address)[0]))
         del args, outs, outputs, request, returned
         # The next call then has the same addresses, as a caller's often does.
@@ -229,9 +229,9 @@ class _Run:
             array.slot.path, array.element, array.shape, strides, alignment, trial.place, WIDE_GUARD
         )
         self._send(region)
-        region.fill(trial.padding)
+        region.fill(trial.fill("padding"))
         if array.slot.is_out:
-            region.write(array.element.filled(trial.output))
+            region.write(array.element.filled(trial.fill("output")))
         elif array.data is not None:
             region.write(_nudged(array.data, trial.nudge, len(self._regions)))
         if array not in self._writable:
@@ -246,8 +246,8 @@ class _Run:
         strides = tuple(math.prod(shape[axis + 1 :]) or 1 for axis in range(len(shape)))
         region = Region(name, kind, shape, strides, alignment, trial.place, WIDE_GUARD)
         self._send(region)
-        region.fill(trial.padding)
-        region.write(kind.filled(trial.scratch))
+        region.fill(trial.fill("padding"))
+        region.write(kind.filled(trial.fill("scratch")))
         self._made.append(region)
         return region.address
 

@@ -9,9 +9,10 @@ from typing import Any, TypeAlias
 import hypothesis
 from hypothesis import strategies as st
 
-from ._calls import Call, Calls, Choose
+from ._calls import Call, Calls
 from ._judge import REFERENCE_FAILS, Judge
 from ._runner import Finding
+from ._sizes import Choose
 from ._values import Floats, Integers
 
 Choices: TypeAlias = dict[str, int]
@@ -49,21 +50,24 @@ class _Stop(BaseException):
 
 
 class Search:
-    def __init__(self, judge: Judge, timeout: float, progress: Callable[[int], None]) -> None:
+    def __init__(self, judge: Judge, timeout: float, progress: Callable[[int], object]) -> None:
         self._judge, self._timeout, self._progress = judge, timeout, progress
         self._count = 0
+        self._seconds = timeout / 4  # after which a call is looked into
 
     def run(self, examples: int, seed: int) -> Verdict | None:
         while found := self._generate(examples - self._count, seed + self._count) or self._vast():
             choices, finding = self._shrunk(*found)
-            if finding.kind != "hang" or self._kind(choices, self._timeout) == "hang":
-                return Verdict(finding, self._doubts(choices, finding))
-            self._judge.calls.budget //= 8  # it was only slow
+            last = self._finding(choices, self._timeout) if finding.kind == "hang" else finding
+            if last:
+                return Verdict(last, self._doubts(choices, last))
+            # It was only slow.
+            self._judge.calls.sizes.budget //= 8
+            self._seconds = self._timeout
         return None
 
     def _generate(self, examples: int, seed: int) -> tuple[Choices, Finding] | None:
-        @hypothesis.seed(seed)
-        @hypothesis.settings(
+        settings = hypothesis.settings(
             max_examples=max(examples, 1),
             database=None,
             deadline=None,
@@ -71,11 +75,11 @@ class Search:
             suppress_health_check=list(hypothesis.HealthCheck),
             verbosity=hypothesis.Verbosity.quiet,
         )
-        @hypothesis.given(tapes(self._judge.calls))
+
         def attempt(tape: bytes) -> None:
             choices: Choices = {}
             try:
-                finding = self._judge.examine(reading(tape, choices)).run(self._timeout / 4)
+                finding = self._judge.examine(reading(tape, choices)).run(self._seconds)
             except Exception as error:
                 raise _Stop(error) from None
             self._count += 1
@@ -85,7 +89,9 @@ class Search:
 
         try:
             if examples > 0:
-                attempt()
+                hypothesis.seed(seed)(
+                    settings(hypothesis.given(tapes(self._judge.calls))(attempt))
+                )()
             return None
         except _Stop as stop:
             (found,) = stop.args
@@ -97,7 +103,7 @@ class Search:
         calls = self._judge.calls
         for i, contract in enumerate(calls.contracts):
             usual = dict.fromkeys(contract.forms, 1) | dict.fromkeys(contract.sizes, 3)
-            for place in range(len(calls.vast_names(contract))):
+            for place in range(len(calls.sizes.vast_names(contract))):
                 choices = usual | {"overload": i, "vast": place + 1}
                 if finding := self._finding(choices, self._timeout):
                     return choices, finding
@@ -112,11 +118,11 @@ class Search:
 
     def _kind(self, choices: Choices, seconds: float) -> str | None:
         finding = self._finding(choices, seconds)
-        return finding and finding.kind
+        return finding.kind if finding else None
 
     def _shrunk(self, choices: Choices, finding: Finding) -> tuple[Choices, Finding]:
-        """Hypothesis would try thousands of calls, and each costs a process or a wait for a hang."""
-        seconds = self._timeout / (40 if finding.kind == "hang" else 4)
+        """Hypothesis would try thousands of calls, and each costs a process or a wait."""
+        seconds = self._timeout / 40 if finding.kind == "hang" else self._seconds
         tried: set[Any] = set()
         call = finding.trial.call
 
@@ -159,6 +165,11 @@ class Search:
                 while choices[name] - passes > 1:
                     middle = (choices[name] + passes) // 2
                     passes = passes if lower({name: middle}) else middle
+            # A smaller call may need other padding or signs to show the same bug.
+            for name in [x for x in call.sizes if choices == before and choices.get(x, 0) > 1]:
+                others = {x: 1 for x in choices if x.endswith(": padding")}
+                if not lower(others | {name: 1}):
+                    lower({name: 1, "floats": Floats.NEGATIVE})
             if choices == before:
                 return choices, finding
 

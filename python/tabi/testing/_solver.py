@@ -135,14 +135,10 @@ class Conditions:
                 )
             else:
                 yield known
-                ranks |= {
-                    name: chance.randrange(1, 4)
-                    for name in order
-                    if not known[name] and chance.random() < 0.5
-                }
-                ranks |= {
-                    name: chance.randrange(4) for name in chance.sample(order, min(1, len(order)))
-                }
+                # Most often a size of 0 is in the way.
+                zeros = [x for x in order if not known[x] and chance.random() < 0.5]
+                ranks |= {x: chance.randrange(1, 4) for x in zeros}
+                ranks |= {x: chance.randrange(4) for x in chance.sample(order, min(1, len(order)))}
                 continue
             rivals = [x for x in order if any(x in names_in(c) for c in self._on[name])]
             if name in moved:

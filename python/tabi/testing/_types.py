@@ -34,7 +34,7 @@ class Element:
 
     @property
     def is_packed(self) -> bool:
-        return self.bits != 8 * self.dtype.itemsize
+        return bool(self.bits != 8 * self.dtype.itemsize)
 
     @property
     def alignment(self) -> int:

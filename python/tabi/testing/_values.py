@@ -70,12 +70,7 @@ class Values:
             if isinstance(given, tuple | range):
                 given = _within(given, kind, shape, chance, at_top)
             made = np.broadcast_to(given, shape)
-            if made.dtype.kind in "OSU" or (
-                kind.is_integer
-                and not np.array_equal(
-                    made, np.clip(np.floor(made) if made.dtype.kind == "f" else made, *kind.limits)
-                )
-            ):
+            if not _holds(kind, made):
                 raise ValueError
             return made.astype(kind.dtype)
         except (TypeError, ValueError) as error:
@@ -95,7 +90,7 @@ class Values:
             return slot.default if isinstance(slot.default, str) else "abc"[: 1 + choice % 3]
         if slot.kind != "scalar":
             raise CannotCheck(
-                f"{slot.path}: no signature says how to make a {slot.kind.replace('unknown', 'value for an Any')}; "
+                f"{slot.path}: no signature says how to make a handle or an Any, so "
                 f"give values={{{names_for(slot)[1]!r}: lambda dims: ...}}"
             )
         kind = element(slot.details[0])
@@ -118,7 +113,8 @@ class Values:
             given = given(dict(self._dims)) if callable(given) else given
         except KeyError as error:
             raise ValueError(
-                f"values[{names_for(slot)[1]!r}]: expected one of the dims {sorted(self._dims)}, got {error}"
+                f"values[{names_for(slot)[1]!r}]: expected one of the dims "
+                f"{sorted(self._dims)}, got {error}"
             ) from error
         if given is None:
             raise NoValuesError
@@ -136,6 +132,13 @@ class Values:
         wide = (least, most) if kind.bits <= 8 or least == 0 else (-100, 100)
         low = (-high, -high // 2) if least else (high // 8, high // 4)
         return [(0, 9), wide, (high // 2, high), low, (1, 1), (0, 0)][self._integers]
+
+
+def _holds(kind: Element, values: NDArray) -> bool:
+    if values.dtype.kind in "OSU" or not kind.is_integer:
+        return values.dtype.kind not in "OSU"
+    least, most = kind.limits
+    return least <= int(values.min()) and int(values.max()) <= most and not np.any(values % 1)
 
 
 def _within(

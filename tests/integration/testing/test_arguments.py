@@ -17,7 +17,12 @@ def drawn(function, count, look, **options):
     seen = []
 
     @hypothesis.seed(0)
-    @hypothesis.settings(max_examples=count, database=None, deadline=None, suppress_health_check=list(hypothesis.HealthCheck))
+    @hypothesis.settings(
+        max_examples=count,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
     @hypothesis.given(arguments(function, **options))
     def note(args):
         seen.append(look(*args))
@@ -73,7 +78,9 @@ def test_it_shrinks():
 
 
 def test_a_shape_can_be_given_for_leading_axes():
-    shapes = drawn(contracts.silu_and_mul, 5, lambda out, x: x.shape, dims={"tokens": (2, 3), "d": 4})
+    shapes = drawn(
+        contracts.silu_and_mul, 5, lambda out, x: x.shape, dims={"tokens": (2, 3), "d": 4}
+    )
     assert set(shapes) == {(2, 3, 8)}
 
 

@@ -18,7 +18,7 @@ def add_to(x, residual):
     residual += x
 
 
-# The start of each message, after the function's name; the smallest dims; and what `check` is given.
+# The start of each message after the function's name, the smallest dims, and any options.
 WRONG = {
     "dropped_tail": ("output left unwritten: y[0] ", {"n": 1}),
     "dropped_last_tile": ("output left unwritten: y[256] ", {"n": 257}),
@@ -38,7 +38,11 @@ WRONG = {
     "borrowed_stride": (("results change with the layout", "read outside"), {"m": 2, "n": 1}),
     "forwards_only": ("results change with the layout: y[1] ", {"n": 2}),
     "narrow_row_offset": ("read outside an array: reads x at offset -2147483648", {"m": 2, "n": 1}),
-    "narrow_table_offset": ("read outside an array: reads table[-", None, {"values": IDS, "examples": 5}),
+    "narrow_table_offset": (
+        "read outside an array: reads table[-",
+        None,
+        {"values": IDS, "examples": 5},
+    ),
     "assumed_alignment": (("results change with the layout", "read outside"), {"n": 1}),
     "reversed_in_place": ("results change when arrays share memory: y[1] ", {"n": 2}),
     "uncleared_sum": ("read of an uninitialised output: y[0] ", {"m": 1, "n": 1}),
@@ -55,12 +59,32 @@ WRONG = {
     "undeclared_limit": ("refusal of a valid call: at most 1024 elements", {"n": 1025}),
     "failed_assertion": ("crash: the process ends with SIGABRT", {"n": 1}),
     "narrow_counter": ("hang", {"n": 256}, {"timeout": 2}),
-    "maximum_from_zero": ("results differ from the reference: y[0] is 0.0,", None, {"reference": lambda x: x.max(1)}),
+    "maximum_from_zero": (
+        "results differ from the reference: y[0] is 0.0,",
+        {"m": 1, "n": 1},
+        {"reference": lambda x: x.max(1)},
+    ),
     "sum_without_tail": ("results differ from the reference", {"n": 65}, {"reference": np.sum}),
-    "ignored_scale": ("results differ from the reference: y[0] ", {"n": 1}, {"reference": np.multiply}),
-    "interleaved_groups": ("results differ from the reference: y[1] ", {"m": 2, "k": 2}, {"reference": lambda q, k: q * k.repeat(len(q) // max(len(k), 1))}),
-    "narrow_accumulator": ("results differ from the reference", None, {"reference": lambda a, b: a.astype(int) @ b}),
-    "overwritten_residual": ("results differ from the reference: residual[0] ", {"n": 1}, {"reference": add_to}),
+    "ignored_scale": (
+        "results differ from the reference: y[0] ",
+        {"n": 1},
+        {"reference": np.multiply},
+    ),
+    "interleaved_groups": (
+        "results differ from the reference: y[1] ",
+        {"m": 2, "k": 2},
+        {"reference": lambda q, k: q * k.repeat(len(q) // max(len(k), 1))},
+    ),
+    "narrow_accumulator": (
+        "results differ from the reference",
+        None,
+        {"reference": lambda a, b: a.astype(int) @ b},
+    ),
+    "overwritten_residual": (
+        "results differ from the reference: residual[0] ",
+        {"n": 1},
+        {"reference": add_to},
+    ),
 }
 
 RIGHT = {
@@ -106,7 +130,9 @@ def test_a_right_kernel_passes(name):
     assert done[-1] == options["examples"]
 
 
-@pytest.mark.parametrize(("name", "argument"), [("gather", "ids"), ("scatter", "ids"), ("checked_root", "x")])
+@pytest.mark.parametrize(
+    ("name", "argument"), [("gather", "ids"), ("scatter", "ids"), ("checked_root", "x")]
+)
 def test_it_asks_for_values_that_it_cannot_know(name, argument):
     with pytest.raises(CannotCheck, match=f"give values={{'{argument}'"):
         check(getattr(kernels, name))

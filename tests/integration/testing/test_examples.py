@@ -17,12 +17,14 @@ def pages_each(dims):
 
 def int4_matmul(x, weights, scales, zeros):
     levels = weights[:, None] >> np.arange(0, 32, 4)[:, None] & 15
-    groups = levels.reshape(len(scales), -1, scales.shape[1]) - np.broadcast_to(zeros, scales.shape)[:, None].astype(int)
+    groups = levels.reshape(len(scales), -1, scales.shape[1]) - np.broadcast_to(
+        zeros, scales.shape
+    )[:, None].astype(int)
     return x @ (groups * scales[:, None].astype("f8")).reshape(x.shape[1], -1)
 
 
 POSITIONS = {"values": {"positions": lambda dims: (0, dims["capacity"] - 1)}}
-METER = {"values": {"meter": PLUGINS["meter1"].restore({"a": 1})}}
+METER = {"values": {"args[0]": PLUGINS["meter1"].restore({"a": 1})}}
 TABLE = {
     "indptr": lambda dims: np.arange(dims["batch"] + 1) * pages_each(dims),
     "indices": lambda dims: (0, dims["pages"] - 1),
@@ -40,6 +42,12 @@ OPTIONS = {
 }
 
 
-@pytest.mark.parametrize(("plugin", "name"), [(key, name) for key in PLUGINS for name in PLUGINS[key].__all__])
+@pytest.mark.parametrize(
+    ("plugin", "name"), [(key, name) for key in PLUGINS for name in PLUGINS[key].__all__]
+)
 def test_an_example_passes(plugin, name):
-    check(getattr(PLUGINS[plugin], name), **OPTIONS.get(name, {}), examples=int(os.environ.get("EXAMPLES", 30)))
+    check(
+        getattr(PLUGINS[plugin], name),
+        **OPTIONS.get(name, {}),
+        examples=int(os.environ.get("EXAMPLES", 30)),
+    )
