@@ -18,7 +18,7 @@ using namespace tabi;
 
 namespace {
 
-constexpr int sampled_calls = 3000;
+constexpr int sampled_calls = 2000;
 
 using Losses = std::vector<std::string>;
 

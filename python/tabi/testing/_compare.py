@@ -126,10 +126,11 @@ def close(
     if is_own:
         terms = max((math.prod(x.shape) for x in call.arrays), default=1) / max(a.size, 1)
         noise = max(noise, rough * terms / 2)
-    most = float(ml_dtypes.finfo(found.dtype).max)
+    info = ml_dtypes.finfo(found.dtype)
+    most, least = float(info.max), float(info.smallest_subnormal)
     size = np.abs(a)
     is_held = size <= most
-    atol = noise * size.max(initial=1, where=is_held) if given.atol is None else given.atol
+    atol = least + noise * size.max(initial=1, where=is_held) if given.atol is None else given.atol
     rtol = noise + own if given.rtol is None else given.rtol
     is_near = np.abs(a - b) <= atol + rtol * size + 4 * spread
     # Past the range of its type, a result may be infinite, saturated or NaN.

@@ -200,17 +200,24 @@ class _Hearing:
         return False
 
     def _against_reference(self) -> Finding | None:
-        if self._judge.reference is None:
+        """NumPy may round far more than the kernel does, so the reference has two tries."""
+        reference, first = self._judge.reference, self._first
+        if reference is None:
             return None
-        try:
-            wanted = consult(self._judge.reference, self._call, self._first)
-        except BadReferenceError as error:
-            return Finding(REFERENCE_FAILS, str(error), self._base)
-        difference = self._inexact(wanted, self._first, self._judge.tolerance, is_own=False)
-        if difference is None:
-            return None
-        text, expected = difference.describe("in the reference"), in_types_of(self._first, wanted)
-        return Finding("results differ from the reference", text, self._base, expected)
+        finding = None
+        for is_wide in False, True:
+            try:
+                wanted = consult(reference, self._call, first, is_wide)
+            except BadReferenceError as error:
+                return finding or Finding(REFERENCE_FAILS, str(error), self._base)
+            difference = self._inexact(wanted, first, self._judge.tolerance, is_own=False)
+            if difference is None:
+                return None if wanted.results or wanted.written else finding
+            text, expected = difference.describe("in the reference"), in_types_of(first, wanted)
+            finding = finding or Finding(
+                "results differ from the reference", text, self._base, expected
+            )
+        return finding
 
 
 def _untouched(runs: list[tuple[int, NDArray | None]], own: Element | None) -> NDArray | None:

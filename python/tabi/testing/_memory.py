@@ -28,9 +28,9 @@ WIDE_GUARD = 2**36  # bytes; an i32 offset cannot step over it
 
 
 class Place(enum.Enum):
-    END = "ends where its pages do"
-    START = "starts where its pages do"
-    ODD = "is aligned no further than it must be"
+    END = enum.auto()  # of its pages
+    START = enum.auto()
+    ODD = enum.auto()  # aligned no further than it must be
 
 
 class Region:

@@ -9,15 +9,20 @@ import numpy as np
 from ._calls import Call, mapped
 from ._compare import same_bits
 from ._runner import Outcome
+from ._types import widened
 
 
 class BadReferenceError(Exception):
     """It has raised, or has given results of another form."""
 
 
-def consult(reference: Callable[..., Any], call: Call, found: Outcome) -> Outcome:
-    """Of the writable arguments, it has those that the reference changes or gives."""
+def consult(reference: Callable[..., Any], call: Call, found: Outcome, is_wide: bool) -> Outcome:
+    """Of the writable arguments, it has those that the reference changes or gives.
+
+    With `is_wide` its floats come as doubles.
+    """
     inputs = {x: x.data for x in call.arrays if x.data is not None}
+    inputs |= {x: widened(data) for x, data in inputs.items() if is_wide and x.element.is_float}
     copies = {x: data.copy() for x, data in inputs.items()}
     try:
         with warnings.catch_warnings(), np.errstate(all="ignore"):

@@ -79,8 +79,8 @@ def describe(calls: Calls, finding: Finding) -> str:
             ways.append(f"{array.slot.path} has strides {list(array.drawn)}")
         if trial.shares and array.shares:
             ways.append(f"{array.slot.path} has the memory of {array.shares.slot.path}")
-    if trial.place is Place.ODD or finding.kind == "crash":
-        ways.append(f"each array {trial.place.value}")
+    if trial.place is Place.ODD or (trial.place is Place.END and "SIGSEGV" in finding.text):
+        ways.append("arrays that may be aligned no further than the signature asks")
     lines += [f"with: {'; '.join(ways)}"] if ways else []
     for array in call.arrays:
         if array.data is not None and 0 < array.data.size <= 24:

@@ -18,6 +18,7 @@ from ._values import Floats, Integers
 Choices: TypeAlias = dict[str, int]
 
 _MOST_TRIES = 500  # to shrink one call
+_WILD = (Integers.HIGH, Integers.LOW)
 _STOPS = ("refusal of a valid call", "crash", "hang", REFERENCE_FAILS)
 
 
@@ -26,7 +27,7 @@ def tapes(calls: Calls) -> st.SearchStrategy[bytes]:
 
     Given a draw for each, Hypothesis copies one over another, and so tries few different shapes.
     """
-    size = max(12 + len(x.forms) + len(x.sizes) + 5 * len(x.slots) for x in calls.contracts)
+    size = max(13 + len(x.forms) + len(x.sizes) + 5 * len(x.slots) for x in calls.contracts)
     return st.binary(min_size=size, max_size=size)
 
 
@@ -151,7 +152,16 @@ class Search:
         choices = choices | {
             name: n for name, n in call.sizes.items() if name in choices and not call.is_vast
         }
-        lower({name: 0 for name in choices if name not in call.sizes and name != "vast"})
+        lower(
+            {
+                name: 0
+                for name in choices
+                if name not in call.sizes and name not in ("vast", "roomy")
+            }
+        )
+        for path in [x.removesuffix("far") for x in choices if x.endswith(": far") and choices[x]]:
+            if not lower({f"{path}far": 0}):
+                lower({f"{path}far": 0, f"{path}padding": 1})
         while True:
             before = choices
             for name in sorted(choices, key=lambda name: name not in call.sizes):
@@ -175,34 +185,32 @@ class Search:
 
     def _doubts(self, choices: Choices, finding: Finding) -> list[str]:
         """A failure is the kernel's only if other guesses lead to it as well."""
-        call, kind = finding.trial.call, finding.kind
-        seconds = self._timeout / 40 if kind == "hang" else self._timeout / 10
-        wild = [{"integers": Integers.HIGH}, {"integers": Integers.LOW}]
-        is_stray = kind.endswith("outside an array") or kind == "index out of range"
-        if not call.values.guessed_others:
-            is_sure = True
-        elif kind in _STOPS and finding.expected is None:
-            # Integers are mere data if a call can have any.
-            sized = [choices | dict.fromkeys(call.sizes, n) for n in (2, 8)]
-            is_sure = any(all(not self._kind(c | each, seconds) for each in wild) for c in sized)
-        elif kind.startswith("results") or "uninitialised" in kind or kind in _STOPS:
-            is_sure = {self._kind(choices | each, seconds) for each in wild} - {None} == {kind}
-        else:
-            tame = [{"integers": Integers.ONES}, {"integers": Integers.ZEROS}]
-            others = (self._finding(choices | each, seconds) for each in wild + tame)
-            is_sure = all(
-                x and x.text.partition(" is ")[0] == finding.text.partition(" is ")[0]
-                for x in others
-            )
-        if not is_sure:
-            return call.values.guessed_others
-        styles = [Floats.FRACTIONS] if is_stray else []
+        values, kind = finding.trial.call.values, finding.kind
+        seconds = self._timeout / (40 if kind == "hang" else 10)
+        if values.guessed_others and not self._is_for_any_integers(choices, finding, seconds):
+            return values.guessed_others
+        # A kernel may refuse some floats, or make an index of one.
+        styles = [Floats.FRACTIONS] if kind.endswith(("outside an array", "out of range")) else []
         styles += [Floats.FRACTIONS, Floats.ONES, Floats.NEGATIVE] if kind in _STOPS else []
-        if call.values.guessed_data and any(
-            self._kind(choices | {"floats": x}, seconds) != kind for x in styles
-        ):
-            return call.values.guessed_data
-        return []
+        kinds = (self._kind(choices | {"floats": style}, seconds) for style in styles)
+        return values.guessed_data if values.guessed_data and {*kinds} - {kind} else []
+
+    def _is_for_any_integers(self, choices: Choices, finding: Finding, seconds: float) -> bool:
+        def kinds(base: Choices) -> set[str | None]:
+            return {self._kind(base | {"integers": x}, seconds) for x in _WILD}
+
+        kind = finding.kind
+        if kind in _STOPS:
+            # It may be that none of them is valid, unless another call does take them all.
+            sized = (choices | dict.fromkeys(finding.trial.call.sizes, n) for n in (2, 8))
+            is_data = finding.expected is not None or any(kinds(x) == {None} for x in sized)
+            return is_data and kinds(choices) == {kind}
+        if kind.startswith("results") or "uninitialised" in kind:
+            return kinds(choices) - {None} == {kind}
+        styles = [*_WILD, Integers.ONES, Integers.ZEROS]
+        others = (self._finding(choices | {"integers": x}, seconds) for x in styles)
+        place = finding.text.partition(" is ")[0]
+        return all(x and x.text.partition(" is ")[0] == place for x in others)
 
 
 def _size(call: Call) -> int:

@@ -84,7 +84,8 @@ class Sizes:
                 return left[choose(name, _RANKS if is_rank else range(left.size)) % left.size]
             if not outcomes(contract.sizes[name], known)[0]:
                 return left[min(1, left.size - 1)]
-            left = self._affordable(contract, name, left, known)
+            budget = self.budget * (8 if choose("roomy", [0] * 7 + [1]) else 1)
+            left = self._affordable(contract, name, left, known, budget)
             wish = choose(name, _SIZES)
             if wish in left:
                 return wish
@@ -99,7 +100,9 @@ class Sizes:
             else:
                 yield known
 
-    def _affordable(self, contract: Contract, name: str, left: NDArray, known: Known) -> NDArray:
+    def _affordable(
+        self, contract: Contract, name: str, left: NDArray, known: Known, budget: int
+    ) -> NDArray:
         """It bounds each array, and the work, which is taken to be the product of all the sizes."""
         floors = self._floors[contract]
         sizes = floors | {x: max(known[x], 1) for x in known.keys() & floors}
@@ -109,7 +112,7 @@ class Sizes:
             cost = value_of(count, known | sizes | {name: left})
             if cost is not None:
                 # Where the signature demands large sizes, there is still room above the least.
-                is_dear |= cost > np.fmax(self.budget, 24 * value_of(count, known | floors))
+                is_dear |= cost > np.fmax(budget, 24 * value_of(count, known | floors))
         return left[: max(2, np.count_nonzero(~is_dear))]
 
     def _enlarged(self, contract: Contract, known: Known, names: list[str]) -> Iterator[Known]:

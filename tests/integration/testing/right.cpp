@@ -31,6 +31,13 @@ void rough_sum(Ndarray<Real, N, Strided> x, Out<Ndarray<Real>> y) {
   visit(sum, x, y);
 }
 
+// NumPy's own sum of bf16 stops growing at 256.
+f32 exact_sum(Ndarray<bf16, N> x) { return std::accumulate(x.data(), x.data() + x.size(), 0.0F); }
+
+void divide(Ndarray<i32, N> a, Ndarray<i32, N> b, Out<Ndarray<i32, N>> y) {
+  for (i64 i = 0; i < a.size(); ++i) y(i) = b(i) != 0 ? a(i) / b(i) : (std::abort(), 0);
+}
+
 // It gives NaN and infinities.
 void log_product(Vector x, Out<Vector> y) {
   f32 product = 1;
@@ -124,6 +131,8 @@ Owned<Vector> layers(Vector x, ListOf<Layer> all, Choice<"sum", "product"> mode,
 
 TABI_EXPORT(locked_sum, "x"_a);
 TABI_EXPORT(rough_sum, "x"_a, "y"_a);
+TABI_EXPORT(exact_sum, "x"_a);
+TABI_EXPORT(divide, "a"_a, "b"_a, "y"_a);
 TABI_EXPORT(log_product, "x"_a, "y"_a);
 TABI_EXPORT(normalise, "x"_a, "y"_a);
 TABI_EXPORT(argmax, "x"_a);

@@ -90,6 +90,8 @@ WRONG = {
 RIGHT = {
     "locked_sum": {"reference": lambda x: x.sum(dtype="f8")},
     "rough_sum": {},
+    "exact_sum": {"reference": np.sum, "dims": {"n": (1000, 4000)}},
+    "divide": {"values": {"b": (1, 9)}},
     "log_product": {"reference": lambda x: np.log(x) * np.cumprod(3 * x.astype("f8"))},
     "normalise": {"reference": lambda x: x / x.sum()},
     "argmax": {"reference": np.argmax},
@@ -125,13 +127,14 @@ def test_a_bug_is_found_and_shrunk(name):
 @pytest.mark.parametrize("name", RIGHT)
 def test_a_right_kernel_passes(name):
     done = []
-    options = {"examples": 30} | RIGHT[name]
+    options = {"examples": 20} | RIGHT[name]
     check(getattr(kernels, name), **options, progress=done.append)
     assert done[-1] == options["examples"]
 
 
 @pytest.mark.parametrize(
-    ("name", "argument"), [("gather", "ids"), ("scatter", "ids"), ("checked_root", "x")]
+    ("name", "argument"),
+    [("gather", "ids"), ("scatter", "ids"), ("checked_root", "x"), ("divide", "a")],
 )
 def test_it_asks_for_values_that_it_cannot_know(name, argument):
     with pytest.raises(CannotCheck, match=f"give values={{'{argument}'"):

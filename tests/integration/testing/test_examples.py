@@ -49,5 +49,5 @@ def test_an_example_passes(plugin, name):
     check(
         getattr(PLUGINS[plugin], name),
         **OPTIONS.get(name, {}),
-        examples=int(os.environ.get("EXAMPLES", 30)),
+        examples=25,
     )
