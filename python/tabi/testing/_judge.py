@@ -133,7 +133,7 @@ class _Hearing:
 
         difference = first_difference(self._leaves(wanted), self._leaves(found), agree)
         if difference and self._moved is None and given == Tolerance():
-            nudged = self._run(*(replace(self._base, nudge=n) for n in (1, -1, 2, -2, 3, -3)))
+            nudged = self._run(*(replace(self._base, nudge=n) for n in range(-6, 7) if n))
             self._moved = [
                 self._leaves(each) for each in [self._first, *nudged] if not each.finding
             ]

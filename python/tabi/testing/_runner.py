@@ -40,7 +40,7 @@ class Trial:
     shares: bool = False
     threads: int = 0
     backwards: bool = False
-    nudge: int = 0  # how many roundings the floats are moved by, each in its own direction
+    nudge: int = 0  # one way to move each float by a few roundings; its negative is the opposite
 
     def fill(self, source: str) -> int:
         return self.fills.get(source, NAN)
@@ -252,11 +252,11 @@ class _Run:
         return region.address
 
 
-def _nudged(data: NDArray, steps: int, seed: int) -> NDArray:
-    if not steps or data.itemsize < 2 or not epsilon(data.dtype):
+def _nudged(data: NDArray, way: int, seed: int) -> NDArray:
+    if not way or data.itemsize < 2 or not epsilon(data.dtype):
         return data
-    signs = np.random.default_rng([abs(steps), seed]).choice([-1, 1], data.shape)
-    return np.asarray(widened(data) * (1 + signs * steps * epsilon(data.dtype))).astype(data.dtype)
+    steps = np.sign(way) * np.random.default_rng([abs(way), seed]).integers(-3, 4, data.shape)
+    return np.asarray(widened(data) * (1 + steps * epsilon(data.dtype))).astype(data.dtype)
 
 
 def _plain(value: Any) -> Any:

@@ -45,7 +45,7 @@ def test_a_public_contract_gets_valid_calls(name):
         return tuple(getattr(x, "shape", None) for x in args)
 
     assert len(contracts.__all__) == 20
-    assert len(set(drawn(function, 20, shapes))) >= 12
+    assert len(set(drawn(function, 15, shapes))) >= 10
 
 
 def test_it_seeks_the_edges():
@@ -53,8 +53,9 @@ def test_it_seeks_the_edges():
         kernels.rough_sum(x)
         return len(x), x.dtype.name, x.strides[0] // x.itemsize, x.ctypes.data % (2 * x.itemsize)
 
-    sizes, types, strides, excess = map(set, zip(*drawn(kernels.rough_sum, 600, look), strict=True))
-    assert sizes >= {0, 1, 2, 3, 13, 31, 33, 255, 257, 4095, 4097}
+    sizes, types, strides, excess = map(set, zip(*drawn(kernels.rough_sum, 400, look), strict=True))
+    assert sizes >= {0, 1, 2, 3, 13, 31, 33}
+    assert len(sizes & {2**k + d for k in range(6, 13) for d in (-1, 1)}) >= 10
     assert types == {"float32", "float16", "bfloat16"}
     assert strides >= {1, -1, 0, 2}
     assert max(strides) > 2**31

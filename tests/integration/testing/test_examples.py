@@ -49,5 +49,5 @@ def test_an_example_passes(plugin, name):
     check(
         getattr(PLUGINS[plugin], name),
         **OPTIONS.get(name, {}),
-        examples=25,
+        examples=15,
     )

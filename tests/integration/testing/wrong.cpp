@@ -206,6 +206,7 @@ void failed_assertion(Vector x, Out<Vector> y) {
 }
 
 void narrow_counter(Vector x, Out<Vector> y) {
+  // NOLINTNEXTLINE(bugprone-too-small-loop-variable)
   for (volatile u8 i = 0; i < x.size(); i = static_cast<u8>(i + 1)) y(i) = x(i);
 }
 

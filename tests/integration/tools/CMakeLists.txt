@@ -11,4 +11,6 @@ tabi_add_bindings(tool_tests MODEL decoder.onnx NAMESPACE decoder)
 add_dependencies(tool_tests_very_odd_hpp tool_tests_layers_hpp)  # one command makes both models
 add_test(NAME tool.bindings COMMAND tool_tests)
 
-tabi_add_pytest(tool.command TABI=$<TARGET_FILE:tabi_tool> PLUGIN=$<TARGET_FILE:tool_plugin> "FILES=${CMAKE_CURRENT_BINARY_DIR}")
+get_target_property(dlpack tabi_dlpack INTERFACE_INCLUDE_DIRECTORIES)
+tabi_add_pytest(tool.command TABI=$<TARGET_FILE:tabi_tool> PLUGIN=$<TARGET_FILE:tool_plugin> "FILES=${CMAKE_CURRENT_BINARY_DIR}"
+                "DLPACK=${dlpack}")

@@ -2,9 +2,13 @@
 
 import json
 import os
+import re
+import subprocess
+from pathlib import Path
 
-import pytest
 from test_command import FILES, LAYERS, tabi
+
+ROOT = Path(__file__).parents[3]
 
 
 def array(*dims, element="f32", **options):
@@ -75,25 +79,49 @@ BROKEN = [
 ]
 
 
-@pytest.fixture
-def diff(tmp_path):
-    def run(old, new, status):
-        for name, each in ("old", old), ("new", new):
-            (tmp_path / f"{name}.json").write_text(json.dumps(each))
-        return tabi("diff", tmp_path / "old.json", tmp_path / "new.json", status=status)
-
-    return run
-
-
-@pytest.mark.parametrize(("strict", "loose", "line"), LOOSENED)
-def test_a_contract_may_only_be_loosened(diff, strict, loose, line):
-    assert diff(strict, loose, 0).startswith("main: compatible\n")
-    assert line in diff(loose, strict, 1)
+FUNCTION = '&(TabiFunction){{sizeof(TabiFunction), "f{:02}", {}, call, 0, {}}}'
+PLUGIN = """#include <tabi/abi.h>
+static TabiError* call(void* s, const TabiContext* c, const TabiValue* a, size_t n, TabiValue* r,
+                       size_t m) {{ return 0; }}
+static const TabiFunction* const all[] = {{{}}};
+static const TabiModule module = {{sizeof module, 1, 0, all, sizeof all / sizeof *all}};
+TABI_PLUGIN_API const TabiModule* tabi_module(void) {{ return &module; }}
+"""
 
 
-@pytest.mark.parametrize(("old", "new", "line"), BROKEN)
-def test_it_says_which_callers_break(diff, old, new, line):
-    assert line in diff(old, new, 1)
+def diff(folder, pairs, status):
+    """What it prints of each pair. The command is slow to start, so two plugins hold them all."""
+    for side, name in enumerate(["old.so", "new.so"]):
+        functions = [
+            FUNCTION.format(i, json.dumps(json.dumps(x)), len(x["r"]))
+            for i, x in enumerate(pair[side] for pair in pairs)
+        ]
+        command = [
+            "cc",
+            "-shared",
+            "-fPIC",
+            "-xc",
+            "-",
+            "-o",
+            folder / name,
+            f"-I{ROOT}/include",
+            f"-I{os.environ['DLPACK']}",
+        ]
+        subprocess.run(command, input=PLUGIN.format(",".join(functions)), text=True, check=True)
+    printed = tabi("diff", folder / "old.so", folder / "new.so", status=status)
+    return re.split(r"^f\d+: ", printed, flags=re.M)[1:]
+
+
+def test_a_contract_may_be_loosened(tmp_path):
+    verdicts = [each.split()[0] for each in diff(tmp_path, LOOSENED, 0)]
+    assert verdicts == ["compatible"] * len(LOOSENED)
+
+
+def test_it_says_which_callers_break(tmp_path):
+    cases = [(loose, strict, line) for strict, loose, line in LOOSENED] + BROKEN
+    for (*_, line), printed in zip(cases, diff(tmp_path, cases, 1), strict=True):
+        assert printed.startswith("BREAKS\n")
+        assert line in printed
 
 
 def test_plugins_and_models_are_compared_by_function():
