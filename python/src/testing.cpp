@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <tabi/impl/reflect/source.hpp>
 #include <tabi/trace/file.hpp>
 #include <tabi/trace/writer.hpp>
 
@@ -116,7 +117,7 @@ Object tensor_at(PyObject* args) {
   const std::vector<i64> shape = integers_in(sizes[0]);
   std::vector<i64> strides = integers_in(sizes[1]);
   strides.resize(shape.size());
-  DLTensor t = blank_tensor({static_cast<DLDeviceType>(device), 0}, dtype_named(dtype), shape);
+  DLTensor t = blank_tensor({static_cast<DLDeviceType>(device), 0}, dtype_spelled(dtype), shape);
   t.strides = strides.data();
   t.data = PyLong_AsVoidPtr(address);
   if (t.data == nullptr) {

@@ -207,7 +207,7 @@ void failed_assertion(Vector x, Out<Vector> y) {
 
 void narrow_counter(Vector x, Out<Vector> y) {
   // NOLINTNEXTLINE(bugprone-too-small-loop-variable)
-  for (volatile u8 i = 0; i < x.size(); i = static_cast<u8>(i + 1)) y(i) = x(i);
+  for (u8 i = 0; i < x.size(); ++i) *static_cast<volatile f32*>(&y(i)) = x(i);
 }
 
 // Those that only a reference shows
