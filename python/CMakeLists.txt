@@ -2,7 +2,7 @@
 
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 Python_add_library(tabi_core MODULE WITH_SOABI src/calls.cpp src/module.cpp src/operators.cpp src/prepared.cpp
-                   src/xla.cpp)
+                   src/testing.cpp src/xla.cpp)
 target_link_libraries(tabi_core PRIVATE tabi::compiled $<TARGET_NAME_IF_EXISTS:tabi_develop_headers>)
 set_target_properties(tabi_core PROPERTIES OUTPUT_NAME _core CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 # The headers take longer to compile than the files, so several share them.

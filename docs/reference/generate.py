@@ -349,6 +349,8 @@ class Writer:
         files = (
             ["_core.pyi", "_calls.py", "__init__.py"] if module == "tabi" else [f"{module[5:]}.py"]
         )
+        if module == "tabi.testing":
+            files = [f"testing/{name}.py" for name in ("_contract", "_report", "__init__")]
         found: dict[str, tuple[ast.stmt, str]] = {}
         exported: list[str] = []
         for file in files:

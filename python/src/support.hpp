@@ -67,6 +67,11 @@ inline constexpr char operator_capsule[] = "tabi.Operator";
 
 // The module's functions. tabi/_core.pyi says what each takes and gives.
 Object signature_tree(PyObject* args);
+Object reflection_of(PyObject* args);
+Object tensor_at(PyObject* args);
+Object call_watched(PyObject* args);
+Object watch_faults(PyObject* args);
+Object save_recording(PyObject* args);
 Object call_configured(PyObject* args);
 Object infer_results(PyObject* args);
 Object scratch_size(PyObject* args);

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 if TYPE_CHECKING:
     from . import aoti as aoti
     from . import jax as jax
+    from . import testing as testing
     from . import torch as torch
     from ._calls import ConfiguredFunction, PreparedCall, TensorSpec
     from ._core import Dict, Function, Handle, List, Tensor
@@ -136,7 +137,7 @@ def _to_jax_on(device: Any, committed: bool) -> Callable[["Tensor"], Any]:
 
 
 def _import_on_use(name: str) -> Any:
-    if name in ("aoti", "jax", "torch"):
+    if name in ("aoti", "jax", "testing", "torch"):
         return importlib.import_module(f".{name}", __name__)
     if name in ("Dict", "Function", "Handle", "List", "Tensor", "__version__"):
         return getattr(importlib.import_module("._core", __name__), name)

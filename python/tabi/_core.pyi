@@ -104,6 +104,48 @@ def placeholder(spec: object, /) -> Tensor:
 def signature_tree(function: object, /) -> bytes | None:
     """The arguments and the results, in JSON; None without reflection."""
 
+def reflection_of(function: object, /) -> str | None: ...
+def tensor_at(
+    owner: object,
+    address: int,
+    dtype: str,
+    shape: tuple[int, ...],
+    strides: tuple[int, ...],
+    device_type: int,
+    writable: bool,
+    /,
+) -> Tensor:
+    """It keeps `owner` alive. At address 0 it is a `placeholder`."""
+
+def call_watched(
+    place: Callable[[str, tuple[int, ...], int], int],
+    heap_fill: int,
+    threads: int,
+    backwards: bool,
+    request: tuple[Any, ...],
+    /,
+) -> Any:
+    """A `call` that converts nothing, and whose arrays are at `place(dtype, shape, alignment)`.
+
+    Unless `heap_fill` is negative, `malloc` gives that byte from then on. The pieces of a loop
+    start together, or else run in turn from the last.
+    """
+
+def watch_faults(address: int, /) -> None:
+    """Has a fault leave two u64 there: its address, and 1 for a read or 2 for a write if known."""
+
+def save_recording(
+    path: bytes,
+    function: object,
+    args: list[Any],
+    args_after: list[Any],
+    results: list[Any],
+    error: str | None,
+    keeps_layout: bool,
+    /,
+) -> str | None:
+    """Gives the reason if it cannot."""
+
 def torch_operator(function: object, /) -> int:
     """Gives the number by which `ask_torch` knows it."""
 

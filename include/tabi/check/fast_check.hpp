@@ -278,7 +278,7 @@ class TABI_HIDDEN FastCheck {
     if constexpr (node.variable != no_symbol) {
       if (bound.of[node.variable] < 0) return false;
     }
-    i64 shape[sizeof...(I) + 1];
+    [[maybe_unused]] i64 shape[sizeof...(I) + 1];
 
     return (FastDims<L>::template evaluate<first + I>(bound.of, shape[I]) && ...) &&
            array_passes(rule<N>, false, cell, P, bound.of, device_) && pattern_passes<N>(cell) &&
