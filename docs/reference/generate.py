@@ -312,7 +312,7 @@ class Writer:
                 paragraphs.append(fenced(textwrap.dedent(paragraph)))
             else:
                 text = re.sub(r"`([^`]*)`", link, " ".join(paragraph.split()))
-                paragraphs.append(re.sub(r"\bdocs/([\w-]+\.md)", r"[\g<0>](../\1)", text))
+                paragraphs.append(re.sub(r"\bdocs/([\w/-]+\.md)", r"[\g<0>](../\1)", text))
         return "\n\n".join(paragraphs)
 
     def cpp_entry(self, names: list[str]) -> Iterator[str]:

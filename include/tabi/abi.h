@@ -1,4 +1,5 @@
-/* The binary interface between callers and callees. Plain C99; docs/abi.md is the guide. */
+/* The binary interface between callers and callees. Plain C99; docs/reference/rules/abi.md is the
+ * guide. */
 #ifndef TABI_ABI_H
 #define TABI_ABI_H
 

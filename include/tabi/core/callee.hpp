@@ -65,8 +65,8 @@ class Callee {
   Callee& operator=(const Callee&) = default;
   ~Callee() = default;
 
-  /// Makes a callee of a C function, as an engine's adapter does (see docs/abi.md). It copies the
-  /// record and its strings.
+  /// Makes a callee of a C function, as an engine's adapter does (see docs/reference/rules/abi.md).
+  /// It copies the record and its strings.
   ///
   /// `release_state(function.state)` runs once, when the last copy is gone, or at once on failure.
   /// Without it, the state must outlive every copy.

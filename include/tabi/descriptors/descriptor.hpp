@@ -121,7 +121,7 @@ struct Builtin {};
 }  // namespace detail
 
 /// Specialise this to use a type of your own in calls. Plain structs, enums and the standard
-/// containers need none (see docs/descriptors.md). Each member is needed only for its own job:
+/// containers need none (see docs/signatures.md). Each member is needed only for its own job:
 ///
 ///     using descriptor = SList<f32, f32>;  // to write T in a signature
 ///     static auto pack(const T& value);    // to pass or return a T

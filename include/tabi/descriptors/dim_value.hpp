@@ -256,7 +256,7 @@ constexpr auto named_dims() {
 ///
 /// Dims and integers make expressions with `+`, `-`, `*`, `%` and `/`, as in `Past + Seq`. A call
 /// fails if `/` leaves a remainder, if a divisor is zero, or on overflow. Comparing expressions
-/// makes a condition for `Where`. Conditions combine with `&&`, `||` and `!`. docs/contracts.md
+/// makes a condition for `Where`. Conditions combine with `&&`, `||` and `!`. docs/signatures.md
 /// says how names get their values.
 template <detail::Name N>
 TABI_HIDDEN inline constexpr auto Dim = detail::named_dim<N>();

@@ -1,4 +1,4 @@
-// PyTorch's AOTInductor packages as tabi's modules. docs/aoti.md is the guide.
+// PyTorch's AOTInductor packages as tabi's modules. docs/engines.md is the guide.
 #pragma once
 
 #include <memory>

@@ -1,4 +1,4 @@
-// OpenVINO's models as tabi's modules. docs/openvino.md is the guide.
+// OpenVINO's models as tabi's modules. docs/engines.md is the guide.
 #pragma once
 
 #include <filesystem>

@@ -1,4 +1,4 @@
-// tvm-ffi's functions as tabi's, and the reverse. docs/tvm-ffi.md is the guide.
+// tvm-ffi's functions as tabi's, and the reverse. docs/engines.md is the guide.
 #pragma once
 
 #include <tvm/ffi/extra/module.h>

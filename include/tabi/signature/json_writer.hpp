@@ -1,4 +1,4 @@
-// Writes reflection, while compiling too. docs/reflection.md has the grammar.
+// Writes reflection, while compiling too. docs/reference/rules/reflection.md has the grammar.
 #pragma once
 
 #include <string_view>

@@ -107,7 +107,7 @@ using WhereBase = DimValues<typename decltype((NameSet<TypeList<>>{} + ... + Con
 /// A parameter that takes no argument and states conditions on dims, such as `Where<D % 8 == 0,
 /// G>`. It may stand anywhere among the parameters. A call fails with `shape` unless each condition
 /// holds, and each bare name gets a value. The code is `layout` for a condition on a stride. Put
-/// parentheses around a condition that has `>`. docs/contracts.md has the rules.
+/// parentheses around a condition that has `>`. docs/signatures.md has the rules.
 /// @members DimValues -DimValues
 template <class... Conditions>
 class BasicWhere : public detail::WhereBase<Conditions...> {

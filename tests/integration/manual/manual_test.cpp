@@ -26,13 +26,13 @@ class Pose {
 }  // namespace test::manual_test
 
 using test::manual_test::Pose;
-#include <snippets/descriptors.marshal.inc>
+#include <snippets/signatures.marshal.inc>
 
 namespace test::manual_test {
 
 #include <snippets/calls.returning.inc>
-#include <snippets/descriptors.visit.inc>
 #include <snippets/errors.fail.inc>
+#include <snippets/signatures.visit.inc>
 
 struct Engine {
   int* frees;
@@ -67,10 +67,10 @@ TEST_CASE("the manual's first signature and its forms") {
 
 namespace layers_example {
 
-#include <snippets/descriptors.example.inc>
+#include <snippets/signatures.example.inc>
 
 TEST_CASE("the manual's list of structs") {
-#include <snippets/descriptors.example_call.inc>
+#include <snippets/signatures.example_call.inc>
   CHECK(y.value() == 31);
 }
 
@@ -156,7 +156,7 @@ TEST_CASE("the manual's recording") {
 }
 
 TEST_CASE("the manual's arrays, type variable and Marshal") {
-#include <snippets/descriptors.ndarray.inc>
+#include <snippets/signatures.ndarray.inc>
   CHECK(std::tuple(rows(1, 0), columns(1, 2), any.rank()) == std::tuple(4.0F, 5.0F, 2));
   CHECK(as<Owned<Ndarray<f32, 1>>>(make_function(twice)(std::array{4.0F}).value()).value()(0) == 8);
   CHECK(make_function([](const Pose& pose) { return pose.y(); })(Pose(1, 2)).value() == 2);
@@ -169,7 +169,7 @@ void attention_kernel(auto /*q*/, auto /*k*/, auto /*v*/, f32 /*scale*/, i64 gro
   for (f16& element : y.flat()) element = static_cast<f32>(group);
 }
 
-#include <snippets/contracts.attend.inc>
+#include <snippets/signatures.attend.inc>
 
 TEST_CASE("the manual's contract") {
   const Module kernels =
@@ -179,7 +179,7 @@ TEST_CASE("the manual's contract") {
   const Cache k(data.data(), 3, 2, 8);
   const Cache v = k;
   const auto mine = empty<Queries>(1, 6, 8);
-#include <snippets/contracts.call.inc>
+#include <snippets/signatures.call.inc>
   CHECK((y.value()(0, 5, 7) == 3 && written && mine(0, 5, 7) == 3));
   CHECK(specs.value()[0].shape() == std::vector<i64>{1, 6, 8});
   const Cache wide(data.data(), 3, 2, 20);
@@ -189,12 +189,12 @@ TEST_CASE("the manual's contract") {
   CHECK((name == "group" && axes == "args[0].shape[1] / args[1].shape[0]"));
 }
 
-#include <snippets/contracts.row_max.inc>
+#include <snippets/signatures.row_max.inc>
 
 TEST_CASE("the manual's two outputs") {
   const Module kernels =
       Module::of("", {make_function(row_max, "row_max", "x"_a, "bias"_a).callee()}).value();
-#include <snippets/contracts.row_max_call.inc>
+#include <snippets/signatures.row_max_call.inc>
   CHECK((values_of(values) == Floats{3, 6} && values_of(indices) == std::vector<i64>{1, 0}));
 }
 

@@ -4,7 +4,7 @@
 set(tabi_snippets "${PROJECT_BINARY_DIR}/manual")
 target_include_directories(tabi_develop_headers SYSTEM INTERFACE "${tabi_snippets}")
 
-file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/docs/*.md")
+file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/docs/*.md" "${PROJECT_SOURCE_DIR}/docs/reference/rules/*.md")
 file(GLOB_RECURSE sources "${PROJECT_SOURCE_DIR}/tests/*.cpp" "${PROJECT_SOURCE_DIR}/tests/*.cu")
 set(includes "")
 foreach(source IN LISTS sources)

@@ -106,6 +106,14 @@ def test_no_block_of_code_goes_unrun(page):
             assert kind in ("console", "pycon", "cpp", "sh", "text"), text
 
 
+def test_troubleshooting_has_messages_that_exist():
+    sources = [*ROOT.glob("include/**/*.hpp"), *ROOT.glob("python/tabi/**/*.py")]
+    code = re.sub(r'"\s+"', "", "".join(file.read_text() for file in sources))
+    keys = re.findall(r"^\| `(.*?)` \|", (ROOT / "docs/troubleshooting.md").read_text(), re.M)
+    assert keys
+    assert [key for key in keys if key not in code] == []
+
+
 def anchors_of(file):
     headings = re.findall(r"^#+ (.*)", file.read_text(), re.M)
     return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
@@ -113,7 +121,7 @@ def anchors_of(file):
 
 def test_every_link_leads_somewhere():
     broken = []
-    for page in [ROOT / "README.md", ROOT / "examples" / "README.md", *ROOT.glob("docs/**/*.md")]:
+    for page in [*ROOT.glob("*.md"), ROOT / "examples" / "README.md", *ROOT.glob("docs/**/*.md")]:
         prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
         for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / path if path else page

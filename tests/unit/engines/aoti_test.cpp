@@ -162,7 +162,7 @@ TEST_CASE("a file that is missing, cut or foreign is an error") {
 }
 
 TEST_CASE("the manual's call runs") {
-#include <snippets/aoti.call.inc>
+#include <snippets/engines.aoti_call.inc>
   CHECK(values_of(y) == Floats{10, 26});
 }
 

@@ -259,7 +259,7 @@ TEST_CASE("mistakes show at load or bind, and calls leave memory flat") {
 }
 
 TEST_CASE("the manual's call runs") {
-#include <snippets/openvino.call.inc>
+#include <snippets/engines.openvino_call.inc>
   CHECK(values_of(y) == Floats{10, 26});
 }
 

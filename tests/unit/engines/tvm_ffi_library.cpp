@@ -54,4 +54,4 @@ TABI_EXPORT_TVM_FFI_AS(bump, [](const Counter& counter) { return ++*counter; });
 TABI_EXPORT_TVM_FFI_AS(refuse, []() -> Result<void> { return Error("not today"); });
 TABI_EXPORT_TVM_FFI(scaled, "x"_a, "by"_a = 2, Doc("Scales x."));
 
-#include <snippets/tvm-ffi.export.inc>
+#include <snippets/engines.tvm_ffi_export.inc>

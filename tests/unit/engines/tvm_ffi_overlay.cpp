@@ -9,7 +9,7 @@ using namespace tabi;
 
 const char* const library = TABI_TEST_FILES "libtvm_ffi_plain.so";
 
-#include <snippets/tvm-ffi.overlay.inc>
+#include <snippets/engines.tvm_ffi_overlay.inc>
 
 using Vector = Ndarray<f32, Width>;
 using Shift = i32(Scratch<Vector>, Named<"x", Vector>, Named<"y", Out<Vector>>,

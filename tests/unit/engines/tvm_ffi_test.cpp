@@ -271,7 +271,7 @@ TEST_CASE("threads share a function, failed allocations leak nothing, and memory
 
 TEST_CASE("the manual's call runs") {
   const std::string path_of_library = file("libtvm_ffi_library.so");
-#include <snippets/tvm-ffi.call.inc>
+#include <snippets/engines.tvm_ffi_call.inc>
   CHECK(values_of(y) == Floats{10, 26});
 }
 

@@ -1,4 +1,5 @@
-// Reads IREE's `iree.abi.declaration`. docs/reflection.md says what each type becomes.
+// Reads IREE's `iree.abi.declaration`. docs/reference/rules/reflection.md says what each type
+// becomes.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// Turns a JSON tree into a signature. docs/reflection.md has the grammar.
+// Turns a JSON tree into a signature. docs/reference/rules/reflection.md has the grammar.
 #pragma once
 
 #include <span>
