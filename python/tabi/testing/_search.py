@@ -199,12 +199,14 @@ class Search:
         def kinds(base: Choices) -> set[str | None]:
             return {self._kind(base | {"integers": x}, seconds) for x in _WILD}
 
-        kind = finding.kind
+        kind, call = finding.kind, finding.trial.call
+        # It may be that none is valid, as for an index into nothing, unless another call takes all.
+        if finding.expected is None and (kind in _STOPS or any(0 in x.shape for x in call.arrays)):
+            sized = (choices | dict.fromkeys(call.sizes, n) for n in (2, 8))
+            if not any(kinds(each) == {None} for each in sized):
+                return False
         if kind in _STOPS:
-            # It may be that none of them is valid, unless another call does take them all.
-            sized = (choices | dict.fromkeys(finding.trial.call.sizes, n) for n in (2, 8))
-            is_data = finding.expected is not None or any(kinds(x) == {None} for x in sized)
-            return is_data and kinds(choices) == {kind}
+            return kinds(choices) == {kind}
         if kind.startswith("results") or "uninitialised" in kind:
             return kinds(choices) - {None} == {kind}
         styles = [*_WILD, Integers.ONES, Integers.ZEROS]

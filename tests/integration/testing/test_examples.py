@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 import tabi
-from tabi.testing import check
+from tabi.testing import CannotCheck, check
 
 NAMES = "engine_kernels kernels meter1 score_plugin starter_kernels testing_examples"
 PLUGINS = {name: tabi.load(os.environ[name]) for name in NAMES.split()}
@@ -51,3 +51,8 @@ def test_an_example_passes(plugin, name):
         **OPTIONS.get(name, {}),
         examples=15,
     )
+
+
+def test_an_index_into_nothing_is_not_blamed():
+    with pytest.raises(CannotCheck, match="values of positions"):
+        check(PLUGINS["engine_kernels"].attend, dims={"capacity": 0})
