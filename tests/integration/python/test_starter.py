@@ -8,6 +8,7 @@ import pytest
 from support import python
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
+QUICK = "-Ccmake.build-type=None"  # .ci/platforms builds it optimised
 STARTER = EXAMPLES / "kernels" / "starter"
 
 
@@ -23,7 +24,7 @@ def run(tmp_path_factory):
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    checked("-m", "pip", "wheel", "./project", "--no-build-isolation", "--no-deps")
+    checked("-m", "pip", "wheel", "./project", "--no-build-isolation", "--no-deps", QUICK)
     (wheel,) = folder.glob("my_kernels-1.0-py3-none-*.whl")
     checked("-m", "pip", "install", wheel, "--no-deps", "--target", "site")
     return checked

@@ -9,8 +9,6 @@ tabi_own_plugin(testing_kernels right.cpp wrong.cpp)
 tabi_own_plugin(testing_examples examples.cpp)
 tabi_own_plugin(testing_contracts contracts.cpp)
 set_target_properties(testing_kernels PROPERTIES UNITY_BUILD ON)
-# They are not for clang-tidy: one has bugs on purpose, and it reads the others' kernels elsewhere.
-set_target_properties(testing_kernels testing_contracts testing_examples PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_dependencies(testing_kernels tabi_wheel starter_kernels)
 
 set(examples engine_kernels kernels meter1 score_plugin starter_kernels testing_examples)
