@@ -18,10 +18,10 @@ class ParallelLoop {
     ParallelLoop* loop;
   };
 
-  // TabiThreads::parallel_for, for a pool that `run(tasks, task)` uses.
+  // TabiThreads::parallel_for, for a pool that `run(tasks, task)` uses. Hidden, as `Run` may be.
   template <class Run>
-  static TabiError* run(const TabiThreads& threads, i64 n, TabiLoopBody body, void* state,
-                        const Run& run) noexcept {
+  TABI_HIDDEN static TabiError* run(const TabiThreads& threads, i64 n, TabiLoopBody body,
+                                    void* state, const Run& run) noexcept {
     for (const Piece* around = current; around != nullptr; around = around->loop->outer_) {
       if (around->loop->threads_ == &threads) return body(state, 0, n, around->part);
     }
