@@ -4,6 +4,7 @@
 #include "diff.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <optional>
 #include <string>
@@ -75,9 +76,9 @@ void compare_results(detail::Slot was, detail::Slot now, const std::string& path
   if (says_less)
     add_loss(losses,
              Text() << "callers may refuse " << path << ": it was " << was << ", and is " << now);
-  if (now->aliases == 0 && was->aliases != 0)
-    add_loss(losses, Text() << "callers that prepare " << path
-                            << " in place are refused: it has no MayAlias now");
+  if (const u64 lost = was->aliases & ~now->aliases)
+    add_loss(losses, Text() << "callers that prepare " << path << " over argument "
+                            << std::countr_zero(lost) << " are refused: no MayAlias lists it now");
 }
 
 void compare_slots(const detail::Matcher& matcher, const Signature& before, Losses& losses) {

@@ -37,6 +37,10 @@ def bounded(k):
     return function(x=N, where=[["<=", "n", k]])
 
 
+def aliasing(*places):
+    return function(x=N, y=N) | {"r": [["out", N, ["may_alias", *places]]]}
+
+
 def scaled(scale):
     return function(x=N, scale=scale)
 
@@ -75,7 +79,9 @@ BROKEN = [
     (scaled(["default", "f32", 1.0]), scaled(["default", "f32", 2.0]), "get 2.0 in place of 1.0"),
     (function(N, x=N, y=M), function(M, x=N, y=M), "results[0]: is declared as f32[n], here"),
     (function(N, x=N), function(x=N) | {"r": [array(None)]}, "may refuse results[0]: it was"),
-    (function(x=N) | {"r": [["out", N, ["may_alias", 0]]]}, function(N, x=N), "no MayAlias now"),
+    (aliasing(0), function(N, x=N, y=N), "over argument 0 are refused: no MayAlias"),
+    (aliasing(0, 1), aliasing(0), "over argument 1 are refused: no MayAlias"),
+    (aliasing(0), aliasing(1), "over argument 0 are refused: no MayAlias"),
 ]
 
 
