@@ -61,6 +61,17 @@ TEST_CASE("an output is written in place just if it is exactly a listed argument
   }
 }
 
+TEST_CASE("marking the output in_place loses nothing that MayAlias allows") {
+  const auto f = bind_function<Vector(Target, Vector, Target)>(make_function(add).callee()).value();
+  Sample memory({});
+  const Target x(memory.data, {3}, {1});
+  const Target other(memory.data + 8, {3}, {1});
+  f.into(in_place(x)).prepare(x, other, other).value()().value();
+  CHECK(written == x.data());
+  f.into(in_place(x))(other, other, x).value();
+  CHECK(written != x.data());
+}
+
 TEST_CASE("x += b allocates nothing") {
   using Rows = Ndarray<f32, N>;
   const auto f =

@@ -136,9 +136,7 @@ struct OutProvider {
     if (!describe_result(slot, values, shape, like))
       return check_args(*slot.table, context, args, args_of(*slot.table).size());
     like.device = result_device(slot, context, args);
-    if (takes_offer(slot, cell, like, values) &&
-        (cell.flags != TABI_ALIASED || may_alias(slot, *cell.as.tensor)) &&
-        (cell.flags != TABI_IN_PLACE || may_overwrite(*slot.table, *cell.as.tensor)))
+    if (takes_offer(slot, cell, like, values) && suits_args(slot, cell))
       return take_offer(cell), nullptr;
     Context placed = from_abi(context);
     if (!is_set(placed.device)) placed.device = like.device;
@@ -147,6 +145,13 @@ struct OutProvider {
     if (error == nullptr) error = new_array(made, slot, placed, like, values);
     if (error != nullptr) return refuse_new_array(path, error);
     return made.leak_to(cell), nullptr;
+  }
+
+  // Whether the output that is on offer overlaps only what the kernel allows it to.
+  bool suits_args(Slot slot, const TabiValue& cell) {
+    if (cell.flags != TABI_ALIASED && cell.flags != TABI_IN_PLACE) return true;
+    return (cell.flags == TABI_IN_PLACE && may_overwrite(*slot.table, *cell.as.tensor)) ||
+           may_alias(slot, *cell.as.tensor);
   }
 
   TABI_OUTLINE bool may_alias(Slot slot, const DLTensor& output) const {
