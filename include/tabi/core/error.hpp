@@ -46,7 +46,7 @@ enum class ErrorCode : i32 {
   version = TABI_ERROR_VERSION,
   /// A plugin whose file changed after it was loaded.
   replaced = TABI_ERROR_REPLACED,
-  /// Something past one of the limits in docs/errors.md.
+  /// Something past one of the limits in docs/reference/rules/calls.md.
   limit = TABI_ERROR_LIMIT,
   /// Something that is valid, but not possible here.
   unsupported = TABI_ERROR_UNSUPPORTED,

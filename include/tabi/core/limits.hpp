@@ -1,4 +1,4 @@
-// The limits in docs/errors.md.
+// The limits in docs/reference/rules/calls.md.
 #pragma once
 
 #include "tabi/core/text.hpp"

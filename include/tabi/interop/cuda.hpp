@@ -1,5 +1,5 @@
 // CUDA's streams and memory. Opt-in: link tabi::cuda. CudaAllocator needs a CUDA compiler, and the
-// rest does not. docs/cuda.md says what has run on a GPU.
+// rest does not. docs/cuda.md is the guide.
 #pragma once
 
 #include "tabi/interop/cuda/allocator.hpp"  // IWYU pragma: export

@@ -41,7 +41,7 @@ struct InPlaceStorage {
 
 /// Marks an output of `into` that is also a `Writable` argument of the call, or a container of
 /// those. The callee then writes its result over that argument where that is safe, and otherwise
-/// the result is copied there. docs/serving.md says which callees need no copy.
+/// the result is copied there. docs/reference/rules/engines.md says which callees need no copy.
 ///
 /// The output must start where exactly one `Writable` argument starts, and share memory with no
 /// other. It may be longer than the argument. The marker keeps a temporary, and refers to a

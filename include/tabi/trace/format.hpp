@@ -1,4 +1,4 @@
-// What the writer and the reader of recordings agree on. docs/tracing.md describes the format.
+// The format of docs/reference/rules/recordings.md, which the writer and the reader share.
 #pragma once
 
 #include <bit>

@@ -284,7 +284,8 @@ class Owned<BasicNdarray<T, S, OptionBits>> : public detail::ArrayBase<T, S, Opt
 ///
 /// It has the members of `D`, with every array `Writable`. The memory is the caller's buffer from
 /// `into`, or else is new and uninitialised. The view is valid until the call returns.
-/// It overlaps no argument, except as a `MayAlias` allows. docs/signatures.md has the rules.
+/// It overlaps no argument, except as a `MayAlias` allows, or a `Writable` one if the caller asks
+/// for `in_place`. docs/signatures.md has the rules.
 template <class D, class Aliases>
 class Out : public detail::OutOf<D>::view {
   using Base = typename detail::OutOf<D>::view;
