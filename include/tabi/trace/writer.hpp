@@ -140,6 +140,7 @@ class RecordingWriter {
     call_ << R"({"function":)" << JsonBytes{call.function} << R"(,"nanoseconds":)"
           << call.nanoseconds << R"(,"args":)";
     if (TabiError* error = value(call.roots.args(), call.args, call.args_after)) return error;
+    live_ = {};
     if (call.error == nullptr) {
       call_ << R"(,"results":)";
       if (TabiError* error = value(call.roots.results(), call.results, call.results)) return error;
