@@ -5,6 +5,7 @@ import importlib.util
 import math
 import os
 from collections.abc import Callable, Mapping
+from numbers import Integral, Real
 from typing import Any
 
 if os.name != "posix":
@@ -49,26 +50,35 @@ def check(
     if not (reference is None or callable(reference)):
         raise TypeError(f"reference: expected a function, got {reference!r}")
     for name, number, kind, least in [
-        ("rtol", rtol or 0, float, 0),
-        ("atol", atol or 0, float, 0),
-        ("timeout", timeout, float, 0.001),
-        ("examples", examples, int, 1),
-        ("seed", seed, int, 0),
+        ("rtol", rtol or 0, Real, 0),
+        ("atol", atol or 0, Real, 0),
+        ("timeout", timeout, Real, 0.001),
+        ("examples", examples, Integral, 1),
+        ("seed", seed, Integral, 0),
     ]:
-        if not (isinstance(number, int | kind) and least <= number < math.inf):
-            what = "whole number" if kind is int else "number"
+        if not (isinstance(number, kind) and least <= float(number) < math.inf):
+            what = "whole number" if kind is Integral else "number"
             raise ValueError(f"{name}: expected a {what} from {least} up, got {number!r}")
     calls = Calls(f, values, dims, on_host=True)
-    search = Search(Judge(calls, reference, Tolerance(rtol, atol)), timeout, progress or int)
-    verdict = search.run(examples, seed)
+    judge = Judge(calls, reference, Tolerance(rtol, atol))
+    verdict = Search(judge, float(timeout), progress or int).run(int(examples), int(seed))
     if verdict is None:
+        for name in calls.starved:
+            raise ValueError(
+                f"values[{name!r}]: expected values for some dims, got None or an empty range"
+            )
+        if reference and not judge.has_compared:
+            raise CannotCheck(
+                f"{calls.name}: expected the reference to give a number or to change an argument, "
+                "but it did neither in any call"
+            )
         return
     finding, doubts = verdict.finding, list(dict.fromkeys(verdict.doubts))
     if doubts:
         raise CannotCheck(
             f"{calls.name}: the signature does not say which values of {', '.join(doubts)} are "
-            f"valid, so give values={{{doubts[0]!r}: (least, greatest)}} or a function of the "
-            f"dims\n  with a guess: {describe(calls, finding)}"
+            f"valid, so give values={{{doubts[0]!r}: (least, greatest)}}, or a function of the "
+            f"dims that gives those or a whole array\n  with a guess: {describe(calls, finding)}"
         )
     if finding.kind == REFERENCE_FAILS:
         raise CannotCheck(f"{calls.name}: {finding.kind}: {describe(calls, finding)}")

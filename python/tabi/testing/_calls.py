@@ -1,6 +1,5 @@
 """From a few named choices to a valid call. A choice of 0 is always the plainest."""
 
-import contextlib
 import math
 import types
 from collections.abc import Callable, Mapping
@@ -95,6 +94,13 @@ class Calls:
         self._dims = _checked("dims", dims, names)
         groups = {name for each in everywhere for name in each.groups}
         self.sizes = Sizes(self._dims, groups, self._lacks)
+        self._refused: set[str] = set()
+        self._taken: set[str] = set()
+
+    @property
+    def starved(self) -> list[str]:
+        """The arguments for which `values` has so far allowed no element."""
+        return sorted(self._refused - self._taken)
 
     def make(self, choose: Choose) -> Call:
         first = choose("overload", range(len(self.contracts))) % len(self.contracts)
@@ -103,7 +109,7 @@ class Calls:
         for wish, rounds in (choose, 40), (lambda _name, _options: 0, 400):
             for contract in self.contracts[first:] + self.contracts[:first]:
                 with np.errstate(all="ignore"):
-                    for known in self.sizes.solutions(contract, wish, rounds):
+                    for known in self.sizes.solutions(contract, wish, rounds, wish is choose):
                         if call := self._call(contract, known, wish, reasons):
                             return call
         given = " and `dims`" * bool(self._dims) + " and `values`" * bool(self._values)
@@ -127,16 +133,20 @@ class Calls:
         styles = choose("floats", [0, 1, 1, 1, 2]), choose("integers", [0, 1])
         values = Values(self._values, dims, choose("seed", range(64)), *styles)
         call = Call(contract, sizes, dims, values, choose("vast", [0]) > 0)
-        with contextlib.suppress(NoValuesError):
+        try:
             call.args = [_value(call, slot, known, choose) for slot in contract.args]
             call.outs = [
                 _value(call, x, known, choose) if x.is_out and contract.takes_outputs else None
                 for x in contract.results
             ]
-            if self._lay_out(call, known, choose, reasons):
-                _fill(call, choose)
-                return call
-        return None
+            if not self._lay_out(call, known, choose, reasons):
+                return None
+            _fill(call, choose)
+        except NoValuesError as error:
+            self._refused.add(str(error))
+            return None
+        self._taken |= values.taken
+        return call
 
     def _lay_out(self, call: Call, known: Known, choose: Choose, reasons: list[str]) -> bool:
         def attempt(styles: list[Style]) -> list[tuple[int, ...]] | None:
@@ -268,5 +278,8 @@ def _checked(what: str, given: Mapping[str, Any] | None, names: dict[str, str]) 
         raise TypeError(f"{what}: expected a dict by name, got {given!r}")
     for name in given or {}:
         if name not in names:
-            raise ValueError(f"{what}: expected one of {sorted(set(names.values()))}, got {name!r}")
+            hint = "; give an Extent's dim in `dims`" if what == "values" else ""
+            raise ValueError(
+                f"{what}: expected one of {sorted(set(names.values()))}, got {name!r}{hint}"
+            )
     return dict(given or {})

@@ -98,44 +98,72 @@ def first_difference(
     return None
 
 
-def close(
-    call: Call, wanted: NDArray, found: NDArray, given: Tolerance, runs: list[NDArray], is_own: bool
-) -> NDArray:
-    """`runs` has what the kernel gives for these inputs, and then for some a few roundings away.
+def spread_of(runs: list[NDArray], like: NDArray) -> NDArray:
+    """How far each element gets from what it is in the first run."""
+    spread = np.zeros(like.shape)
+    for each in runs:
+        if each.shape == runs[0].shape == like.shape:
+            step = np.nan_to_num(np.abs(widened(each) - widened(runs[0])), nan=np.inf)
+            spread = np.maximum(spread, np.where(same_bits(each, runs[0]), 0, step))
+    return spread
 
-    Where that changes an element, no order of arithmetic is sure to give it more exactly. `is_own`
-    says that `wanted` is the kernel's too, so that the worst order of a sum is allowed for.
+
+@dataclass(frozen=True)
+class Leeway:
+    """What the kernel itself does to each element of a result."""
+
+    nudged: NDArray | float = 0  # when its inputs move by a few roundings
+    repeated: NDArray | float = 0  # when they do not
+
+
+def close(
+    call: Call, wanted: NDArray, found: NDArray, given: Tolerance, leeway: Leeway, is_own: bool
+) -> NDArray:
+    """Where a nudge moves an element, no order of arithmetic is sure to give it more exactly.
+
+    That is little excuse for an element that moves by itself. `is_own` says that `wanted` is the
+    kernel's too, so that another order of a sum is allowed for.
     """
     own = epsilon(found.dtype)
     a, b = widened(wanted), widened(found)
-    spread = np.zeros(a.shape)
-    for each in runs:
-        if each.shape == runs[0].shape == a.shape:
-            step = np.nan_to_num(np.abs(widened(each) - widened(runs[0])), nan=np.inf)
-            spread = np.maximum(spread, np.where(same_bits(each, runs[0]), 0, step))
+    size = np.abs(a)
+    is_steady = np.equal(leeway.repeated, 0)
     if not own:
-        is_near = np.abs(a - b) <= (given.atol or 0) + (given.rtol or 0) * np.abs(a)
+        is_near = np.abs(a - b) <= (given.atol or 0) + (given.rtol or 0) * size
         is_same = wanted.astype(found.dtype) == found if not epsilon(wanted.dtype) else a == b
-        return np.asarray(is_same | (is_near & (a != b)) | (spread > 0) | np.isnan(a))
+        is_tie = is_steady & np.greater(leeway.nudged, 0)
+        return np.asarray(is_same | (is_near & (a != b)) | is_tie | np.isnan(a))
 
-    # The roughest type that the kernel could compute in, and the longest sum that it could make.
-    types = [x.element.dtype for x in call.arrays] + call.contract.scalar_types + [found.dtype]
-    rough = max((epsilon(x) for x in types if x.itemsize > 1), default=0) or epsilon(np.dtype("f4"))
-    longest = max((math.prod(group) for x in call.arrays for group in x.dims), default=1)
-    noise = max(4 * rough, min(1e-4, math.sqrt(rough))) * max(1, math.sqrt(longest) / 4)
-    if is_own:
-        terms = max((math.prod(x.shape) for x in call.arrays), default=1) / max(a.size, 1)
-        noise = max(noise, rough * terms / 2)
     info = ml_dtypes.finfo(found.dtype)
     most, least = float(info.max), float(info.smallest_subnormal)
-    size = np.abs(a)
     is_held = size <= most
-    atol = least + noise * size.max(initial=1, where=is_held) if given.atol is None else given.atol
-    rtol = noise + own if given.rtol is None else given.rtol
-    is_near = np.abs(a - b) <= atol + rtol * size + 4 * spread
+    noise, floor = _noise(call, found, is_own)
+    scale = size.max(initial=floor, where=is_held)
+    rtol = given.rtol if given.rtol is not None else own if given.atol is None else noise
+    atol = least + scale * (noise if given.rtol is None else min(noise, given.rtol))
+    moved = np.minimum(4 * leeway.nudged, np.where(is_steady, np.inf, scale / 64))
+    is_near = np.abs(a - b) <= (atol if given.atol is None else given.atol) + rtol * size + moved
     # Past the range of its type, a result may be infinite, saturated or NaN.
     is_beyond = ~(np.abs(b) < min(1e4, most / 2)) & ~(a.real * b.real < 0)
     may_overflow = np.any(size > min(most / 4, 1e19), where=np.isfinite(size))
     return np.asarray(
         np.where(is_held, is_near | (is_beyond & may_overflow), is_beyond | np.isnan(a))
     )
+
+
+def _noise(call: Call, result: NDArray, is_own: bool) -> tuple[float, float]:
+    """A right kernel's error, relative to its greatest result, and the least that counts as that.
+
+    It may round a few times to the roughest type of the call. Beside a reference, its sums must
+    be as good as those of `f32`. A few results may all be near zero by chance, and many may not.
+    """
+    single = epsilon(np.dtype("f4"))
+    types = [x.element.dtype for x in call.arrays] + call.contract.scalar_types + [result.dtype]
+    rough = max((epsilon(x) for x in types if x.itemsize > 1), default=0) or single
+    longest = max((math.prod(group) for x in call.arrays for group in x.dims), default=1)
+    noise = max(4 * rough, min(1e-4, math.sqrt(rough)) * max(1, math.sqrt(longest) / 4))
+    count = max(result.size, 1)
+    if not is_own:
+        return noise, 1 / count
+    terms = max((math.prod(x.shape) for x in call.arrays), default=1) / count
+    return max(noise, min(rough * terms / 2, 1 / 4)), math.sqrt(terms) if terms > 1 else 1 / count

@@ -8,7 +8,17 @@ import numpy as np
 
 from .._calls import TensorSpec
 from ._calls import Call, Calls
-from ._compare import Difference, Tolerance, close, first_difference, leaves, same_bits
+from ._compare import (
+    Difference,
+    Leeway,
+    Tolerance,
+    close,
+    first_difference,
+    leaves,
+    same_bits,
+    spread_of,
+)
+from ._counts import padded, used_part
 from ._memory import Place
 from ._reference import BadReferenceError, consult, in_types_of
 from ._runner import LARGE, NAN, Finding, Outcome, Trial, run
@@ -37,6 +47,7 @@ class Judge:
     calls: Calls
     reference: Callable[..., Any] | None
     tolerance: Tolerance
+    has_compared: bool = False  # whether the reference has given any number
 
     def examine(self, choose: Choose) -> Case:
         """Makes all the choices, and runs nothing."""
@@ -81,8 +92,8 @@ class _Hearing:
     def __init__(self, judge: Judge, base: Trial, seconds: float) -> None:
         self._judge, self._base, self._call, self._seconds = judge, base, base.call, seconds
         self._first = Outcome()
-        self._lengths: dict[str, int] = {}  # of outputs, where another result says how much is used
-        self._moved: list[dict[str, NDArray]] | None = None
+        self._used: dict[str, NDArray] = {}  # of outputs, where another result says how much is
+        self._leeway: dict[str, Leeway] | None = None
 
     def verdict(self, others: dict[str, Trial], before: Trial | None) -> Finding | None:
         refilled = replace(self._base, fills=dict.fromkeys(_SOURCES, LARGE))
@@ -112,10 +123,12 @@ class _Hearing:
         return [outcome for group in groups for outcome in run(function, group, self._seconds)]
 
     def _leaves(self, outcome: Outcome) -> dict[str, NDArray]:
-        found = leaves(self._call, outcome)
-        return found | {
-            path: found[path][:n] for path, n in self._lengths.items() if np.ndim(found.get(path))
-        }
+        own = leaves(self._call, self._first)
+        found = {path: padded(x, own, path) for path, x in leaves(self._call, outcome).items()}
+        for path, used in self._used.items():
+            if np.shape(found.get(path)) == used.shape:
+                found[path] = np.where(used, found[path], np.zeros_like(found[path]))
+        return found
 
     def _exact(self, outcome: Outcome) -> Difference | None:
         return first_difference(
@@ -126,19 +139,28 @@ class _Hearing:
         self, wanted: Outcome, found: Outcome, given: Tolerance, is_own: bool = True
     ) -> Difference | None:
         def agree(path: str, a: NDArray, b: NDArray) -> NDArray:
-            runs = self._moved if self._moved and given == Tolerance() else []
-            return close(
-                self._call, a, b, given, [each[path] for each in runs if path in each], is_own
-            )
+            known = self._leeway if self._leeway and given == Tolerance() else {}
+            return close(self._call, a, b, given, known.get(path, Leeway()), is_own)
 
         difference = first_difference(self._leaves(wanted), self._leaves(found), agree)
-        if difference and self._moved is None and given == Tolerance():
-            nudged = self._run(*(replace(self._base, nudge=n) for n in range(-6, 7) if n))
-            self._moved = [
-                self._leaves(each) for each in [self._first, *nudged] if not each.finding
-            ]
+        if difference and self._leeway is None and given == Tolerance():
+            self._leeway = self._measured_leeway()
             return self._inexact(wanted, found, given, is_own)
         return difference
+
+    def _measured_leeway(self) -> dict[str, Leeway]:
+        nudged = self._run(*(replace(self._base, nudge=n) for n in range(-6, 7) if n))
+        groups = [
+            [self._leaves(x) for x in [self._first, *outcomes] if not x.finding]
+            for outcomes in (nudged, self._run(*[self._base] * 3))
+        ]
+        return {
+            path: Leeway(
+                *(spread_of([x[path] for x in runs if path in x], like) for runs in groups)
+            )
+            for path, like in self._leaves(self._first).items()
+            if like.dtype.kind not in "OSU"
+        }
 
     def _changed(self, kind: str, trial: Trial, outcome: Outcome, source: str) -> Finding | None:
         if outcome.finding:
@@ -155,7 +177,11 @@ class _Hearing:
     def _repeated(self) -> Finding | None:
         outcomes = self._run(*[self._base] * 5)
         findings = (self._changed(_EARLIER, self._base, x, "the first time") for x in outcomes)
-        return next(filter(None, findings), None)
+        finding = next(filter(None, findings), None)
+        afresh = (self._run(self._base)[0] for _ in range(3))
+        if finding and any(not x.finding and self._exact(x) for x in afresh):
+            finding.kind = "results change from run to run"
+        return finding
 
     def _unsteady(self, refilled: Trial, second: Outcome) -> Finding | None:
         """The same call gave something else with other bytes in what it must not read."""
@@ -179,7 +205,9 @@ class _Hearing:
             kept = _untouched([(fill, self._leaves(x).get(path)) for fill, x in runs], own)
             # A result that is returned lies in the heap, or where scratch does.
             if kept is not None and (source == "output" or (not own and source != "padding")):
-                if self._is_counted(path, kept):
+                used = used_part(self._leaves(self._first), path, kept)
+                if used is not None and path not in self._used:
+                    self._used[path] = used
                     continue
                 left = replace(difference, where=kept)
                 text = f"{left.element} is never written{left.count}"
@@ -189,15 +217,6 @@ class _Hearing:
                 return Finding(kind, difference.describe(f"with other bytes {place}"), trials[0])
             break
         return None
-
-    def _is_counted(self, path: str, kept: NDArray) -> bool:
-        """Whether another result is the number of rows that are written, as for `nonzero`."""
-        others = [x for key, x in self._leaves(self._first).items() if key != path]
-        for count in [x.item() for x in others if x.size == 1 and x.dtype.kind in "iu"]:
-            if kept.ndim and count >= 0 and kept[count:].all() and not kept[:count].any():
-                self._lengths[path] = count
-                return True
-        return False
 
     def _against_reference(self) -> Finding | None:
         """NumPy may round far more than the kernel does, so the reference has two tries."""
@@ -210,6 +229,8 @@ class _Hearing:
                 wanted = consult(reference, self._call, first, is_wide)
             except BadReferenceError as error:
                 return finding or Finding(REFERENCE_FAILS, str(error), self._base)
+            given = self._leaves(wanted).values()
+            self._judge.has_compared |= any(np.any(x == x) for x in given)  # not NaN
             difference = self._inexact(wanted, first, self._judge.tolerance, is_own=False)
             if difference is None:
                 return None if wanted.results or wanted.written else finding

@@ -69,7 +69,7 @@ class Region:
             raise MemoryError(f"{name}: cannot map {self.size} bytes")
         if (
             self.size > _MOST_FILLED
-            and math.prod(shape) < _MOST_FILLED
+            and math.prod(shape) * element.dtype.itemsize <= _MOST_FILLED
             and hasattr(mmap, "MADV_NOHUGEPAGE")
         ):
             _libc.madvise(self.start, self.size, mmap.MADV_NOHUGEPAGE)
@@ -85,8 +85,8 @@ class Region:
         if self._base != -1:
             _libc.munmap(self._base, self._length)
 
-    def seal(self) -> None:
-        _libc.mprotect(self.start, self.size, mmap.PROT_READ)
+    def seal(self, is_readable: bool) -> None:
+        _libc.mprotect(self.start, self.size, mmap.PROT_READ if is_readable else 0)
 
     def tensor(self, device: int, writable: bool) -> Any:
         return _core.tensor_at(

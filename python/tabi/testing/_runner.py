@@ -22,15 +22,17 @@ import numpy as np
 
 from .. import _core
 from ._calls import CPU, Array, Call, mapped
+from ._contract import Slot
 from ._memory import WIDE_GUARD, Place, Region
 from ._types import NDArray, element, epsilon, widened
 
 NAN, LARGE = 0xFF, 0x7A  # what a float that is full of this byte is
+REFUSAL = "refusal of a valid call"
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One way to make a call. None of the fields may change its results."""
+    """One way to make a call. Only the last two fields may change its results."""
 
     call: Call
     # The byte that fills "output", "scratch", "padding" or "heap", where that is not NAN.
@@ -41,6 +43,7 @@ class Trial:
     threads: int = 0
     backwards: bool = False
     nudge: int = 0  # one way to move each float by a few roundings; its negative is the opposite
+    hidden: str = ""  # the path of an array that cannot be read
 
     def fill(self, source: str) -> int:
         return self.fills.get(source, NAN)
@@ -183,6 +186,9 @@ class _Run:
         args, outs = mapped(
             [call.args, call.outs], lambda x: self._regions[x].tensor(CPU, x.slot.is_written)
         )
+        args = [
+            _nudged_number(call.contract.args[i], x, trial.nudge, i) for i, x in enumerate(args)
+        ]
         outputs: Any = (tuple(outs), {}) if any(x is not None for x in outs) else (None, None)
         request = (function, 0, None, *outputs, tuple(args), {})
         heap = -1 if call.is_vast else trial.fill("heap")
@@ -194,9 +200,7 @@ class _Run:
         except (TypeError, ValueError, RuntimeError) as error:
             text = str(error).removeprefix(f"{function.__name__}: ")
             is_index = "is outside the shape" in text  # from TABI_CHECK_INDICES
-            return Outcome(
-                trouble=("index out of range" if is_index else "refusal of a valid call", text)
-            )
+            return Outcome(trouble=("index out of range" if is_index else REFUSAL, text))
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
         if call.is_vast:
@@ -234,8 +238,8 @@ class _Run:
             region.write(array.element.filled(trial.fill("output")))
         elif array.data is not None:
             region.write(_nudged(array.data, trial.nudge, len(self._regions)))
-        if array not in self._writable:
-            region.seal()
+        if array not in self._writable or array.slot.path == trial.hidden:
+            region.seal(is_readable=array.slot.path != trial.hidden)
         return region
 
     def _allocate(self, dtype: str, shape: tuple[int, ...], alignment: int) -> int:
@@ -252,11 +256,20 @@ class _Run:
         return region.address
 
 
-def _nudged(data: NDArray, way: int, seed: int) -> NDArray:
+def _nudged(data: NDArray, way: int, seed: int, roundings: int = 3) -> NDArray:
     if not way or data.itemsize < 2 or not epsilon(data.dtype):
         return data
-    steps = np.sign(way) * np.random.default_rng([abs(way), seed]).integers(-3, 4, data.shape)
+    chance = np.random.default_rng([abs(way), seed])
+    steps = np.sign(way) * chance.integers(-roundings, roundings + 1, data.shape)
     return np.asarray(widened(data) * (1 + steps * epsilon(data.dtype))).astype(data.dtype)
+
+
+def _nudged_number(slot: Slot, value: Any, way: int, place: int) -> Any:
+    """It moves further, since a kernel may round a root of it and then use that everywhere."""
+    if not way or slot.kind != "scalar" or not isinstance(value, float):
+        return value
+    number = np.array(value, element(slot.details[0]).dtype)
+    return float(_nudged(number, way, 1000 + place, 200 if number.itemsize > 2 else 3))
 
 
 def _plain(value: Any) -> Any:

@@ -3,23 +3,24 @@
 import contextlib
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import hypothesis
 from hypothesis import strategies as st
 
 from ._calls import Call, Calls
+from ._contract import Slot
 from ._judge import REFERENCE_FAILS, Judge
-from ._runner import Finding
+from ._runner import REFUSAL, Finding, run
 from ._sizes import Choose
-from ._values import Floats, Integers
+from ._values import Floats, Integers, names_for
 
 Choices: TypeAlias = dict[str, int]
 
 _MOST_TRIES = 500  # to shrink one call
 _WILD = (Integers.HIGH, Integers.LOW)
-_STOPS = ("refusal of a valid call", "crash", "hang", REFERENCE_FAILS)
+_STOPS = (REFUSAL, "crash", "hang", REFERENCE_FAILS)
 
 
 def tapes(calls: Calls) -> st.SearchStrategy[bytes]:
@@ -187,32 +188,69 @@ class Search:
         """A failure is the kernel's only if other guesses lead to it as well."""
         values, kind = finding.trial.call.values, finding.kind
         seconds = self._timeout / (40 if kind == "hang" else 10)
-        if values.guessed_others and not self._is_for_any_integers(choices, finding, seconds):
-            return values.guessed_others
+        if kind == REFUSAL and (read := self._read_before(finding, seconds)):
+            return read
+        # A mask says where to write, but any mask has a right result.
+        indices = values.guessed_others + (
+            [] if kind.startswith("results") else values.guessed_masks
+        )
+        if indices and not self._is_for_any_integers(choices, finding, seconds):
+            return indices
+        if (
+            kind in _STOPS
+            and values.guessed_numbers
+            and not self._other_sizes_pass(choices, finding, [{}], seconds)
+        ):
+            return values.guessed_numbers
         # A kernel may refuse some floats, or make an index of one.
         styles = [Floats.FRACTIONS] if kind.endswith(("outside an array", "out of range")) else []
         styles += [Floats.FRACTIONS, Floats.ONES, Floats.NEGATIVE] if kind in _STOPS else []
         kinds = (self._kind(choices | {"floats": style}, seconds) for style in styles)
-        return values.guessed_data if values.guessed_data and {*kinds} - {kind} else []
+        floats = values.guessed_floats + values.guessed_numbers
+        return floats if floats and {*kinds} - {kind} else []
+
+    def _read_before(self, finding: Finding, seconds: float) -> list[str]:
+        """The arrays of guesses that the kernel reads before it refuses the call."""
+        values, function = finding.trial.call.values, self._judge.calls.function
+        guessed = values.guessed_floats + values.guessed_masks + values.guessed_others
+
+        def is_read(slot: Slot) -> bool:
+            found = run(function, [replace(finding.trial, hidden=slot.path)], seconds)[0].finding
+            return not found or found.kind != REFUSAL
+
+        slots = [x.slot for x in finding.trial.call.arrays if names_for(x.slot)[1] in guessed]
+        return [names_for(slot)[1] for slot in slots if is_read(slot)]
+
+    def _other_sizes_pass(
+        self, choices: Choices, finding: Finding, guesses: list[Choices], seconds: float
+    ) -> bool:
+        """Whether there are sizes with which the kernel takes each of the guesses."""
+        sized = (choices | dict.fromkeys(finding.trial.call.sizes, n) for n in (2, 8))
+        return any(all(not self._kind(each | x, seconds) for x in guesses) for each in sized)
 
     def _is_for_any_integers(self, choices: Choices, finding: Finding, seconds: float) -> bool:
-        def kinds(base: Choices) -> set[str | None]:
-            return {self._kind(base | {"integers": x}, seconds) for x in _WILD}
-
         kind, call = finding.kind, finding.trial.call
+        wild = [{"integers": int(x)} for x in _WILD]
         # It may be that none is valid, as for an index into nothing, unless another call takes all.
-        if finding.expected is None and (kind in _STOPS or any(0 in x.shape for x in call.arrays)):
-            sized = (choices | dict.fromkeys(call.sizes, n) for n in (2, 8))
-            if not any(kinds(each) == {None} for each in sized):
+        may_be_none = finding.expected is None and (kind in _STOPS or _has_nothing(call))
+        if may_be_none and not self._other_sizes_pass(choices, finding, wild, seconds):
+            choices = choices | dict.fromkeys(call.sizes, 2)
+            larger = self._finding(choices, seconds)
+            if kind in _STOPS or not larger or _has_nothing(larger.trial.call):
                 return False
+        kinds = (self._kind(choices | x, seconds) for x in wild)
         if kind in _STOPS:
-            return kinds(choices) == {kind}
+            return {*kinds} == {kind}
         if kind.startswith("results") or "uninitialised" in kind:
-            return kinds(choices) - {None} == {kind}
-        styles = [*_WILD, Integers.ONES, Integers.ZEROS]
+            return {*kinds} - {None} == {kind}
+        styles = [*_WILD, Integers.ONES, Integers.ZEROS, Integers.COUNTING]
         others = (self._finding(choices | {"integers": x}, seconds) for x in styles)
         place = finding.text.partition(" is ")[0]
         return all(x and x.text.partition(" is ")[0] == place for x in others)
+
+
+def _has_nothing(call: Call) -> bool:
+    return 0 in call.sizes.values() or any(0 in x.shape for x in call.arrays)
 
 
 def _size(call: Call) -> int:

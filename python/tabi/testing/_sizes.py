@@ -60,7 +60,10 @@ class Sizes:
             and name in contract.sizes
         ]
 
-    def solutions(self, contract: Contract, choose: Choose, rounds: int) -> Iterator[Known]:
+    def solutions(
+        self, contract: Contract, choose: Choose, rounds: int, is_thrifty: bool
+    ) -> Iterator[Known]:
+        """`is_thrifty` leaves out those in which one size has forced others far past the budget."""
         sizes = list(contract.sizes)
         turn = choose("first size", range(len(sizes))) % len(sizes) if sizes else 0
         domains = contract.forms | dict.fromkeys(sizes[turn:] + sizes[:turn], contract.candidates)
@@ -97,8 +100,15 @@ class Sizes:
                 yield from self._enlarged(
                     contract, known, self.vast_names(contract)[vast - 1 :][:1]
                 )
-            else:
+            elif not (is_thrifty and self._is_dear(contract, known)):
                 yield known
+
+    def _is_dear(self, contract: Contract, known: Known) -> bool:
+        least = known | self._floors[contract]
+        return any(
+            (value_of(count, known) or 0) > 32 * max(self.budget, value_of(count, least) or 0)
+            for count in (["product", 1, *x.extents] for x in contract.arrays)
+        )
 
     def _affordable(
         self, contract: Contract, name: str, left: NDArray, known: Known, budget: int
@@ -134,6 +144,6 @@ def _pinned(name: str, given: Any) -> NDArray:
             spread = span[:: max(len(span) // LARGEST, 1)]
             return np.unique(np.array([*span[:LARGEST], *spread, span[-1]], float))
     raise ValueError(
-        f"dims[{name!r}]: expected a whole number from 0 up, (least, greatest) or a range, "
+        f"dims[{name!r}]: expected a whole number from 0 up, a tuple (least, greatest) or a range, "
         f"got {given!r}"
     )

@@ -1,5 +1,6 @@
 // Kernels with no bug, each of which could be mistaken for one that has.
 
+#include <functional>
 #include <mutex>
 #include <numeric>
 #include <string>
@@ -106,6 +107,60 @@ void quantise(Vector x, Out<Ndarray<i4, N>> y) {
     y(i) = i4::from_bits(static_cast<u8>(std::lround(3 * x(i)) & 15));
 }
 
+// It has no branch, so it writes one element past its count.
+i64 compact(Vector x, Out<Vector> y) {
+  i64 count = 0;
+  for (i64 i = 0; i < x.size(); count += x(i++) > 0 ? 1 : 0) y(count) = x(i);
+  return count;
+}
+
+// Each row has a count of its own.
+void ragged(Matrix x, Out<Matrix> y, Out<Indices> lengths) {
+  for (i64 i = 0; i < x.extent(0); ++i) {
+    lengths(i) = 0;
+    for (i64 j = 0; j < x.extent(1); ++j) {
+      if (x(i, j) > 0) y(i, lengths(i)++) = x(i, j);
+    }
+  }
+}
+
+// The mask must select just as many as the output has.
+void masked(Vector x, Ndarray<bool, N> mask, Extent<M> /*count*/, Out<Column> y) {
+  for (i64 i = 0, at = 0; i < x.size(); ++i) {
+    if (mask(i)) y(at++) = x(i);
+  }
+}
+
+// The offsets must cover the input.
+void running_sums(Vector x, Ndarray<i64, M + 1> offsets, Out<Vector> y) {
+  for (i64 part = 0; part + 1 < offsets.size(); ++part) {
+    f32 sum = 0;
+    for (i64 i = offsets(part); i < offsets(part + 1); ++i) y(i) = sum += x(i);
+  }
+}
+
+Result<f32> search_sorted(Vector xs, f32 least, f32 most) {
+  if (least >= most) return Error("expected least < most");
+  if (std::ranges::adjacent_find(xs.flat(), std::greater_equal()) != xs.flat().end())
+    return Error("expected xs to increase");
+  return static_cast<f32>(std::ranges::lower_bound(xs.flat(), most) -
+                          std::ranges::lower_bound(xs.flat(), least));
+}
+
+// One rounding of the base moves a large angle by much more.
+void angles(Ndarray<i64, N> positions, f32 base, Out<Vector> y) {
+  for (i64 i = 0; i < y.size(); ++i)
+    y(i) = std::sin(static_cast<f32>(positions(i)) * std::pow(base, -0.01F));
+}
+
+void max_pool(Matrix x, Extent<K> size, Out<Ndarray<f32, M / K, N / K>> y) {
+  std::ranges::fill(y.flat(), -2);
+  for (i64 i = 0; i < x.extent(0); ++i) {
+    for (i64 j = 0; j < x.extent(1); ++j)
+      y(i / size, j / size) = std::max(y(i / size, j / size), x(i, j));
+  }
+}
+
 struct Layer {
   Vector weight;
   Optional<Either<f32, Vector>> bias;
@@ -142,4 +197,11 @@ TABI_EXPORT(scatter, "x"_a, "ids"_a, "table"_a);
 TABI_EXPORT(checked_root, "x"_a, "y"_a);
 TABI_EXPORT(wide_rows, "x"_a, "y"_a);
 TABI_EXPORT(quantise, "x"_a, "y"_a);
+TABI_EXPORT(compact, "x"_a, "y"_a);
+TABI_EXPORT(ragged, "x"_a, "y"_a, "lengths"_a);
+TABI_EXPORT(masked, "x"_a, "mask"_a, "count"_a, "y"_a);
+TABI_EXPORT(running_sums, "x"_a, "offsets"_a, "y"_a);
+TABI_EXPORT(search_sorted, "xs"_a, "least"_a, "most"_a);
+TABI_EXPORT(angles, "positions"_a, "base"_a = 10000.0F, "y"_a);
+TABI_EXPORT(max_pool, "x"_a, "size"_a, "y"_a);
 TABI_EXPORT(layers, "x"_a, "all"_a, "mode"_a, "each"_a);

@@ -56,6 +56,10 @@ WRONG = {
     "idle_part": ("results change with the threads: results[0] is nan", {"n": 1}),
     "static_total": ("results change with the call before: results[0] ", None),
     "stale_weights": ("results change with the call before: y[0] ", {"n": 1}),
+    "stale_count": ("results change with the call before: results[0] is 2, but 1 ", {"n": 1}),
+    "unseeded_noise": ("results change from run to run: y[0] ", {"n": 1}),
+    "last_piece_wins": ("results change with the threads: y ", {"n": 1025}),
+    "half_cleared": ("output left unwritten: counts[64] ", {"n": 0}),
     "undeclared_limit": ("refusal of a valid call: at most 1024 elements", {"n": 1025}),
     "failed_assertion": ("crash: the process ends with SIGABRT", {"n": 1}),
     "narrow_counter": ("hang", {"n": 256}, {"timeout": 2}),
@@ -80,6 +84,11 @@ WRONG = {
         None,
         {"reference": lambda a, b: a.astype(int) @ b},
     ),
+    "one_block_softmax": (
+        "results differ from the reference",
+        None,
+        {"reference": lambda x: np.exp(x.astype("f8")) / np.exp(x.astype("f8")).sum()},
+    ),
     "overwritten_residual": (
         "results differ from the reference: residual[0] ",
         {"n": 1},
@@ -101,6 +110,19 @@ RIGHT = {
     "checked_root": {"reference": np.sqrt, "values": {"x": (0, 100)}},
     "wide_rows": {"reference": lambda x: x},
     "quantise": {"reference": lambda x: np.round(3 * x)},
+    "compact": {"reference": lambda x: ((x > 0).sum(), x[x > 0]), "examples": 8},
+    "ragged": {"examples": 8},
+    "masked": {
+        "values": {"mask": lambda d: np.arange(d["n"]) < d["m"] if d["m"] <= d["n"] else None},
+        "dims": {"n": (1, 50)},
+    },
+    "running_sums": {"values": {"offsets": lambda d: [0, d["n"]]}, "dims": {"m": 1}},
+    "search_sorted": {"values": {"xs": lambda d: np.arange(d["n"]), "least": 0, "most": (1, 9)}},
+    "angles": {
+        "reference": lambda positions, base: np.sin(positions * base**-0.01),
+        "values": {"positions": (30000, 60000)},
+    },
+    "max_pool": {},
     "layers": {},
 }
 
@@ -133,18 +155,46 @@ def test_a_right_kernel_passes(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "argument"),
-    [("gather", "ids"), ("scatter", "ids"), ("checked_root", "x"), ("divide", "a")],
+    ("name", "argument", "values"),
+    [
+        ("gather", "ids", {}),
+        ("scatter", "ids", {}),
+        ("checked_root", "x", {}),
+        ("divide", "a", {}),
+        ("masked", "mask", {}),
+        ("running_sums", "offsets", {}),
+        ("search_sorted", "least", {}),
+        ("search_sorted", "xs", {"least": 0, "most": 1}),
+    ],
 )
-def test_it_asks_for_values_that_it_cannot_know(name, argument):
+def test_it_asks_for_values_that_it_cannot_know(name, argument, values):
     with pytest.raises(CannotCheck, match=f"give values={{'{argument}'"):
-        check(getattr(kernels, name))
+        check(getattr(kernels, name), values=values)
 
 
-def test_a_seed_gives_the_same_calls():
+def test_it_does_not_pass_what_it_has_not_tried():
+    with pytest.raises(ValueError, match=r"values\['x'\]: expected values for some dims"):
+        check(kernels.unmasked_load, values={"x": (2, -2)}, examples=10)
+    for name, reference in (
+        ("overwritten_residual", lambda *_: None),
+        ("quantise", lambda x: x * np.nan),
+    ):
+        with pytest.raises(CannotCheck, match="expected the reference to give a number"):
+            check(getattr(kernels, name), reference, examples=10)
+
+
+def test_a_dim_that_divides_others_makes_no_huge_call():
+    sizes = []
+    check(kernels.max_pool, values={"x": lambda d: sizes.append(d["m"] * d["n"]) or 0}, examples=60)
+    assert 100 < max(sizes) <= 2**20
+
+
+@pytest.mark.parametrize("values", [{}, {"x": lambda d: np.random.rand(d["n"])}])
+def test_a_seed_gives_the_same_calls(values):
     def calls(seed):
         seen = []
-        check(kernels.wide_rows, lambda x: seen.append(x.tobytes()) or x, examples=5, seed=seed)
+        options = {"examples": 5, "seed": np.int64(seed), "values": values}
+        check(kernels.wide_rows, lambda x: seen.append(x.tobytes()) or x, **options)
         return seen
 
     assert calls(1) == calls(1) != calls(2)
@@ -164,6 +214,11 @@ def test_dims_and_tolerances_are_obeyed():
         ({"values": {"idx": (0, 1)}}, r"values: expected one of \['ids', 'table'\], got 'idx'"),
         ({"values": {"ids": "few"}}, r"values\['ids'\]: expected .* fits i32\[\d+\], got 'few'"),
         ({"values": {"ids": lambda d: d["rows"]}}, r"values\['ids'\]: .* dims \['k', 'm', 'n'\]"),
+        (
+            {"values": {"ids": lambda: 0}},
+            r"values\['ids'\]: .* takes the dims {.* raises TypeError",
+        ),
+        ({"values": {"table": (0, np.inf)}}, r"values\['table'\]: expected a finite tuple"),
         ({"dims": {"rows": 1}}, r"dims: expected one of \['k', 'm', 'n'\], got 'rows'"),
         ({"dims": {"m": -1}}, r"dims\['m'\]: expected a whole number from 0 up.* got -1"),
         ({"dims": {"m": 1, "k": 0}, "values": IDS}, "found no call that fits"),
@@ -182,6 +237,7 @@ def test_bad_options_are_refused(options, message):
     ("name", "options", "fixed"),
     [
         ("ignored_row_stride", {}, "narrow_row_offset"),
+        ("ignored_inner_stride", {}, None),
         ("ignored_scale", {"reference": np.multiply}, None),
         ("overwritten_residual", {"reference": add_to}, None),
         ("dropped_tail", {}, None),
@@ -210,3 +266,11 @@ def test_the_command_sums_up(tmp_path):
     (tmp_path / "own.py").write_text('gather = {"values": {"ids": lambda d: (0, d["k"] - 1)}}')
     assert run("gather", "--options", "own.py")[0] == 0
     assert run("nothing")[0] == 2
+    for text, words in [
+        ('gathr = {"examples": 1}', "such as 'gather', or one that starts with _, got 'gathr'"),
+        ("gather = (", "expected a Python file that runs, got SyntaxError"),
+        ('gather = {"dims": {"rows": 1}}', "\n1 bad options, 1 passed\n"),
+    ]:
+        (tmp_path / "own.py").write_text(text)
+        status, printed = run("gather", "wide_rows", "--options", "own.py")
+        assert (status, words in printed) == (2, True), printed

@@ -2,6 +2,9 @@
 // group shows with no reference. test_check.py says what must be found in each.
 
 #include <cstdlib>
+#include <mutex>
+#include <numeric>
+#include <random>
 
 #include "shapes.hpp"
 
@@ -194,6 +197,32 @@ void stale_weights(Vector x, Vector w, Out<Vector> y) {
 
 // Calls that do not end well
 
+i64 stale_count(Vector x, Where<(N > 0)> /*dims*/) {
+  static i64 count = 0;
+  return count += x.size();
+}
+
+void unseeded_noise(Vector /*x*/, Out<Vector> y) {
+  std::ranges::fill(y.flat(), static_cast<f32>(std::random_device()() % 100000));
+}
+
+// Of a long input, each piece overwrites the sum of the others.
+void last_piece_wins(Context& context, Ndarray<bf16, N> x, Out<Ndarray<bf16>> y) {
+  std::mutex mutex;
+  f32 total = 0;
+  context.parallel_for(x.size(), [&](i64 begin, i64 end, int /*part*/) {
+    const f32 own = std::accumulate(x.data() + begin, x.data() + end, 0.0F);
+    const std::lock_guard lock(mutex);
+    total = x.size() > 1024 ? own : total + own;
+  });
+  y() = total;
+}
+
+void half_cleared(Ndarray<u8, N> x, Out<Ndarray<i32, 256>> counts) {
+  std::memset(counts.data(), 0, 256);
+  for (const u8 each : x.flat()) ++counts(each);
+}
+
 Result<void> undeclared_limit(Vector x, Out<Vector> y) {
   if (x.size() > 1024) return Error("at most 1024 elements");
   std::ranges::copy(x.flat(), y.data());
@@ -235,6 +264,13 @@ i32 narrow_accumulator(Ndarray<i8, N> a, Ndarray<i8, N> b) {
   i16 total = 0;
   for (i64 i = 0; i < a.size(); ++i) total = static_cast<i16>(total + (a(i) * b(i)));
   return total;
+}
+
+// Its results are far below 1, and bf16 is rough.
+void one_block_softmax(Ndarray<bf16, N> x, Out<Ndarray<bf16, N>> y) {
+  f32 sum = 0;
+  for (i64 i = 0; i < std::min<i64>(x.size(), 256); ++i) sum += std::exp(f32{x(i)});
+  for (i64 i = 0; i < x.size(); ++i) y(i) = std::exp(f32{x(i)}) / sum;
 }
 
 void overwritten_residual(Vector x, Ndarray<f32, N, Writable> residual) {
@@ -281,6 +317,10 @@ TABI_EXPORT(idle_part, "x"_a);
 TABI_EXPORT(shared_scratch, "x"_a, "y"_a);
 TABI_EXPORT(static_total, "x"_a);
 TABI_EXPORT(stale_weights, "x"_a, "w"_a, "y"_a);
+TABI_EXPORT(stale_count, "x"_a);
+TABI_EXPORT(unseeded_noise, "x"_a, "y"_a);
+TABI_EXPORT(last_piece_wins, "x"_a, "y"_a);
+TABI_EXPORT(half_cleared, "x"_a, "counts"_a);
 TABI_EXPORT(undeclared_limit, "x"_a, "y"_a);
 TABI_EXPORT(failed_assertion, "x"_a, "y"_a);
 TABI_EXPORT(narrow_counter, "x"_a, "y"_a);
@@ -289,4 +329,5 @@ TABI_EXPORT(sum_without_tail, "x"_a);
 TABI_EXPORT(ignored_scale, "x"_a, "scale"_a = 1.0F, "y"_a);
 TABI_EXPORT(interleaved_groups, "q"_a, "k"_a, "y"_a);
 TABI_EXPORT(narrow_accumulator, "a"_a, "b"_a);
+TABI_EXPORT(one_block_softmax, "x"_a, "y"_a);
 TABI_EXPORT(overwritten_residual, "x"_a, "residual"_a);
