@@ -16,6 +16,11 @@ function(tabi_install_torch_package target)
     message(FATAL_ERROR "tabi_install_torch_package: expected <plugin> DESTINATION <folder>, got: ${ARGV}")
   endif()
   find_package(Python REQUIRED COMPONENTS Interpreter)
+  execute_process(COMMAND "${Python_EXECUTABLE}" -c "import tabi" RESULT_VARIABLE failed ERROR_VARIABLE reason)
+  if(failed)
+    message(FATAL_ERROR "tabi_install_torch_package: ${Python_EXECUTABLE} cannot import tabi. Install tabi there, "
+                        "and give pip --no-build-isolation.\n${reason}")
+  endif()
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${target}_package")
   add_custom_command(TARGET ${target} POST_BUILD VERBATIM
                      COMMAND Python::Interpreter -m tabi._bundle "$<TARGET_FILE:${target}>" "${folder}")

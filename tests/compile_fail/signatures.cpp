@@ -70,6 +70,11 @@ int main() {
 #else
   make_function([](Named<"x", Mixed> x, Mixed y) { visit([](auto, auto) {}, x, y); });
 #endif
+#ifdef BODY_WITHOUT_PART  // tabi: the body of parallel_for takes
+  Context().parallel_for(1, [](i64, i64) {});
+#else
+  Context().parallel_for(1, [](i64, i64, int) {});
+#endif
 #ifdef NO_DESCRIPTOR  // tabi: this type has no descriptor
   signature_of<void(SList<char*>)>();
 #else

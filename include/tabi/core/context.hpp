@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <type_traits>
 
 #include "tabi/core/cell.hpp"
 #include "tabi/core/result.hpp"
@@ -47,16 +48,20 @@ struct Context {
   /// Error if there are `threads`.
   template <class Body>
   void parallel_for(i64 n, Body&& body) const {
-    if (n <= 0) return;
-    if (threads == nullptr) return static_cast<void>(body(i64{0}, n, 0));
-    auto* own = &body;
-    const TabiLoopBody piece = [](void* state, i64 begin, i64 end, i32 part) {
-      return detail::guarded([=]() -> TabiError* {
-        static_cast<void>((**static_cast<decltype(own)*>(state))(begin, end, part));
-        return nullptr;
-      });
-    };
-    detail::raise_if(threads->parallel_for(threads, n, piece, static_cast<void*>(&own)));
+    constexpr bool takes_piece = std::is_invocable_v<Body&, i64, i64, int>;
+    static_assert(takes_piece, "tabi: the body of parallel_for takes (begin, end, part)");
+    if constexpr (takes_piece) {
+      if (n <= 0) return;
+      if (threads == nullptr) return static_cast<void>(body(i64{0}, n, 0));
+      auto* own = &body;
+      const TabiLoopBody piece = [](void* state, i64 begin, i64 end, i32 part) {
+        return detail::guarded([=]() -> TabiError* {
+          static_cast<void>((**static_cast<decltype(own)*>(state))(begin, end, part));
+          return nullptr;
+        });
+      };
+      detail::raise_if(threads->parallel_for(threads, n, piece, static_cast<void*>(&own)));
+    }
   }
 
   /// If the caller leaves it unset, a callee sees the device of the first tensor that the host

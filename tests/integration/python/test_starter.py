@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import tabi
 from support import python
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -33,6 +34,14 @@ def run(tmp_path_factory):
 def test_its_build_files_are_short():
     files = [STARTER / name for name in ("pyproject.toml", "CMakeLists.txt")]
     assert sum(len(file.read_text().splitlines()) for file in files) < 20
+
+
+def test_a_python_without_tabi_is_refused_before_anything_is_compiled(tmp_path):
+    options = QUICK, f"-Ccmake.define.tabi_DIR={tabi.get_cmake_dir()}"
+    command = "-m", "pip", "wheel", STARTER, "--no-build-isolation", "--no-deps", *options
+    done = python(*command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": ""})
+    assert "cannot import tabi" in " ".join((done.stdout + done.stderr).split())
+    assert "Building CXX" not in done.stdout + done.stderr
 
 
 def test_every_host_gives_the_same_numbers(run):
