@@ -10,14 +10,10 @@ function(_tabi_component name)
 endfunction()
 
 # conda-forge's libraries need the C++ library that lies beside them, which may be newer than ours.
-function(_tabi_link_conda_runtime name target)
-  get_target_property(imported ${target} IMPORTED)
-  if(imported)
-    get_target_property(file ${target} LOCATION)
-    cmake_path(GET file PARENT_PATH folder)
-    if(EXISTS "${folder}/libstdc++.so" AND EXISTS "${folder}/../conda-meta")
-      target_link_directories(tabi::${name} INTERFACE "${folder}")
-    endif()
+function(_tabi_link_conda_runtime name library)
+  cmake_path(GET library PARENT_PATH folder)
+  if(EXISTS "${folder}/libstdc++.so" AND EXISTS "${folder}/../conda-meta")
+    target_link_directories(tabi::${name} INTERFACE "${folder}")
   endif()
 endfunction()
 

@@ -4,6 +4,8 @@ import inspect
 import os
 import pydoc
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import jax
@@ -31,6 +33,23 @@ def test_it_carries_what_builds_a_plugin():
     assert Path(tabi.get_cmake_dir(), "tabiConfig.cmake").is_file()
     assert python("-m", "tabi", "include").stdout == tabi.get_include() + "\n"
     assert python("-m", "tabi", "cmake-dir").stdout == tabi.get_cmake_dir() + "\n"
+
+
+def test_an_outside_project_links_this_pythons_libtorch(tmp_path):
+    (tmp_path / "main.cpp").write_text(
+        'extern "C" int aoti_torch_device_type_cpu();\n'
+        "int main() { return aoti_torch_device_type_cpu(); }"
+    )
+    (tmp_path / "CMakeLists.txt").write_text(
+        """cmake_minimum_required(VERSION 3.25)
+        project(outside CXX)
+        find_package(tabi CONFIG REQUIRED COMPONENTS torch)
+        add_executable(main main.cpp)
+        target_link_libraries(main PRIVATE tabi::torch)"""
+    )
+    options = f"-Dtabi_DIR={tabi.get_cmake_dir()}", f"-DPython_EXECUTABLE={sys.executable}"
+    for command in ["cmake", ".", *options], ["cmake", "--build", "."], ["./main"]:
+        subprocess.run(command, cwd=tmp_path, check=True)
 
 
 def test_frameworks_are_imported_on_use():
