@@ -9,7 +9,7 @@ namespace py TABI_HIDDEN {
 namespace {
 
 Object bytes_of(std::string_view text) {
-  return checked(PyBytes_FromStringAndSize(text.data(), std::ssize(text)));
+  return checked(PyBytes_FromStringAndSize(text.data(), static_cast<Py_ssize_t>(text.size())));
 }
 
 }  // namespace

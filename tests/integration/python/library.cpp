@@ -25,7 +25,8 @@ Owned<Ndarray<i64, Dyn>> nms(Ndarray<f32, N, 4> boxes, Vector scores, f64 thresh
     };
     return side(0) * side(1);
   };
-  std::vector<i64> order(static_cast<std::size_t>(scores.size())), kept;
+  std::vector<i64> order(static_cast<std::size_t>(scores.size()));
+  std::vector<i64> kept;
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, [&](i64 a, i64 b) { return scores(a) > scores(b); });
   for (const i64 a : order) {
@@ -70,16 +71,20 @@ using Pooled = Ndarray<f64, K, C, P, Q>;
 // Calls `visit(pixel, bin, weight)` for each pixel that a bin samples.
 void each_sample(auto images, Regions rois, f64 scale, bool aligned, auto bins, auto visit) {
   for (i64 n = 0; n < bins.size(); ++n) {
-    const i64 q = n % bins.extent(3), p = n / bins.extent(3) % bins.extent(2);
+    const i64 q = n % bins.extent(3);
+    const i64 p = n / bins.extent(3) % bins.extent(2);
     const i64 plane = n / bins.extent(3) / bins.extent(2);
-    const i64 c = plane % bins.extent(1), k = plane / bins.extent(1);
+    const i64 c = plane % bins.extent(1);
+    const i64 k = plane / bins.extent(1);
     const auto middle = [&](int axis, i64 bin, i64 count) {
       const f64 part = (static_cast<f64>(bin) + 0.5) / static_cast<f64>(count);
       return (std::lerp(rois(k, axis), rois(k, axis + 2), part) * scale) - (aligned ? 0.5 : 0);
     };
-    const f64 x = middle(1, q, bins.extent(3)), y = middle(2, p, bins.extent(2));
+    const f64 x = middle(1, q, bins.extent(3));
+    const f64 y = middle(2, p, bins.extent(2));
     for (i64 i = 0; i < images.extent(2) * images.extent(3); ++i) {
-      const i64 row = i / images.extent(3), column = i % images.extent(3);
+      const i64 row = i / images.extent(3);
+      const i64 column = i % images.extent(3);
       const f64 weight = std::max(0.0, 1 - std::abs(y - static_cast<f64>(row))) *
                          std::max(0.0, 1 - std::abs(x - static_cast<f64>(column)));
       visit(images(static_cast<i64>(rois(k, 0)), c, row, column), bins(k, c, p, q), weight);

@@ -279,7 +279,9 @@ TEST_CASE("a signature over a plain function gives it checks, infer and prepared
   using Matrix = Ndarray<f32, Dyn, Dyn>;
   const Module kernels = Module::load(file("libtvm_ffi_library.so")).value();
   const auto norm = kernels.get<Matrix(Matrix, Ndarray<f32, Dyn>)>("rms_norm").value();
-  Floats data{3, 3, 4, -4}, weight{1, 2}, y(4);
+  Floats data{3, 3, 4, -4};
+  Floats weight{1, 2};
+  Floats y(4);
   const Matrix x(data.data(), 2, 2);
   CHECK(std::abs(norm(x, weight).value()(1, 1) + 2) < 1e-5);
   CHECK(cause(norm(x, data)).starts_with("rms_norm: args.weight: axis 0 (width) must be 2"));

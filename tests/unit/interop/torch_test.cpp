@@ -338,7 +338,10 @@ TEST_CASE("a call on another stream lies between torch's work before it and afte
   Backend backend;
   void* const torchs = &backend.streams[1][0];
   char other = 0;
-  f32 source[] = {1, 2}, x[2]{}, y[2]{}, read[2]{};
+  f32 source[] = {1, 2};
+  f32 x[2]{};
+  f32 y[2]{};
+  f32 read[2]{};
   const auto f =
       make_function([](Context& context, OnGpu from, Ndarray<f32, 2, Cuda, Writable> to) {
         copy_on(context.stream, from.data(), to.data());
@@ -358,7 +361,10 @@ TEST_CASE("a tensor from another stream is ready on torch's, and outlives the wo
   Backend backend;
   void* const first = &backend.streams[1][0];
   void* const second = &backend.streams[1][1];
-  f32 source[] = {1, 2}, junk[] = {9, 9}, x[2]{}, read[2]{};
+  f32 source[] = {1, 2};
+  f32 junk[] = {9, 9};
+  f32 x[2]{};
+  f32 read[2]{};
   bool is_slice = false;
   SECTION("as itself") {}
   SECTION("as a new tensor") { is_slice = true; }

@@ -57,7 +57,7 @@ class LendTensors {
       renew(loan, rank);
     loan.cell = cell;
     spare_.next = loan.next;
-    return *loan.object.get();
+    return *loan.object;
   }
 
   // An object that the function has kept gets the argument's owner. Without one it gets a copy of

@@ -24,7 +24,7 @@ struct PassedAs<Scratch<D>> : std::type_identity<typename ScratchOf<D>::view> {}
 template <class P>
 TABI_INLINE const typename PassedAs<P>::type& passed_view(const P& value) {
   if constexpr (std::is_convertible_v<const P*, const typename PassedAs<P>::type*>) {
-    return value;
+    return value;  // NOLINT(bugprone-return-const-ref-from-parameter)
   } else {
     return *value;
   }
@@ -102,6 +102,7 @@ class TvmKernel<R(P...), Find> {
  public:
   explicit TvmKernel(Find find) : find_(std::move(find)) {}
   TvmKernel(const TvmKernel& other) : find_(other.find_) {}
+  TvmKernel(TvmKernel&& other) noexcept : find_(std::move(other.find_)) {}
   TvmKernel& operator=(const TvmKernel&) = delete;
   ~TvmKernel() = default;
 

@@ -23,8 +23,7 @@ class OrtNodeShapes {
     raise_if(error_of(api_.ShapeInferContext_GetInputCount(node_, &count)));
     std::vector<const Operand*> present;
     size_t next = 0;
-    for (size_t i = 0; i < op_.inputs().size(); ++i) {
-      const Operand& input = op_.inputs()[i];
+    for (const Operand& input : op_.inputs()) {
       const size_t size = input.is_array() && input.is_list() ? count - (std::min)(next, count) : 1;
       for (size_t item = 0; item < size; ++item) {
         const bool is_there =

@@ -22,8 +22,8 @@ struct TABI_HIDDEN TorchOperator {
 
   // Throws an Error if the function can be no operator. Without libtorch, as while stubs are
   // written, any element type will do.
-  explicit TorchOperator(const DynFunction& whole)
-      : function(whole),
+  explicit TorchOperator(DynFunction whole)
+      : function(std::move(whole)),
         op(function, {"PyTorch",
                       [](DType dtype) {
                         return !torch_runtime.is_started || torch_runtime.number_of(dtype) >= 0;
