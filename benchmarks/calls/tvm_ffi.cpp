@@ -35,12 +35,13 @@ ffi::Tensor wrap(const DLTensor& t) {
 }
 
 struct Peer : Data {
-  Peer(const Data& data, const std::string& path)
+  Peer(const Data& data, const std::string& path, const std::string& kernel)
       : Data(data),
         module(ffi::Module::LoadFromFile(path)),
         kept(data, wrap),
         adapter(load_tvm_ffi(path).value()),
-        overlaid(make_function(tvm_ffi_kernel<void(Out<Column>, Rows)>(path, "unchecked"))) {}
+        overlaid(make_function(tvm_ffi_kernel<void(Out<Column>, Rows)>(kernel, "unchecked"))),
+        library(ffi::Module::LoadFromFile(kernel)) {}
 
   ffi::Function get(const char* name) const { return module->GetFunction(name).value(); }
 
@@ -48,12 +49,13 @@ struct Peer : Data {
   Kept<ffi::Tensor> kept;
   Module adapter;
   Function<void(Out<Column>, Rows)> overlaid;
+  ffi::Module library;
   ffi::Function scalars = get("scalars"), raw = get("raw"), views = get("views"),
                 objects = get("objects"), nested = get("nested"), kv_cache = get("kv_cache"),
                 sum = get("sum"), result = get("result"), out = get("out"),
                 decode = get("get_decode")().cast<ffi::Function>();
   ffi::String key_a = "a", key_b = "b", key_ids = "ids", key_mask = "mask", key_opts = "opts";
-  ffi::Function unchecked = get("unchecked");
+  ffi::Function unchecked = library->GetFunction("unchecked").value();
   ffi::Function wrapped = ffi::Function::FromTyped(
       [kernel = unchecked](ffi::TensorView y, ffi::TensorView x) { check_and_call(kernel, y, x); });
 
@@ -180,7 +182,8 @@ i64 decode(const Peer& peer, i64 n) {
 void add_variants(bench::Suite& suite) {
   using namespace bench;
   const char* library = "libbench_tvm_ffi_callees.so";
-  const auto peer = std::make_shared<Peer>(suite.data, suite.path(library));
+  const auto peer = std::make_shared<Peer>(suite.data, suite.path(library),
+                                           suite.path("libbench_tvm_ffi_kernel.so"));
   u64* sum = suite.symbol<u64*()>(library, "checksum_address")();
   suite.add<scalars>("scalars", "tvm-ffi", peer);
   suite.add<catching<tensors<ffi::TensorView, &Peer::views>>>("tensors", "tvm-ffi, TensorView",

@@ -76,11 +76,6 @@ ffi::Tensor result(DLTensor* x) {
 
 void out(DLTensor* x, DLTensor* y) { require(out_body(x, y)); }
 
-// It trusts its caller, as a kernel under a signature does.
-void unchecked(ffi::TensorView y, ffi::TensorView x) {
-  write_column(reinterpret_cast<DLTensor*>(&x), y.data_ptr());
-}
-
 // Its containers hold only objects, so the tensors come as arguments: the inputs, then the outputs.
 void decode(ffi::PackedArgs args, ffi::Any* /*result*/) {
   const auto count = static_cast<std::size_t>(args.size() / 2);
@@ -107,6 +102,5 @@ TVM_FFI_DLL_EXPORT_TYPED_FUNC(kv_cache, bench::kv_cache)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(sum, bench::sum_of_three)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(result, bench::result)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(out, bench::out)
-TVM_FFI_DLL_EXPORT_TYPED_FUNC(unchecked, bench::unchecked)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(get_decode,
                               [] { return tvm::ffi::Function::FromPacked(bench::decode); })
