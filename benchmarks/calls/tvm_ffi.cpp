@@ -5,7 +5,6 @@
 #include <tabi/engines/tvm_ffi.hpp>
 
 #include "harness.hpp"
-#include "results.hpp"
 
 namespace bench {
 namespace {
@@ -22,43 +21,23 @@ ffi::Tensor wrap(const DLTensor& t) {
                                   t.device, t.data);
 }
 
-// What a library's user writes around a kernel that checks nothing.
-[[gnu::always_inline]] inline void check_and_call(const ffi::Function& kernel, ffi::TensorView y,
-                                                  ffi::TensorView x) {
-  const auto* in = reinterpret_cast<const DLTensor*>(&x);  // a view is its DLTensor
-  const auto* out = reinterpret_cast<const DLTensor*>(&y);
-  if (!is_rows(in) || !is_vector(out) || out->shape[0] != in->shape[0] ||
-      !are_apart(in, 16 * in->shape[0], out, 4 * in->shape[0])) {
-    TVM_FFI_THROW(ValueError) << "wrong shape";
-  }
-  kernel(y, x);
-}
-
 struct Peer : Data {
-  Peer(const Data& data, const std::string& path, const std::string& kernel)
+  Peer(const Data& data, const std::string& path)
       : Data(data),
         module(ffi::Module::LoadFromFile(path)),
         kept(data, wrap),
-        adapter(load_tvm_ffi(path).value()),
-        overlaid(make_function(tvm_ffi_kernel<void(Out<Column>, Rows)>(kernel, "unchecked"))),
-        library(ffi::Module::LoadFromFile(kernel)) {}
+        adapter(load_tvm_ffi(path).value()) {}
 
   ffi::Function get(const char* name) const { return module->GetFunction(name).value(); }
 
   ffi::Module module;
   Kept<ffi::Tensor> kept;
   Module adapter;
-  Function<void(Out<Column>, Rows)> overlaid;
-  ffi::Module library;
   ffi::Function scalars = get("scalars"), raw = get("raw"), views = get("views"),
                 objects = get("objects"), nested = get("nested"), kv_cache = get("kv_cache"),
                 sum = get("sum"), result = get("result"), out = get("out"),
                 decode = get("get_decode")().cast<ffi::Function>();
   ffi::String key_a = "a", key_b = "b", key_ids = "ids", key_mask = "mask", key_opts = "opts";
-  ffi::Function unchecked = library->GetFunction("unchecked").value();
-  ffi::Function wrapped = ffi::Function::FromTyped(
-      [kernel = unchecked](ffi::TensorView y, ffi::TensorView x) { check_and_call(kernel, y, x); });
-
   Function<Tensors> adapted_views = adapter.get<Tensors>("views").value();
   Function<Tensors> adapted_objects = adapter.get<Tensors>("objects").value();
 };
@@ -146,21 +125,6 @@ i64 out(const Peer& peer, i64 n) {
   return last_of(peer.column, 1);
 }
 
-enum class Checked : u8 { in_place, by_wrapper, by_signature };
-
-template <Checked How>
-i64 checked(const Peer& peer, i64 n) {
-  i64 shape[] = {n, 4};
-  i64 size[] = {n};
-  static constinit i64 strides[] = {4, 1};
-  DLTensor x = describe(peer.rows[0], float32, shape, strides);
-  DLTensor y = describe(peer.column, float32, size, strides + 1);
-  if (How == Checked::in_place) check_and_call(peer.unchecked, &y, &x);
-  if (How == Checked::by_wrapper) peer.wrapped(&y, &x);
-  if (How == Checked::by_signature && !peer.overlaid.into(y)(x)) return -1;
-  return last_of(peer.column, 1);
-}
-
 i64 decode(const Peer& peer, i64 n) {
   CacheTensors past;
   CacheTensors present;
@@ -182,8 +146,7 @@ i64 decode(const Peer& peer, i64 n) {
 void add_variants(bench::Suite& suite) {
   using namespace bench;
   const char* library = "libbench_tvm_ffi_callees.so";
-  const auto peer = std::make_shared<Peer>(suite.data, suite.path(library),
-                                           suite.path("libbench_tvm_ffi_kernel.so"));
+  const auto peer = std::make_shared<Peer>(suite.data, suite.path(library));
   u64* sum = suite.symbol<u64*()>(library, "checksum_address")();
   suite.add<scalars>("scalars", "tvm-ffi", peer);
   suite.add<catching<tensors<ffi::TensorView, &Peer::views>>>("tensors", "tvm-ffi, TensorView",
@@ -204,7 +167,4 @@ void add_variants(bench::Suite& suite) {
   suite.add<catching<tensors<ffi::Tensor, &Peer::objects>>>(
       "tvm-ffi owned", "by hand, as in its samples", peer, sum);
   suite.add<adapted<&Peer::adapted_objects>>("tvm-ffi owned", "tabi's adapter", peer, sum);
-  suite.add<catching<checked<Checked::by_wrapper>>>("tvm-ffi kernel", "checked by a wrapper", peer);
-  suite.add<catching<checked<Checked::in_place>>>("tvm-ffi kernel", "checked by the caller", peer);
-  suite.add<checked<Checked::by_signature>>("tvm-ffi kernel", "under a signature", peer);
 }
