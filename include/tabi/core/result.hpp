@@ -172,6 +172,9 @@ class [[nodiscard]] Result<void> : public detail::ResultBase {
   Result(const Error& error) noexcept : ResultBase(error.to_abi()) {}
   // A null error is success.
   Result(detail::Failure failure) noexcept : ResultBase(failure.error) {}
+  Result(const Result&) = default;
+  Result& operator=(const Result&) = default;
+  TABI_INLINE ~Result() = default;
 
   /// Throws the Error if there is one.
   void value() const { require_value(); }

@@ -166,10 +166,14 @@ class TABI_HIDDEN Kernel {
       return nullptr;
     } else if constexpr (IsResult<std::remove_cvref_t<R>>::value) {
       R result = invoke(state, source, Each{});
-      if constexpr (!std::is_void_v<typename Call::OwnReturn>) {
-        if (result) return store_results(results, std::forward<R>(result).value());
+      if (!result) [[unlikely]] {
+        return failure_of(result).error;
       }
-      return failure_of(result).error;
+      if constexpr (std::is_void_v<typename Call::OwnReturn>) {
+        return nullptr;
+      } else {
+        return store_results(results, std::forward<R>(result).value());
+      }
     } else {
       return store_results(results, invoke(state, source, Each{}));
     }
