@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tabi/engines/iree/runtime.hpp"
+#include "tabi/impl/bind/match.hpp"
 
 namespace tabi::inline v3::detail {
 
