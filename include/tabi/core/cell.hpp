@@ -99,7 +99,15 @@ TABI_INLINE TabiStreamOrder* order_of(const TabiValue& cell) {
   constexpr u32 both = TABI_COUNTED | TABI_ORDERED;
   if ((cell.flags & both) != both || cell.kind != TABI_TENSOR) return nullptr;
   const auto* object = reinterpret_cast<const TabiOrderedTensorObject*>(tabi_object_of(&cell));
+  // GCC may know that the cell has a handle's smaller object, and yet not know its kind.
+#ifdef __GNUC__
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Warray-bounds"
+#endif
   return object->self == object ? object->order : nullptr;
+#ifdef __GNUC__
+#pragma GCC diagnostic pop
+#endif
 }
 // The tensor's object has room for that. `order` may be null.
 inline void set_order(TabiValue& cell, TabiStreamOrder* order) {
