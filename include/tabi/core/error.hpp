@@ -146,7 +146,11 @@ class Error : public std::exception {
   }
 
   /// Gives a new reference to the error, for a `TabiCall` to return.
-  TabiError* to_abi() const noexcept { return detail::Ref<TabiError>(error_).leak(); }
+  TabiError* to_abi() const noexcept {
+    TabiError* error = detail::Ref<TabiError>(error_).leak();
+    TABI_ASSUME(error != nullptr);  // or GCC warns that a failed Result's value may be read
+    return error;
+  }
 
  private:
   detail::Ref<TabiError> error_;

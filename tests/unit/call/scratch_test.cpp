@@ -140,8 +140,8 @@ TEST_CASE("scratch has the type and the layout that the call gives it") {
 
 TEST_CASE("the workspace is on the call's device, and scratch for the host is not in it") {
   using Remote = Ndarray<f32, N, Cuda>;
-  const auto f = make_function([](Remote, Scratch<Vector> near, Scratch<Remote> far) {
-    seen = {near.data(), far.data(), far.device().device_id, false};
+  const auto f = make_function([](Remote, Scratch<Vector> host, Scratch<Remote> remote) {
+    seen = {host.data(), remote.data(), remote.device().device_id, false};
   });
   Sample x({3});
   Memory memory;

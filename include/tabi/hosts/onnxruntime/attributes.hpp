@@ -108,8 +108,8 @@ class NodeAttributes {
                                   << ", found another"));
     }
     // ONNX Runtime cannot list a node's attributes, but it can be asked for any name.
-    for (const std::string& near : misspellings_of(input.name)) {
-      if (has(near.c_str())) require_known(near);
+    for (const std::string& misspelt : misspellings_of(input.name)) {
+      if (has(misspelt.c_str())) require_known(misspelt);
     }
     if (input.fallback == nullptr && !input.optional)
       op_.refuse(refuse_at(ErrorCode::arity, Text() << input.path,
