@@ -39,7 +39,8 @@ target_compile_definitions(tabi_tests PRIVATE
 set_target_properties(tabi_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
 if(MINGW)  # whose object files hold at most 10 MB of section names
   set_target_properties(tabi_tests PROPERTIES UNITY_BUILD OFF)
-  set_source_files_properties(integration/kernels/attention_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
+  set_source_files_properties(integration/kernels/attention_test.cpp integration/kernels/matmul_test.cpp
+                              PROPERTIES COMPILE_OPTIONS -O1)
 endif()
 set_source_files_properties(unit/convert/conversion_test.cpp integration/manual/manual_test.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -80,7 +80,8 @@ def test_a_backward_pass_that_takes_sizes_and_not_the_input():
 
     x = r(2, 2, 4, 5, dtype=torch.float64, requires_grad=True)
     assert torch.autograd.gradcheck(step, x)
-    assert [each is rois for each in step(x).grad_fn.saved_tensors if each is not None] == [True]
+    y = step(x)  # PyTorch 2.10 frees what is saved along with the result
+    assert [each is rois for each in y.grad_fn.saved_tensors if each is not None] == [True]
     compiled = torch.compile(step, fullgraph=True, dynamic=True, backend="aot_eager")
     for shape in (2, 3, 4, 6), (4, 5, 7, 8):
         x = r(*shape, dtype=torch.float64, requires_grad=True)
