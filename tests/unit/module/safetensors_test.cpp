@@ -231,7 +231,8 @@ TEST_CASE("an index and its shards may be links to blobs, as in Hugging Face's c
 }
 #endif
 
-#ifdef __cpp_exceptions
+// On Windows, libstdc++'s `canonical` takes a failed allocation for a missing file.
+#if defined(__cpp_exceptions) && !defined(_WIN32)
 TEST_CASE("loading a checkpoint reports each failed allocation, and leaks nothing") {
   const Folder folder;
   folder.write("one", pair_of("a", "b", {1, 2}));

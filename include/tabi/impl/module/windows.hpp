@@ -40,7 +40,8 @@ namespace tabi::inline v3::detail {
 TABI_COLD Result<LocatedFile> locate_file(const std::string& path) {
   namespace fs = std::filesystem;
   std::error_code code = std::make_error_code(std::errc::no_such_file_or_directory);
-  const fs::path file = is_path(path) ? fs::canonical(native_path(path), code) : fs::path();
+  fs::path file;
+  if (!path.empty() && is_path(path)) file = fs::canonical(native_path(path), code);
   // Microsoft's library has other words for it.
   if (code == std::errc::no_such_file_or_directory)
     return refuse_missing("No such file or directory");
