@@ -20,6 +20,10 @@ struct TABI_HIDDEN TorchOperator {
     StackForm form;
   };
 
+  static bool is_on_gpu(const Operand& operand) {
+    return operand.is_array() && operand.slot->options.device == DeviceRule::cuda;
+  }
+
   // Throws an Error if the function can be no operator. Without libtorch, as while stubs are
   // written, any element type will do.
   explicit TorchOperator(DynFunction whole)
@@ -51,9 +55,11 @@ struct TABI_HIDDEN TorchOperator {
   size_t index = 0;  // of its kernel
   // Python's operator that tells autograd of a write. Without that, nothing has screened a call.
   std::string forbid_gradient;
-  bool makes_gpu_arrays = std::ranges::any_of(op.outputs(), [](const Operand& output) {
-    return output.is_array() && output.slot->options.device == DeviceRule::cuda;
-  });
+  // It makes arrays on a GPU, and may have no input that says which.
+  bool may_choose_gpu = std::ranges::any_of(op.outputs(), is_on_gpu) &&
+                        std::ranges::none_of(op.inputs(), [](const Operand& input) {
+                          return is_on_gpu(input) && !input.optional && !input.is_list();
+                        });
 };
 
 // A call's stack has the inputs, which the kernel releases, and then gets the outputs.
@@ -124,7 +130,7 @@ class TABI_HIDDEN TorchCall final : HostOutputs {
       ++i;
     }
     context_.base.allocator = &memory;
-    if (registered_.makes_gpu_arrays && !is_set(context_.base.device)) [[unlikely]] {
+    if (registered_.may_choose_gpu && !is_set(context_.base.device)) [[unlikely]] {
       choose_current_gpu();
     }
     const TorchDevice device(context_.base);
@@ -137,7 +143,6 @@ class TABI_HIDDEN TorchCall final : HostOutputs {
     return HostCall(op_, context_.base, *this, arena_).run(inputs, check);
   }
 
-  // The call's own check refuses an input that must be on a GPU and is not.
   TABI_COLD void choose_current_gpu() {
     i32 index = 0;
     if (torch_runtime.has_gpu && torch_runtime.aoti_torch_get_current_device_index(&index) == 0)
