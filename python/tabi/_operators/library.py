@@ -12,6 +12,7 @@ from . import autograd
 from .dispatch import Bound
 from .fake import note_contract, register_fake
 from .gradient import Gradient, recorder
+from .lifetime import retire_with_schema
 from .schema import forms_of
 from .signature import Operator, ask, native_in
 
@@ -88,6 +89,7 @@ def implement(name: str, function: Operator, gradient: str | None) -> None:
         Gradient(function, (derivative := known[0]).function, op.numbers)
     place = op.name.split("::")
     function.ask("implement", *place, optional, numbers, echoes, _keys_for(function))
+    retire_with_schema(op.name, _keys_for(function))
     if not op.has_kernel("Autograd"):
         function.ask("add autograd", *place)
     _complete(op, derivative, echoes)

@@ -195,8 +195,26 @@ def test_a_schema_that_is_defined_anew_with_other_inputs_is_refused():
     tabi.torch.implement("anew::f", k.norm)
     del brief
     torch.library.define("anew::f", "(int n, Tensor x) -> (Tensor, Tensor)")
-    with raises(RuntimeError, "norm: its operator now has another schema"):
+    with raises(RuntimeError, "anew::f: it has been defined anew since it got its kernel"):
         torch.ops.anew.f(1, r(2))
+
+
+@pytest.mark.parametrize("name", ["scale", "scale_too.other"])
+def test_a_schema_that_is_defined_anew_with_other_types_is_refused(name):
+    def call():
+        packet, _, overload = name.partition(".")
+        return getattr(getattr(torch.ops.anew, packet), overload or "default")(torch.ones(1), 3)
+
+    for kind in "float", "int", "float", "int":
+        brief = torch.library.Library("anew", "FRAGMENT")
+        brief.define(f"{name}(Tensor x, {kind} factor) -> Tensor")
+        if kind == "float":
+            tabi.torch.implement(f"anew::{name}", tabi.load(os.environ["PLUGIN"]).scale)
+            assert call().item() == 3
+        else:
+            with raises(RuntimeError, "call implement again"):
+                call()
+        del brief
 
 
 NMS = "(Tensor dets, Tensor scores, float iou_threshold)"
