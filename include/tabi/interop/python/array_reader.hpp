@@ -2,6 +2,7 @@
 // numpy.asarray takes. Lists of plain numbers stay lists, which the Converter builds or refuses.
 #pragma once
 
+#include <cmath>
 #include <cstring>
 #include <span>
 #include <utility>
@@ -50,7 +51,7 @@ class ArrayReader {
       case Category::integer:
         return finish(reader_.integer(object, wanted_, where, cell), object, where, cell);
       case Category::floating:
-        if (!is_array_ || !wants_integers() || PyFloat_Check(object)) break;
+        if (!is_array_ || PyFloat_Check(object)) break;
         return exactly(object, how, where, cell);
       case Category::list_or_tuple:
       case Category::sequence: return rows(object, how.category, where, cell);
@@ -81,7 +82,7 @@ class ArrayReader {
     const bool mendable = error->code == TABI_ERROR_TYPE || error->code == TABI_ERROR_LAYOUT;
     if (!mendable || how.category == Category::exchange || how.is_torch() || !reader_.may_retry())
       return error.leak();
-    const Object numbers = by_numpy("as_numbers", object);
+    const Object numbers = by_script("as_numbers", object);
     if (numbers.get() == Py_None) return error.leak();
     reader_.forget_refusal();
     return read_given(numbers.get(), object, where, cell);
@@ -91,19 +92,27 @@ class ArrayReader {
   int axis_of(const Location& where) const { return where.depth - root_.depth; }
 
   bool wants_integers() const {
-    return is_integer(wanted_) && (!is_array_ || root_.slot.choice_count() != 0);
+    const Slot slot = root_.slot;
+    if (!is_array_) return is_integer(wanted_);
+    for (u32 i = 0; i < slot.choice_count(); ++i) {
+      if (!is_integer(slot.choice(i)) && slot.choice(i).code != kDLBool) return false;
+    }
+    return slot.choice_count() != 0;
   }
 
-  Object by_numpy(const char* function, PyObject* object) const {
+  Object by_script(const char* function, PyObject* object) const {
     return run_script(function, "(Oi)", object, wants_integers() ? 1 : 0);
   }
 
   // A Fraction, a Decimal or a long double may have more digits than a float.
   TABI_COLD TabiError* exactly(PyObject* object, const Dispatch& how, const Location& where,
                                TabiValue& cell) {
-    const Object number(run_script("exact_integer", "(O)", object));
-    if (number.get() != Py_None) return read_given(number.get(), object, where, cell);
-    return finish(reader_.as_it_is(object, how, where, cell), object, where, cell);
+    if (TabiError* error = reader_.as_it_is(object, how, where, cell)) return error;
+    if (wants_integers() || std::abs(cell.as.real) >= 0x1p53) {
+      const Object number = by_script("exact_integer", object);
+      if (number.get() != Py_None) return read_given(number.get(), object, where, cell);
+    }
+    return finish(nullptr, object, where, cell);
   }
 
   // Reads what stands for `object`, which is null with an exception if nothing does.
@@ -124,7 +133,7 @@ class ArrayReader {
       needs_numpy_ = needs_numpy_ || fits(axis_of(where), {});
       return axis_of(where) == 0 ? stack(object, cell) : finish(nullptr, object, where, cell);
     }
-    const Object numbers = by_numpy("as_numbers", object);
+    const Object numbers = by_script("as_numbers", object);
     if (numbers.get() != Py_None) return read_given(numbers.get(), object, where, cell);
     return is_array_ ? rows(object, Category::unknown, where, cell)
                      : reader_.refuse_type(object, where);
@@ -203,7 +212,7 @@ class ArrayReader {
 
   // Each leaf has been checked for what NumPy would not notice, such as a mask.
   TABI_COLD TabiError* stack(PyObject* object, TabiValue& cell) {
-    const Object array = by_numpy("stack", object);
+    const Object array = run_script("stack", "(O)", object);
     needs_numpy_ = false;
     return read_given(array.get(), object, root_, cell);
   }

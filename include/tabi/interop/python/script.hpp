@@ -10,7 +10,12 @@ namespace py TABI_HIDDEN {
 TABI_HIDDEN inline constexpr char script_source[] = R"(
 import contextlib, sys
 
-# Arguments. `whole` says that the slot holds integers, which must not be rounded on the way.
+# Arguments. `whole` says that the slot holds no fractions. Any other may yet get an integer type
+# from its variable, so no integer is rounded on the way, whatever the slot.
+
+def would_round(x):
+    """Whether it is an integer that an i64 or a u64 holds, and an f64 does not."""
+    return -(2.0**63) <= float(x) <= 2.0**64 and x == int(x) != int(float(x))
 
 def as_numbers(x, whole):
     """An array that DLPack can describe, or the objects that one holds; else None."""
@@ -44,11 +49,11 @@ def as_numbers(x, whole):
         for part, rounded in (a.real, near.real), (a.imag, near.imag):
             if (np.isinf(rounded) & np.isfinite(part)).any():
                 return part.tolist()  # to be refused
-        if not whole or ((near == a) | (a != a)).all():
-            return near
-        if any(x != int(x.real) for x in a.flat):
+        if whole and ((near != a) & (a == a) & (np.floor(a.real) != a)).any():
             raise ValueError("it holds a number that is not whole")
-        return np.frompyfunc(int, 1, 1)(a.real[None]).tolist()[0]
+        if not a.imag.any() and any(map(would_round, a.real[abs(near) >= 2**53])):
+            return a.real.tolist()
+        return near
     whole_strides = all(stride % a.itemsize == 0 for stride in a.strides)
     return a if a.dtype.isnative and whole_strides else a.astype(a.dtype.newbyteorder("="), "C")
 
@@ -72,31 +77,42 @@ def dtype_name(x):
             return short + name.removeprefix(long).replace("_", "")
     return name
 
-def exact_integer(x):
-    """None where its float is not whole either, and so cannot pass for it."""
-    if not float(x).is_integer():
-        return None
-    if x != int(x):
+def exact_integer(x, whole):
+    """None where its float will do."""
+    if whole and float(x).is_integer() and x != int(x):
         raise ValueError("it is not a whole number")
-    return int(x)
+    return int(x) if would_round(x) else None
 
-def stack(rows, whole):
+def stack(rows):
     import numpy as np
     # Autograd has been told of PyTorch's tensors, which give NumPy no data in grad mode.
     with getattr(sys.modules.get("torch"), "no_grad", contextlib.nullcontext)():
-        return stacked(np, rows, whole)
+        with np.errstate(all="ignore"):
+            return stacked(np, rows)
 
-def stacked(np, rows, whole):
+def stacked(np, rows):
     a = np.asarray(rows)
-    if a.dtype == object and any(hasattr(x, "__dlpack__") for x in a.flat):
-        parts = [np.from_dlpack(x) if hasattr(x, "__dlpack__") else x for x in a.flat]
-        joined = stacked(np, parts, whole)
+    foreign = lambda x: hasattr(x, "__dlpack__") and not isinstance(x, np.ndarray)
+    if a.dtype == object and any(map(foreign, a.flat)):
+        joined = stacked(np, [np.from_dlpack(x) if foreign(x) else x for x in a.flat])
         return joined.reshape(a.shape + joined.shape[1:])
-    if whole and a.dtype.kind == "f" and (abs(a.astype("d")) >= 2**53).any():
-        a = np.array(rows, object)
-    if a.dtype == object and any(map(np.iscomplexobj, a.flat)):
+    if a.dtype == object:
+        if not any(map(np.iscomplexobj, a.flat)):
+            return a
         a = a.astype("D")
-    return a
+    elif a.ndim == 0 or a.dtype == "i8":
+        return a
+    elif hasattr(rows[0], "dtype") and len({getattr(x, "dtype", None) for x in rows}) == 1:
+        return a
+    # The common type that NumPy chooses may not hold the items: with ml_dtypes, that of u8 and f4
+    # is f4.
+    wide = np.asarray(rows, "D" if "complex" in a.dtype.name else "d")
+    large = abs(wide) >= 2**53
+    if large.any() and not wide.imag.any():
+        real = np.frompyfunc(lambda x: np.asarray(x).item().real, 1, 1)(np.array(rows, object))
+        if any(map(would_round, real[large])):
+            return real
+    return a if np.array_equal(a.astype(wide.dtype), wide, equal_nan=True) else wide
 
 def host_array(x, may_copy):
     """IREE's arrays refuse __array__ even where mapping them costs no transfer."""

@@ -268,6 +268,9 @@ TABI_EXPORT_AS("swap", [](STuple<i32, i32> pair) -> Results<i32, i32> {
 TABI_EXPORT(describe);
 TABI_EXPORT_AS("as_f32", echo<Ndarray<f32, AnyRank>>);
 TABI_EXPORT_AS("as_i64", echo<Ndarray<i64, AnyRank>>);
+TABI_EXPORT_AS("as_first", [](Ndarray<TypeVar<"T">, Dyn>, Owned<Ndarray<TypeVar<"T">, AnyRank>> x) {
+  return x;
+});
 TABI_EXPORT_AS("as_f4", echo<Ndarray<f4e2m1fn, AnyRank>>);
 TABI_EXPORT_AS("blank_f32", blank<f32>);
 TABI_EXPORT_AS("blank_i4", blank<i4>);

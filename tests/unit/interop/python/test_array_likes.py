@@ -3,6 +3,7 @@
 import array
 import collections
 import decimal
+import itertools
 import types
 from fractions import Fraction
 
@@ -211,9 +212,39 @@ def test_a_number_with_more_digits_than_a_float_is_not_rounded(kind):
         k.as_i64([kind("1.00000000000000000001")])
 
 
-def test_a_long_double_in_a_list_is_not_rounded():
-    number = np.longdouble(2**62) + 1
-    assert np.from_dlpack(k.as_i64([number])).tolist() == [int(number)]
+@pytest.mark.parametrize("by_variable", [False, True])
+def test_an_integer_is_not_rounded_by_its_neighbours_or_its_own_type(by_variable):
+    big = 2**53 + 1
+    lists = [
+        [big, 0j],
+        [Fraction(big), 0j],
+        [decimal.Decimal(big), 0],
+        [np.int64(big), np.complex64(0)],
+        [np.array(big, object), np.array(0j)],
+        [torch.tensor(big), 0j],
+        [[big], np.zeros(1)],
+        [np.uint64([big]), np.int64([0])],
+        [np.int64([big]), np.complex128([0])],
+        np.array([big, 0j], object),
+    ]
+    if np.longdouble(big) != np.longdouble(big - 1):
+        lists += [[np.longdouble(big), 0], np.longdouble([big, 0]), [np.longdouble(big), 0j]]
+    for given in lists:
+        got = k.as_first(np.int64([]), given) if by_variable else k.as_i64(given)
+        assert np.from_dlpack(got).ravel().tolist() == [big, 0], given
+    with pytest.raises(ValueError, match=r"element \[1\]"):
+        k.as_i64([big, 1j])
+
+
+def test_rows_of_two_types_keep_their_values():
+    small = ["float4_e2m1fn", "float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu", "bfloat16", "int4"]
+    kinds = [getattr(ml_dtypes, name) for name in small] + [np.int8, np.uint8, np.float16]
+    for first, second in itertools.product(kinds, kinds):
+        limits = (ml_dtypes.iinfo if "int" in first.__name__ else ml_dtypes.finfo)(first)
+        rows = [np.array([limits.min, limits.max], first), np.ones(2, second)]
+        expected = [[float(limits.min), float(limits.max)], [1, 1]]
+        assert np.from_dlpack(k.as_f32(rows)).tolist() == expected, (first, second)
+        assert np.from_dlpack(k.as_f32([rows])).tolist() == [expected], (first, second)
 
 
 @pytest.mark.parametrize("kind", [np.longdouble, decimal.Decimal, Fraction])
