@@ -14,7 +14,7 @@ using namespace tabi;
 
 struct Model {
   Tensor weight(const std::string& name) const {
-    return weights[name + ".weight"].as<Tensor>().value();
+    return weights.get<Tensor>(name + ".weight").value();
   }
   Tensor weight(int layer, const std::string& name) const { return weight(path(layer) + name); }
   Tensor embeddings() const { return weight("model.embed_tokens"); }

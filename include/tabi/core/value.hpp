@@ -13,6 +13,7 @@
 #include "tabi/core/heap.hpp"
 #include "tabi/core/iterator.hpp"
 #include "tabi/core/result.hpp"
+#include "tabi/core/suggest.hpp"
 #include "tabi/core/tensor.hpp"
 
 namespace tabi::inline v3 {
@@ -215,7 +216,7 @@ class SharedContainer {
 
 /// A shared reference to a list of values: a change through one copy shows in all. It is not
 /// synchronised, and must not change while a call has it for a parameter other than `Any`. A list
-/// that contains itself is never freed.
+/// is not freed while it contains itself.
 ///
 /// A change throws an Error if memory runs out. It throws one with the code `access` if the plugin
 /// that made the list does not let it change.
@@ -300,8 +301,17 @@ class Dict : public detail::SharedContainer<TABI_DICT> {
   /// Throws an Error with the code `not_found` if there is no such key.
   TABI_INLINE Value operator[](std::string_view key) const {
     const TabiValue* value = detail::find_value(cells(), key);
-    if (value == nullptr) detail::raise(detail::missing_key(key, size()).error);
+    if (value == nullptr) detail::raise(misspelt(key).error);
     return detail::share_value(*value);
+  }
+  /// Reads a value as `Value::as` does, and names the key if that fails. `T` cannot be a view.
+  template <class T>
+  Result<T> get(std::string_view key) const {
+    if (!contains(key)) return misspelt(key);
+    Result<T> read = (*this)[key].template as<T>();
+    if (read) return read;
+    using namespace detail;
+    return Failure{fail_in((Text() << "key " << Quoted{key}).view(), failure_of(read).error)};
   }
 
   /// Adds the key, or replaces its value.
@@ -320,6 +330,13 @@ class Dict : public detail::SharedContainer<TABI_DICT> {
  private:
   friend detail::Access;
   Dict(detail::Unchecked tag, detail::Cell cell) : SharedContainer(tag, std::move(cell)) {}
+
+  // It reads every key, which `at` must not do, since that is also a way to ask for one.
+  TABI_COLD detail::Failure misspelt(std::string_view key) const {
+    detail::Suggestion suggestion(key);
+    for (const auto& entry : *this) suggestion.consider(entry.first);
+    return detail::missing_key(key, size(), suggestion);
+  }
 
   // The keys are sorted first and the values set after, since the sort is not stable.
   template <class Entries>

@@ -74,6 +74,19 @@ TEST_CASE("Lists and Dicts are shared references") {
   CHECK(dict.at("a").error().code() == ErrorCode::not_found);
 }
 
+TEST_CASE("a Dict names the key of a value that does not fit, and suggests one that it has") {
+  const Dict weights{{"model.head", floats({1, 2, 3})}, {"layers", 2}};
+  CHECK(weights.get<i32>("layers").value() == 2);
+  CHECK(weights.get<Owned<Vector>>("model.head").value()(2) == 3);
+
+  const Error misfit = weights.get<Owned<Ndarray<f32, 4>>>("model.head").error();
+  CHECK(misfit.code() == ErrorCode::shape);
+  CHECK(misfit.message().starts_with(R"(key "model.head": value: axis 0 must be 4, found 3)"));
+  CHECK(outcome(weights.get<Tensor>("model.haed")) ==
+        R"(missing key "model.haed" in a dict of 2 keys (did you mean "model.head"?))");
+  CHECK(outcome(weights.get<i32>("x")) == R"(missing key "x" in a dict of 2 keys)");
+}
+
 TEST_CASE("a value can be replaced in a loop, and a list can hold one list") {
   Dict dict{{"a", "one"}, {"b", "two"}};
   for (const auto& [key, value] : dict) dict.set(key, 0);

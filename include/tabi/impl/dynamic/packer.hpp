@@ -7,12 +7,12 @@
 
 #include "tabi/call/into_call.hpp"
 #include "tabi/call/store_owned.hpp"
+#include "tabi/core/suggest.hpp"
 #include "tabi/core/value.hpp"
 #include "tabi/dynamic/keyword_args.hpp"
 #include "tabi/impl/call/reinterpret_sign.hpp"
 #include "tabi/impl/dynamic/converter.hpp"
 #include "tabi/impl/dynamic/plan.hpp"
-#include "tabi/impl/dynamic/suggest.hpp"
 #include "tabi/impl/reflect/source.hpp"
 
 namespace tabi::inline v3::detail {
@@ -22,11 +22,12 @@ class Packer {
   struct Rules {
     Converter* converter = nullptr;  // null: no array is converted
     bool signless = false;
-    bool outputs = false;     // the values are buffers for results
-    bool has_data = true;     // as in Side
-    bool keeps_rest = false;  // of the results, which have no buffer
-    bool has_keys = true;     // false if each SDict comes as the list of its values
-    bool tentative = false;   // it only puts each value in its place, for the callee to judge
+    bool outputs = false;      // the values are buffers for results
+    bool has_data = true;      // as in Side
+    bool keeps_rest = false;   // of the results, which have no buffer
+    bool has_keys = true;      // false if each SDict comes as the list of its values
+    bool tentative = false;    // it only puts each value in its place, for the callee to judge
+    bool keeps_kinds = false;  // no integer becomes a float, and no name an element type
   };
 
   Packer(const Plan& plan, Arena& arena, Rules rules) : plan_(plan), arena_(arena), rules_(rules) {}
