@@ -70,6 +70,11 @@ int main() {
 #else
   make_function([](Named<"x", Mixed> x, Mixed y) { visit([](auto, auto) {}, x, y); });
 #endif
+#ifdef VISIT_FIRST_OPTIONAL  // tabi: visit takes arrays
+  make_function([](Optional<Mixed> x) { visit([](auto) {}, x); });
+#else
+  make_function([](Optional<Mixed> x) { visit([](auto) {}, *x); });
+#endif
 #ifdef BODY_WITHOUT_PART  // tabi: the body of parallel_for takes
   Context().parallel_for(1, [](i64, i64) {});
 #else

@@ -362,15 +362,17 @@ TABI_INLINE const D& without_name(const BasicNamed<K, D>& named) {
 
 template <class F, class First, class... Rest>
 decltype(auto) visit_arrays(F& body, const First& first, const Rest&... rest) {
-  using V = typename First::element_type;
-  using Types = typename ChoicesOf<V>::type;
-  constexpr bool has_choices = !std::is_same_v<Types, TypeList<>>;
-  constexpr bool all_arrays = (Native<Rest, Form::array> && ...);
-  static_assert(has_choices, "tabi: visit's first array needs a TypeVar that lists its types");
+  constexpr bool all_arrays = (Native<First, Form::array> && ... && Native<Rest, Form::array>);
   static_assert(all_arrays,
                 "tabi: visit takes arrays; test an Optional, and pass *it as an argument");
-  if constexpr (has_choices && all_arrays) {
-    return visit_choices<V>(Types{}, first.dtype(), body, first, rest...);
+  if constexpr (all_arrays) {
+    using V = typename First::element_type;
+    using Types = typename ChoicesOf<V>::type;
+    constexpr bool has_choices = !std::is_same_v<Types, TypeList<>>;
+    static_assert(has_choices, "tabi: visit's first array needs a TypeVar that lists its types");
+    if constexpr (has_choices) {
+      return visit_choices<V>(Types{}, first.dtype(), body, first, rest...);
+    }
   }
 }
 
@@ -382,7 +384,8 @@ decltype(auto) visit_arrays(F& body, const First& first, const Rest&... rest) {
 /// `type` if two arrays with that `TypeVar` differ, which cannot happen to the arguments of one
 /// call.
 template <class F, class First, class... Rest>
-  requires detail::Native<detail::unnamed_t<First>, detail::Form::array>
+  requires detail::Native<detail::unnamed_t<First>, detail::Form::array> ||
+           detail::Native<detail::unnamed_t<First>, detail::Form::optional>
 decltype(auto) visit(F&& body, const First& first, const Rest&... rest) {
   return detail::visit_arrays(body, detail::without_name(first), detail::without_name(rest)...);
 }
