@@ -70,7 +70,9 @@ def main() -> None:
     for name, folder in ("include", get_include), ("cmake-dir", get_cmake_dir):
         command = commands.add_parser(name, help=f"print tabi.{folder.__name__}()")
         command.set_defaults(run=lambda _, folder=folder: print(folder()))
-    options = parser.parse_args()
+    # Only a command's own parser can take an option between its other arguments.
+    own = commands.choices.get("".join(sys.argv[1:2]))
+    options = own.parse_intermixed_args(sys.argv[2:]) if own else parser.parse_args()
     try:
         options.run(options)
     except (OSError, ImportError) as error:

@@ -272,5 +272,5 @@ def test_the_command_sums_up(tmp_path):
         ('gather = {"dims": {"rows": 1}}', "\n1 bad options, 1 passed\n"),
     ]:
         (tmp_path / "own.py").write_text(text)
-        status, printed = run("gather", "wide_rows", "--options", "own.py")
+        status, printed = run("gather", "--options", "own.py", "wide_rows")
         assert (status, words in printed) == (2, True), printed
