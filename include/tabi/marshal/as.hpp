@@ -24,7 +24,7 @@ constexpr bool points_into_storage() {
            points_into_storage<D, Next>();
   } else if constexpr (form_of<D> == Form::either) {
     return []<class... A>(TypeList<A...>) {
-      return ((suits<A, T, true>() && points_into_storage<A, T>()) || ...);
+      return ((suits<A, T>() && points_into_storage<A, T>()) || ...);
     }(typename Descriptor<D>::Items{}) ||
            VariantLike<U>;
   } else if constexpr (form_of<D> == Form::array) {

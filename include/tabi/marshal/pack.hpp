@@ -238,16 +238,15 @@ struct ViewOfRange {
   using View = typename RangeView<T>::type;
 };
 
-// Whether a T can be packed for the alternative D, as far as the outermost types show. Only with
-// `Widening` does an integer suit a float.
-template <class D, class T, bool Widening>
+// Whether a T can be packed for the alternative D, as far as the outermost types show.
+template <class D, class T>
 constexpr bool suits() {
   using U = std::remove_cv_t<T>;
   constexpr Form form = form_of<D>;
   if constexpr (form == Form::scalar && Scalar<U>) {
     constexpr DType wanted = dtype_of<typename Descriptor<D>::Type>;
     return is_integer(dtype_of<U>)
-               ? is_integer(wanted) || (Widening && is_float(wanted))
+               ? is_integer(wanted) || is_float(wanted)
                : is_float(dtype_of<U>) == is_float(wanted) && !is_integer(wanted);
   } else if constexpr (form == Form::array && (Native<U, Form::array> || NumberRange<T>)) {
     using Found = typename std::conditional_t<NumberRange<T>, ViewOfRange<T>, Descriptor<U>>::View;
@@ -272,27 +271,73 @@ constexpr bool suits() {
   }
 }
 
-// The value is packed for the first alternative that its type suits. The callee chooses by the
-// value.
+// How a T fits a slot at every depth. A container fits as its worst item does.
+enum class Fit : u8 { other_kind_of_number, unknown, exact };
+
+template <class D, class V>
+constexpr Fit fit_of() {
+  using T = std::remove_reference_t<V>;
+  using U = std::remove_cv_t<T>;
+  constexpr Form form = form_of<D>;
+  const auto worst = [](std::initializer_list<Fit> items) {
+    Fit fit = Fit::exact;
+    for (const Fit item : items) fit = item < fit ? item : fit;
+    return fit;
+  };
+  if constexpr (HasPack<T>) {
+    return fit_of<D, decltype(Marshal<U>::pack(std::declval<T&>()))>();
+  } else if constexpr (form == Form::optional && OptionalLike<U>) {
+    return fit_of<item_t<D>, decltype(*std::declval<T&>())>();
+  } else if constexpr (form == Form::optional) {
+    return NullLike<U> ? Fit::exact : fit_of<item_t<D>, T>();
+  } else if constexpr (form == Form::scalar && Scalar<U>) {
+    return suits<D, T>() &&
+                   is_float(dtype_of<U>) == is_float(dtype_of<typename Descriptor<D>::Type>)
+               ? Fit::exact
+               : Fit::other_kind_of_number;
+  } else if constexpr (!suits<D, T>()) {
+    return Fit::unknown;
+  } else if constexpr (form == Form::record) {
+    return [&]<size_t... I>(std::index_sequence<I...>) {
+      return worst(
+          {fit_of<unnamed_t<item_at<D, I>>, decltype(value_for<D, I>(std::declval<T&>()))>()...});
+    }(std::make_index_sequence<Descriptor<D>::size>{});
+  } else if constexpr (form == Form::dict_of && MapLike<T>) {
+    return fit_of<item_t<D>, decltype(std::declval<range_item_t<T>>().second)>();
+  } else if constexpr (form == Form::list_of && SizedRange<T>) {
+    return fit_of<item_t<D>, range_item_t<T>>();
+  } else if constexpr (form == Form::list_of || form == Form::dict_of) {
+    return [&]<size_t... I>(std::index_sequence<I...>) {
+      return worst({fit_of<item_t<D>, decltype(given_at<item_t<D>, I>(std::declval<T&>()))>()...});
+    }(std::make_index_sequence<Given<U>::size>{});
+  } else {
+    return Fit::exact;
+  }
+}
+
+// The value is packed for the first alternative that its type suits, unless that has another kind
+// of number somewhere and a later one fits exactly. The callee chooses by the value.
 template <class D, class T, size_t... I>
 constexpr auto either_storage(std::index_sequence<I...> /*alternatives*/) {
   constexpr size_t count = sizeof...(I);
   constexpr size_t first = [] {
-    const bool each[] = {suits<item_at<D, I>, T, false>()..., suits<item_at<D, I>, T, true>()...,
-                         true};
+    const bool suited[] = {suits<item_at<D, I>, T>()..., true};
+    const Fit fits[] = {fit_of<item_at<D, I>, T>()..., Fit::exact};
     size_t at = 0;
-    while (!each[at]) ++at;
-    return at;
+    while (!suited[at]) ++at;
+    size_t exact = at;
+    while (fits[exact] != Fit::exact) ++exact;
+    return fits[at] == Fit::other_kind_of_number && exact != sizeof...(I) ? exact : at;
   }();
   if constexpr (VariantLike<std::remove_cv_t<T>>) {
     return Use<VariantStorage<D, T>>{};
-  } else if constexpr (first == 2 * count) {
+  } else if constexpr (first == count) {
     static_assert(
         never<T>,
         "tabi: this slot is an Either; pass what one of its alternatives takes, or a std::variant");
     return Refused{};
   } else {
-    return Use<ArgStorage<item_at<D, first % count>, T>>{};
+    return Use<ArgStorage<item_at<D, first>, T>>{};
   }
 }
 

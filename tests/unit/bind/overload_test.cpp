@@ -77,6 +77,10 @@ TEST_CASE(
   CHECK(f.call({value_of(Sample({3}).with_strides({2}))})->as<i64>().value() == 2);
   CHECK(f.call({value_of(Sample({3}, dtype_of<i32>).dl)})->as<i64>().value() == 5);
   CHECK(f.call({List{0.1, 0.2}})->as<i64>().value() == 5);
+
+  const DynFunction wider_first =
+      merged(numbered<0, Ndarray<f64, Dyn>>(), numbered<1, Ndarray<f32, Dyn>>())->get("f").value();
+  CHECK(wider_first.call({value_of(Sample({3}).with_strides({2}))})->as<i64>().value() == 1);
 }
 
 TEST_CASE("binding drops the overloads that cannot fit, and one that is left is called directly") {

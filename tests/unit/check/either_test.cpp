@@ -1,3 +1,4 @@
+#include <map>
 #include <variant>
 
 #include "support/faults.hpp"
@@ -110,6 +111,30 @@ TEST_CASE("a float is not rounded for an alternative if a wider one follows") {
   const auto lists = make_function([](Either<ListOf<f16>, ListOf<f64>> x) { return x.index(); });
   CHECK(std::pair(*lists(std::vector{1.0}), *lists(std::vector{1.0, 2049.0})) ==
         std::pair<std::size_t, std::size_t>(0, 1));
+}
+
+TEST_CASE("integers stay integers at any depth, if an alternative takes them so") {
+  const auto chosen = []<class... A>(Either<A...>* /*slot*/, const auto& given) {
+    const auto f = make_function([](Either<A...> x) { return x.index(); });
+    const Value value = to_value(given).value();
+    CHECK(DynFunction(f).call({value})->template as<std::size_t>().value() == *f(given));
+    return *f(given);
+  };
+  Either<ListOf<f32>, ListOf<i64>>* const lists = nullptr;
+  CHECK(chosen(lists, std::vector<i64>{16777217, 2}) == 1);
+  CHECK(chosen(lists, std::tuple(1, 2)) == 1);
+  CHECK(chosen(lists, std::tuple(1, 2.5)) == 0);
+  Either<ListOf<i64>, ListOf<f32>>* const reversed = nullptr;
+  CHECK(chosen(reversed, std::vector{0.5F}) == 1);
+  Either<STuple<f32, f32>, STuple<i64, Optional<i64>>, ListOf<Str>>* const pairs = nullptr;
+  CHECK(chosen(pairs, std::tuple(1, 2)) == 1);
+  CHECK(chosen(pairs, std::tuple(1.5, 2)) == 0);
+  Either<DictOf<ListOf<f32>>, DictOf<ListOf<i32>>>* const dicts = nullptr;
+  CHECK(chosen(dicts, std::map<std::string, std::vector<i32>>{{"a", {1}}}) == 1);
+  Either<ListOf<SDict<Field<"x", f32>, Field<"y", f32>>>, ListOf<Point>>* const points = nullptr;
+  CHECK(chosen(points, std::vector{Point{1, 2}}) == 1);
+  Either<DTypeOf<TypeVar<"T">>, Str>* const words = nullptr;
+  CHECK(chosen(words, std::string("f16")) == 1);
 }
 
 TEST_CASE("the runtime path converts only if no alternative fits as it is") {

@@ -49,6 +49,7 @@ class Loss {
     const Precision given = precision_of(from);
     const Precision room = precision_of(to);
     const auto raise = [](int& lost, int more) { lost = more > lost ? more : lost; };
+    casts_ = casts_ || from != to;
     lost_.kinds |= given.kinds & ~room.kinds;
     raise(lost_.sign, given.sign - room.sign);
     raise(lost_.digits, given.digits - room.digits);
@@ -62,11 +63,12 @@ class Loss {
     const Precision& b = other.lost_;
     if (a.kinds != b.kinds) return a.kinds < b.kinds;
     return a.sign <= b.sign && a.digits <= b.digits && a.range <= b.range &&
-           a.sign + a.digits + a.range < b.sign + b.digits + b.range;
+           (a.sign + a.digits + a.range < b.sign + b.digits + b.range || (!casts_ && other.casts_));
   }
 
  private:
   Precision lost_;
+  bool casts_ = false;  // even one that loses nothing counts for more than a plain copy
 };
 
 }  // namespace tabi::inline v3::detail

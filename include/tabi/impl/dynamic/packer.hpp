@@ -136,6 +136,7 @@ class Packer {
     }
     if (rules_.outputs) return nullptr;
     if (slot->kind == Kind::either) return either(slot, in, out, path);
+    if (rules_.keeps_kinds && !needs_other_sign(slot, in)) return nullptr;
     if (slot->kind == Kind::dtype) return dtype(slot, in, out, path);
     if (needs_other_sign(slot, in)) {
       TabiValue relabelled;
@@ -169,11 +170,10 @@ class Packer {
     Loss least;
     for (const bool converts : {false, true}) {
       for (u32 i = 0; i < slot.size(); ++i) {
-        if (!converts && slot[i]->kind == Kind::scalar && is_float(slot[i]->dtype) && is_int(in))
-          continue;
         Converter trial(arena_);
         Rules rules = rules_;
         rules.converter = converts && rules_.converter != nullptr ? &trial : nullptr;
+        rules.keeps_kinds = !converts;
         TabiValue cell;
         const Ref<TabiError> error(Packer(plan_, arena_, rules).value(slot[i], in, cell, path));
         if (error && error->code == TABI_ERROR_NO_MEMORY) return no_memory();
