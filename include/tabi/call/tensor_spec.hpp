@@ -46,8 +46,8 @@ class TensorSpec {
   /// It has -1 for an axis that is not known.
   const std::vector<i64>& shape() const& TABI_LIFETIMEBOUND { return shape_; }
   std::vector<i64> shape() && { return std::move(shape_); }
-  /// In elements. It has -1 for a stride that is not known, which only a slot that takes any stride
-  /// accepts.
+  /// In elements. It has -1 for a stride that is not known, and `infer` judges it as that
+  /// number.
   const std::vector<i64>& strides() const& TABI_LIFETIMEBOUND { return strides_; }
   std::vector<i64> strides() && { return std::move(strides_); }
   /// It is -1 if the rank is not known, or if the value is not an array.

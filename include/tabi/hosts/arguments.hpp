@@ -1,5 +1,5 @@
-// From an operator's inputs to the arguments of its function. As with a framework's own operators,
-// an array may be copied to another layout, and is never cast.
+// From an operator's inputs to the arguments of its function. An array may be copied to another
+// layout, and is never cast.
 #pragma once
 
 #include <algorithm>

@@ -85,7 +85,7 @@ inline const detail::Ref<>& detail::owner_of(const Signature& signature) {
   return signature.owner_;
 }
 
-/// Writes the signature as JSON that loses nothing, in the format of
+/// Writes the signature as JSON that keeps all that `==` compares, in the format of
 /// docs/reference/rules/reflection.md.
 /// `<tabi/typed.hpp>` is enough for this overload.
 TABI_COLD_API std::string to_json(const Signature& signature);
