@@ -1,6 +1,6 @@
 tabi_own_components(found "the tests against libtorch" torch)
 if(found)
-  add_executable(torch_test torch_test.cpp ../../support/allocations.cpp)
+  add_executable(torch_test torch_test.cpp torch_devices_test.cpp ../../support/allocations.cpp)
   target_link_libraries(torch_test PRIVATE tabi_develop tabi::torch tabi_Catch2)
   if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     target_link_libraries(torch_test PRIVATE cuda_model_driver)
