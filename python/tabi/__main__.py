@@ -15,6 +15,8 @@ from ._stubs import stubs_for
 def functions_of(options: argparse.Namespace) -> tuple[types.ModuleType, dict[str, Any]]:
     source = options.source
     module = importlib.import_module(source) if options.module else load(source)
+    if isinstance(getattr(module, "PLUGIN", None), Path) and not functions_in(module):
+        module = load(module.PLUGIN)  # of a library of PyTorch operators
     functions = functions_in(module)
     if not functions:
         raise ImportError(f"{source}: expected tabi's functions, found none")

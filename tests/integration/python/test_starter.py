@@ -53,6 +53,11 @@ def test_it_needs_only_pytorch(run):
     assert run(Path(__file__).with_name("starter_alone.py"), with_tabi=False) == "passed\n"
 
 
+def test_the_check_command_takes_its_name(run):
+    said = run("-m", "tabi", "check", "-m", "my_kernels", "rms_norm", "--examples", "5")
+    assert said.endswith("1 passed\n")
+
+
 def test_a_type_checker_knows_its_operators(run):
     code = """import torch, my_kernels
 reveal_type(my_kernels.ops.paged_attention)
