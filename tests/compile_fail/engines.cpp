@@ -34,6 +34,11 @@ int main() {
   signature_of<void(Vector, f32, Out<Vector, MayAlias<0>>)>();
 #endif
 
+#ifdef VIEW_INTO_DICT  // tabi: a change to the Dict
+  ok(Dict{{"weight", empty<Vector>(2)}}.get<Ndarray<f32, Dyn>>("weight"));
+#else
+  ok(Dict{{"weight", empty<Vector>(2)}}.get<Owned<Ndarray<f32, Dyn>>>("weight"));
+#endif
 #ifdef PREPARED_TEMPORARY  // tabi: a prepared call would outlive this temporary
   ok(make_function(one).prepare(std::vector<f32>(2)));
 #else

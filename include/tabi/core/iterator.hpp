@@ -48,8 +48,9 @@ class ItemIterator {
 
 template <class Hint = std::string_view>
 TABI_COLD Failure missing_key(std::string_view key, size_t keys, const Hint& hint = {}) {
-  return {fail(ErrorCode::not_found, Text() << "missing key " << Quoted{key} << " in a dict of "
-                                            << Count{keys, "key"} << hint)};
+  return Failure{fail(ErrorCode::not_found, Text()
+                                                << "missing key " << Quoted{key} << " in a dict of "
+                                                << Count{keys, "key"} << hint)};
 }
 
 }  // namespace tabi::inline v3::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -16,8 +17,10 @@ class Suggestion {
 
   TABI_COLD void consider(std::string_view name) {
     if (name.size() > longest || unknown_.size() > longest) return;
-    const size_t distance = edits_to(name);
+    const bool is_nested = has_prefix_before(name, unknown_) || has_prefix_before(unknown_, name);
+    const size_t distance = is_nested ? 1 : edits_to(name);
     if (distance >= distance_ || distance >= (std::max)(name.size(), unknown_.size())) return;
+    if (!is_nested && has_other_digits(name)) return;
     distance_ = distance;
     nearest_ = name;
   }
@@ -31,6 +34,24 @@ class Suggestion {
 
  private:
   enum : size_t { longest = 128 };
+
+  // As "model.head" has before "head".
+  static bool has_prefix_before(std::string_view name, std::string_view end) {
+    return name.size() > end.size() && name.ends_with(end) &&
+           name[name.size() - end.size() - 1] == '.';
+  }
+
+  // Another layer's weight is spelt much the same, and would pass every check.
+  bool has_other_digits(std::string_view name) const {
+    const auto digits_of = [](std::string_view text) {
+      std::string digits;
+      for (const char c : text) digits.append(c >= '0' && c <= '9' ? 1 : 0, c);
+      return digits;
+    };
+    const std::string theirs = digits_of(name);
+    const std::string own = digits_of(unknown_);
+    return !theirs.empty() && !own.empty() && theirs != own;
+  }
 
   // Levenshtein's, by one row.
   size_t edits_to(std::string_view name) const {

@@ -307,8 +307,11 @@ class Dict : public detail::SharedContainer<TABI_DICT> {
   /// Reads a value as `Value::as` does, and names the key if that fails. `T` cannot be a view.
   template <class T>
   Result<T> get(std::string_view key) const {
+    static_assert(!detail::ValueAs<T>::is_view,
+                  "tabi: a change to the Dict would leave this view dangling; ask for Owned<D>");
     if (!contains(key)) return misspelt(key);
-    Result<T> read = (*this)[key].template as<T>();
+    const Value value = (*this)[key];
+    Result<T> read = value.as<T>();
     if (read) return read;
     using namespace detail;
     return Failure{fail_in((Text() << "key " << Quoted{key}).view(), failure_of(read).error)};

@@ -85,6 +85,12 @@ TEST_CASE("a Dict names the key of a value that does not fit, and suggests one t
   CHECK(outcome(weights.get<Tensor>("model.haed")) ==
         R"(missing key "model.haed" in a dict of 2 keys (did you mean "model.head"?))");
   CHECK(outcome(weights.get<i32>("x")) == R"(missing key "x" in a dict of 2 keys)");
+
+  const Dict layers{{"fc1.weight", 1}, {"fc2.weights", 2}, {"_orig_mod.bag.weight", 3}};
+  CHECK(outcome(layers.get<i32>("fc2.weight")).ends_with(R"("fc2.weights"?))"));
+  CHECK(outcome(layers.get<i32>("model.fc1.weight")).ends_with(R"("fc1.weight"?))"));
+  CHECK(outcome(layers.get<i32>("bag.weight")).ends_with(R"("_orig_mod.bag.weight"?))"));
+  CHECK(outcome(layers.get<i32>("fc3.weight")).ends_with("3 keys"));
 }
 
 TEST_CASE("a value can be replaced in a loop, and a list can hold one list") {
