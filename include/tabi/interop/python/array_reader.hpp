@@ -51,7 +51,7 @@ class ArrayReader {
       case Category::integer:
         return finish(reader_.integer(object, wanted_, where, cell), object, where, cell);
       case Category::floating:
-        if (!is_array_ || PyFloat_Check(object)) break;
+        if (!is_array_ || integers() == no || PyFloat_Check(object)) break;
         return exactly(object, how, where, cell);
       case Category::list_or_tuple:
       case Category::sequence: return rows(object, how.category, where, cell);
@@ -91,24 +91,26 @@ class ArrayReader {
  private:
   int axis_of(const Location& where) const { return where.depth - root_.depth; }
 
-  bool wants_integers() const {
+  // Whether the slot holds integers, by the script's numbers.
+  enum Integers : u8 { no, maybe, yes };
+
+  Integers integers() const {
+    if (!is_array_) return is_integer(wanted_) ? yes : no;
     const Slot slot = root_.slot;
-    if (!is_array_) return is_integer(wanted_);
-    for (u32 i = 0; i < slot.choice_count(); ++i) {
-      if (!is_integer(slot.choice(i)) && slot.choice(i).code != kDLBool) return false;
-    }
-    return slot.choice_count() != 0;
+    if (slot.choice_count() == 0) return slot.has_variable() ? maybe : no;
+    if (is_integer(wanted_)) return yes;
+    return slot.admits(dtype_of<i64>) || slot.admits(dtype_of<u64>) ? maybe : no;
   }
 
   Object by_script(const char* function, PyObject* object) const {
-    return run_script(function, "(Oi)", object, wants_integers() ? 1 : 0);
+    return run_script(function, "(Oi)", object, static_cast<int>(integers()));
   }
 
   // A Fraction, a Decimal or a long double may have more digits than a float.
   TABI_COLD TabiError* exactly(PyObject* object, const Dispatch& how, const Location& where,
                                TabiValue& cell) {
     if (TabiError* error = reader_.as_it_is(object, how, where, cell)) return error;
-    if (wants_integers() || std::abs(cell.as.real) >= 0x1p53) {
+    if (integers() == yes || std::abs(cell.as.real) >= 0x1p53) {
       const Object number = by_script("exact_integer", object);
       if (number.get() != Py_None) return read_given(number.get(), object, where, cell);
     }
@@ -212,7 +214,7 @@ class ArrayReader {
 
   // Each leaf has been checked for what NumPy would not notice, such as a mask.
   TABI_COLD TabiError* stack(PyObject* object, TabiValue& cell) {
-    const Object array = run_script("stack", "(O)", object);
+    const Object array = by_script("stack", object);
     needs_numpy_ = false;
     return read_given(array.get(), object, root_, cell);
   }

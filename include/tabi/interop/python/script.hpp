@@ -10,14 +10,17 @@ namespace py TABI_HIDDEN {
 TABI_HIDDEN inline constexpr char script_source[] = R"(
 import contextlib, sys
 
-# Arguments. `whole` says that the slot holds no fractions. Any other may yet get an integer type
-# from its variable, so no integer is rounded on the way, whatever the slot.
+# Arguments. `integers` says whether the slot holds integers, which must not be rounded on the way.
+
+NO, MAYBE, YES = range(3)
 
 def would_round(x):
     """Whether it is an integer that an i64 or a u64 holds, and an f64 does not."""
-    return -(2.0**63) <= float(x) <= 2.0**64 and x == int(x) != int(float(x))
+    if not hasattr(x, "__int__") or not abs(float(x)) <= 2.0**64:
+        return False
+    return -(2**63) <= int(x) < 2**64 and x == int(x) != int(float(x))
 
-def as_numbers(x, whole):
+def as_numbers(x, integers):
     """An array that DLPack can describe, or the objects that one holds; else None."""
     if isinstance(x, type):
         return None
@@ -49,10 +52,11 @@ def as_numbers(x, whole):
         for part, rounded in (a.real, near.real), (a.imag, near.imag):
             if (np.isinf(rounded) & np.isfinite(part)).any():
                 return part.tolist()  # to be refused
-        if whole and ((near != a) & (a == a) & (np.floor(a.real) != a)).any():
+        passes_for_whole = (near != a) & (np.floor(near.real) == near)
+        if integers == YES and passes_for_whole.any() and a.imag.any():
             raise ValueError("it holds a number that is not whole")
-        if not a.imag.any() and any(map(would_round, a.real[abs(near) >= 2**53])):
-            return a.real.tolist()
+        if integers != NO and passes_for_whole.any() and not a.imag.any():
+            return a.real.tolist()  # for exact_integer
         return near
     whole_strides = all(stride % a.itemsize == 0 for stride in a.strides)
     return a if a.dtype.isnative and whole_strides else a.astype(a.dtype.newbyteorder("="), "C")
@@ -77,41 +81,47 @@ def dtype_name(x):
             return short + name.removeprefix(long).replace("_", "")
     return name
 
-def exact_integer(x, whole):
+def exact_integer(x, integers):
     """None where its float will do."""
-    if whole and float(x).is_integer() and x != int(x):
-        raise ValueError("it is not a whole number")
+    if integers == YES and float(x).is_integer():
+        if x != int(x):
+            raise ValueError("it is not a whole number")
+        return int(x)
     return int(x) if would_round(x) else None
 
-def stack(rows):
+def stack(rows, integers):
     import numpy as np
     # Autograd has been told of PyTorch's tensors, which give NumPy no data in grad mode.
     with getattr(sys.modules.get("torch"), "no_grad", contextlib.nullcontext)():
         with np.errstate(all="ignore"):
-            return stacked(np, rows)
+            return stacked(np, rows, integers)
 
-def stacked(np, rows):
+def types_in(x):
+    if isinstance(x, (list, tuple)):
+        return set().union(*map(types_in, x))
+    return {getattr(x, "dtype", complex if isinstance(x, complex) else None)}
+
+def stacked(np, rows, integers):
     a = np.asarray(rows)
     foreign = lambda x: hasattr(x, "__dlpack__") and not isinstance(x, np.ndarray)
     if a.dtype == object and any(map(foreign, a.flat)):
-        joined = stacked(np, [np.from_dlpack(x) if foreign(x) else x for x in a.flat])
+        joined = stacked(np, [np.from_dlpack(x) if foreign(x) else x for x in a.flat], integers)
         return joined.reshape(a.shape + joined.shape[1:])
     if a.dtype == object:
         if not any(map(np.iscomplexobj, a.flat)):
             return a
         a = a.astype("D")
-    elif a.ndim == 0 or a.dtype == "i8":
-        return a
-    elif hasattr(rows[0], "dtype") and len({getattr(x, "dtype", None) for x in rows}) == 1:
+    elif len(types := types_in(rows)) == 1 and None not in types:
         return a
     # The common type that NumPy chooses may not hold the items: with ml_dtypes, that of u8 and f4
     # is f4.
     wide = np.asarray(rows, "D" if "complex" in a.dtype.name else "d")
-    large = abs(wide) >= 2**53
-    if large.any() and not wide.imag.any():
-        real = np.frompyfunc(lambda x: np.asarray(x).item().real, 1, 1)(np.array(rows, object))
-        if any(map(would_round, real[large])):
-            return real
+    if integers != NO and a.dtype.kind not in "iu" and not wide.imag.any():
+        large = (abs(wide) >= 2.0**53) & (abs(wide) <= 2.0**64)
+        if large.any():
+            real = np.frompyfunc(lambda x: np.asarray(x).item().real, 1, 1)(np.array(rows, object))
+            if any(map(would_round, real[large])):
+                return real
     return a if np.array_equal(a.astype(wide.dtype), wide, equal_nan=True) else wide
 
 def host_array(x, may_copy):

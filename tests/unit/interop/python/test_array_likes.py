@@ -96,7 +96,7 @@ def test_no_integer_is_rounded_on_the_way():
 def test_no_long_double_is_rounded_to_an_integer():
     odd = np.array([2**62 + 1], "g")
     assert np.asarray(k.as_i64(odd)).tolist() == [2**62 + 1]
-    with raises(TypeError, "it holds a number that is not whole"):
+    with raises(TypeError, "it is not a whole number"):
         k.as_i64(odd / 2)
 
 
@@ -234,6 +234,13 @@ def test_an_integer_is_not_rounded_by_its_neighbours_or_its_own_type(by_variable
         assert np.from_dlpack(got).ravel().tolist() == [big, 0], given
     with pytest.raises(ValueError, match=r"element \[1\]"):
         k.as_i64([big, 1j])
+
+
+def test_a_slot_of_any_type_gets_numpys_whatever_the_values():
+    big = 2**53 + 1
+    for given in [big, 0j], [np.uint64([big]), np.uint8([1])], [np.int64([-1]), np.uint64([2**63])]:
+        assert np.from_dlpack(k.echo_tensor(given)).dtype == np.asarray(given).dtype
+    assert np.from_dlpack(k.as_first(np.ones(0), [Fraction(2**64 + 1)])).tolist() == [2.0**64]
 
 
 def test_rows_of_two_types_keep_their_values():
