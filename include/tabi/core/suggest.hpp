@@ -20,7 +20,10 @@ class Suggestion {
     const bool is_nested = has_prefix_before(name, unknown_) || has_prefix_before(unknown_, name);
     const size_t distance = is_nested ? 1 : edits_to(name);
     if (distance >= distance_ || distance >= (std::max)(name.size(), unknown_.size())) return;
-    if (!is_nested && has_other_digits(name)) return;
+    // Another layer's weight is spelt much the same, and would pass every check.
+    const std::string theirs = numbers_in(name);
+    const std::string own = numbers_in(unknown_);
+    if (theirs != own && (is_nested || !(theirs.empty() || own.empty()))) return;
     distance_ = distance;
     nearest_ = name;
   }
@@ -41,16 +44,15 @@ class Suggestion {
            name[name.size() - end.size() - 1] == '.';
   }
 
-  // Another layer's weight is spelt much the same, and would pass every check.
-  bool has_other_digits(std::string_view name) const {
-    const auto digits_of = [](std::string_view text) {
-      std::string digits;
-      for (const char c : text) digits.append(c >= '0' && c <= '9' ? 1 : 0, c);
-      return digits;
-    };
-    const std::string theirs = digits_of(name);
-    const std::string own = digits_of(unknown_);
-    return !theirs.empty() && !own.empty() && theirs != own;
+  // Each run of digits, after a space.
+  static std::string numbers_in(std::string_view name) {
+    std::string numbers;
+    bool in_number = false;
+    for (const char c : name) {
+      const bool was_in_number = std::exchange(in_number, c >= '0' && c <= '9');
+      if (in_number) numbers.append(was_in_number ? "" : " ") += c;
+    }
+    return numbers;
   }
 
   // Levenshtein's, by one row.

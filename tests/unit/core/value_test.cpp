@@ -91,6 +91,9 @@ TEST_CASE("a Dict names the key of a value that does not fit, and suggests one t
   CHECK(outcome(layers.get<i32>("model.fc1.weight")).ends_with(R"("fc1.weight"?))"));
   CHECK(outcome(layers.get<i32>("bag.weight")).ends_with(R"("_orig_mod.bag.weight"?))"));
   CHECK(outcome(layers.get<i32>("fc3.weight")).ends_with("3 keys"));
+  const Dict norms{{"layers.0.norm", 1}, {"layers.11.fc", 2}, {"model.norm", 3}};
+  CHECK(outcome(norms.get<i32>("norm")).ends_with(R"("model.norm"?))"));
+  CHECK(outcome(norms.get<i32>("layers.1.fc1")).ends_with("3 keys"));
 }
 
 TEST_CASE("a value can be replaced in a loop, and a list can hold one list") {
