@@ -271,7 +271,8 @@ constexpr bool suits() {
   }
 }
 
-// How a T fits a slot at every depth. A container fits as its worst item does.
+// How a T fits a slot at every depth. A container fits as its worst item does, and the fit is exact
+// if every value of the type would pass.
 enum class Fit : u8 { other_kind_of_number, unknown, exact };
 
 template <class D, class V>
@@ -291,10 +292,10 @@ constexpr Fit fit_of() {
   } else if constexpr (form == Form::optional) {
     return NullLike<U> ? Fit::exact : fit_of<item_t<D>, T>();
   } else if constexpr (form == Form::scalar && Scalar<U>) {
-    return suits<D, T>() &&
-                   is_float(dtype_of<U>) == is_float(dtype_of<typename Descriptor<D>::Type>)
-               ? Fit::exact
-               : Fit::other_kind_of_number;
+    constexpr DType wanted = dtype_of<typename Descriptor<D>::Type>;
+    if (!suits<D, T>() || is_float(dtype_of<U>) != is_float(wanted))
+      return Fit::other_kind_of_number;
+    return Scalar<D> && always_fits(dtype_of<U>, wanted) ? Fit::exact : Fit::unknown;
   } else if constexpr (!suits<D, T>()) {
     return Fit::unknown;
   } else if constexpr (form == Form::record) {
@@ -310,13 +311,17 @@ constexpr Fit fit_of() {
     return [&]<size_t... I>(std::index_sequence<I...>) {
       return worst({fit_of<item_t<D>, decltype(given_at<item_t<D>, I>(std::declval<T&>()))>()...});
     }(std::make_index_sequence<Given<U>::size>{});
+  } else if constexpr (form == Form::array) {
+    return ChooseStorage<D, T>::statically_checked ? Fit::exact : Fit::unknown;
   } else {
-    return Fit::exact;
+    return form == Form::dtype || (form == Form::string && !std::is_same_v<D, Str>) ? Fit::unknown
+                                                                                    : Fit::exact;
   }
 }
 
 // The value is packed for the first alternative that its type suits, unless that has another kind
-// of number somewhere and a later one fits exactly. The callee chooses by the value.
+// of number somewhere and a later one fits exactly. For a lone number, its own kind is enough. The
+// callee chooses by the value.
 template <class D, class T, size_t... I>
 constexpr auto either_storage(std::index_sequence<I...> /*alternatives*/) {
   constexpr size_t count = sizeof...(I);
@@ -325,9 +330,10 @@ constexpr auto either_storage(std::index_sequence<I...> /*alternatives*/) {
     const Fit fits[] = {fit_of<item_at<D, I>, T>()..., Fit::exact};
     size_t at = 0;
     while (!suited[at]) ++at;
-    size_t exact = at;
-    while (fits[exact] != Fit::exact) ++exact;
-    return fits[at] == Fit::other_kind_of_number && exact != sizeof...(I) ? exact : at;
+    constexpr Fit enough = Scalar<std::remove_cv_t<T>> ? Fit::unknown : Fit::exact;
+    size_t better = at;
+    while (!suited[better] || fits[better] < enough) ++better;
+    return fits[at] == Fit::other_kind_of_number && better != sizeof...(I) ? better : at;
   }();
   if constexpr (VariantLike<std::remove_cv_t<T>>) {
     return Use<VariantStorage<D, T>>{};

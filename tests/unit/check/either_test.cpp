@@ -135,6 +135,28 @@ TEST_CASE("integers stay integers at any depth, if an alternative takes them so"
   CHECK(chosen(points, std::vector{Point{1, 2}}) == 1);
   Either<DTypeOf<TypeVar<"T">>, Str>* const words = nullptr;
   CHECK(chosen(words, std::string("f16")) == 1);
+
+  Either<ListOf<f32>, ListOf<u8>, ListOf<Extent<N>>, Ndarray<i32, 3>>* const narrow = nullptr;
+  CHECK(chosen(narrow, std::vector{300, -1}) == 0);
+}
+
+TEST_CASE(
+    "a number is converted sooner than an array, and a host array is not sent away for a tie") {
+  const auto chosen = []<class... A>(Either<A...>* /*slot*/, const Value& value) {
+    const DynFunction f(make_function([](Either<A...> x) { return x.index(); }));
+    return f.call({value})->template as<int>().value();
+  };
+  using OnGpu = Ndarray<f32, Dyn, Cuda>;
+  Sample sample({3});
+  const DLTensor spaced = sample.with_strides({2});
+  Either<STuple<f32, V<Dyn>>, STuple<f32, Ndarray<f32, Dyn, Strided>>>* const pairs = nullptr;
+  CHECK(chosen(pairs, List{1, to_value(spaced).value()}) == 1);
+  Either<OnGpu, ListOf<f32>>* const lists = nullptr;
+  CHECK(chosen(lists, List{1, 2.5}) == 1);
+  Either<Ndarray<f64, Dyn>, OnGpu>* const cast = nullptr;
+  CHECK(chosen(cast, tensor_of<f32>({1}, {1})) == 0);
+  Either<OnGpu, V<Dyn>>* const gathered = nullptr;
+  CHECK(chosen(gathered, to_value(spaced).value()) == 1);
 }
 
 TEST_CASE("the runtime path converts only if no alternative fits as it is") {

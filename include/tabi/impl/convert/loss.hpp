@@ -49,7 +49,7 @@ class Loss {
     const Precision given = precision_of(from);
     const Precision room = precision_of(to);
     const auto raise = [](int& lost, int more) { lost = more > lost ? more : lost; };
-    casts_ = casts_ || from != to;
+    is_plain_copy_ = is_plain_copy_ && from == to;
     lost_.kinds |= given.kinds & ~room.kinds;
     raise(lost_.sign, given.sign - room.sign);
     raise(lost_.digits, given.digits - room.digits);
@@ -57,18 +57,21 @@ class Loss {
     if (given.kinds != 0) raise(lost_.range, given.range - room.range);
   }
 
+  void add_upload() { is_plain_copy_ = false; }
+
   // Two losses may each be the less in some way, as those of f16 and bf16 are. Then neither is.
   bool is_less_than(const Loss& other) const {
     const Precision& a = lost_;
     const Precision& b = other.lost_;
     if (a.kinds != b.kinds) return a.kinds < b.kinds;
     return a.sign <= b.sign && a.digits <= b.digits && a.range <= b.range &&
-           (a.sign + a.digits + a.range < b.sign + b.digits + b.range || (!casts_ && other.casts_));
+           (a.sign + a.digits + a.range < b.sign + b.digits + b.range ||
+            (is_plain_copy_ && !other.is_plain_copy_));
   }
 
  private:
   Precision lost_;
-  bool casts_ = false;  // even one that loses nothing counts for more than a plain copy
+  bool is_plain_copy_ = true;  // which wins a tie with a cast or an upload
 };
 
 }  // namespace tabi::inline v3::detail

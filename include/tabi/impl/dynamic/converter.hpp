@@ -72,6 +72,9 @@ class Converter {
     Loss loss;
     for (const Job* job = jobs_; job != nullptr; job = job->next) {
       if (!keeps_type(*job)) add_loss(loss, *job, least_lossy(*job, job->next));
+      if (job->slot->options.device == DeviceRule::cuda &&
+          host_can_read(job->cell->as.tensor->device))
+        loss.add_upload();
     }
     return loss;
   }

@@ -168,12 +168,16 @@ class Packer {
     Ref<TabiError> of_keys;
     Slot best{};
     Loss least;
-    for (const bool converts : {false, true}) {
+    // A container whose numbers alone must change comes before one whose arrays must.
+    enum Try : u8 { as_it_is, with_other_numbers, converted };
+    for (const Try each : {as_it_is, with_other_numbers, converted}) {
+      if (each == with_other_numbers && !is_container(in)) continue;
+      const bool converts = each == converted;
       for (u32 i = 0; i < slot.size(); ++i) {
         Converter trial(arena_);
         Rules rules = rules_;
         rules.converter = converts && rules_.converter != nullptr ? &trial : nullptr;
-        rules.keeps_kinds = !converts;
+        rules.keeps_kinds = each == as_it_is;
         TabiValue cell;
         const Ref<TabiError> error(Packer(plan_, arena_, rules).value(slot[i], in, cell, path));
         if (error && error->code == TABI_ERROR_NO_MEMORY) return no_memory();
