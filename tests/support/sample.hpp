@@ -1,6 +1,7 @@
 // Values and callees for tests. It needs no Catch2.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -25,11 +26,11 @@ std::string outcome(const Result<T>& result) {
   return result ? "ok" : result.error().message();
 }
 
-// The same, up to "; expected".
+// The same, without what was expected and what came.
 template <class T>
 std::string cause(const Result<T>& result) {
   const std::string message = outcome(result);
-  return message.substr(0, message.find("; expected"));
+  return message.substr(0, std::min(message.find("; expected"), message.find("; got ")));
 }
 
 // A function that does nothing but check.

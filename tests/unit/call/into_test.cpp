@@ -41,7 +41,7 @@ TEST_CASE("outputs are checked before the call, and sizes again before anything 
         "into[0]: must be writable, found read-only");
   CHECK(calls == 0);
   CHECK(outcome(f.into(a, b)(Floats{1, 2})) ==
-        "into[1]: must be like the result, f32[3]; expected f32[?], got f32[2]");
+        "into[1]: must be like the result, f32[3]; got f32[2]");
   CHECK(a == Floats{0, 0});
 }
 

@@ -205,22 +205,22 @@ class IntoCall {
     return nullptr;
   }
 
-  TABI_COLD TabiError* refuse(ErrorCode code, const TabiValue& output, const Text& cause) const {
-    const Side side{"into", Role::output, results_of(table_), &outputs_.cell()};
-    Text path;
-    const Slot slot = print_path(path, side, side.slot, *side.cell, {&output, nullptr, 0});
-    return refuse_value(code, path, cause, slot, output);
-  }
-
-  TABI_COLD TabiError* refuse(Slot slot, const TabiValue& result, const TabiValue& output) const {
+  // The output fits its slot, so the message leaves that out.
+  TABI_COLD TabiError* refuse(ErrorCode code, const TabiValue& output, const Text& cause,
+                              Slot slot = {}) const {
     const Side side{"into", Role::output, results_of(table_), &outputs_.cell()};
     Text path;
     print_path(path, side, side.slot, *side.cell, {&output, slot.node, 0});
+    if (!cause.complete()) return no_memory();
+    return refuse_at(code, path, Text() << cause.view() << "; got " << Summary{output});
+  }
+
+  TABI_COLD TabiError* refuse(Slot slot, const TabiValue& result, const TabiValue& output) const {
     Text cause;
     cause << "must be like the result, " << Summary{result}
           << (result.kind == TABI_DICT ? ", with the same keys" : "")
           << (result.kind == TABI_NULL ? ", so give null where one may be absent" : "");
-    return refuse_value(ErrorCode::shape, path, cause, slot, output);
+    return refuse(ErrorCode::shape, output, cause, slot);
   }
 
   const Table& table_;
