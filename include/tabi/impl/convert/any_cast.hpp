@@ -10,6 +10,7 @@ namespace tabi::inline v3::detail {
 struct Inexact {
   i64 index = -1;  // in row-major order; -1 if there is none
   Number number{};
+  bool is_rounded = false;  // it fits, but the number that was given does not
 };
 
 class AnyCast {

@@ -339,6 +339,11 @@ class Converter {
     Text cause;
     cause << "element " << Numbers{index, to.ndim} << ' ';
     const Number& number = inexact.number;
+    if (inexact.is_rounded) {
+      cause << "must be a whole number that " << DTypeText{to.dtype}
+            << " holds, found a number that only rounds to " << number;
+      return refuse(ErrorCode::range, job, args, cause);
+    }
     if (number.imag != 0 && to.dtype.code != kDLComplex) {
       cause << "must be real";
     } else if (is_integer(to.dtype) && !is_whole(number.real)) {

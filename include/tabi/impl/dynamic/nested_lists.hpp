@@ -14,6 +14,12 @@ inline bool is_number(const TabiValue& cell) {
   return cell.kind >= TABI_BOOL && cell.kind <= TABI_FLOAT;
 }
 
+inline bool holds_whole_numbers(DType dtype) { return is_integer(dtype) || dtype.code == kDLBool; }
+
+// The flag of a float that is whole, where the number that it was read from is another. An array of
+// integers refuses it, and all else passes over the flag.
+enum : u32 { rounded_to_whole = 1U << 30U };
+
 // Holds an array that is built from lists to its limit. The lists count too, since the innermost
 // may be empty.
 class ListedItems {
@@ -88,12 +94,14 @@ class NestedLists {
   static Inexact fill(const TabiValue& source, const DLTensor& to) {
     const Elements out = elements_of(to, 0);
     const auto store = codec_of(out.dtype).store;
+    const u32 barred = holds_whole_numbers(to.dtype) ? u32{rounded_to_whole} : 0;
     Inexact inexact;
     i64 done = 0;
     const auto visit = [&](const auto& self, const TabiValue& cell) -> bool {
       if (cell.kind != TABI_LIST) {
         const Number number = Number::of(cell);
-        if (store(out, done, 1, &number) == 0) inexact = {done, number};
+        const bool fits = store(out, done, 1, &number) != 0;
+        if (!fits || (cell.flags & barred) != 0) inexact = {done, number, fits};
         return ++done, inexact.index < 0;
       }
       for (size_t i = 0; i < cell.as.list->size; ++i) {

@@ -2,7 +2,7 @@
 // numpy.asarray takes. Lists of plain numbers stay lists, which the Converter builds or refuses.
 #pragma once
 
-#include <cmath>
+#include <algorithm>
 #include <cstring>
 #include <span>
 #include <utility>
@@ -51,7 +51,7 @@ class ArrayReader {
       case Category::integer:
         return finish(reader_.integer(object, wanted_, where, cell), object, where, cell);
       case Category::floating:
-        if (!is_array_ || integers() == no || PyFloat_Check(object)) break;
+        if (!is_array_ || PyFloat_Check(object) || !may_hold_integers()) break;
         return exactly(object, how, where, cell);
       case Category::list_or_tuple:
       case Category::sequence: return rows(object, how.category, where, cell);
@@ -91,27 +91,23 @@ class ArrayReader {
  private:
   int axis_of(const Location& where) const { return where.depth - root_.depth; }
 
-  // Whether the slot holds integers, by the script's numbers.
-  enum Integers : u8 { no, maybe, yes };
-
-  Integers integers() const {
-    if (!is_array_) return is_integer(wanted_) ? yes : no;
+  bool may_hold_integers() const {
+    if (!is_array_) return is_integer(wanted_);
     const Slot slot = root_.slot;
-    if (slot.choice_count() == 0) return slot.has_variable() ? maybe : no;
-    if (is_integer(wanted_)) return yes;
-    return slot.admits(dtype_of<i64>) || slot.admits(dtype_of<u64>) ? maybe : no;
+    if (slot.choice_count() == 0) return slot.has_variable();
+    return std::any_of(slot.choices(), slot.choices() + slot.choice_count(), holds_whole_numbers);
   }
 
   Object by_script(const char* function, PyObject* object) const {
-    return run_script(function, "(Oi)", object, static_cast<int>(integers()));
+    return run_script(function, "(Oi)", object, int{may_hold_integers()});
   }
 
-  // A Fraction, a Decimal or a long double may have more digits than a float.
+  // Reads an integer that its float would round as that integer.
   TABI_COLD TabiError* exactly(PyObject* object, const Dispatch& how, const Location& where,
                                TabiValue& cell) {
     if (TabiError* error = reader_.as_it_is(object, how, where, cell)) return error;
-    if (integers() == yes || std::abs(cell.as.real) >= 0x1p53) {
-      const Object number = by_script("exact_integer", object);
+    if ((cell.flags & rounded_to_whole) != 0) {
+      const Object number = run_script("exact_integer", "(O)", object);
       if (number.get() != Py_None) return read_given(number.get(), object, where, cell);
     }
     return finish(nullptr, object, where, cell);

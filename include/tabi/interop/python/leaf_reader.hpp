@@ -7,6 +7,7 @@
 #include "tabi/impl/check/explain.hpp"
 #include "tabi/impl/convert/bools.hpp"
 #include "tabi/impl/convert/cast.hpp"
+#include "tabi/impl/dynamic/nested_lists.hpp"
 #include "tabi/interop/python/autograd.hpp"
 #include "tabi/interop/python/location.hpp"
 #include "tabi/interop/python/placement.hpp"
@@ -177,10 +178,11 @@ class LeafReader {
  private:
   TABI_COLD TabiError* wide_integer(PyObject* number, DType wanted, const Location& where,
                                     TabiValue& cell) {
-    if (is_integer(wanted) || wanted.code == kDLBool) {
-      set_scalar(cell, static_cast<u64>(PyLong_AsUnsignedLongLong(number)));
-    } else {
+    set_scalar(cell, static_cast<u64>(PyLong_AsUnsignedLongLong(number)));
+    if (PyErr_Occurred() != nullptr && !holds_whole_numbers(wanted)) {
+      PyErr_Clear();
       set_scalar(cell, PyLong_AsDouble(number));
+      if (cell.as.real == -0x1p63) cell.flags |= rounded_to_whole;
     }
     if (PyErr_Occurred() == nullptr) return nullptr;
     PyErr_Clear();

@@ -93,8 +93,10 @@ class Reader : public LeafReader {
                        cell);
       case Category::floating:
         set_scalar(cell, PyFloat_AsDouble(object));
-        if (!PyFloat_Check(object) && has_overflowed(object, cell.as.real))
-          return refuse_overflow(object, where);
+        if (PyFloat_Check(object)) break;
+        if (has_overflowed(object, cell.as.real)) return refuse_overflow(object, where);
+        if (PyErr_Occurred() == nullptr && is_rounded_to_whole(object, cell.as.real))
+          cell.flags |= rounded_to_whole;
         break;
       case Category::bytes:
       case Category::str: return str(object, where, cell);
@@ -116,6 +118,16 @@ class Reader : public LeafReader {
     const bool is_finite =
         limit && PyObject_RichCompareBool(number, limit.get(), rounded > 0 ? Py_LT : Py_GT) > 0;
     return PyErr_Clear(), is_finite;
+  }
+
+  // A Fraction, a Decimal or a long double may have more digits than a float.
+  TABI_OUTLINE static bool is_rounded_to_whole(PyObject* number, f64 rounded) {
+    if (!is_whole(rounded) || std::abs(rounded) > 0x1p64) return false;
+    const Object whole(PyLong_FromDouble(rounded));
+    // What has only __float__ is equal to nothing, but has no order either.
+    const bool differs = whole && PyObject_RichCompareBool(number, whole.get(), Py_NE) > 0 &&
+                         PyObject_RichCompareBool(number, whole.get(), Py_LT) >= 0;
+    return PyErr_Clear(), differs;
   }
 
   TABI_COLD TabiError* refuse_overflow(PyObject* number, const Location& where) {

@@ -10,15 +10,7 @@ namespace py TABI_HIDDEN {
 TABI_HIDDEN inline constexpr char script_source[] = R"(
 import contextlib, sys
 
-# Arguments. `integers` says whether the slot holds integers, which must not be rounded on the way.
-
-NO, MAYBE, YES = range(3)
-
-def would_round(x):
-    """Whether it is an integer that an i64 or a u64 holds, and an f64 does not."""
-    if not hasattr(x, "__int__") or not abs(float(x)) <= 2.0**64:
-        return False
-    return -(2**63) <= int(x) < 2**64 and x == int(x) != int(float(x))
+# Arguments. `integers` says whether the slot may hold integers, which must not be rounded.
 
 def as_numbers(x, integers):
     """An array that DLPack can describe, or the objects that one holds; else None."""
@@ -52,11 +44,10 @@ def as_numbers(x, integers):
         for part, rounded in (a.real, near.real), (a.imag, near.imag):
             if (np.isinf(rounded) & np.isfinite(part)).any():
                 return part.tolist()  # to be refused
-        passes_for_whole = (near != a) & (np.floor(near.real) == near)
-        if integers == YES and passes_for_whole.any() and a.imag.any():
-            raise ValueError("it holds a number that is not whole")
-        if integers != NO and passes_for_whole.any() and not a.imag.any():
-            return a.real.tolist()  # for exact_integer
+        if integers and not near.imag.any() and (near != a)[np.floor(near.real) == near].any():
+            if a.imag.any():
+                raise ValueError("it holds a number that only rounds to a real one")
+            return a.real.tolist()  # to be read one by one
         return near
     whole_strides = all(stride % a.itemsize == 0 for stride in a.strides)
     return a if a.dtype.isnative and whole_strides else a.astype(a.dtype.newbyteorder("="), "C")
@@ -81,13 +72,9 @@ def dtype_name(x):
             return short + name.removeprefix(long).replace("_", "")
     return name
 
-def exact_integer(x, integers):
-    """None where its float will do."""
-    if integers == YES and float(x).is_integer():
-        if x != int(x):
-            raise ValueError("it is not a whole number")
-        return int(x)
-    return int(x) if would_round(x) else None
+def exact_integer(x):
+    """None if no i64 or u64 is equal to it."""
+    return int(x) if -(2**63) <= x < 2**64 and x == int(x) else None
 
 def stack(rows, integers):
     import numpy as np
@@ -102,12 +89,13 @@ def types_in(x):
     return {getattr(x, "dtype", complex if isinstance(x, complex) else None)}
 
 def stacked(np, rows, integers):
+    real_part = lambda x: getattr(item := np.asarray(x).item(), "real", item)
     a = np.asarray(rows)
     foreign = lambda x: hasattr(x, "__dlpack__") and not isinstance(x, np.ndarray)
     if a.dtype == object and any(map(foreign, a.flat)):
         joined = stacked(np, [np.from_dlpack(x) if foreign(x) else x for x in a.flat], integers)
         return joined.reshape(a.shape + joined.shape[1:])
-    if a.dtype == object:
+    if has_objects := a.dtype == object:
         if not any(map(np.iscomplexobj, a.flat)):
             return a
         a = a.astype("D")
@@ -116,11 +104,12 @@ def stacked(np, rows, integers):
     # The common type that NumPy chooses may not hold the items: with ml_dtypes, that of u8 and f4
     # is f4.
     wide = np.asarray(rows, "D" if "complex" in a.dtype.name else "d")
-    if integers != NO and a.dtype.kind not in "iu" and not wide.imag.any():
-        large = (abs(wide) >= 2.0**53) & (abs(wide) <= 2.0**64)
-        if large.any():
-            real = np.frompyfunc(lambda x: np.asarray(x).item().real, 1, 1)(np.array(rows, object))
-            if any(map(would_round, real[large])):
+    if integers and a.dtype.kind not in "iu" and not wide.imag.any():
+        whole = (np.floor(wide.real) == wide) & (abs(wide) <= 2.0**64)
+        suspect = whole & (has_objects | (abs(wide) >= 2.0**53))
+        if suspect.any():
+            real = np.frompyfunc(real_part, 1, 1)(np.array(rows, object))
+            if any(x != int(near) for x, near in zip(real[suspect], wide.real[suspect])):
                 return real
     return a if np.array_equal(a.astype(wide.dtype), wide, equal_nan=True) else wide
 

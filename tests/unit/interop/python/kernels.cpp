@@ -271,6 +271,11 @@ TABI_EXPORT_AS("as_i64", echo<Ndarray<i64, AnyRank>>);
 TABI_EXPORT_AS("as_first", [](Ndarray<TypeVar<"T">, Dyn>, Owned<Ndarray<TypeVar<"T">, AnyRank>> x) {
   return x;
 });
+using Wide = Ndarray<TypeVar<"T", f32, i64, u64>, Dyn>;
+TABI_EXPORT_AS("as_first_wide", [](Wide, Owned<Wide> x) { return x; });
+TABI_EXPORT_AS("sum_either", [](Either<Str, Ndarray<i64, 2>> x) {
+  return x.index() == 0 ? 0 : get<1>(x)(0) + get<1>(x)(1);
+});
 TABI_EXPORT_AS("as_f4", echo<Ndarray<f4e2m1fn, AnyRank>>);
 TABI_EXPORT_AS("blank_f32", blank<f32>);
 TABI_EXPORT_AS("blank_i4", blank<i4>);

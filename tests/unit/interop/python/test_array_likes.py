@@ -96,7 +96,7 @@ def test_no_integer_is_rounded_on_the_way():
 def test_no_long_double_is_rounded_to_an_integer():
     odd = np.array([2**62 + 1], "g")
     assert np.asarray(k.as_i64(odd)).tolist() == [2**62 + 1]
-    with raises(TypeError, "it is not a whole number"):
+    with raises(ValueError, "element [0] must be a whole number that i64 holds"):
         k.as_i64(odd / 2)
 
 
@@ -208,8 +208,36 @@ def test_a_number_with_more_digits_than_a_float_is_not_rounded(kind):
     big = 2**53 + 1
     assert np.from_dlpack(k.as_i64([kind(big), kind(2)])).tolist() == [big, 2]
     assert np.from_dlpack(k.as_i64(np.array([kind(big)]))).tolist() == [big]
-    with pytest.raises(Exception, match="not a whole number"):
-        k.as_i64([kind("1.00000000000000000001")])
+
+
+@pytest.mark.parametrize("kind", [Fraction, decimal.Decimal])
+@pytest.mark.parametrize("text", ["0.99999999999999999999", "1e-400", f"{2**60}.5", -(2**63) - 1])
+def test_a_number_that_only_rounds_to_an_integer_does_for_floats_alone(kind, text):
+    number = kind(text)
+    for given in [number, 0], [number, 0j], [number, np.zeros(())], np.array([number, 0]):
+        with raises(ValueError, "element [0] must be"):
+            k.as_i64(given)
+        with raises(ValueError, "element [0] must be"):
+            k.as_first(np.int64([]), given)
+        assert np.from_dlpack(k.as_first(np.ones(0), given)).tolist() == [float(number), 0]
+    with raises(ValueError, "found a number that only rounds to"):
+        k.sum_either([number, 0])
+
+
+def test_an_integer_is_not_rounded_for_a_variable_whose_first_choice_is_a_float():
+    assert np.from_dlpack(k.as_first_wide(np.uint64([]), [2**63 + 1])).tolist() == [2**63 + 1]
+    assert np.from_dlpack(k.as_first_wide(np.float32([]), [2**63, 2**70])).tolist() == [
+        2**63,
+        2**70,
+    ]
+    with raises(ValueError, "element [0] must be a whole number that i64 holds"):
+        k.as_first_wide(np.int64([]), [-(2**63) - 1])
+
+
+def test_an_alternative_of_integers_gets_no_rounded_one():
+    assert k.sum_either([decimal.Decimal(2**53), np.float32(1)]) == 2**53 + 1
+    with raises(ValueError, f"found a number that only rounds to {2**53}"):
+        k.sum_either([decimal.Decimal(2**53 + 1), 0])
 
 
 @pytest.mark.parametrize("by_variable", [False, True])
