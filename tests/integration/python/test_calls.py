@@ -148,7 +148,9 @@ def test_a_prepared_call(make):
 
     with raises(ValueError, "reverse_rows: into[0]: axis 0 (m) must be 2"):
         call.set(x=x[:2])
-    with raises(TypeError, 'reverse_rows: set: no argument or result is named "z"'):
+    with raises(
+        TypeError, 'reverse_rows: set: no argument or result is named "z"; it has "x", "0"'
+    ):
         call.set(z=x)
     call.set(y[:2], x=make(rows[:2] * 2))
     call()

@@ -118,8 +118,8 @@ TEST_CASE("set checks again, and leaves the call as it was if that fails") {
   const Floats longer{1, 2, 3};
   Floats z(3);
   CHECK(call.set("k"_a = 4, "x"_a = longer).error().code() == ErrorCode::shape);
-  CHECK(outcome(call.set("kk"_a = 4))
-            .starts_with(R"(scaled: set: no argument or result is named "kk")"));
+  CHECK(outcome(call.set("kk"_a = 4)) ==
+        R"(scaled: set: no argument or result is named "kk"; it has "k", "x", "y")");
   CHECK(call.set("x"_a = tensor_of<f64>({2}, {1, 2})).error().code() == ErrorCode::type);
   CHECK(call.set("y"_a = x).error().code() == ErrorCode::access);
   x[0] = 5;

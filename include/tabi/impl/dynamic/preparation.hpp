@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tabi/core/stream_order.hpp"
@@ -163,7 +164,7 @@ class ChangedCells {
     const Slot results = results_of(plan_.table());
     if (const NamedItem* found = plan_.find(inputs, name))
       return {inputs[found->index], &args[found->index]};
-    if (inputs.size() != 0 && inputs[inputs.size() - 1]->kind == Kind::kwargs) {
+    if (has_kwargs()) {
       const Slot rest = inputs[inputs.size() - 1];
       if (const NamedItem* found = plan_.find(rest, name)) {
         const TabiValue* before = args.back().as.list->items;
@@ -174,22 +175,14 @@ class ChangedCells {
       }
     }
     for (u32 i = 0; i < results.size(); ++i) {
-      if (results[i]->named ? results[i].name() == name : std::to_string(i) == name)
-        return {results[i], &outputs[i]};
+      if (result_name(i) == name) return {results[i], &outputs[i]};
     }
     return {};
   }
 
   TABI_SMALL TabiError* set(std::string_view name, const TabiValue& value) {
     const auto [slot, cell] = find(name);
-    if (cell == nullptr) {
-      Suggestion suggestion(name);
-      for (const Slot root : {args_of(plan_.table()), results_of(plan_.table())}) {
-        for (const NamedItem& known : plan_.names(root)) suggestion.consider(known.name);
-      }
-      return fail(ErrorCode::arity,
-                  Text() << "set: no argument or result is named " << Quoted{name} << suggestion);
-    }
+    if (cell == nullptr) return refuse_name(name);
     const Slot results = results_of(plan_.table());
     const bool is_output = slot.index() - results->items.first < results.size();
     if (is_output && any_slot(slot, [](Slot each) { return !each->rule.takes_buffers; })) {
@@ -208,6 +201,32 @@ class ChangedCells {
   std::vector<TabiValue> outputs;
 
  private:
+  bool has_kwargs() const {
+    const Slot inputs = args_of(plan_.table());
+    return inputs.size() != 0 && inputs[inputs.size() - 1]->kind == Kind::kwargs;
+  }
+
+  std::string result_name(u32 index) const {
+    const Slot result = results_of(plan_.table())[index];
+    return result->named ? std::string(result.name()) : std::to_string(index);
+  }
+
+  TABI_COLD TabiError* refuse_name(std::string_view name) const {
+    Text text;
+    text << "set: no argument or result is named " << Quoted{name} << "; it has ";
+    const char* separator = "";
+    const auto add = [&](std::string_view known) {
+      text << std::exchange(separator, ", ") << Quoted{known};
+    };
+    const Slot inputs = args_of(plan_.table());
+    for (const NamedItem& item : plan_.names(inputs)) add(item.name);
+    if (has_kwargs()) {
+      for (const NamedItem& item : plan_.names(inputs[inputs.size() - 1])) add(item.name);
+    }
+    for (u32 i = 0; i < outputs.size(); ++i) add(result_name(i));
+    return fail(ErrorCode::arity, text << (*separator == '\0' ? "no names" : ""));
+  }
+
   Plan plan_;
   Arena arena_;
 };
