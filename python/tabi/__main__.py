@@ -14,6 +14,8 @@ from ._stubs import stubs_for
 
 def functions_of(options: argparse.Namespace) -> tuple[types.ModuleType, dict[str, Any]]:
     source = options.source
+    if not options.module and source.isidentifier() and not Path(source).is_file():
+        raise OSError(f"{source}: expected a plugin's path, or -m before a module's name")
     module = importlib.import_module(source) if options.module else load(source)
     if isinstance(getattr(module, "PLUGIN", None), Path) and not functions_in(module):
         module = load(module.PLUGIN)  # of a library of PyTorch operators

@@ -32,7 +32,7 @@ def consult(reference: Callable[..., Any], call: Call, found: Outcome, is_wide: 
         # NumPy has no maximum of nothing, and a kernel may.
         if any(0 in x.shape for x in call.arrays):
             return Outcome()
-        raise BadReferenceError(repr(error)) from error
+        raise BadReferenceError(f"{error!r}, given NumPy's arrays") from error
     changed = [x for x in inputs if x.slot.is_written and not same_bits(inputs[x], copies[x]).all()]
     wanted = Outcome(written={x.slot.path: copies[x] for x in changed})
     try:

@@ -56,6 +56,7 @@ def test_it_needs_only_pytorch(run):
 def test_the_check_command_takes_its_name(run):
     said = run("-m", "tabi", "check", "-m", "my_kernels", "rms_norm", "--examples", "5")
     assert said.endswith("1 passed\n")
+    assert "or -m before a module's name" in python("-m", "tabi", "check", "my_kernels").stderr
 
 
 def test_a_type_checker_knows_its_operators(run):

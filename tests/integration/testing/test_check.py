@@ -225,6 +225,7 @@ def test_dims_and_tolerances_are_obeyed():
         ({"examples": 0}, "examples: expected a whole number from 1 up, got 0"),
         ({"rtol": -1}, "rtol: expected a number from 0 up, got -1"),
         ({"reference": lambda ids: 0, "values": IDS}, "the reference fails: TypeError"),
+        ({"reference": lambda ids, table: table.numel(), "values": IDS}, "given NumPy's arrays"),
         ({"reference": lambda ids, table: None, "values": IDS}, "expected it to give"),
     ],
 )
